@@ -1,0 +1,1 @@
+"""Evidence and temporal claims on SQLite, compiled into token-budgeted capsules."""

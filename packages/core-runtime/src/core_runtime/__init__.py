@@ -1,0 +1,1 @@
+"""A crash-safe, replayable turn loop that bounds tool output."""

@@ -1,0 +1,1 @@
+"""Exact vector recall, and the algebra of Cl(4,1)."""

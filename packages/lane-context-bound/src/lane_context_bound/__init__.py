@@ -1,0 +1,1 @@
+"""Measures what a large tool result costs the context."""

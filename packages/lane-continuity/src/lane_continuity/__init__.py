@@ -1,0 +1,1 @@
+"""Measures whether a turn loop lives one life across reboots and kills."""

@@ -1,0 +1,1 @@
+"""Measures evidence recall on real conversations under a token budget."""

@@ -1,0 +1,1 @@
+"""Measures evidence per token on memory that streams in and changes."""

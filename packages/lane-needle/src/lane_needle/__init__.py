@@ -1,0 +1,1 @@
+"""Measures whether a vector store finds one planted vector among many."""

@@ -1,0 +1,1 @@
+"""Measures how a vector store's recall latency grows with its size."""

@@ -1,0 +1,1 @@
+"""Finds evaluation lanes, runs them, and merges their scorecards."""

@@ -1,0 +1,1 @@
+"""What the lanes measure: adapters for the cores, baselines and outside systems."""

@@ -1,0 +1,1 @@
+"""Turn loops and tool-output bounders."""
