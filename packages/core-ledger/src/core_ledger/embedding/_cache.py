@@ -1,0 +1,110 @@
+"""A cache of vectors by model and content, which several processes can share."""
+
+import hashlib
+import os
+import time
+from collections.abc import Iterator, Sequence
+from contextlib import closing, contextmanager
+from pathlib import Path
+
+import apsw
+import numpy as np
+
+from core_ledger.embedding._errors import ModelError
+from core_ledger.embedding._protocols import Embedder, Vectors
+
+# The format's version is in the name, so that releases with different formats can share a folder.
+_FILE = "embeddings-1.db"
+_COMMIT_EVERY = 256
+_WAIT_SECONDS = 60
+
+
+def default_cache_folder() -> Path:
+    """`$CORE_LANES_CACHE`, or else `core-lanes` in the user's cache folder."""
+    if chosen := os.environ.get("CORE_LANES_CACHE"):
+        return Path(chosen).expanduser()
+    return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "core-lanes"
+
+
+class CachedEmbedder:
+    """Embeds each distinct passage once. Queries always reach the model, so their latency is real.
+
+    It is for benchmarks and experiments: `Ledger.forget` does not reach the vectors kept here.
+    """
+
+    def __init__(self, embedder: Embedder, folder: str | os.PathLike[str] | None = None) -> None:
+        self._embedder = embedder
+        self._path = (default_cache_folder() if folder is None else Path(folder)) / _FILE
+        self.hits = 0
+        self.misses = 0
+
+    @property
+    def identity(self) -> str:
+        return self._embedder.identity
+
+    def embed_query(self, text: str, /) -> Vectors:
+        return self._embedder.embed_query(text)
+
+    def embed(self, texts: Sequence[str], /) -> Vectors:
+        if isinstance(texts, str) or not texts:
+            return self._embedder.embed(texts)
+        distinct = sorted(dict.fromkeys(texts), key=len)
+        vectors: dict[str, bytes] = {}
+        # In parts, so that an interrupted run keeps its work and a concurrent one sees it.
+        for start in range(0, len(distinct), _COMMIT_EVERY):
+            vectors |= self._embed_part(distinct[start : start + _COMMIT_EVERY])
+        return np.array([np.frombuffer(vectors[text], dtype="<f4") for text in texts], dtype=np.float32)
+
+    def _embed_part(self, texts: Sequence[str]) -> dict[str, bytes]:
+        keys = {text: self._key(text) for text in texts}
+        with self._connect() as db:
+            stored = {
+                t: db.execute("SELECT vector FROM vectors WHERE key = ?", (k,)).get for t, k in keys.items()
+            }
+        missing = [text for text in texts if stored[text] is None]
+        if missing:
+            fresh = np.asarray(self._embedder.embed(missing), dtype="<f4")
+            if fresh.ndim != 2 or len(fresh) != len(missing) or not np.isfinite(fresh).all():
+                raise ModelError(
+                    f"{self.identity} must give one finite vector per text, "
+                    f"but gave an array of shape {fresh.shape} for {len(missing)} texts"
+                )
+            stored.update(zip(missing, (row.tobytes() for row in fresh), strict=True))
+            with self._connect() as db, db:
+                rows = [(keys[text], stored[text]) for text in missing]
+                db.executemany("INSERT OR IGNORE INTO vectors VALUES (?, ?)", rows)
+        self.hits += len(texts) - len(missing)
+        self.misses += len(missing)
+        return stored
+
+    def _key(self, text: str) -> bytes:
+        return hashlib.sha256(f"{self.identity}\0{text}".encode(errors="surrogatepass")).digest()
+
+    @contextmanager
+    def _connect(self) -> Iterator[apsw.Connection]:
+        """A connection for one step, so that threads and forked processes never share one."""
+        try:
+            self._path.parent.mkdir(parents=True, exist_ok=True)
+            with closing(apsw.Connection(str(self._path))) as db:
+                db.set_busy_timeout(_WAIT_SECONDS * 1000)
+                _prepare(db)
+                yield db
+        except (OSError, apsw.Error) as error:
+            raise ModelError(
+                f"cannot use the embedding cache {self._path}: {error}. Delete it, or name another "
+                "folder in CORE_LANES_CACHE"
+            ) from error
+
+
+def _prepare(db: apsw.Connection) -> None:
+    deadline = time.monotonic() + _WAIT_SECONDS
+    while True:
+        try:
+            db.pragma("journal_mode", "wal")
+            break
+        except apsw.BusyError:  # The switch to WAL ignores the busy time-out.
+            if time.monotonic() > deadline:
+                raise
+            time.sleep(0.01)
+    db.pragma("synchronous", "normal")
+    db.execute("CREATE TABLE IF NOT EXISTS vectors (key BLOB PRIMARY KEY, vector BLOB NOT NULL)")

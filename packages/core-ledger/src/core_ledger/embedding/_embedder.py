@@ -1,0 +1,81 @@
+"""A sentence embedder on ONNX Runtime."""
+
+import hashlib
+import json
+import os
+from collections.abc import Sequence
+from typing import Literal
+
+import numpy as np
+from numpy.typing import NDArray
+
+from core_ledger.embedding._errors import ModelError
+from core_ledger.embedding._files import Pin, find, sha256
+from core_ledger.embedding._protocols import Vectors
+from core_ledger.embedding._session import Session, import_runtime
+
+_MODEL, _TOKENIZER = "onnx/model.onnx", "tokenizer.json"
+_DEFAULT = Pin(
+    "Xenova/all-MiniLM-L6-v2",
+    "751bff37182d3f1213fa05d7196b954e230abad9",
+    {
+        _MODEL: "759c3cd2b7fe7e93933ad23c4c9181b7396442a2ed746ec7c1d46192c469c46e",
+        _TOKENIZER: "da0e79933b9ed51798a3ae27893d3c5fa4a201126cef75586296df9b4d2c62a0",
+    },
+)
+
+
+class OnnxEmbedder:
+    """all-MiniLM-L6-v2, or the model in `folder` (`tokenizer.json`, and `model.onnx` there or in `onnx/`).
+
+    A text gets its prefix and is cut after `max_tokens` of the model's tokens. Its token vectors are
+    pooled and scaled to unit length. `threads=None` uses every core.
+    """
+
+    def __init__(
+        self,
+        folder: str | os.PathLike[str] | None = None,
+        *,
+        pooling: Literal["mean", "cls"] = "mean",
+        query_prefix: str = "",
+        passage_prefix: str = "",
+        max_tokens: int = 256,
+        threads: int | None = None,
+    ) -> None:
+        if pooling not in ("mean", "cls"):
+            raise ModelError(f'pooling must be "mean" or "cls", not {pooling!r}')
+        if folder is None:
+            import_runtime()  # A missing extra is reported before the download, not after it.
+            model, tokenizer = _DEFAULT.fetch(_MODEL), _DEFAULT.fetch(_TOKENIZER)
+            checksums = [_DEFAULT.checksums[_MODEL], _DEFAULT.checksums[_TOKENIZER]]
+        else:
+            model, tokenizer = find(folder, "model.onnx", _MODEL), find(folder, _TOKENIZER)
+            # A large model keeps its weights beside the graph, as model.onnx_data.
+            weights = sorted(model.parent.glob("model.onnx[._]data"))
+            checksums = [sha256(path) for path in (model, tokenizer, *weights)]
+        self._session = Session(model, tokenizer, max_tokens=max_tokens, threads=threads)
+        self._pooling, self._query_prefix, self._passage_prefix = pooling, query_prefix, passage_prefix
+        recipe = json.dumps([checksums, pooling, query_prefix, passage_prefix, max_tokens])
+        name = _DEFAULT.repository if checksums[0] == _DEFAULT.checksums[_MODEL] else "onnx"
+        self._identity = f"{name}@{hashlib.sha256(recipe.encode()).hexdigest()[:16]}"
+
+    @property
+    def identity(self) -> str:
+        """Covers the files' contents and the settings that change vectors, but no path."""
+        return self._identity
+
+    def embed(self, texts: Sequence[str], /) -> Vectors:
+        if isinstance(texts, str):
+            raise TypeError("embed takes a list of texts; for one query, use embed_query")
+        if not texts:
+            return np.empty((0, len(self.embed_query(""))), dtype=np.float32)
+        return self._session.run([[self._passage_prefix + text] for text in texts], self._pool)
+
+    def embed_query(self, text: str, /) -> Vectors:
+        return self._session.run([[self._query_prefix + text]], self._pool).ravel()
+
+    def _pool(self, output: Vectors, mask: NDArray[np.int64]) -> Vectors:
+        if output.ndim == 3:  # Otherwise the model has pooled already.
+            output = output[:, 0] if self._pooling == "cls" else output.sum(1, where=mask[:, :, None] > 0)
+        unit: Vectors = output / np.maximum(np.linalg.norm(output, axis=1, keepdims=True), 1e-12)
+        return unit

@@ -1,0 +1,48 @@
+"""Finds a model's files: on the hub, pinned by revision and checksum, or in a folder."""
+
+import hashlib
+import os
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+
+from core_ledger.embedding._errors import ModelError, require
+
+
+@dataclass(frozen=True)
+class Pin:
+    repository: str
+    revision: str
+    checksums: Mapping[str, str]
+    """SHA-256 by file name."""
+
+    def fetch(self, name: str) -> Path:
+        """The file, from the hub's local cache or else downloaded into it."""
+        os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
+        hub = require("huggingface_hub", "dense")
+        try:
+            path = Path(hub.hf_hub_download(self.repository, name, revision=self.revision))
+        except Exception as error:  # The hub's errors and its HTTP client's share no base.
+            raise ModelError(
+                f"cannot download {name} of {self.repository}: {error}. With no network, copy the "
+                "model's files to a folder and pass that folder"
+            ) from error
+        if sha256(path) != self.checksums[name]:
+            raise ModelError(
+                f"{path} does not have the pinned SHA-256 {self.checksums[name]}; "
+                f"delete {path.resolve()} to download it again"
+            )
+        return path
+
+
+def sha256(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+def find(folder: str | os.PathLike[str], *names: str) -> Path:
+    """The first of `names` that `folder` holds."""
+    for name in names:
+        if (path := Path(folder).expanduser() / name).is_file():
+            return path
+    raise ModelError(f"{folder} is not a model's folder: it must hold {' or '.join(names)}")
