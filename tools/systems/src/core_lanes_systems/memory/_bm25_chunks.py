@@ -1,0 +1,97 @@
+"""Plain RAG: fixed chunks of the source stream, ranked by FTS5's own bm25()."""
+
+import os
+from collections.abc import Iterator, Sequence
+
+from core_lanes.protocols.memory import Context, Event
+from core_lanes.tokens import estimate_tokens
+from core_lanes_systems.memory._chunks import Chunker, searchable
+from core_lanes_systems.memory._packing import CountTokens, Excerpt, Hit, pack
+from core_lanes_systems.memory._store import Ids, SourceStore
+from core_lanes_systems.memory._text import search_words
+
+_SCHEMA = """
+CREATE TABLE IF NOT EXISTS chunks (
+    id INTEGER PRIMARY KEY, first_event INTEGER, start INTEGER, last_event INTEGER, end INTEGER
+);
+CREATE VIRTUAL TABLE IF NOT EXISTS chunk_text USING fts5(
+    text, content = '', tokenize = 'porter unicode61 remove_diacritics 2'
+);
+"""
+# Rounded, so that the last bit of a platform's log() cannot reorder them. The newer wins a tie.
+_SEARCH = """
+SELECT rowid, round(-bm25(chunk_text), 6) AS score FROM chunk_text
+WHERE chunk_text MATCH ? AND rowid BETWEEN ? AND ? ORDER BY score DESC, rowid DESC LIMIT ?
+"""
+
+
+class Bm25Chunks:
+    """Chunks hold `chunk_tokens` (as characters / 4), and repeat up to `overlap` of the one before."""
+
+    def __init__(
+        self, folder: str | os.PathLike[str] | None = None, *, chunk_tokens: int = 128, overlap: int = 0
+    ) -> None:
+        self._chunker = Chunker(chunk_tokens, overlap)
+        self._chunk_tokens = chunk_tokens
+        self._store = SourceStore(folder, "bm25-chunks.db")
+        self._db = self._store.db
+        self._db.execute(_SCHEMA)
+
+    def add(self, namespace: str, events: Sequence[Event]) -> None:
+        with self._db:
+            self._store.append(namespace, events)
+            self._index(self._store.ids(namespace))
+
+    def context(
+        self, namespace: str, query: str, budget: int, count_tokens: CountTokens = estimate_tokens
+    ) -> Context:
+        return pack(self.search(namespace, query, 4 * budget // self._chunk_tokens + 4), budget, count_tokens)
+
+    def search(self, namespace: str, query: str, limit: int) -> Iterator[Hit]:
+        if match := " OR ".join(f'"{word}"' for word in search_words(query)):
+            rows = self._db.execute(_SEARCH, (match, *self._store.ids(namespace), limit)).fetchall()
+            for rank, (chunk_id, score) in enumerate(rows, 1):
+                yield Hit(self._chunk(chunk_id), {"rank": rank, "bm25": score})
+
+    def original(self, namespace: str, source_id: str) -> str | None:
+        return self._store.original(namespace, source_id)
+
+    def rebuild(self) -> None:
+        with self._db:
+            self._db.execute(f"DROP TABLE chunks; DROP TABLE chunk_text; {_SCHEMA}")
+            for namespace in self._store.namespaces():
+                self._index(self._store.ids(namespace))
+
+    def close(self) -> None:
+        self._store.close()
+
+    def _index(self, ids: Ids) -> None:
+        """Chunk what is new. The last chunk is cut again, so that batch sizes leave no mark."""
+        chunk_id = self._db.execute("SELECT max(id) FROM chunks WHERE id BETWEEN ? AND ?", ids).get
+        if chunk_id is None:
+            chunk_id, first_event, start = ids.first, ids.first, 0
+        else:
+            tail = self._chunk(chunk_id)
+            first_event, start = tail[0].sequence, tail[0].start
+            self._db.execute(
+                "INSERT INTO chunk_text (chunk_text, rowid, text) VALUES ('delete', ?, ?)",
+                (chunk_id, searchable(tail)),
+            )
+        cut = self._chunker.cut(self._store.excerpts(first_event, ids.last), start)
+        chunks = list(enumerate(cut, chunk_id))
+        self._db.executemany(
+            "INSERT OR REPLACE INTO chunks VALUES (?, ?, ?, ?, ?)",
+            [(i, c[0].sequence, c[0].start, c[-1].sequence, c[-1].end) for i, c in chunks],
+        )
+        self._db.executemany(
+            "INSERT INTO chunk_text (rowid, text) VALUES (?, ?)", [(i, searchable(c)) for i, c in chunks]
+        )
+
+    def _chunk(self, chunk_id: int) -> list[Excerpt]:
+        first_event, start, last_event, end = self._db.execute(
+            "SELECT first_event, start, last_event, end FROM chunks WHERE id = ?", (chunk_id,)
+        ).get
+        chunk = [event for event in self._store.excerpts(first_event, last_event) if event.text]
+        chunk[-1] = chunk[-1]._replace(text=chunk[-1].text[:end])
+        chunk[0] = chunk[0]._replace(start=start, text=chunk[0].text[start:])
+        return chunk
