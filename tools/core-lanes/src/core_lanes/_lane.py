@@ -27,7 +27,7 @@ class LaneSettings(BaseModel):
 
     model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
 
-    systems: tuple[str, ...] = Field((), description="The systems to measure; --system adds to them.")
+    systems: tuple[str, ...] = Field(default=(), description="The systems to measure; --system adds to them.")
     options: dict[str, dict[str, JsonValue]] = Field(
         default_factory=dict, description="Keywords for a system's factory: options.SYSTEM.KEY=VALUE."
     )

@@ -1,0 +1,3 @@
+from core_lanes.cli import main
+
+main()

@@ -1,0 +1,1 @@
+"""Running cases: in this process, in local workers, or on a Dask cluster."""

@@ -1,0 +1,75 @@
+"""One case, run to an outcome that says whose fault any failure was."""
+
+import functools
+import json
+import tempfile
+import traceback
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, Literal
+
+from core_lanes._canonical import find_float
+from core_lanes._errors import NotCoveredError, PluginError, SystemFaultError, UsageError
+from core_lanes._lane import Bench, Case, Lane, LaneSettings
+from core_lanes._source import local_sources, tree_digest
+
+Status = Literal["done", "not_covered", "system_fault", "bad_input", "lane_fault", "skipped"]
+
+_first_seen_digest = functools.cache(tree_digest)
+
+
+@dataclass(frozen=True)
+class Outcome:
+    status: Status
+    message: str = ""
+    traceback: str = ""
+    facts: dict[str, Any] = field(default_factory=dict)
+    measures: dict[str, Any] = field(default_factory=dict)
+    sources: dict[str, str] = field(default_factory=dict)
+    """Digests, by path, of the local code that the case had imported."""
+
+    @classmethod
+    def of_error(cls, error: BaseException) -> "Outcome":
+        """The outcome for an error raised by a lane's code, or through it."""
+        if isinstance(error, NotCoveredError):
+            return cls("not_covered", str(error))
+        if isinstance(error, UsageError):
+            return cls("bad_input", str(error))
+        if isinstance(error, PluginError):
+            return cls("lane_fault", str(error))
+        if isinstance(error, SystemFaultError):
+            cause = "".join(traceback.format_exception(error.__cause__)) if error.__cause__ else ""
+            return cls("system_fault", str(error), cause)
+        return cls(
+            "lane_fault", f"{type(error).__name__}: {error}", "".join(traceback.format_exception(error))
+        )
+
+
+@dataclass(frozen=True)
+class Task:
+    lane: Lane[Any]
+    settings: LaneSettings
+    seed: int
+    case: Case
+
+    def lost(self, how: str) -> Outcome:
+        """The outcome when the process that ran the case hung or died."""
+        if self.case.system:
+            return Outcome("system_fault", f"{self.case.system.name} {how}")
+        return Outcome("lane_fault", f"it {how}")
+
+
+def run_task(task: Task, scratch: Path | None = None) -> Outcome:
+    with tempfile.TemporaryDirectory(prefix="case-", dir=scratch, ignore_cleanup_errors=True) as folder:
+        try:
+            evidence = task.lane.run_case(task.case, Bench(task.settings, task.seed, Path(folder)))
+            if place := find_float(evidence.facts, "facts"):
+                raise PluginError(f"{place} is a float, which no digest may hold; move it to measures")
+            facts, measures = json.loads(json.dumps([evidence.facts, evidence.measures], allow_nan=False))
+        except (Exception, SystemExit) as error:
+            return Outcome.of_error(error)
+    return Outcome("done", facts=facts, measures=measures)
+
+
+def sources_in_use() -> dict[str, str]:
+    return {str(root): _first_seen_digest(root) for root in local_sources()}

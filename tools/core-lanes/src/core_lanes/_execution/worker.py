@@ -1,0 +1,135 @@
+"""A child process that runs functions for its parent, and can be killed when one hangs."""
+
+import contextlib
+import os
+import pickle
+import queue
+import shutil
+import signal
+import subprocess
+import sys
+import tempfile
+import threading
+from collections.abc import Callable
+from pathlib import Path
+from typing import IO, Self, TypeVar, cast
+
+import cloudpickle
+
+T = TypeVar("T")
+
+_START = f"import sys; sys.path[:0] = sys.argv[2:]; from {__name__} import serve; serve(sys.argv[1])"
+
+
+class WorkerLostError(Exception):
+    """The worker hung or died. The message completes a sentence about what it was running."""
+
+
+class Worker:
+    """Starts on the first call, and again after a call that lost it. One call at a time."""
+
+    def __init__(self) -> None:
+        self.scratch = Path(tempfile.mkdtemp(prefix="core-lanes-"))
+        self.imports = self.scratch / "imports"
+        """Modules put here before the first call come first on the child's import path."""
+        self._process: subprocess.Popen[bytes] | None = None
+
+    def call(self, function: Callable[..., T], *args: object, timeout: float) -> T:
+        request = cloudpickle.dumps((function, args))
+        process = self._process = self._process or self._start()
+        expired = threading.Event()
+
+        def expire() -> None:
+            expired.set()
+            _kill(process.pid)
+
+        timer = threading.Timer(min(timeout, threading.TIMEOUT_MAX), expire)
+        timer.daemon = True
+        timer.start()
+        try:
+            _send(cast(IO[bytes], process.stdin), request)
+            return cast(T, pickle.loads(_receive(cast(IO[bytes], process.stdout))))
+        except (EOFError, OSError, ValueError):
+            self._stop()
+            if expired.is_set():
+                raise WorkerLostError(
+                    f"hung: no result in {timeout:g} s (--timeout sets the limit)"
+                ) from None
+            raise WorkerLostError(f"ended its process ({_ending(process.returncode)})") from None
+        finally:
+            timer.cancel()
+
+    def close(self) -> None:
+        self._stop()
+        shutil.rmtree(self.scratch, ignore_errors=True)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.close()
+
+    def _start(self) -> "subprocess.Popen[bytes]":
+        # Its own process group, so that a kill also ends whatever the system under test started.
+        return subprocess.Popen(
+            [sys.executable, "-c", _START, str(self.scratch), str(self.imports), *sys.path],
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            process_group=0 if sys.platform != "win32" else None,
+        )
+
+    def _stop(self) -> None:
+        process, self._process = self._process, None
+        if process is not None:
+            _kill(process.pid)
+            with contextlib.suppress(OSError), process:
+                pass
+
+
+def serve(scratch: str) -> None:
+    """The child's main loop."""
+    requests, answers = os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "wb")
+    # A system that prints or reads must not touch the pipes.
+    os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
+    os.dup2(2, 1)
+    pending: queue.SimpleQueue[bytes] = queue.SimpleQueue()
+
+    def listen() -> None:
+        with contextlib.suppress(EOFError):
+            while True:
+                pending.put(_receive(requests))
+        shutil.rmtree(scratch, ignore_errors=True)  # The parent is gone.
+        _kill(os.getpid())
+
+    threading.Thread(target=listen, daemon=True).start()
+    while True:
+        function, args = pickle.loads(pending.get())
+        answer = pickle.dumps(function(*args))
+        sys.stdout.flush()
+        _send(answers, answer)
+
+
+def _send(pipe: IO[bytes], message: bytes) -> None:
+    pipe.write(len(message).to_bytes(8))
+    pipe.write(message)
+    pipe.flush()
+
+
+def _receive(pipe: IO[bytes]) -> bytes:
+    header = pipe.read(8)
+    message = pipe.read(int.from_bytes(header))
+    if len(header) < 8 or len(message) < int.from_bytes(header):
+        raise EOFError
+    return message
+
+
+def _kill(leader: int) -> None:
+    with contextlib.suppress(OSError):
+        if sys.platform == "win32":
+            os.kill(leader, signal.SIGTERM)
+        else:
+            os.killpg(leader, signal.SIGKILL)
+
+
+def _ending(code: int) -> str:
+    return f"signal {-code}, {signal.strsignal(-code)}" if code < 0 else f"exit status {code}"

@@ -1,0 +1,52 @@
+"""Reading text as people save it, and writing it so that no reader sees half a file."""
+
+import codecs
+import contextlib
+import os
+import uuid
+from pathlib import Path
+
+from core_lanes._errors import UsageError
+
+MAX_BYTES = 256 * 2**20
+
+
+def read_text(path: Path, what: str) -> str:
+    try:
+        with path.open("rb") as file:
+            data = file.read(MAX_BYTES + 1)
+    except OSError as error:
+        raise UsageError(f"cannot read {what} {path}: {error.strerror}") from None
+    if len(data) > MAX_BYTES:
+        raise UsageError(
+            f"{path} is over the limit of {MAX_BYTES >> 20} MiB for a {what}; is it the right file?"
+        )
+    # PowerShell's `>` writes UTF-16, and Notepad may add a byte-order mark.
+    wide = data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
+    try:
+        return data.decode("utf-16" if wide else "utf-8-sig")
+    except UnicodeDecodeError as error:
+        raise UsageError(f"{what} {path} is not UTF-8 at byte {error.start}; save it as UTF-8") from None
+
+
+def write_atomically(path: Path, text: str) -> None:
+    draft = path.with_name(f".{path.name}.{uuid.uuid4().hex}.tmp")
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        with draft.open("wb") as file:
+            file.write(text.encode("utf-8", "backslashreplace"))
+            file.flush()
+            os.fsync(file.fileno())
+        draft.replace(path)
+    except OSError as error:
+        raise UsageError(
+            f"cannot write {path}: {error.strerror}. Choose another folder with --out."
+        ) from None
+    finally:
+        with contextlib.suppress(OSError):
+            draft.unlink()
+
+
+def prepare_folder(folder: Path) -> None:
+    """Make the output folder, and find out before the run, not after it, that it takes no files."""
+    write_atomically(folder / ".cases" / ".gitignore", "*\n")

@@ -1,0 +1,91 @@
+"""Systems given as `module:factory` or as a callable, whose protocol is told from their methods."""
+
+import inspect
+import sys
+import tempfile
+from collections.abc import Callable, Collection
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from core_lanes._errors import UsageError
+from core_lanes._execution.worker import Worker, WorkerLostError
+from core_lanes._source import local_sources
+from core_lanes._system import Kind, System
+from core_lanes.protocols.bounder import BounderDriver
+from core_lanes.protocols.memory import MemoryDriver
+from core_lanes.protocols.turn_loop import TurnLoopDriver
+from core_lanes.protocols.vector import VectorDriver
+
+_METHODS: dict[Kind, tuple[str, ...]] = {
+    "memory": MemoryDriver.required,
+    "vector-store": VectorDriver.required,
+    "turn-loop": TurnLoopDriver.required,
+    "bounder": BounderDriver.required,
+}
+
+
+def make_importable(root: Path) -> None:
+    """Let `module:factory` name a module of the user's repo, with no packaging."""
+    for folder in (root / "src", root, Path.cwd()):
+        if folder.is_dir() and str(folder) not in sys.path:
+            sys.path.insert(0, str(folder))
+
+
+def probe(name: str, wanted: Collection[Kind], timeout: float) -> tuple[System, list[Path]]:
+    """Inspect `module:factory` in a worker, since importing it may hang or crash.
+
+    Returns the system and the local sources that importing it loaded.
+    """
+    with Worker() as worker:
+        try:
+            answer = worker.call(_probe_here, name, list(wanted), timeout=timeout)
+        except WorkerLostError as lost:
+            answer = f"system {name!r} {lost} while it was being loaded"
+    if isinstance(answer, str):
+        raise UsageError(answer)
+    return answer
+
+
+def describe(name: str, factory: str | Callable[..., Any], wanted: Collection[Kind]) -> System:
+    """A System for `factory`, of the first kind in `wanted` whose methods it has."""
+    system = System(name, "memory", factory)
+    try:
+        loaded = system.load()
+    except (Exception, SystemExit) as error:
+        raise UsageError(
+            f"cannot import system {name!r}: {type(error).__name__}: {error}. "
+            "Write module:factory, with the module in the current folder, in src/ or installed."
+        ) from None
+    kinds = _kinds_of(loaded) if inspect.isclass(loaded) else []
+    if not kinds and len(wanted) == 1:  # The lane's driver will say what, if anything, is wrong with it.
+        kinds = list(wanted)
+    kinds = kinds or _kinds_of_instance(system)
+    if not kinds:
+        needs = "; ".join(f"a {kind} has {' and '.join(methods)}" for kind, methods in _METHODS.items())
+        raise UsageError(f"system {name!r} speaks no protocol: {needs}")
+    return replace(system, kind=next((kind for kind in kinds if kind in wanted), kinds[0]))
+
+
+def _probe_here(name: str, wanted: list[Kind]) -> tuple[System, list[Path]] | str:
+    try:
+        return describe(name, name, wanted), local_sources()
+    except UsageError as error:
+        return str(error)
+
+
+def _kinds_of(thing: object) -> list[Kind]:
+    return [kind for kind, methods in _METHODS.items() if all(hasattr(thing, method) for method in methods)]
+
+
+def _kinds_of_instance(system: System) -> list[Kind]:
+    with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as folder:
+        try:
+            instance = system.build(folder=Path(folder), dim=32, metric="l2")
+            getattr(instance, "close", lambda: None)()
+        except (Exception, SystemExit) as error:
+            raise UsageError(
+                f"cannot tell what system {system.name!r} is: its factory raised {type(error).__name__}: "
+                f"{error}. Repair it, or name one lane to run it on."
+            ) from None
+        return _kinds_of(instance)

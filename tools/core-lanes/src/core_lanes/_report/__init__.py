@@ -1,0 +1,20 @@
+"""A run as people read it: the terminal, `summary.md`, `junit.xml` and `report.html`."""
+
+from pathlib import Path
+
+from core_lanes._aggregate import Run
+from core_lanes._files import write_atomically
+
+OUTPUTS = ("scorecard.json", "report.html", "summary.md", "junit.xml")
+
+
+def write_reports(run: Run, folder: Path) -> None:
+    # Imported here because matplotlib alone takes half a second.
+    from core_lanes._report import html, junit, markdown, plots
+
+    drawn = plots.draw_all(run)
+    for plot in drawn.values():
+        write_atomically(folder / "plots" / plot.file_name, plot.svg)
+    write_atomically(folder / "report.html", html.render(run, drawn))
+    write_atomically(folder / "summary.md", markdown.render(run))
+    write_atomically(folder / "junit.xml", junit.render(run))

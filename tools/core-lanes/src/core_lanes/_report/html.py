@@ -1,0 +1,88 @@
+"""`report.html`: one file, with no script and nothing to fetch."""
+
+import base64
+import json
+from collections.abc import Mapping
+
+import jinja2
+from markupsafe import Markup
+
+from core_lanes._aggregate import Run
+from core_lanes._report import verdict
+from core_lanes._report.plots import Drawn
+from core_lanes._report.text import cell_text, numeric_columns, printable
+from core_lanes._scorecard import LaneEntry
+from core_lanes.views import Plot, Table, View
+
+
+def render(run: Run, drawn: Mapping[int, Drawn]) -> str:
+    def image(plot: Plot) -> str:
+        return "data:image/svg+xml;base64," + base64.b64encode(drawn[id(plot)].svg.encode()).decode()
+
+    templates = jinja2.Environment(
+        loader=jinja2.PackageLoader(__package__, "templates"),
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+        finalize=lambda value: value if isinstance(value, Markup) else printable(str(value)),
+    )
+    templates.filters |= {
+        "cell": cell_text,
+        "numeric_columns": numeric_columns,
+        "image": image,
+        "state": verdict.lane_state,
+        "kind": lambda view: type(view).__name__,
+        "reference_tables": _reference_tables,
+        "pretty": lambda value: json.dumps(value, indent=2, ensure_ascii=False),
+        "rows_of_plots": _rows_of_plots,
+    }
+    return templates.get_template("report.html").render(
+        run=run,
+        card=run.scorecard,
+        verdict=verdict.verdict(run),
+        failures=verdict.failures(run),
+        changes=verdict.changes(run),
+    )
+
+
+def _rows_of_plots(views: list[View]) -> list[list[View]]:
+    """Views in order, with neighbouring plots grouped so that they can stand side by side."""
+    groups: list[list[View]] = []
+    for view in views:
+        if groups and isinstance(view, Plot) and isinstance(groups[-1][-1], Plot):
+            groups[-1].append(view)
+        else:
+            groups.append([view])
+    return groups
+
+
+def _reference_tables(entry: LaneEntry) -> list[Table]:
+    tables = [
+        Table(
+            "Gates",
+            ["gate", "result", "detail"],
+            [[gate.name, "passed" if gate.passed else "failed", gate.detail] for gate in entry.gates],
+        ),
+        Table(
+            "Metrics",
+            ["metric", "value", "95% interval", "better"],
+            [
+                [name, each.value, _interval(each.interval), each.better]
+                for name, each in entry.metrics.items()
+            ],
+        ),
+        Table(
+            "Timings",
+            ["timing", "value", "interval", "samples"],
+            [
+                [name, each.value, _interval(each.interval), each.samples]
+                for name, each in entry.timings.items()
+            ],
+        ),
+    ]
+    return [table for table in tables if table.rows]
+
+
+def _interval(bounds: list[float] | None) -> str | None:
+    return " to ".join(map(cell_text, bounds)) if bounds else None

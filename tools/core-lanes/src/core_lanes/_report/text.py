@@ -1,0 +1,39 @@
+"""How values and untrusted text are written, whatever the medium."""
+
+import re
+
+from core_lanes.views import Cell, Table
+
+# Controls, bidirectional overrides, lone surrogates and the two code points that XML forbids.
+_UNPRINTABLE = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]")
+
+
+def printable(text: str) -> str:
+    """`text` with each character that could drive a terminal or break a parser spelled out."""
+    return _UNPRINTABLE.sub(lambda match: ascii(match[0])[1:-1], text)
+
+
+def one_line(text: str) -> str:
+    return " ".join(printable(text).split())
+
+
+def cell_text(value: Cell) -> str:
+    if value is None:
+        return "-"
+    if isinstance(value, bool):
+        return "yes" if value else "no"
+    if isinstance(value, int):
+        return f"{value:,}"
+    if isinstance(value, float):
+        return f"{value:,.0f}" if abs(value) >= 100 else f"{value:#.3g}" if value else "0"
+    return one_line(str(value))
+
+
+def numeric_columns(table: Table) -> list[bool]:
+    """Which columns hold figures, and so are aligned to the right."""
+
+    def is_figure(row: object, column: int) -> bool:
+        cells = list(row) if isinstance(row, list | tuple) else []
+        return column >= len(cells) or bool(re.match(r"[-+<>≤≥~]?[\d.]|-?$", cell_text(cells[column])))
+
+    return [all(is_figure(row, column) for row in table.rows) for column in range(len(table.columns))]

@@ -1,0 +1,86 @@
+"""What every report leads with: the verdict, what failed, and a line per lane."""
+
+from dataclasses import dataclass
+
+from core_lanes._aggregate import Run, Status
+from core_lanes._scorecard import LaneEntry
+from core_lanes.views import Cell, Note, Table
+
+_WORDS = {
+    Status.PASSED: "Passed",
+    Status.FAILED: "Failed",
+    Status.BAD_USAGE: "Refused",
+    Status.BROKE: "Broke",
+}
+
+
+@dataclass(frozen=True)
+class Failure:
+    subject: str
+    detail: str
+    traceback: str = ""
+
+
+def verdict(run: Run) -> str:
+    gates = [gate for entry in run.scorecard.lanes.values() for gate in entry.gates]
+    parts = [f"{sum(gate.passed for gate in gates)} of {_count(len(gates), 'gate')} hold"]
+    if stopped := sum(entry.error is not None for entry in run.scorecard.lanes.values()):
+        parts.append(f"{_count(stopped, 'lane')} did not finish")
+    if run.scorecard.errors:
+        parts.append(_count(len(run.scorecard.errors), "error"))
+    if check := run.scorecard.check:
+        parts.append(f"{_count(len(check.regressions), 'regression')} against the recorded scorecard")
+    return f"{_WORDS[run.status]}: {', '.join(parts)}"
+
+
+def failures(run: Run) -> list[Failure]:
+    found = [Failure("error", error) for error in run.scorecard.errors]
+    for name, lane in run.lanes.items():
+        if lane.fault:
+            found.append(Failure(f"lane {name}", lane.fault.message, lane.fault.traceback))
+        tracebacks = {
+            f"{each.case.system.name}.no_exception": each.outcome.traceback
+            for each in lane.finished
+            if each.case.system and each.outcome.traceback
+        }
+        found += [
+            Failure(f"{name}: {gate.name}", gate.detail, tracebacks.get(gate.name, ""))
+            for gate in run.scorecard.lanes[name].gates
+            if not gate.passed
+        ]
+    regressions = run.scorecard.check.regressions if run.scorecard.check else []
+    return found + [Failure("regression", line) for line in regressions]
+
+
+def changes(run: Run) -> list[str]:
+    """What `--check` saw move without failing."""
+    return run.scorecard.check.changes if run.scorecard.check else []
+
+
+def lane_state(entry: LaneEntry) -> str:
+    return "broke" if entry.error is not None else "passed" if entry.passed else "failed"
+
+
+def overview(run: Run) -> Table:
+    rows: list[list[Cell]] = [
+        [
+            name,
+            lane_state(entry),
+            f"{sum(gate.passed for gate in entry.gates)} of {len(entry.gates)}",
+            len(entry.not_covered),
+            f"{run.seconds[name]:.1f}",
+            entry.digest[:12],
+        ]
+        for name, entry in run.scorecard.lanes.items()
+    ]
+    return Table("", ["lane", "result", "gates", "not covered", "seconds", "digest"], rows)
+
+
+def headlines(run: Run, lane: str) -> list[Note | Table]:
+    return [
+        view for view in run.lanes[lane].findings.views if isinstance(view, Note | Table) and view.headline
+    ]
+
+
+def _count(number: int, noun: str) -> str:
+    return f"{number} {noun}{'' if number == 1 else 's'}"

@@ -1,0 +1,192 @@
+"""The scorecard's format: building one from lane runs, and reading one back."""
+
+import json
+import math
+import numbers
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+import numpy as np
+from pydantic import BaseModel, ConfigDict, Field, StringConstraints, ValidationError
+
+from core_lanes._canonical import digest
+from core_lanes._errors import UsageError
+from core_lanes._files import read_text
+from core_lanes._findings import Direction, Figure
+from core_lanes._lane_run import LaneRun
+from core_lanes._settings import explain
+
+SCHEMA = 1
+
+Digest = Annotated[str, StringConstraints(pattern=r"^[0-9a-f]{64}$")]
+Pair = Annotated[list[float], Field(min_length=2, max_length=2)]
+
+
+class _Entry(BaseModel):
+    model_config = ConfigDict(strict=True, frozen=True, allow_inf_nan=False, serialize_by_alias=True)
+
+
+class GateEntry(_Entry):
+    name: str
+    passed: bool
+    detail: str
+
+
+class MetricEntry(_Entry):
+    value: Figure
+    better: Direction | None
+    tolerance: float = Field(ge=0)
+    interval: Pair | None = None
+    clusters: dict[str, Pair] | None = None
+
+
+class TimingEntry(_Entry):
+    value: Figure
+    samples: int
+    better: Literal["higher", "lower"] | None = None
+    interval: Pair | None = None
+
+
+class Counts(_Entry):
+    """What the entry held when it was written, so that one that has lost a part is noticed."""
+
+    gates: int
+    metrics: int
+    cases: int
+
+
+class LaneEntry(_Entry):
+    version: str
+    method: int
+    passed: bool
+    error: str | None = None
+    digest: Digest
+    seed: int
+    settings: dict[str, Any]
+    inputs: list[str]
+    counts: Counts
+    gates: list[GateEntry]
+    metrics: dict[str, MetricEntry]
+    timings: dict[str, TimingEntry]
+    not_covered: list[str]
+    info: dict[str, Any]
+    cases: dict[str, Digest | None]
+
+
+class CheckEntry(_Entry):
+    """What `--check` found."""
+
+    against: Digest
+    regressions: list[str]
+    changes: list[str]
+
+
+class Scorecard(_Entry):
+    schema_version: int = Field(alias="schema")
+    passed: bool
+    digest: Digest
+    errors: list[str] = []
+    """Plugins that failed, and a `--check` that had to be refused."""
+    check: CheckEntry | None = None
+    provenance: dict[str, Any]
+    lanes: dict[str, LaneEntry]
+
+    def to_json(self) -> str:
+        return _layout(self.model_dump(exclude_defaults=True), depth=0) + "\n"
+
+
+def build_scorecard(
+    lanes: Mapping[str, LaneEntry], provenance: dict[str, Any], errors: list[str], check: CheckEntry | None
+) -> Scorecard:
+    ordered = dict(sorted(lanes.items()))
+    gates_hold = bool(lanes) and all(entry.passed for entry in lanes.values())
+    return Scorecard(
+        schema=SCHEMA,
+        passed=gates_hold and not errors and not (check and check.regressions),
+        digest=digest([[name, entry.digest] for name, entry in ordered.items()]),
+        errors=errors,
+        check=check,
+        provenance=provenance,
+        lanes=ordered,
+    )
+
+
+def lane_entry(run: LaneRun) -> LaneEntry:
+    """Raises ValidationError if the lane's findings are not fit for a scorecard."""
+    findings, cases = run.findings, run.case_digests
+    return LaneEntry.model_validate(
+        {
+            "version": run.lane.version,
+            "method": run.lane.method,
+            "passed": run.passed,
+            "error": run.fault.message if run.fault else None,
+            "digest": run.digest,
+            "seed": run.plan.seed,
+            "settings": run.plan.settings.comparable(),
+            "inputs": list(run.inputs),
+            "counts": {"gates": len(findings.gates), "metrics": len(findings.metrics), "cases": len(cases)},
+            "gates": [
+                {"name": gate.full_name, "passed": _plain(gate.passed), "detail": gate.detail}
+                for gate in findings.gates
+            ],
+            "metrics": {name: _plain(vars(metric)) for name, metric in findings.metrics.items()},
+            "timings": {name: _plain(vars(timing)) for name, timing in findings.timings.items()},
+            "not_covered": findings.not_covered,
+            "info": findings.info,
+            "cases": cases,
+        }
+    )
+
+
+def read_scorecard(path: Path) -> Scorecard:
+    """Read a scorecard, or the one in a run's folder."""
+    path = scorecard_path(path)
+    remedy = "Record a new one with a run that has no --check."
+    text = read_text(path, "scorecard")
+    if not text.strip():
+        raise UsageError(f"scorecard {path} is empty. {remedy}")
+    try:
+        document = json.loads(text)
+    except (ValueError, RecursionError) as error:
+        raise UsageError(f"scorecard {path} is not valid JSON: {error}. {remedy}") from None
+    schema = document.get("schema") if isinstance(document, dict) else None
+    if type(schema) is not int:
+        raise UsageError(f'{path} is not a scorecard: it has no "schema" number. {remedy}')
+    if schema != SCHEMA:
+        advice = "Upgrade core-lanes to read it." if schema > SCHEMA else remedy
+        raise UsageError(f"scorecard {path} has schema {schema}, and this release reads {SCHEMA}. {advice}")
+    try:
+        return Scorecard.model_validate(document)
+    except ValidationError as error:
+        raise UsageError(f"scorecard {path} is incomplete or damaged: {explain(error)}. {remedy}") from None
+
+
+def scorecard_path(path: Path) -> Path:
+    return path / "scorecard.json" if path.is_dir() else path
+
+
+def _plain(value: Any) -> Any:
+    """Built-in types for numpy's, lists for tuples, and floats rounded past the reach of noise."""
+    if isinstance(value, bool | np.bool_):
+        return bool(value)
+    if isinstance(value, numbers.Integral):
+        return int(value)
+    if isinstance(value, numbers.Real):
+        return round(float(value), 6) + 0.0 if math.isfinite(value) else value
+    if isinstance(value, Mapping):
+        return {key: _plain(item) for key, item in value.items()}
+    return [_plain(item) for item in value] if isinstance(value, list | tuple) else value
+
+
+def _layout(value: object, depth: int) -> str:
+    """JSON with one gate, metric or case to a line, so that a committed scorecard diffs well."""
+    if depth >= 4 or not value or not isinstance(value, dict | list):
+        return json.dumps(value, allow_nan=False)
+    pad = "  " * (depth + 1)
+    if isinstance(value, dict):
+        lines = [f"{pad}{json.dumps(key)}: {_layout(item, depth + 1)}" for key, item in value.items()]
+    else:
+        lines = [pad + _layout(item, depth + 1) for item in value]
+    opening, closing = ("{", "}") if isinstance(value, dict) else ("[", "]")
+    return f"{opening}\n" + ",\n".join(lines) + f"\n{pad[2:]}{closing}"

@@ -1,0 +1,176 @@
+"""The `core-lanes` command."""
+
+import io
+import json
+import sys
+import traceback
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import click
+
+from core_lanes import _listing
+from core_lanes._aggregate import Aggregator, Request, Status
+from core_lanes._check import Check
+from core_lanes._compare import compare
+from core_lanes._config import load_config
+from core_lanes._errors import LanesError, UsageError
+from core_lanes._files import prepare_folder, write_atomically
+from core_lanes._lane import PROFILES
+from core_lanes._plugins import Catalog, discover
+from core_lanes._report import OUTPUTS, terminal, write_reports
+from core_lanes._report.text import printable
+from core_lanes._scorecard import read_scorecard, scorecard_path
+from core_lanes._settings import parse_assignments
+
+__all__ = ["main"]
+
+_INTERRUPTED = 130
+_PATH = click.Path(path_type=Path)
+
+
+@click.command("list")
+@click.option("--json", "as_json", is_flag=True, help="Print JSON, with each lane's settings.")
+@click.pass_obj
+def _list(catalog: Catalog, as_json: bool) -> int:
+    """Show the installed lanes and systems."""
+    listed = _listing.listing(catalog)
+    if as_json:
+        click.echo(json.dumps(listed, indent=2))
+    else:
+        for table in _listing.tables(listed):
+            terminal.print_view(terminal.make_console(), table)
+    for error in listed["errors"]:
+        _complain(error)
+    return Status.BROKE if listed["errors"] else Status.PASSED
+
+
+@click.command("run")
+@click.argument("lanes", nargs=-1, required=True, metavar="all | LANE...")
+@click.option("--profile", type=click.Choice(PROFILES), help="How much to run.  [default: quick]")
+@click.option("--seed", type=int, metavar="N", help="Seed of all generated data.  [default: 0]")
+@click.option("--out", type=_PATH, metavar="DIR", help="Folder for the results.  [default: core-lanes-out]")
+@click.option("--data", type=_PATH, multiple=True, help="A data file, for the lanes that read one.")
+@click.option(
+    "--system", "systems", multiple=True, metavar="NAME", help="Also measure NAME or module:factory."
+)
+@click.option(
+    "--set", "assignments", multiple=True, metavar="LANE.KEY=VALUE", help="Change a lane's setting."
+)
+@click.option("--check", type=_PATH, metavar="SCORECARD", help="Fail on a regression against SCORECARD.")
+@click.option("--check-digest", is_flag=True, help="With --check, also demand equal digests.")
+@click.option(
+    "--check-timings",
+    type=click.FloatRange(min=1, max=1e6),
+    metavar="FACTOR",
+    help="With --check, also fail on a timing that is worse by more than FACTOR.",
+)
+@click.option(
+    "--jobs", type=click.IntRange(1, 1024), metavar="N", help="Local worker processes.  [default: 1]"
+)
+@click.option("--scheduler", metavar="ADDRESS", help="Run the cases on this Dask scheduler.")
+@click.option("--resume", is_flag=True, help="Reuse the finished cases in DIR that are still valid.")
+@click.option(
+    "--timeout",
+    type=click.FloatRange(min=0, min_open=True),
+    metavar="SECONDS",
+    help="A case that takes longer has hung.  [default: 600; 7200 in full]",
+)
+@click.pass_obj
+def _run(
+    catalog: Catalog,
+    /,
+    lanes: tuple[str, ...],
+    assignments: tuple[str, ...],
+    check: Path | None,
+    check_digest: bool,
+    check_timings: float | None,
+    resume: bool,
+    **flags: Any,
+) -> int:
+    """Run lanes, and write a scorecard and reports.
+
+    Exit status: 0 all gates hold; 1 a gate failed or a figure regressed; 2 bad usage or input;
+    3 a lane or plugin broke.
+    """
+    given = {name: value for name, value in flags.items() if value not in (None, ())}
+    config = load_config(Path.cwd()).model_copy(update=given)
+    if check is None and (check_digest or check_timings):
+        raise UsageError("--check-digest and --check-timings need --check SCORECARD")
+    baseline = Check.read(check, digest=check_digest, timings=check_timings) if check else None
+    if check:
+        _refuse_to_overwrite(scorecard_path(check), config.out)
+    request = Request(lanes, config, parse_assignments(assignments, catalog), baseline, resume)
+    aggregator = Aggregator(catalog, request)
+    aggregator.require_use_of(flags["systems"], flags["data"])
+    prepare_folder(config.out)
+    bars = terminal.ProgressBars(terminal.make_console(stderr=True))
+    with bars.display:
+        run = aggregator.run(bars.begin)
+    write_atomically(config.out / "scorecard.json", run.scorecard.to_json())
+    write_reports(run, config.out)
+    console = terminal.make_console()
+    terminal.print_run(console, run)
+    console.print(printable(f"Wrote {', '.join(OUTPUTS)} in {config.out}"), soft_wrap=True)
+    return run.status
+
+
+@click.command("compare")
+@click.argument("old", type=_PATH)
+@click.argument("new", type=_PATH)
+def _compare(old: Path, new: Path) -> int:
+    """Show what differs between two scorecards, or two runs' folders.
+
+    Exit status 1 if a gate or a metric got worse.
+    """
+    views, worse = compare(read_scorecard(old), read_scorecard(new))
+    for view in views:
+        terminal.print_view(terminal.make_console(), view)
+    return Status.FAILED if worse else Status.PASSED
+
+
+def build_command(catalog: Catalog) -> click.Group:
+    group = click.Group(
+        "core-lanes",
+        commands=[_list, _run, _compare, *catalog.commands.values()],
+        help="Measure memory systems and vector stores, and gate them in CI.",
+        context_settings={"help_option_names": ["-h", "--help"], "obj": catalog, "max_content_width": 110},
+    )
+    return click.version_option(package_name="core-lanes")(group)
+
+
+def invoke(catalog: Catalog, arguments: Sequence[str] | None) -> int:
+    """Run a command line, and return its exit status."""
+    try:
+        status = build_command(catalog).main(arguments, prog_name="core-lanes", standalone_mode=False)
+    except click.ClickException as error:
+        error.show()
+        return Status.BAD_USAGE
+    except click.Abort:
+        _complain("interrupted. `run` with --resume goes on from the cases that had finished.")
+        return _INTERRUPTED
+    except LanesError as error:
+        _complain(str(error))
+        return Status.BAD_USAGE if isinstance(error, UsageError) else Status.BROKE
+    except Exception:  # Python's own status would be 1, which here means a failed gate.
+        _complain(traceback.format_exc())
+        return Status.BROKE
+    return int(status) if isinstance(status, int) else 0
+
+
+def main() -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
+    sys.exit(invoke(discover(), None))
+
+
+def _refuse_to_overwrite(checked: Path, out: Path) -> None:
+    if any((out / name).exists() and (out / name).samefile(checked) for name in OUTPUTS):
+        raise UsageError(
+            f"this run would overwrite {checked}, which it checks. Move that file, or choose another --out."
+        )
+
+
+def _complain(message: str) -> None:
+    click.echo(f"Error: {printable(message)}", err=True)
