@@ -1,1 +1,40 @@
 """Evidence and temporal claims on SQLite, compiled into token-budgeted capsules."""
+
+from core_ledger._capsule import Capsule, CapsuleItem, Trace, estimate_tokens
+from core_ledger._claims import Claim, ClaimRecord, Entity, Episode, Extractor
+from core_ledger._errors import (
+    ConflictError,
+    DamageError,
+    EmbedderError,
+    FormatError,
+    InvalidInputError,
+    LedgerError,
+    NotFoundError,
+    StorageError,
+)
+from core_ledger._ledger import Ledger
+from core_ledger._results import Event, Receipt, Stats
+
+__all__ = [
+    "Capsule",
+    "CapsuleItem",
+    "Claim",
+    "ClaimRecord",
+    "ConflictError",
+    "DamageError",
+    "EmbedderError",
+    "Entity",
+    "Episode",
+    "Event",
+    "Extractor",
+    "FormatError",
+    "InvalidInputError",
+    "Ledger",
+    "LedgerError",
+    "NotFoundError",
+    "Receipt",
+    "Stats",
+    "StorageError",
+    "Trace",
+    "estimate_tokens",
+]

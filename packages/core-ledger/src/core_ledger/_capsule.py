@@ -1,0 +1,54 @@
+"""What a recall returns."""
+
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Literal, TypeAlias
+
+Support: TypeAlias = Literal["supported", "partial", "none"]
+
+
+@dataclass(frozen=True, slots=True)
+class Trace:
+    """Why an item was chosen."""
+
+    score: float
+    channels: tuple[str, ...]
+    """The stages that spoke for the item, strongest first."""
+    parts: dict[str, float]
+    """What each signal added to the score."""
+
+
+@dataclass(frozen=True, slots=True)
+class CapsuleItem:
+    """A stretch of one event's text that stands in the capsule."""
+
+    mark: int
+    """The number in the item's citation mark."""
+    source_id: str
+    span: tuple[int, int]
+    """Where `text` starts and ends in the event's text, in characters."""
+    text: str
+    speaker: str | None
+    session: str | None
+    occurred_at: datetime
+    status: str | None
+    trace: Trace
+
+
+@dataclass(frozen=True, slots=True)
+class Capsule:
+    """Evidence for one query, as plain text within a token budget. `items` lists it best first."""
+
+    text: str
+    tokens: int
+    support: Support
+    items: tuple[CapsuleItem, ...]
+    now: datetime
+
+    def __str__(self) -> str:
+        return self.text
+
+
+def estimate_tokens(text: str) -> int:
+    """The default token count: characters divided by four, rounded up."""
+    return -(-len(text) // 4)

@@ -1,0 +1,125 @@
+"""Events: what a caller may hand in, and what the ledger keeps of it."""
+
+import hashlib
+import json
+from collections.abc import Mapping
+from typing import Any, NamedTuple
+
+from core_ledger._errors import InvalidInputError
+
+MAX_TEXT_CHARACTERS = 50_000_000
+MAX_LABEL_CHARACTERS = 1_000_000
+MAX_METADATA_CHARACTERS = 10_000_000
+MAX_METADATA_DEPTH = 100
+
+SEQUENCE_BITS = 32
+SEQUENCE_MASK = (1 << SEQUENCE_BITS) - 1
+
+_JSON = json.JSONEncoder(ensure_ascii=False, allow_nan=False, separators=(",", ":"))
+_SORTED_JSON = json.JSONEncoder(ensure_ascii=False, allow_nan=False, separators=(",", ":"), sort_keys=True)
+
+
+class Row(NamedTuple):
+    """A row of the `events` table. Times are microseconds; `metadata` and `claims` are JSON text."""
+
+    id: int
+    source_id: str
+    speaker: str | None
+    session: str | None
+    occurred_at: int
+    recorded_at: int
+    metadata: str | None
+    claims: str | None
+    sha256: bytes
+    text: str
+
+
+class Draft(NamedTuple):
+    """A checked event that is not stored yet."""
+
+    source_id: str | None
+    speaker: str | None
+    session: str | None
+    occurred_at: int | None
+    recorded_at: int | None
+    metadata: str | None
+    claims: str | None
+    text: str
+
+    def differs_from(self, row: Row) -> str | None:
+        """The first field in which a stored event has other content. A time or claims left out match."""
+        for field in ("text", "speaker", "session"):
+            if getattr(self, field) != getattr(row, field):
+                return field
+        if self.occurred_at not in (None, row.occurred_at):
+            return "occurred_at"
+        if not _same_json(self.metadata, row.metadata):
+            return "metadata"
+        return None if self.claims in (None, row.claims) else "claims"
+
+
+def digest(*fields: str | int | None) -> bytes:
+    """SHA-256 over an event's fields, each led by its length so that no two events share an encoding."""
+    framed = [f"{len(f)}:{f}" if isinstance(f, str) else "-" if f is None else f"{f};" for f in fields]
+    return hashlib.sha256("".join(framed).encode()).digest()
+
+
+def row_digest(row: Row) -> bytes:
+    return digest(*row[1:8], row.text)
+
+
+def check_text(value: object, name: str, limit: int = MAX_LABEL_CHARACTERS) -> str:
+    """`value`, if it is a string within the limit that UTF-8 can hold."""
+    if not isinstance(value, str):
+        raise InvalidInputError(f"{name} must be a string, not {type(value).__name__}")
+    if len(value) > limit:
+        raise InvalidInputError(f"{name} has {len(value):,} characters and the limit is {limit:,}; split it")
+    if not value.isascii():
+        try:
+            value.encode()
+        except UnicodeEncodeError as error:
+            raise InvalidInputError(
+                f"{name} holds half of a surrogate pair at character {error.start}, as when an emoji is cut "
+                "in two; remove it, for example with text.encode(errors='replace').decode()"
+            ) from None
+    return value
+
+
+def check_name(value: object, name: str) -> str:
+    if value == "":
+        raise InvalidInputError(f"{name} must not be empty")
+    return check_text(value, name)
+
+
+def encode_metadata(metadata: object) -> str | None:
+    if metadata is None:
+        return None
+    if not isinstance(metadata, dict | Mapping):
+        raise InvalidInputError(f"metadata must be a mapping, not {type(metadata).__name__}")
+    plain = dict(metadata)
+    _check_structure(plain, 1)
+    try:
+        encoded = _JSON.encode(plain)
+    except (TypeError, ValueError) as error:
+        raise InvalidInputError(f"metadata must hold only JSON values: {error}") from None
+    return check_text(encoded, "metadata", MAX_METADATA_CHARACTERS) if plain else None
+
+
+def _check_structure(value: dict[Any, Any] | list[Any] | tuple[Any, ...], depth: int) -> None:
+    if depth > MAX_METADATA_DEPTH:
+        raise InvalidInputError(f"metadata is nested more than {MAX_METADATA_DEPTH} deep; flatten it")
+    if isinstance(value, dict) and not all(isinstance(key, str) for key in value):
+        raise InvalidInputError("metadata keys must be strings")
+    for child in value.values() if isinstance(value, dict) else value:
+        if isinstance(child, dict | list | tuple):
+            _check_structure(child, depth + 1)
+
+
+def canonical_json(value: object) -> str:
+    return _SORTED_JSON.encode(value)
+
+
+def _same_json(first: str | None, second: str | None) -> bool:
+    if first == second or first is None or second is None:
+        return first == second
+    return canonical_json(json.loads(first)) == canonical_json(json.loads(second))

@@ -1,0 +1,128 @@
+"""A namespace's passages as arrays, and the cache that keeps them between recalls."""
+
+import threading
+from collections import OrderedDict
+from functools import cached_property
+from typing import TypeAlias
+
+import apsw
+import numpy as np
+from numpy.typing import NDArray
+
+from core_ledger._evidence import Namespace
+from core_ledger._index import records
+from core_ledger._index.records import Records
+
+Rows: TypeAlias = NDArray[np.intp]
+Scores: TypeAlias = NDArray[np.float64]
+Mask: TypeAlias = NDArray[np.bool_]
+
+_CACHED_PASSAGES = 2_000_000
+_CACHED_NAMESPACES = 256
+
+
+class Layout:
+    """The passages of one namespace at one moment, in order of arrival. A passage's position is its *row*.
+
+    Each attribute is an array with one value per row. None may be written to.
+    """
+
+    def __init__(self, namespace: Namespace, columns: dict[str, NDArray[np.int64]]) -> None:
+        self.namespace = namespace
+        self._columns = columns
+        self.number = columns["number"]
+        self.sequence = columns["sequence"]
+        self.start = columns["start"]
+        self.end = columns["end"]
+        self.session_key = columns["session"]
+        self.speaker_key = columns["speaker"]
+        self.occurred_at = columns["occurred_at"]
+        self.recorded_at = columns["recorded_at"]
+        self.terms = columns["terms"]
+        self.traits = columns["traits"]
+
+    @classmethod
+    def of(cls, namespace: Namespace, held: Records, before: "Layout | None" = None) -> "Layout":
+        columns = {name: held[name].astype(np.int64) for name in records.RECORD.names or ()}
+        if before is not None:
+            columns = {name: np.concatenate([before._columns[name], new]) for name, new in columns.items()}
+        return cls(namespace, columns)
+
+    def __len__(self) -> int:
+        return len(self.number)
+
+    def rows_of_numbers(self, numbers: NDArray[np.int64]) -> Rows:
+        if len(self) == self.namespace.next_passage:
+            return numbers
+        return np.searchsorted(self.number, numbers)
+
+    @cached_property
+    def mean_terms(self) -> float:
+        return max(1.0, int(self.terms.sum()) / max(1, len(self)))
+
+    @cached_property
+    def session(self) -> Rows:
+        """Each row's session as a small number. Events with no session count as one."""
+        heads = np.flatnonzero(np.diff(self.session_key, prepend=~self.session_key[:1]))
+        numbers = np.unique(self.session_key[heads], return_inverse=True)[1]
+        return np.repeat(numbers, np.diff(heads, append=len(self)))
+
+    @cached_property
+    def session_terms(self) -> Scores:
+        """The number of terms in each session."""
+        return np.bincount(self.session, weights=self.terms).astype(np.float64)
+
+    @cached_property
+    def _links(self) -> tuple[Rows, Rows]:
+        order = np.argsort(self.session, kind="stable")
+        joined = np.diff(self.session[order]) == 0
+        previous, following = np.full((2, len(self) + 1), -1, np.intp)
+        previous[order[1:][joined]] = order[:-1][joined]
+        following[order[:-1][joined]] = order[1:][joined]
+        return previous, following
+
+    @property
+    def previous(self) -> Rows:
+        """The row before each row in its session, or -1. One entry longer, so that -1 leads to -1."""
+        return self._links[0]
+
+    @property
+    def following(self) -> Rows:
+        return self._links[1]
+
+
+class LayoutCache:
+    """Layouts of recently used namespaces, each checked against the file before use."""
+
+    def __init__(self) -> None:
+        self._layouts: OrderedDict[int, Layout] = OrderedDict()
+        self._passages = 0
+        self._lock = threading.Lock()
+
+    def get(self, db: apsw.Connection, namespace: Namespace) -> Layout:
+        with self._lock:
+            layout = self._layouts.get(namespace.id)
+        if layout is None or not only_appended(layout.namespace, namespace):
+            layout = Layout.of(namespace, records.load(db, namespace))
+        elif layout.namespace != namespace:
+            layout = Layout.of(namespace, records.load(db, namespace, layout.namespace.next_passage), layout)
+        if db.txn_state() != apsw.SQLITE_TXN_WRITE:  # what is not committed may yet be undone
+            self._keep(layout)
+        return layout
+
+    def _keep(self, layout: Layout) -> None:
+        with self._lock:
+            self._passages += len(layout) - len(self._layouts.pop(layout.namespace.id, ()))
+            self._layouts[layout.namespace.id] = layout
+            while len(self._layouts) > 1 and (
+                self._passages > _CACHED_PASSAGES or len(self._layouts) > _CACHED_NAMESPACES
+            ):
+                self._passages -= len(self._layouts.popitem(last=False)[1])
+
+
+def only_appended(earlier: Namespace, later: Namespace) -> bool:
+    """Whether all that was true of a namespace at `earlier` still is at `later`."""
+    return (earlier.id, earlier.epoch) == (
+        later.id,
+        later.epoch,
+    ) and earlier.last_sequence <= later.last_sequence

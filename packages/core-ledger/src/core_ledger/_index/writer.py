@@ -1,0 +1,129 @@
+"""Keeping the text index in step with the evidence.
+
+One FTS5 table serves all namespaces. Each term carries its namespace's id and a letter for its kind, so a
+posting list, and every statistic drawn from it, belongs to one namespace.
+"""
+
+import json
+import re
+from collections.abc import Iterator, Sequence
+from enum import StrEnum
+from typing import NamedTuple
+
+import apsw
+import numpy as np
+
+from core_ledger._events import SEQUENCE_MASK, Row, canonical_json
+from core_ledger._evidence import Namespace
+from core_ledger._index import records
+from core_ledger._index.records import Trait, label_key
+from core_ledger._passages import passages
+from core_ledger._words import stem, words
+
+_SPEAKER_CHARACTERS = 80
+
+_FIRST_PERSON = frozenset({"i", "my", "me", "mine", "we", "our"})
+_SECOND_PERSON = frozenset({"you", "your", "yours"})
+_TIME_WORDS = frozenset(
+    """
+    yesterday today tonight tomorrow ago last next since recently week weeks weekend month months year years
+    monday tuesday wednesday thursday friday saturday sunday january february march april june july august
+    september october november december
+    """.split()  # noqa: SIM905
+)
+_NUMBER_WORDS = frozenset("two three four five six seven eight nine ten twice dozen".split())  # noqa: SIM905
+_DIGIT = re.compile(r"\d")
+_NAME = re.compile(r"[a-z] [\"“']?[A-Z][A-Za-z]")
+
+
+class Kind(StrEnum):
+    """The letter between a term's namespace and its text."""
+
+    WORD = "w"
+    REPEATED = "r"
+    """A word that stands at least twice in the passage: all that BM25 needs of term frequency here."""
+    SPEAKER = "s"
+    METADATA = "m"
+    STOP_WORD = "x"
+    """Indexed only for a passage that has no other word."""
+
+
+class Entry(NamedTuple):
+    """A passage as the index holds it: its record, less the number, and its terms."""
+
+    record: tuple[int, ...]
+    terms: str
+
+
+def metadata_term(key: str, value: object) -> str:
+    return format(label_key(canonical_json([key, value])) % 2**64, "x")
+
+
+def _traits(passage: str, vocabulary: set[str]) -> int:
+    asks = "?" in passage or "？" in passage
+    return (
+        _ASKS * asks
+        + _ENDS_ASKING * (asks and passage[-1] in "?？")
+        + _IS_FIRST_PERSON * (not vocabulary.isdisjoint(_FIRST_PERSON))
+        + _IS_SECOND_PERSON * (not vocabulary.isdisjoint(_SECOND_PERSON))
+        + _TIME * (not vocabulary.isdisjoint(_TIME_WORDS))
+        + _NUMBER * (not vocabulary.isdisjoint(_NUMBER_WORDS) or _DIGIT.search(passage) is not None)
+        + _HAS_NAME * (_NAME.search(passage) is not None)
+    )
+
+
+# Plain integers: arithmetic on flags would be a quarter of the cost of indexing.
+_ASKS, _ENDS_ASKING, _IS_FIRST_PERSON, _IS_SECOND_PERSON, _TIME, _NUMBER, _HAS_NAME = map(int, Trait)
+
+
+def entries(namespace_id: int, rows: Sequence[Row]) -> Iterator[Entry]:
+    word, repeated, speaker, metadata, stop_word = (f" {namespace_id}{kind}" for kind in Kind)
+    for row in rows:
+        labels = speaker.join(["", *words(row.speaker[:_SPEAKER_CHARACTERS])]) if row.speaker else ""
+        if row.metadata:
+            labels += metadata.join(
+                ["", *(metadata_term(*pair) for pair in json.loads(row.metadata).items())]
+            )
+        context = (label_key(row.session), label_key(row.speaker), row.occurred_at, row.recorded_at)
+        for start, end in passages(row.text):
+            passage = row.text[start:end]
+            found = words(passage)
+            stems = list(filter(None, map(stem, found)))
+            terms = word.join(["", *stems]) if stems else stop_word.join(["", *found])
+            if len(set(stems)) < len(stems):
+                ordered = sorted(stems)
+                terms += repeated.join(
+                    ["", *(a for a, b in zip(ordered, ordered[1:], strict=False) if a == b)]
+                )
+            record = (row.id & SEQUENCE_MASK, start, end, *context, len(stems), _traits(passage, set(found)))
+            yield Entry(record, terms + labels)
+
+
+def add(db: apsw.Connection, namespace: Namespace, rows: Sequence[Row]) -> None:
+    first = db.execute("SELECT next_passage FROM namespaces WHERE id = ?", (namespace.id,)).get
+    numbered = list(enumerate(entries(namespace.id, rows), first))
+    if not numbered:
+        return
+    db.executemany(
+        "INSERT INTO passage_terms (rowid, terms) VALUES (?, ?)",
+        [(namespace.first_id + number, entry.terms) for number, entry in numbered],
+    )
+    records.append(db, namespace, np.array([(n, *entry.record) for n, entry in numbered], records.RECORD))
+    db.execute("UPDATE namespaces SET next_passage = ? WHERE id = ?", (first + len(numbered), namespace.id))
+
+
+def remove(db: apsw.Connection, namespace: Namespace, rows: Sequence[Row]) -> None:
+    numbers = records.remove(db, namespace, [row.id & SEQUENCE_MASK for row in rows])
+    db.executemany("DELETE FROM passage_terms WHERE rowid = ?", [(namespace.first_id + n,) for n in numbers])
+
+
+def purge(db: apsw.Connection) -> None:
+    """Rewrite the term index without the terms of removed passages, which until then are only masked."""
+    db.execute("INSERT INTO passage_terms (passage_terms) VALUES ('optimize')")
+
+
+def clear(db: apsw.Connection) -> None:
+    db.execute(
+        "DELETE FROM passage_blocks; INSERT INTO passage_terms (passage_terms) VALUES ('delete-all');"
+        "UPDATE namespaces SET next_passage = 0, epoch = epoch + 1"
+    )

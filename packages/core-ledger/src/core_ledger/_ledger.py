@@ -1,0 +1,279 @@
+"""The `Ledger` class: the public face of the store."""
+
+import os
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from numbers import Integral
+from typing import TYPE_CHECKING, Any, Literal, Self
+
+from core_ledger import _evidence, _forget, _projections, _verify
+from core_ledger._capsule import Capsule, estimate_tokens
+from core_ledger._claims import Claim, Extractor
+from core_ledger._claims.methods import ClaimMethods
+from core_ledger._connection import Database
+from core_ledger._dense import Dense, setting
+from core_ledger._errors import DamageError, EmbedderError, InvalidInputError, NotFoundError
+from core_ledger._events import SEQUENCE_MASK, Row, check_name, check_text, row_digest
+from core_ledger._filters import Filters, OneOrMany, as_list
+from core_ledger._index.layout import LayoutCache
+from core_ledger._index.view import View
+from core_ledger._ingest import Ingestion
+from core_ledger._projections import Progress
+from core_ledger._results import Event, Receipt, Stats
+from core_ledger._times import TimeLike, clock, to_datetime, to_micros
+from core_ledger.pipeline import Pipeline, RecallState, Request
+
+if TYPE_CHECKING:
+    from core_ledger.embedding import Embedder, Reranker
+
+MAX_QUERY_CHARACTERS = 20_000
+
+
+class Ledger(ClaimMethods):
+    """Long-term memory in one SQLite file. Make one with `Ledger.open`; threads and processes may share it."""
+
+    def __init__(
+        self, database: Database, dense: Dense | None, extractor: Extractor | None, pipeline: Pipeline
+    ) -> None:
+        self.pipeline = pipeline
+        self._database = database
+        self._dense = dense
+        self._extractor = extractor
+        self._layouts = LayoutCache()
+
+    @classmethod
+    def open(
+        cls,
+        path: str | os.PathLike[str],
+        embedder: "Embedder | Literal['default'] | None" = None,
+        *,
+        reranker: "Reranker | None" = None,
+        extractor: Extractor | None = None,
+        pipeline: Pipeline | None = None,
+        create: bool = True,
+        timeout: float = 30.0,
+    ) -> Self:
+        """Open a ledger, or ":memory:". A write waits up to `timeout` seconds for another writer."""
+        dense = None if embedder is None else _bind(embedder)
+        pipeline = pipeline or Pipeline.default()
+        if reranker is not None:
+            from core_ledger.pipeline import Rerank
+
+            pipeline = pipeline.insert_after("fusion", Rerank(reranker))
+        database = Database(path, create=create, timeout=timeout)
+        try:
+            if dense:
+                with database.read() as db:
+                    dense.require_same_model(db)
+        except BaseException:
+            database.close()
+            raise
+        return cls(database, dense, extractor, pipeline)
+
+    def close(self) -> None:
+        self._database.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.close()
+
+    def remember(
+        self,
+        namespace: str,
+        text: str,
+        *,
+        speaker: str | None = None,
+        session: str | None = None,
+        source_id: str | None = None,
+        occurred_at: TimeLike | None = None,
+        recorded_at: TimeLike | None = None,
+        metadata: Mapping[str, Any] | None = None,
+        claims: Iterable[Claim | Mapping[str, Any]] | None = None,
+    ) -> str:
+        """Store one event durably, and return its source id."""
+        event = {
+            "text": text,
+            "speaker": speaker,
+            "session": session,
+            "source_id": source_id,
+            "occurred_at": occurred_at,
+            "recorded_at": recorded_at,
+            "metadata": metadata,
+            "claims": claims,
+        }
+        return self._ingest(namespace, [event], numbered=False).source_ids[0]
+
+    def remember_many(self, namespace: str, events: Iterable[Mapping[str, Any]]) -> Receipt:
+        """Store all of the events or, on any error, none. Each has `text` and any of `remember`'s keys."""
+        if isinstance(events, str | Mapping) or not isinstance(events, Iterable):
+            raise InvalidInputError("events must be an iterable of mappings; use remember() for a single one")
+        return self._ingest(namespace, events, numbered=True)
+
+    def _ingest(self, namespace: str, events: Iterable[object], *, numbered: bool) -> Receipt:
+        ingestion = Ingestion(self._database, self._dense, self._extractor)
+        return ingestion.run(check_name(namespace, "namespace"), events, numbered=numbered)
+
+    def recall(
+        self,
+        namespace: str,
+        query: str,
+        budget: int = 1000,
+        *,
+        now: TimeLike | None = None,
+        as_of: TimeLike | None = None,
+        known_at: TimeLike | None = None,
+        count_tokens: Callable[[str], int] | None = None,
+        speaker: OneOrMany | None = None,
+        session: OneOrMany | None = None,
+        metadata: Mapping[str, Any] | None = None,
+        pipeline: Pipeline | None = None,
+    ) -> Capsule:
+        """The evidence most likely to answer `query`, as text of at most `budget` tokens. Never writes."""
+        request = Request(
+            query=_clean_query(query),
+            budget=_check_count(budget, "budget"),
+            count_tokens=count_tokens or estimate_tokens,
+            now=clock() if now is None else to_micros(now, "now"),
+            as_of=None if as_of is None else to_micros(as_of, "as_of", end_of_day=True),
+            known_at=None if known_at is None else to_micros(known_at, "known_at", end_of_day=True),
+        )
+        filters = Filters.checked(speaker, session, metadata, request.known_at)
+        with self._database.read() as db:
+            found = _evidence.find_namespace(db, check_name(namespace, "namespace"))
+            layout = self._layouts.get(db, found) if found else None
+            if not layout:
+                return Capsule("", 0, "none", (), to_datetime(request.now))
+            view = View(db, layout)
+            state = RecallState(request, view, filters.mask(view), self._dense, search_text=request.query)
+            (pipeline or self.pipeline).run(state)
+        return state.capsule()
+
+    def expand(self, namespace: str, source_id: str) -> Event:
+        """The whole event behind a capsule item, checked against its digest."""
+        return _checked_event(namespace, self._row(namespace, source_id))
+
+    def _row(self, namespace: str, source_id: str) -> Row:
+        with self._database.read() as db:
+            found = _evidence.find_namespace(db, check_name(namespace, "namespace"))
+            row = _evidence.row_by_source(db, found, check_name(source_id, "source_id")) if found else None
+        if row is None:
+            raise NotFoundError(f"namespace {namespace[:100]!r} has no event {source_id[:100]!r}")
+        return row
+
+    def events(self, namespace: str, *, start: str | None = None) -> Iterator[Event]:
+        """A namespace's events in order of arrival, from the first or from the source id `start`.
+
+        They are read in growing batches, with no lock held in between.
+        """
+        after = 0 if start is None else (self._row(namespace, start).id & SEQUENCE_MASK) - 1
+        last, size = self.mark(namespace), 16
+        while after < last:
+            size = min(2 * size, _evidence.BATCH_EVENTS)
+            with self._database.read() as db:
+                found = _evidence.find_namespace(db, namespace)
+                rows = _evidence.next_batch(db, found, after, size) if found else []
+            yield from (_checked_event(namespace, row) for row in rows if row.id & SEQUENCE_MASK <= last)
+            after = rows[-1].id & SEQUENCE_MASK if rows else last
+
+    def namespaces(self) -> list[str]:
+        """The names of the namespaces that hold events, sorted."""
+        with self._database.read() as db:
+            return sorted(found.name for found in _evidence.all_namespaces(db) if found.events)
+
+    def stats(self, namespace: str | None = None) -> Stats:
+        with self._database.read() as db:
+            counts = _evidence.count(db, None if namespace is None else check_name(namespace, "namespace"))
+            size = db.execute("SELECT page_count * page_size FROM pragma_page_count, pragma_page_size").get
+            return Stats(*counts, embedder=setting(db, "embedder"), file_bytes=size)
+
+    def forget(
+        self,
+        namespace: str,
+        *,
+        source_id: OneOrMany | None = None,
+        session: str | None = None,
+        everything: bool = False,
+    ) -> int:
+        """Remove events and every trace of them from the file. Returns how many there were."""
+        if [source_id is not None, session is not None, everything is True].count(True) != 1:
+            raise InvalidInputError("say what to forget with one of source_id=, session= or everything=True")
+        source_ids = None if source_id is None else as_list(source_id, "source_id")
+        session = None if session is None else check_text(session, "session")
+        removed = _forget.forget(self._database, check_name(namespace, "namespace"), source_ids, session)
+        self._layouts = LayoutCache()
+        return removed
+
+    def mark(self, namespace: str) -> int:
+        """How far a namespace has got, for `rollback`."""
+        with self._database.read() as db:
+            found = _evidence.find_namespace(db, check_name(namespace, "namespace"))
+        return found.last_sequence if found else 0
+
+    def rollback(self, namespace: str, mark: int) -> int:
+        """Remove the events stored since `mark`; returns how many. Only for a namespace's sole writer."""
+        return _forget.rollback(
+            self._database, check_name(namespace, "namespace"), _check_count(mark, "mark")
+        )
+
+    def embed(
+        self,
+        embedder: "Embedder | Literal['default'] | None" = None,
+        *,
+        replace: bool = False,
+        progress: Progress | None = None,
+    ) -> int:
+        """Embed the events that have no vectors, or with `replace` all of them, and return how many.
+
+        An embedder given here is used from now on. To resume after an interruption, call it without `replace`.
+        """
+        dense = self._dense if embedder is None else _bind(embedder)
+        if dense is None:
+            raise EmbedderError("this ledger has no embedder; call embed('default'), or pass your own")
+        done = dense.backfill(self._database, replace, progress)
+        self._dense = dense
+        return done
+
+    def verify(self, *, progress: Progress | None = None) -> int:
+        """Check all evidence and indexes, and return the number of events. Raises `DamageError`."""
+        with self._database.read() as db:
+            return _verify.verify(db, progress)
+
+    def rebuild(self, *, progress: Progress | None = None) -> None:
+        """Make the indexes again from the evidence, in one transaction. Damaged evidence is refused."""
+        with self._database.write() as db:
+            _verify.verify_evidence(db)
+            _projections.rebuild(db, progress)
+
+
+def _bind(embedder: "Embedder | Literal['default']") -> Dense:
+    if isinstance(embedder, str):
+        if embedder != "default":
+            raise EmbedderError(f"unknown embedder {embedder!r}; use 'default', or OnnxEmbedder(folder)")
+        from core_ledger.embedding import OnnxEmbedder
+
+        return Dense(OnnxEmbedder())
+    return Dense(embedder)
+
+
+def _clean_query(query: object) -> str:
+    if not isinstance(query, str):
+        raise InvalidInputError(f"query must be a string, not {type(query).__name__}")
+    if len(query) > MAX_QUERY_CHARACTERS:
+        half = MAX_QUERY_CHARACTERS // 2
+        query = f"{query[:half]} {query[-half:]}"
+    return query.encode(errors="replace").decode()
+
+
+def _check_count(value: object, name: str) -> int:
+    if isinstance(value, bool) or not isinstance(value, Integral) or int(value) < 0:
+        raise InvalidInputError(f"{name} must be a whole number, zero or more, not {value!r}")
+    return int(value)
+
+
+def _checked_event(namespace: str, row: Row) -> Event:
+    if row_digest(row) != row.sha256:
+        raise DamageError(
+            f"event {row.source_id!r} in namespace {namespace!r} does not match its digest; restore a backup"
+        )
+    return Event._from_row(row)

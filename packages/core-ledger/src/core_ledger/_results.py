@@ -1,0 +1,78 @@
+"""What the ledger's methods return, apart from capsules."""
+
+import json
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Any
+
+from core_ledger._claims import Claim, decode_claims
+from core_ledger._events import Row
+from core_ledger._times import to_datetime
+
+
+@dataclass(frozen=True, slots=True)
+class Event:
+    """A stored event, exactly as it was given."""
+
+    source_id: str
+    text: str
+    speaker: str | None
+    session: str | None
+    occurred_at: datetime
+    recorded_at: datetime
+    metadata: dict[str, Any]
+    claims: tuple[Claim, ...]
+    sha256: str
+    """The digest of all the fields above."""
+
+    @classmethod
+    def _from_row(cls, row: Row) -> "Event":
+        return cls(
+            source_id=row.source_id,
+            text=row.text,
+            speaker=row.speaker,
+            session=row.session,
+            occurred_at=to_datetime(row.occurred_at),
+            recorded_at=to_datetime(row.recorded_at),
+            metadata=json.loads(row.metadata or "{}"),
+            claims=tuple(decode_claims(row.claims)) if row.claims else (),
+            sha256=row.sha256.hex(),
+        )
+
+    def to_mapping(self) -> dict[str, Any]:
+        """The event as JSON-ready fields that `remember_many` stores again with nothing lost."""
+        fields = {
+            "source_id": self.source_id,
+            "text": self.text,
+            "speaker": self.speaker,
+            "session": self.session,
+            "occurred_at": self.occurred_at.isoformat().replace("+00:00", "Z"),
+            "recorded_at": self.recorded_at.isoformat().replace("+00:00", "Z"),
+            "metadata": self.metadata or None,
+            "claims": [claim.to_json() for claim in self.claims] or None,
+        }
+        return {key: value for key, value in fields.items() if value is not None}
+
+
+@dataclass(frozen=True, slots=True)
+class Receipt:
+    """What `remember_many` did."""
+
+    source_ids: list[str]
+    """One for each event given, in order."""
+    stored: int
+    skipped: int
+    """Events that were there already."""
+
+
+@dataclass(frozen=True, slots=True)
+class Stats:
+    """The size of a namespace or of the whole ledger. `file_bytes` and `embedder` are always the file's."""
+
+    namespaces: int
+    events: int
+    sessions: int
+    text_bytes: int
+    embedded_events: int
+    embedder: str | None
+    file_bytes: int

@@ -1,0 +1,86 @@
+"""The file format: named migrations, applied in order. A released one is never edited or removed."""
+
+from typing import NamedTuple
+
+import apsw
+
+from core_ledger._claims import SCHEMA as CLAIMS_SCHEMA
+from core_ledger._errors import FormatError
+
+APPLICATION_ID = int.from_bytes(b"CLdg", "big")
+
+
+class Migration(NamedTuple):
+    name: str
+    sql: str
+
+
+# Row ids of events, passages and blocks are `namespace id << 32 | number`, which keeps a namespace's rows
+# together on disk and makes it a range of the primary key.
+_EVIDENCE = """
+CREATE TABLE settings (name TEXT PRIMARY KEY, value TEXT NOT NULL) STRICT, WITHOUT ROWID;
+CREATE TABLE namespaces (
+    id INTEGER PRIMARY KEY AUTOINCREMENT,
+    name TEXT NOT NULL UNIQUE,
+    last_sequence INTEGER NOT NULL DEFAULT 0,
+    events INTEGER NOT NULL DEFAULT 0,
+    next_passage INTEGER NOT NULL DEFAULT 0,
+    -- Raised by every change that is not an append, so that no process goes on using what it has cached.
+    epoch INTEGER NOT NULL DEFAULT 0
+) STRICT;
+CREATE TABLE events (
+    id INTEGER PRIMARY KEY,
+    source_id TEXT NOT NULL,
+    speaker TEXT,
+    session TEXT,
+    occurred_at INTEGER NOT NULL,
+    recorded_at INTEGER NOT NULL,
+    metadata TEXT,
+    claims TEXT,
+    sha256 BLOB NOT NULL,
+    text TEXT NOT NULL
+) STRICT;
+CREATE UNIQUE INDEX events_by_source ON events (id >> 32, source_id);
+"""
+
+_TEXT_INDEX = """
+CREATE TABLE passage_blocks (id INTEGER PRIMARY KEY, records BLOB NOT NULL) STRICT;
+CREATE VIRTUAL TABLE passage_terms USING fts5 (
+    terms, content='', contentless_delete=1, detail=none, tokenize='ascii'
+);
+"""
+
+_VECTORS = """
+CREATE TABLE vectors (id INTEGER PRIMARY KEY, passages BLOB NOT NULL) STRICT;
+"""
+
+MIGRATIONS = (
+    Migration("evidence", _EVIDENCE),
+    Migration("text-index", _TEXT_INDEX),
+    Migration("vectors", _VECTORS),
+    Migration("claims", CLAIMS_SCHEMA),
+)
+
+
+def pending_migrations(db: apsw.Connection, path: str) -> tuple[Migration, ...]:
+    """What the file still lacks. Only reads, and refuses a file that is not ours or is newer."""
+    application_id, version = db.execute("SELECT * FROM pragma_application_id, pragma_user_version").get
+    if application_id == 0 and version == 0 and not db.execute("SELECT count(*) FROM sqlite_schema").get:
+        return MIGRATIONS
+    if application_id != APPLICATION_ID:
+        raise FormatError(f"{path} is an SQLite database but not a ledger; choose another path")
+    if version > len(MIGRATIONS):
+        raise FormatError(
+            f"{path} has format {version} and this release reads up to {len(MIGRATIONS)}; "
+            "upgrade core-lanes-ledger to open it"
+        )
+    return MIGRATIONS[version:]
+
+
+def migrate(db: apsw.Connection, path: str) -> None:
+    """Bring the file up to date. Call it inside a write transaction."""
+    for migration in pending_migrations(db, path):
+        db.execute("CREATE TABLE IF NOT EXISTS migrations (name TEXT PRIMARY KEY) STRICT, WITHOUT ROWID")
+        db.execute(migration.sql).fetchall()
+        db.execute("INSERT INTO migrations VALUES (?)", (migration.name,))
+    db.execute(f"PRAGMA application_id = {APPLICATION_ID}; PRAGMA user_version = {len(MIGRATIONS)}")
