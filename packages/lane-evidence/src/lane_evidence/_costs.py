@@ -1,0 +1,111 @@
+"""The figures that depend on the machine: latency, ingestion, upkeep and size."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from core_lanes import Findings, Metric, Timing
+from core_lanes.seeded import Seeded
+from core_lanes.stats import percentile, ratio
+from lane_evidence._arms import Arm
+from lane_evidence._stream import WORKLOADS
+
+_RESAMPLES = 400
+_NS_PER_MS = 1e6
+_NS_PER_S = 1e9
+
+
+def latencies_ms(arm: Arm, workload: str | None = None) -> dict[str, list[float]]:
+    return {
+        stream: [
+            nanoseconds / _NS_PER_MS
+            for nanoseconds, answer in zip(run.measures["latencies_ns"], run.answers, strict=True)
+            if workload in (None, answer.workload)
+        ]
+        for stream, run in arm.runs.items()
+    }
+
+
+def latency_ms(arm: Arm, percent: int, workload: str | None = None) -> float:
+    return percentile((each for stream in latencies_ms(arm, workload).values() for each in stream), percent)
+
+
+def _resampled(arm: Arm, percent: int) -> list[float]:
+    """The percentile over streams drawn with replacement; the draws are the same for every arm."""
+    table = np.array(list(latencies_ms(arm).values()))
+    picks = Seeded("latency", len(table)).integers(len(table), (_RESAMPLES, len(table)))
+    return [float(each) for each in np.percentile(table[picks].reshape(_RESAMPLES, -1), percent, axis=1)]
+
+
+def _interval(arm: Arm, resampled: Sequence[float]) -> tuple[float, float] | None:
+    return (percentile(resampled, 2.5), percentile(resampled, 97.5)) if len(arm.runs) > 1 else None
+
+
+def add_latency(findings: Findings, arm: Arm, other: Arm | None) -> None:
+    queries = sum(len(run.answers) for run in arm.runs.values())
+    for percent in (50, 95, 99):
+        name = f"latency_p{percent}_ms"
+        findings.timings[f"{arm.key}.{name}"] = Timing(
+            latency_ms(arm, percent),
+            queries,
+            "lower" if percent == 95 and not arm.parent else None,
+            _interval(arm, _resampled(arm, percent)),
+        )
+        for workload in () if arm.parent else WORKLOADS:
+            timing = Timing(latency_ms(arm, percent, workload), queries // len(WORKLOADS))
+            findings.timings[f"{arm.key}.{workload}.{name}"] = timing
+    if other and other.runs.keys() == arm.runs.keys():
+        ratios = [own / its for own, its in zip(_resampled(arm, 95), _resampled(other, 95), strict=True)]
+        findings.timings[f"{arm.key}.latency_p95_ratio"] = Timing(
+            latency_ms(arm, 95) / latency_ms(other, 95), queries, interval=_interval(arm, ratios)
+        )
+
+
+def add_costs(findings: Findings, arm: Arm, reads_per_write: Sequence[float]) -> None:
+    runs = arm.runs
+
+    def add(name: str, shares: dict[str, tuple[float, float]], higher: bool = False) -> float:
+        estimate = ratio(shares)
+        timing = Timing(estimate.value, len(shares), "higher" if higher else None, estimate.interval)
+        findings.timings[f"{arm.key}.{name}"] = timing
+        return estimate.value or 0.0
+
+    def per_event(measure: str, unit: float = 1) -> dict[str, tuple[float, float]]:
+        return {stream: (run.measures[measure] / unit, arm.scale) for stream, run in runs.items()}
+
+    def per_source_byte(measure: str) -> dict[str, tuple[float, float]]:
+        return {stream: (run.measures[measure], run.source_bytes) for stream, run in runs.items()}
+
+    add(
+        "ingestion_events_per_s",
+        {s: pair[::-1] for s, pair in per_event("ingestion_ns", _NS_PER_S).items()},
+        True,
+    )
+    write = add("ingestion_ms_per_event", per_event("ingestion_ns", _NS_PER_MS))
+    write += add("maintenance_ms_per_event", per_event("maintenance_ns", _NS_PER_MS))
+    read = add("retrieval_ms_per_query", {s: (sum(each), len(each)) for s, each in latencies_ms(arm).items()})
+    for reads in reads_per_write:
+        name = f"{arm.key}.lifecycle_ms_per_event_at_{reads:g}_reads_per_write"
+        findings.timings[name] = Timing(write + reads * read, len(runs))
+    rebuilt = {stream: run.measures.get("rebuild_ns") for stream, run in runs.items()}
+    if any(rebuilt.values()):
+        add("rebuild_s", {stream: (took / _NS_PER_S, 1) for stream, took in rebuilt.items() if took})
+    if not all(run.measures["stored_bytes"] for run in runs.values()):
+        findings.not_covered.append(
+            f"{arm.system}: size and write amplification; it left no file in `folder`"
+        )
+        return
+    add("database_bytes_per_event", per_event("stored_bytes"))
+    add("database_bytes_per_source_byte", per_source_byte("stored_bytes"))
+    if any(run.measures["bytes_written"] is None for run in runs.values()):
+        findings.not_covered.append("write amplification: it is counted on Linux only")
+    else:
+        add("write_amplification", per_source_byte("bytes_written"))
+    for refusal in sorted({refusal for run in runs.values() for refusal in run.measures["not_vacuumed"]}):
+        findings.not_covered.append(f"{arm.system}: its size is without a VACUUM of {refusal}")
+
+
+def add_source_size(findings: Findings, arm: Arm) -> None:
+    sizes = [run.source_bytes for run in arm.runs.values()]
+    findings.metrics[f"n{arm.scale}.source_bytes_per_stream"] = Metric(sum(sizes) / len(sizes))
+    findings.metrics[f"n{arm.scale}.questions"] = Metric(sum(len(run.answers) for run in arm.runs.values()))

@@ -1,0 +1,104 @@
+"""Reads a context as its reader would: which source sentences stand in it, and what is said of them.
+
+Nothing here rests on a system's own account of what it returned.
+"""
+
+import bisect
+import re
+from collections.abc import Container, Iterator
+from dataclasses import dataclass
+
+MONTHS = (
+    "January", "February", "March", "April", "May", "June",
+    "July", "August", "September", "October", "November", "December",
+)  # fmt: skip
+
+_CAPITAL = re.compile(r"[A-Z]")
+_LONGEST_SENTENCE = 400
+_MONTH_NUMBERS = {month[:3]: number for number, month in enumerate(MONTHS, 1)}
+_MONTH = rf"(?:{'|'.join(_MONTH_NUMBERS)})[a-z]*"
+_DATE = re.compile(
+    r"(?P<iso>\d{4}[-/]\d\d[-/]\d\d)"
+    rf"|(?:(?P<day>\d\d?) (?P<month>{_MONTH})|(?P<month2>{_MONTH}) (?P<day2>\d\d?)),? (?P<year>\d{{4}})"
+)
+
+
+@dataclass(frozen=True, slots=True)
+class Standing:
+    """A source sentence, whole, at one place in a context."""
+
+    text: str
+    start: int
+    end: int
+
+
+class Reading:
+    def __init__(self, context: str, known: Container[str]) -> None:
+        self._context = context
+        self.standing = list(_find(context, known))
+        self._first = {found.text: found for found in reversed(self.standing)}
+        pieces, place = [], 0
+        for found in self.standing:
+            pieces += [context[place : found.start], " " * (found.end - found.start)]
+            place = found.end
+        self._frame = "".join(pieces) + context[place:]
+        """The context with its source sentences blanked: headers, citations and marks."""
+
+    def holds(self, sentence: str, speaker: str | None = None) -> bool:
+        """Whether the sentence stands whole, and its speaker, if it needs one, is named by its line's end."""
+        found = self._first.get(sentence)
+        return found is not None and (speaker is None or speaker in self._frame[: self._line(found)[1]])
+
+    def position(self, sentence: str) -> int:
+        """How many lines with source text there are, up to and with the sentence's own."""
+        limit = self._first[sentence].start
+        return len({self._line(found)[0] for found in self.standing if found.start <= limit})
+
+    def marks(self, sentence: str, mark: re.Pattern[str]) -> list[bool]:
+        """For each time that the sentence stands, whether its line bears the mark."""
+        lines = (self._line(found) for found in self.standing if found.text == sentence)
+        return [mark.search(self._frame[start:end]) is not None for start, end in lines]
+
+    def dated(self, sentence: str, day: str) -> bool:
+        """Whether `day` is on the sentence's line, or on the nearest line above that is a dated header."""
+        start, end = self._line(self._first[sentence])
+        if day in _dates(self._frame[start:end]):
+            return True
+        starts = [found.start for found in self.standing]
+        while start:
+            end = start - 1
+            start = self._frame.rfind("\n", 0, end) + 1
+            days = _dates(self._frame[start:end])
+            is_header = bisect.bisect_left(starts, start) == bisect.bisect_left(starts, end)
+            # A date before a line's source text heads what follows too; one in a mark does not.
+            if days and (is_header or day in days):
+                return day in days
+        return False
+
+    def _line(self, found: Standing) -> tuple[int, int]:
+        end = self._frame.find("\n", found.end)
+        return self._frame.rfind("\n", 0, found.start) + 1, len(self._frame) if end < 0 else end
+
+
+def _find(context: str, known: Container[str]) -> Iterator[Standing]:
+    """At each sentence end, the longest known sentence that stops there."""
+    start = 0
+    for stop in re.finditer(r"[.?!]", context):
+        end = stop.end()
+        for capital in _CAPITAL.finditer(context, max(start, end - _LONGEST_SENTENCE), end):
+            text = " ".join(context[capital.start() : end].split())
+            if text in known:
+                yield Standing(text, capital.start(), end)
+                break
+        start = end
+
+
+def _dates(text: str) -> list[str]:
+    days = []
+    for match in _DATE.finditer(text):
+        if match["iso"]:
+            days.append(match["iso"].replace("/", "-"))
+        else:
+            month = _MONTH_NUMBERS[(match["month"] or match["month2"])[:3]]
+            days.append(f"{match['year']}-{month:02}-{int(match['day'] or match['day2']):02}")
+    return days
