@@ -19,7 +19,28 @@ def _memory(name: str, factory: str, summary: str, extra: str = "", **details: A
     return System(name, "memory", f"{__name__}.{factory}", summary, needs=needs, install=install, **details)
 
 
+_ABLATIONS: dict[str, dict[str, Any]] = {}
+_CROSSOVERS = {"cross-ledger-store": {"crossover": "ledger-store"}, "cross-chunks": {"crossover": "chunks"}}
+# Not named "with-", which would make every ablation run pay for the cross-encoder.
+_RERANKED = {"reranked": {"reranker": True}}
+
 _SYSTEMS = (
+    _memory(
+        "ledger",
+        "_crossovers:ledger_or_crossover",
+        "core-ledger with no model",
+        "ledger",
+        reproducible=True,
+        variants=_ABLATIONS | _CROSSOVERS,
+    ),
+    _memory(
+        "ledger-dense",
+        "_ledger:LedgerMemory",
+        "core-ledger with all-MiniLM-L6-v2",
+        "dense",
+        options={"embedder": True},
+        variants=_ABLATIONS | _RERANKED,
+    ),
     _memory(
         "bm25-chunks",
         "_bm25_chunks:Bm25Chunks",

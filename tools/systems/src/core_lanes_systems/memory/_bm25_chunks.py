@@ -1,7 +1,9 @@
 """Plain RAG: fixed chunks of the source stream, ranked by FTS5's own bm25()."""
 
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
+
+import apsw
 
 from core_lanes.protocols.memory import Context, Event
 from core_lanes.tokens import estimate_tokens
@@ -10,10 +12,12 @@ from core_lanes_systems.memory._packing import CountTokens, Excerpt, Hit, pack
 from core_lanes_systems.memory._store import Ids, SourceStore
 from core_lanes_systems.memory._text import search_words
 
-_SCHEMA = """
+_CHUNKS = """
 CREATE TABLE IF NOT EXISTS chunks (
     id INTEGER PRIMARY KEY, first_event INTEGER, start INTEGER, last_event INTEGER, end INTEGER
 );
+"""
+TEXT_INDEX = """
 CREATE VIRTUAL TABLE IF NOT EXISTS chunk_text USING fts5(
     text, content = '', tokenize = 'porter unicode61 remove_diacritics 2'
 );
@@ -23,6 +27,12 @@ _SEARCH = """
 SELECT rowid, round(-bm25(chunk_text), 6) AS score FROM chunk_text
 WHERE chunk_text MATCH ? AND rowid BETWEEN ? AND ? ORDER BY score DESC, rowid DESC LIMIT ?
 """
+
+
+def search(db: apsw.Connection, query: str, ids: Ids, limit: int) -> list[tuple[int, float]]:
+    """The best rows of the text index among `ids`, with their scores."""
+    match = " OR ".join(f'"{word}"' for word in search_words(query))
+    return [(row, score) for row, score in db.execute(_SEARCH, (match, *ids, limit))] if match else []
 
 
 class Bm25Chunks:
@@ -35,7 +45,7 @@ class Bm25Chunks:
         self._chunk_tokens = chunk_tokens
         self._store = SourceStore(folder, "bm25-chunks.db")
         self._db = self._store.db
-        self._db.execute(_SCHEMA)
+        self._db.execute(_CHUNKS + TEXT_INDEX)
 
     def add(self, namespace: str, events: Sequence[Event]) -> None:
         with self._db:
@@ -45,20 +55,15 @@ class Bm25Chunks:
     def context(
         self, namespace: str, query: str, budget: int, count_tokens: CountTokens = estimate_tokens
     ) -> Context:
-        return pack(self.search(namespace, query, 4 * budget // self._chunk_tokens + 4), budget, count_tokens)
-
-    def search(self, namespace: str, query: str, limit: int) -> Iterator[Hit]:
-        if match := " OR ".join(f'"{word}"' for word in search_words(query)):
-            rows = self._db.execute(_SEARCH, (match, *self._store.ids(namespace), limit)).fetchall()
-            for rank, (chunk_id, score) in enumerate(rows, 1):
-                yield Hit(self._chunk(chunk_id), {"rank": rank, "bm25": score})
+        found = search(self._db, query, self._store.ids(namespace), 4 * budget // self._chunk_tokens + 4)
+        return pack((Hit(self._chunk(row), {"bm25": score}) for row, score in found), budget, count_tokens)
 
     def original(self, namespace: str, source_id: str) -> str | None:
         return self._store.original(namespace, source_id)
 
     def rebuild(self) -> None:
         with self._db:
-            self._db.execute(f"DROP TABLE chunks; DROP TABLE chunk_text; {_SCHEMA}")
+            self._db.execute(f"DROP TABLE chunks; DROP TABLE chunk_text; {_CHUNKS} {TEXT_INDEX}")
             for namespace in self._store.namespaces():
                 self._index(self._store.ids(namespace))
 

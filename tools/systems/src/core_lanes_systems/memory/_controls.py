@@ -4,8 +4,7 @@ from collections.abc import Sequence
 
 from core_lanes.protocols.memory import Context, Event
 from core_lanes.tokens import estimate_tokens
-from core_lanes_systems.memory._packing import CountTokens, Excerpt, Hit, pack
-from core_lanes_systems.memory._text import day_of
+from core_lanes_systems.memory._packing import CountTokens, Excerpt, Hit, excerpt_of, pack
 
 
 class NoMemory:
@@ -24,9 +23,7 @@ class FullHistory:
 
     def add(self, namespace: str, events: Sequence[Event]) -> None:
         history = self._histories.setdefault(namespace, [])
-        for event in events:
-            day = day_of(event.occurred_at)
-            history.append(Excerpt(len(history), 0, event.text, event.source_id, event.speaker, day))
+        history += [excerpt_of(*numbered) for numbered in enumerate(events, len(history))]
 
     def context(
         self, namespace: str, query: str, budget: int, count_tokens: CountTokens = estimate_tokens

@@ -11,7 +11,8 @@ Sources are cited in the context's items, so that they cost no tokens.
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import NamedTuple
 
-from core_lanes.protocols.memory import Context, ContextItem
+from core_lanes.protocols.memory import Context, ContextItem, Event
+from core_lanes_systems.memory._text import day_of
 
 CountTokens = Callable[[str], int]
 
@@ -36,6 +37,10 @@ class Excerpt(NamedTuple):
     @property
     def label(self) -> str:
         return ("(superseded) " if self.superseded else "") + (f"{self.speaker}: " if self.speaker else "")
+
+
+def excerpt_of(sequence: int, event: Event) -> Excerpt:
+    return Excerpt(sequence, 0, event.text, event.source_id, event.speaker, day_of(event.occurred_at))
 
 
 class Hit(NamedTuple):
