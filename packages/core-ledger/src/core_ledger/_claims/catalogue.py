@@ -1,0 +1,143 @@
+"""Answers direct questions about claims, entities and episodes."""
+
+from collections.abc import Iterable, Iterator
+from datetime import datetime
+from itertools import groupby
+from typing import Any
+
+import apsw
+
+from core_ledger._claims.index import VALUE
+from core_ledger._claims.keys import ALIAS_PREDICATES, name_key, predicate_key
+from core_ledger._claims.knowledge import Knowledge
+from core_ledger._claims.model import decode_claims
+from core_ledger._claims.records import ClaimRecord, Entity, Episode
+from core_ledger._claims.timeline import IN_FORCE, Fact, Status, Timeline
+from core_ledger._evidence import Namespace
+from core_ledger._times import to_datetime
+from core_ledger._when.calendar import Period
+
+
+def _datetime_or_none(instant: int) -> datetime | None:
+    try:
+        return to_datetime(instant)
+    except OverflowError:  # no start or no end
+        return None
+
+
+class Catalogue:
+    """A namespace's claims at one valid time. `when` is an instant or a whole day."""
+
+    def __init__(self, db: apsw.Connection, namespace: Namespace, when: Period, known_at: int | None) -> None:
+        self._db = db
+        self._knowledge = Knowledge(db, namespace, known_at)
+        self._when = when
+
+    def _subjects(self) -> list[str]:
+        return sorted({self._knowledge.canonical(name) for name in self._knowledge.names_from("")})
+
+    def claims(self, subject: str | None, predicate: str | None, history: bool) -> list[ClaimRecord]:
+        knowledge = self._knowledge
+        return [
+            self._record(timeline, fact, status)
+            for entity in (self._subjects() if subject is None else [name_key(subject)])
+            for name in (knowledge.predicates_of(entity) if predicate is None else [predicate_key(predicate)])
+            for timeline in [knowledge.timeline(entity, name)]
+            for fact, status in self._standing(timeline, history)
+        ]
+
+    def _standing(self, timeline: Timeline, history: bool) -> Iterable[tuple[Fact, Status]]:
+        statuses = timeline.statuses(timeline.last_instant(self._when))
+        if history:
+            return statuses.items()
+        # A value stated twice is one value, and its latest statement speaks for it.
+        return {
+            fact.value: (fact, status) for fact, status in statuses.items() if status in IN_FORCE
+        }.values()
+
+    def _record(self, timeline: Timeline, fact: Fact, status: Status) -> ClaimRecord:
+        claim = self._knowledge.claim(fact)
+        source_id, recorded_at = self._db.execute(
+            "SELECT source_id, recorded_at FROM events WHERE id = ?", (fact.event,)
+        ).get
+        end = timeline.periods[fact].end if fact in timeline.periods else fact.end
+        return ClaimRecord(
+            claim.subject,
+            claim.predicate,
+            claim.value,
+            status,
+            _datetime_or_none(fact.start),
+            _datetime_or_none(end),
+            claim.confidence,
+            source_id,
+            claim.span,
+            to_datetime(recorded_at),
+        )
+
+    def entities(self, name: str | None) -> Iterator[Entity]:
+        knowledge = self._knowledge
+        if name is None:
+            keys = self._subjects()
+        else:
+            keys = sorted(
+                {knowledge.canonical(key) for key in [name_key(name), *knowledge.owners(name_key(name))]}
+            )
+        return (entity for key in keys if (entity := self._entity(key)))
+
+    def _entity(self, key: str) -> Entity | None:
+        knowledge = self._knowledge
+        own = [fact for name in knowledge.predicates_of(key) for fact in knowledge.timeline(key, name).facts]
+        spellings = {fact.subject: knowledge.claim(fact).subject for fact in reversed(own)}
+        if key not in spellings:
+            return None
+        records = self.claims(key, None, history=False)
+        aliases = [record for record in records if predicate_key(record.predicate) in ALIAS_PREDICATES]
+        claims = [record for record in records if predicate_key(record.predicate) not in ALIAS_PREDICATES]
+        outgoing = [record for record in claims if knowledge.predicates_of(name_key(record.value))]
+        return Entity(
+            spellings[key],
+            tuple(str(record.value) for record in aliases),
+            tuple(claims),
+            (*outgoing, *self._incoming(key)),
+        )
+
+    def _incoming(self, key: str) -> Iterator[ClaimRecord]:
+        knowledge = self._knowledge
+        for predicate in sorted(set(knowledge.predicates_of(key, VALUE)) - ALIAS_PREDICATES):
+            subjects = {knowledge.canonical(fact.subject) for fact in knowledge.pointing_at(key, predicate)}
+            for subject in sorted(subjects - {key}):
+                timeline = knowledge.timeline(subject, predicate)
+                for fact, status in self._standing(timeline, history=False):
+                    if knowledge.canonical(fact.name) == key:
+                        yield self._record(timeline, fact, status)
+
+
+def episodes(db: apsw.Connection, namespace: Namespace, session: str | None, pause: int) -> list[Episode]:
+    """In order of their start."""
+    cursor = db.execute(
+        "SELECT session, occurred_at, source_id, speaker, claims FROM events "
+        "WHERE id BETWEEN ?1 AND ?2 AND (?3 IS NULL OR session = ?3) ORDER BY session, occurred_at, id",
+        (namespace.first_id, namespace.last_id, session),
+    )
+    found = []
+    for _, rows in groupby(cursor, key=lambda row: row[0]):
+        run: list[Any] = []
+        for row in rows:
+            if run and row[1] - run[-1][1] > pause:
+                found.append(_episode(run))
+                run = []
+            run.append(row)
+        found.append(_episode(run))
+    return sorted(found, key=lambda episode: episode.start)
+
+
+def _episode(run: list[Any]) -> Episode:
+    sessions, times, source_ids, speakers, stored = zip(*run, strict=True)
+    return Episode(
+        sessions[0],
+        to_datetime(times[0]),
+        to_datetime(times[-1]),
+        source_ids,
+        tuple(dict.fromkeys(filter(None, speakers))),
+        tuple(dict.fromkeys(claim.subject for claims in stored for claim in decode_claims(claims))),
+    )

@@ -1,0 +1,205 @@
+"""The projections of claims, kept in step with the evidence."""
+
+import json
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
+from typing import TypeAlias
+
+import apsw
+
+from core_ledger import _evidence
+from core_ledger._claims.keys import name_key, predicate_key
+from core_ledger._events import SEQUENCE_MASK
+from core_ledger._passages import sentences
+from core_ledger._words import terms
+
+SCHEMA = """
+CREATE TABLE predicates (
+    id INTEGER PRIMARY KEY,
+    namespace INTEGER NOT NULL,
+    name TEXT NOT NULL,
+    claims INTEGER NOT NULL,
+    UNIQUE (namespace, name)
+) STRICT;
+-- The events in which a name is the subject (role 0) or the value (role 1) of a predicate.
+CREATE TABLE mentions (
+    namespace INTEGER NOT NULL,
+    role INTEGER NOT NULL,
+    name TEXT NOT NULL,
+    predicate INTEGER NOT NULL,
+    sequence INTEGER NOT NULL,
+    PRIMARY KEY (namespace, role, name, predicate, sequence)
+) STRICT, WITHOUT ROWID;
+-- How many of a predicate's claims were stated with a term, their subjects and values aside.
+CREATE TABLE cues (
+    namespace INTEGER NOT NULL,
+    term TEXT NOT NULL,
+    predicate INTEGER NOT NULL,
+    claims INTEGER NOT NULL,
+    PRIMARY KEY (namespace, term, predicate)
+) STRICT, WITHOUT ROWID;
+-- Written by reinforce(), so not a projection. Each pair of events stands in both directions.
+CREATE TABLE associations (
+    event INTEGER NOT NULL,
+    other INTEGER NOT NULL,
+    weight REAL NOT NULL,
+    PRIMARY KEY (event, other)
+) STRICT, WITHOUT ROWID;
+"""
+
+SUBJECT, VALUE = 0, 1
+MAX_VALUE_AS_NAME = 80
+
+_SHORT_TEXT = 160
+_MAX_CUE_CHARACTERS = 400
+
+ClaimRow: TypeAlias = tuple[int, str, str]
+"""An event's id, text and stored claims."""
+
+
+def statement(text: str, value: object, span: Sequence[int] | None) -> tuple[int, int] | None:
+    """Where the text states a claim: its span, or else the place of its value."""
+    if span:
+        return span[0], span[1]
+    start = text.find(str(value))
+    return None if start < 0 else (start, start + len(str(value)))
+
+
+def wording(text: str, value: object, span: Sequence[int] | None, alone: bool) -> str:
+    """The sentence that states a claim; all of a short text that states no other."""
+    place = None if alone and len(text) <= _SHORT_TEXT else statement(text, value, span)
+    if place is None:
+        return text[:_MAX_CUE_CHARACTERS]
+    offset = max(0, place[0] - _MAX_CUE_CHARACTERS // 2)
+    nearby = text[offset : offset + _MAX_CUE_CHARACTERS]
+    touching = (s for s in sentences(nearby) if s[0] + offset < place[1] and place[0] < s[1] + offset)
+    return " ".join(nearby[start:end] for start, end in touching)
+
+
+class _Projection:
+    """What some events add to the tables, with predicates by name."""
+
+    def __init__(self, rows: Iterable[ClaimRow] = ()) -> None:
+        self.predicates: Counter[str] = Counter()
+        self.mentions: set[tuple[int, str, str, int]] = set()
+        self._wordings: Counter[tuple[str, str]] = Counter()
+        for event_id, text, stored in rows:
+            self._add(event_id & SEQUENCE_MASK, text, stored)
+
+    def _add(self, sequence: int, text: str, stored: str) -> None:
+        claims = json.loads(stored)
+        for subject, given, value, *options in claims:
+            predicate, value = predicate_key(given), str(value)
+            self.predicates[predicate] += 1
+            self.mentions.add((SUBJECT, name_key(subject), predicate, sequence))
+            if len(value) <= MAX_VALUE_AS_NAME:
+                self.mentions.add((VALUE, name_key(value), predicate, sequence))
+            said = wording(text, value, options[0].get("span") if options else None, len(claims) == 1)
+            self._wordings[predicate, _without(_without(said, subject), value)] += 1
+
+    def cues(self) -> Counter[tuple[str, str]]:
+        counts: Counter[tuple[str, str]] = Counter()
+        for (predicate, said), count in self._wordings.items():
+            for term in set(terms(said)):
+                if term.isalpha():
+                    counts[term, predicate] += count
+        return counts
+
+
+def _without(text: str, name: str) -> str:
+    # Cutting out a name as short as "I" or "Al" would mangle other words.
+    return text.replace(name, " ") if len(name) > 2 else text
+
+
+def _apply(db: apsw.Connection, namespace: int, projection: _Projection, sign: int) -> dict[str, int]:
+    """Adds or subtracts the counts, and gives the ids of the predicates."""
+    ids = {
+        name: db.execute(
+            "INSERT INTO predicates (namespace, name, claims) VALUES (?, ?, ?) "
+            "ON CONFLICT DO UPDATE SET claims = claims + excluded.claims RETURNING id",
+            (namespace, name, sign * count),
+        ).get
+        for name, count in projection.predicates.items()
+    }
+    db.executemany(
+        "INSERT INTO cues VALUES (?, ?, ?, ?) ON CONFLICT DO UPDATE SET claims = claims + excluded.claims",
+        sorted((namespace, term, ids[name], sign * n) for (term, name), n in projection.cues().items()),
+    )
+    return ids
+
+
+def _mention_rows(
+    namespace: int, projection: _Projection, ids: dict[str, int]
+) -> list[tuple[int, int, str, int, int]]:
+    return sorted(
+        (namespace, role, name, ids[p], sequence) for role, name, p, sequence in projection.mentions
+    )
+
+
+def index_claims(db: apsw.Connection, namespace: int, rows: Sequence[ClaimRow]) -> None:
+    if rows:
+        projection = _Projection(rows)
+        ids = _apply(db, namespace, projection, +1)
+        db.executemany(
+            "INSERT INTO mentions VALUES (?, ?, ?, ?, ?)", _mention_rows(namespace, projection, ids)
+        )
+
+
+def unindex_claims(db: apsw.Connection, namespace: int, rows: Sequence[ClaimRow]) -> None:
+    if rows:
+        projection = _Projection(rows)
+        ids = _apply(db, namespace, projection, -1)
+        db.executemany(
+            "DELETE FROM mentions WHERE (namespace, role, name, predicate, sequence) = (?, ?, ?, ?, ?)",
+            _mention_rows(namespace, projection, ids),
+        )
+        for table in ("cues", "predicates"):
+            db.execute(f"DELETE FROM {table} WHERE namespace = ? AND claims <= 0", (namespace,))
+        predicate_key.cache_clear()
+
+
+def clear_claims(db: apsw.Connection, namespace: int | None) -> None:
+    """Empties the projections of one namespace, or of all."""
+    for table in ("predicates", "mentions", "cues"):
+        if namespace is None:
+            db.execute(f"DELETE FROM {table}")
+        else:
+            db.execute(f"DELETE FROM {table} WHERE namespace = ?", (namespace,))
+
+
+def _fingerprint(rows: Iterable[object]) -> int:
+    """The same for the same rows in any order, so that verifying needs no memory for them."""
+    return sum(hash(repr(row)) for row in rows)
+
+
+def _differing_tables(db: apsw.Connection, namespace: _evidence.Namespace) -> Iterator[str]:
+    mentions, predicates, cues = 0, Counter[str](), Counter[tuple[str, str]]()
+    for batch in _evidence.batches(db, namespace):
+        projection = _Projection((row.id, row.text, row.claims) for row in batch if row.claims)
+        mentions += _fingerprint(projection.mentions)
+        predicates.update(projection.predicates)
+        cues.update(projection.cues())
+    joined = "t LEFT JOIN predicates p ON p.id = t.predicate WHERE t.namespace = ?"
+    checks = {
+        "predicates": (
+            "SELECT name, claims FROM predicates WHERE namespace = ?",
+            _fingerprint(predicates.items()),
+        ),
+        "mentions": (f"SELECT role, t.name, p.name, sequence FROM mentions {joined}", mentions),
+        "cues": (
+            f"SELECT term, p.name, t.claims FROM cues {joined}",
+            _fingerprint((*key, count) for key, count in cues.items()),
+        ),
+    }
+    for table, (query, expected) in checks.items():
+        if _fingerprint(db.execute(query, (namespace.id,))) != expected:
+            yield table
+
+
+def verify_claims(db: apsw.Connection) -> list[str]:
+    """Names each projection that differs from what the evidence gives. Check the evidence itself first."""
+    return [
+        f"the index of {table} in namespace {namespace.name[:100]!r} does not match the stored claims"
+        for namespace in _evidence.all_namespaces(db)
+        for table in _differing_tables(db, namespace)
+    ]

@@ -1,0 +1,38 @@
+"""When two subjects, predicates or values are the same."""
+
+import re
+import unicodedata
+from functools import lru_cache
+
+from core_ledger._claims.model import Value
+from core_ledger._words import words
+
+ALIAS_PREDICATES = frozenset({"alias", "aka", "also known as"})
+
+_SIGNS = re.compile(r"(?<=[A-Za-z])(?:\+\+?|#)(?!\w)")
+_CAMEL_HUMP = re.compile(r"(?<=[a-z])(?=[A-Z])")
+
+
+def name_words(text: str) -> list[str]:
+    """Folded words. C, C++ and C# stay apart."""
+    if "+" in text or "#" in text:
+        text = _SIGNS.sub(lambda signs: " sharp" if signs[0] == "#" else " plus" * len(signs[0]), text)
+    return words(text)
+
+
+def name_key(name: Value) -> str:
+    """Case, accents and punctuation do not tell entities apart."""
+    return " ".join(name_words(str(name))) or value_key(name)
+
+
+@lru_cache(maxsize=4096)
+def predicate_key(predicate: str) -> str:
+    """`lives_in`, `livesIn` and "Lives in" are one predicate."""
+    return name_key(_CAMEL_HUMP.sub(" ", predicate))
+
+
+def value_key(value: Value) -> str:
+    """Only case and spacing are ignored: -5 and 5, or $5 and €5, are different values."""
+    if isinstance(value, float) and value.is_integer():
+        value = int(value)
+    return " ".join(unicodedata.normalize("NFKC", str(value)).casefold().split())

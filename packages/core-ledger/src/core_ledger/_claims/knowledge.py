@@ -1,0 +1,200 @@
+"""Reads one namespace's claims as they were known at one time."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from functools import cached_property
+from typing import NamedTuple
+
+import apsw
+
+from core_ledger._claims.index import SUBJECT, VALUE
+from core_ledger._claims.keys import ALIAS_PREDICATES, name_key, predicate_key, value_key
+from core_ledger._claims.model import Claim, decode_claims, valid_end
+from core_ledger._claims.timeline import Fact, Timeline
+from core_ledger._evidence import Namespace
+from core_ledger._times import to_micros
+from core_ledger._when.calendar import DAWN_OF_TIME, END_OF_TIME
+
+_MAX_ALIAS_CHAIN = 4
+_SAMPLED_VALUES = 3
+
+
+class Predicate(NamedTuple):
+    id: int
+    name: str
+    claims: int
+
+
+def _fact(event_id: int, position: int, claim: Claim, said_at: int) -> Fact:
+    end = END_OF_TIME if claim.valid_to is None else valid_end(claim.valid_to)
+    if claim.valid_from is not None:
+        start = to_micros(claim.valid_from)
+    else:
+        start = said_at if said_at < end else DAWN_OF_TIME
+    predicate = predicate_key(claim.predicate)
+    return Fact(
+        event_id,
+        position,
+        name_key(claim.subject),
+        predicate,
+        value_key(claim.value),
+        name_key(claim.value),
+        said_at,
+        start,
+        end,
+        claim.many or predicate in ALIAS_PREDICATES,
+        claim.retract,
+    )
+
+
+class Knowledge:
+    """Valid within one transaction. Names and predicates are given and returned as keys."""
+
+    def __init__(self, db: apsw.Connection, namespace: Namespace, known_at: int | None = None) -> None:
+        self._db = db
+        self._namespace = namespace
+        self._known_at = END_OF_TIME if known_at is None else known_at
+        self._claims: dict[int, list[Claim]] = {}
+        self._facts: dict[int, list[Fact]] = {}
+        self._timelines: dict[tuple[str, str], Timeline] = {}
+        self._owners: dict[str, list[str]] = {}
+        self._names: dict[str, list[str]] = {}
+        self._predicates_by_name: dict[tuple[int, str], list[str]] = {}
+
+    @cached_property
+    def predicates(self) -> dict[str, Predicate]:
+        cursor = self._db.execute(
+            "SELECT id, name, claims FROM predicates WHERE namespace = ? ORDER BY name", (self._namespace.id,)
+        )
+        return {row[1]: Predicate._make(row) for row in cursor}
+
+    @cached_property
+    def _predicate_names(self) -> dict[int, str]:
+        return {predicate.id: name for name, predicate in self.predicates.items()}
+
+    @cached_property
+    def _alias_predicates(self) -> list[str]:
+        return sorted(ALIAS_PREDICATES & self.predicates.keys())
+
+    def claim(self, fact: Fact) -> Claim:
+        return self._claims[fact.event][fact.position]
+
+    def facts_of_event(self, event_id: int, stored: str | None, said_at: int) -> list[Fact]:
+        if event_id not in self._facts:
+            claims = self._claims[event_id] = decode_claims(stored)
+            self._facts[event_id] = [_fact(event_id, *numbered, said_at) for numbered in enumerate(claims)]
+        return self._facts[event_id]
+
+    def _mentioning(self, role: int, name: str, predicate: str, limit: int = -1) -> Iterator[Fact]:
+        """Newest first."""
+        if predicate not in self.predicates:
+            return
+        rows = self._db.execute(
+            "SELECT id, claims, occurred_at FROM mentions CROSS JOIN events ON id = ?1 + sequence "
+            "WHERE (namespace, role, name, predicate) = (?2, ?3, ?4, ?5) AND recorded_at <= ?6 "
+            "ORDER BY sequence DESC LIMIT ?7",
+            (self._namespace.first_id, self._namespace.id, role, name, self.predicates[predicate].id,
+             self._known_at, limit),
+        ).fetchall()  # fmt: skip
+        for row in rows:
+            for fact in self.facts_of_event(*row):
+                if fact.predicate == predicate and name == (fact.name if role == VALUE else fact.subject):
+                    yield fact
+
+    def timeline(self, subject: str, predicate: str) -> Timeline:
+        """All that is claimed of an entity, under any of its names, for one predicate."""
+        slot = self.canonical(subject), predicate
+        if slot not in self._timelines:
+            facts = (
+                fact for name in self.names(subject) for fact in self._mentioning(SUBJECT, name, predicate)
+            )
+            self._timelines[slot] = Timeline(facts)
+        return self._timelines[slot]
+
+    def pointing_at(self, entity: str, predicate: str, limit: int = -1) -> list[Fact]:
+        """Claims whose value is the entity; with `limit`, the latest so many for each of its names."""
+        return [
+            fact for name in self.names(entity) for fact in self._mentioning(VALUE, name, predicate, limit)
+        ]
+
+    def predicates_of(self, entity: str, role: int = SUBJECT) -> list[str]:
+        return sorted({predicate for name in self.names(entity) for predicate in self._held(role, name)})
+
+    def _held(self, role: int, name: str) -> list[str]:
+        if (role, name) not in self._predicates_by_name:
+            # Steps from one predicate to the next in the index, so that a much-used name costs no more.
+            where = "namespace = ?1 AND role = ?2 AND name = ?3"
+            cursor = self._db.execute(
+                f"WITH RECURSIVE held(id) AS (SELECT min(predicate) FROM mentions WHERE {where} UNION ALL "
+                f"SELECT (SELECT min(predicate) FROM mentions WHERE {where} AND predicate > held.id) "
+                "FROM held WHERE id NOT NULL) SELECT id FROM held WHERE id NOT NULL",
+                (self._namespace.id, role, name),
+            )
+            held = [self._predicate_names[row[0]] for row in cursor]
+            if self._known_at != END_OF_TIME:
+                held = [predicate for predicate in held if any(self._mentioning(role, name, predicate, 1))]
+            self._predicates_by_name[role, name] = held
+        return self._predicates_by_name[role, name]
+
+    def predicates_between(self, subject: str, value: str) -> list[str]:
+        """The predicates by which the subject may have that value."""
+        return sorted(
+            set(self.predicates_of(subject)) & set(self.predicates_of(value, VALUE)) - ALIAS_PREDICATES
+        )
+
+    def sample_values(self, subject: str, predicate: str) -> list[str]:
+        if predicate not in self.predicates_of(subject):
+            return []
+        return [fact.value for fact in self._mentioning(SUBJECT, subject, predicate, _SAMPLED_VALUES)]
+
+    def has_name(self, name: str, role: int) -> bool:
+        return bool(self._held(role, name))
+
+    def names_from(self, first: str, role: int = SUBJECT) -> Iterator[str]:
+        """The names in order, from `first` on, whenever they were recorded."""
+        comparison = ">="
+        while name := self._db.execute(
+            f"SELECT min(name) FROM mentions WHERE namespace = ? AND role = ? AND name {comparison} ?",
+            (self._namespace.id, role, first),
+        ).get:
+            yield name
+            first, comparison = name, ">"
+
+    def cues(self, terms: Iterable[str]) -> Iterator[tuple[str, str, int]]:
+        """For each term, the predicates that were stated with it and how often."""
+        rows = self._db.executemany(
+            "SELECT term, predicate, claims FROM cues WHERE namespace = ? AND term = ?",
+            [(self._namespace.id, term) for term in terms],
+        )
+        return ((term, self._predicate_names[predicate], count) for term, predicate, count in rows)
+
+    def _standing(self, facts: Sequence[Fact]) -> Iterator[Fact]:
+        """The alias claims that are not retracted. A name that has lapsed still names its owner."""
+        for subject in sorted({fact.subject for fact in facts}):
+            yield from Timeline(fact for fact in facts if fact.subject == subject).periods
+
+    def owners(self, alias: str) -> list[str]:
+        """The entities that go by this other name."""
+        if alias not in self._owners:
+            facts = [fact for p in self._alias_predicates for fact in self._mentioning(VALUE, alias, p)]
+            self._owners[alias] = sorted({fact.subject for fact in self._standing(facts)} - {alias})
+        return self._owners[alias]
+
+    def canonical(self, name: str) -> str:
+        """The entity that a name stands for. An alias shared by two stays a name of its own."""
+        chain = [name]
+        while self._alias_predicates and len(chain) <= _MAX_ALIAS_CHAIN and len(self.owners(chain[-1])) == 1:
+            (owner,) = self.owners(chain[-1])
+            if owner in chain:
+                return min(chain[chain.index(owner) :])
+            chain.append(owner)
+        return chain[-1]
+
+    def names(self, entity: str) -> list[str]:
+        """An entity's canonical name, then its aliases."""
+        root = self.canonical(entity)
+        if root not in self._names:
+            names = self._names[root] = [root]
+            for name in names:
+                given = {f.name for p in self._alias_predicates for f in self._mentioning(SUBJECT, name, p)}
+                names.extend(alias for alias in sorted(given - set(names)) if self.canonical(alias) == root)
+        return self._names[root]

@@ -1,0 +1,138 @@
+"""What was true when: resolves the claims of one subject and predicate.
+
+Nothing here is stored. A status is worked out from the claims that are known, so the order in which they
+arrived cannot matter, and forgetting one restores whatever it had superseded.
+"""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from itertools import groupby
+from typing import Literal
+
+from core_ledger._when.calendar import DAWN_OF_TIME, END_OF_TIME, Period
+
+Status = Literal["current", "disputed", "superseded", "expired", "future", "retracted", "retraction"]
+IN_FORCE = ("current", "disputed")
+
+
+@dataclass(slots=True, eq=False)
+class Fact:
+    """A stored claim, with its names as keys and its times as instants."""
+
+    event: int
+    position: int
+    """Its place among the event's claims."""
+    subject: str
+    predicate: str
+    value: str
+    name: str
+    """The value as the name of an entity."""
+    said_at: int
+    start: int
+    """DAWN_OF_TIME when the claim says only that the value has ended."""
+    end: int
+    many: bool = False
+    retract: bool = False
+
+    @property
+    def has_explicit_interval(self) -> bool:
+        return self.start != DAWN_OF_TIME and self.end != END_OF_TIME
+
+
+class _TwoEarliest:
+    """The earliest start among the facts added, and the earliest with a different value."""
+
+    def __init__(self) -> None:
+        self._first: Fact | None = None
+        self._other = END_OF_TIME
+
+    def add(self, fact: Fact) -> None:
+        """Facts must come latest first."""
+        if self._first and self._first.value != fact.value:
+            self._other = self._first.start
+        self._first = fact
+
+    def differing_from(self, fact: Fact) -> int:
+        return self._first.start if self._first and self._first.value != fact.value else self._other
+
+
+class Timeline:
+    """The period in which each claim was in force."""
+
+    def __init__(self, facts: Iterable[Fact]) -> None:
+        self.facts = sorted(facts, key=lambda fact: (fact.start, fact.said_at, fact.event, fact.position))
+        self.many = any(fact.many for fact in self.facts)
+        self.periods: dict[Fact, Period] = {}
+        self._replaced: set[Fact] = set()
+        retracted_at = {f.value: f.said_at for f in sorted(self.facts, key=lambda f: f.said_at) if f.retract}
+        live = [
+            fact
+            for fact in self.facts
+            if not fact.retract and fact.said_at > retracted_at.get(fact.value, DAWN_OF_TIME)
+        ]
+        self._end_by_statement(live)
+        if not self.many:
+            self._supersede(live)
+            self._place_undated(live)
+
+    def _end_by_statement(self, live: list[Fact]) -> None:
+        """A value ends with its own `valid_to`, or with one that a later claim gives the same value."""
+        endings: dict[str, list[Fact]] = {}
+        for fact in live:
+            if fact.end != END_OF_TIME:
+                endings.setdefault(fact.value, []).append(fact)
+        for fact in live:
+            end = fact.end
+            if end == END_OF_TIME:
+                later = (e for e in endings.get(fact.value, ()) if e.said_at >= fact.said_at)
+                end = min((e.end for e in later if e.end > fact.start), default=end)
+            self.periods[fact] = Period(fact.start, end)
+
+    def _supersede(self, live: list[Fact]) -> None:
+        """A later, different value ends an earlier one, unless both give their whole interval."""
+        any_later, open_later = _TwoEarliest(), _TwoEarliest()
+        dated = (fact for fact in reversed(live) if fact.start != DAWN_OF_TIME)
+        for _, group in groupby(dated, key=lambda fact: fact.start):
+            together = list(group)
+            for fact in together:
+                successor = (open_later if fact.has_explicit_interval else any_later).differing_from(fact)
+                if successor < self.periods[fact].end:
+                    self.periods[fact] = Period(fact.start, successor)
+                    self._replaced.add(fact)
+            for fact in together:
+                any_later.add(fact)
+                if not fact.has_explicit_interval:
+                    open_later.add(fact)
+
+    def _place_undated(self, live: list[Fact]) -> None:
+        """A value known only by its end fills the time before that end which no other claim accounts for."""
+        undated = [fact for fact in live if fact.start == DAWN_OF_TIME]
+        for fact in undated:
+            taken = (p.end for p in self.periods.values() if p.start < fact.end and p.start != DAWN_OF_TIME)
+            start = max((min(end, fact.end) for end in taken), default=DAWN_OF_TIME)
+            earlier = max((other.end for other in undated if other.end < fact.end), default=DAWN_OF_TIME)
+            self.periods[fact] = Period(max(start, earlier), fact.end)
+
+    def during(self, window: Period) -> list[Fact]:
+        """The claims in force at any time in the window, oldest first."""
+        return [fact for fact, period in self.periods.items() if period.overlaps(window)]
+
+    def last_instant(self, window: Period) -> int:
+        """The latest instant of the window at which a claim was in force; failing that, its end."""
+        ends = (min(self.periods[fact].end, window.end) for fact in self.during(window))
+        return max(ends, default=window.end) - 1
+
+    def statuses(self, instant: int) -> dict[Fact, Status]:
+        in_force = self.during(Period(instant, instant + 1))
+        disputed = not self.many and len({fact.value for fact in in_force}) > 1
+        return {fact: self._status(fact, instant, disputed) for fact in self.facts}
+
+    def _status(self, fact: Fact, instant: int, disputed: bool) -> Status:
+        period = self.periods.get(fact)
+        if period is None:
+            return "retraction" if fact.retract else "retracted"
+        if instant >= period.end:
+            return "superseded" if fact in self._replaced else "expired"
+        if instant < period.start:
+            return "future"
+        return "disputed" if disputed else "current"

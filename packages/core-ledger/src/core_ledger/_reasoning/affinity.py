@@ -1,0 +1,94 @@
+"""How well a word of the question names a predicate, from 0 to 1.
+
+The evidence is, from strong to weak: the predicate's own name; a shared concept in general English; and the
+words with which this namespace's events state the predicate.
+"""
+
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from functools import lru_cache
+
+from core_ledger._claims.knowledge import Knowledge
+from core_ledger._reasoning.lexicon import Concept, lexicon
+from core_ledger._words import terms
+
+IN_NAME = 1.0
+SAME_NOUN = 0.9
+RELATED_WORD = 0.65
+USUAL_WORDING = 0.7
+KIND_OF_ANSWER = 0.2
+FRAMING = 0.15
+"""What a word such as "favourite" is worth beside one that names an attribute."""
+TELLING = 0.3
+"""The least affinity at which a word counts as accounted for."""
+
+# A term that stands in this share of a predicate's statements is part of its usual wording.
+_USUAL_SHARE = 0.05
+
+
+@lru_cache(maxsize=4096)
+def _name_profile(predicate: str) -> tuple[frozenset[str], tuple[Concept, ...]]:
+    words = predicate.split()
+    return frozenset(terms(predicate) or words), tuple(lexicon().concepts_of_predicate(predicate))
+
+
+class Affinities:
+    """For the words of one question, and the entities that it is about."""
+
+    def __init__(self, knowledge: Knowledge, question_terms: Iterable[str], about: Sequence[str]) -> None:
+        self._about = about
+        self._knowledge = knowledge
+        self._wording: defaultdict[str, dict[str, float]] = defaultdict(dict)
+        self._concepts: dict[str, tuple[Concept, ...]] = {}
+        self._scores: dict[tuple[str, str], float] = {}
+        self._read_wording({part for term in question_terms for part in term.split("_")})
+
+    def _read_wording(self, wanted: set[str]) -> None:
+        shares: defaultdict[str, dict[str, float]] = defaultdict(dict)
+        for term, predicate, count in self._knowledge.cues(sorted(wanted)):
+            shares[term][predicate] = count / self._knowledge.predicates[predicate].claims
+        for term, by_predicate in shares.items():
+            # A term used with every predicate, such as "yesterday", tells none of them apart.
+            total, top = sum(sorted(by_predicate.values())), max(by_predicate.values())
+            for predicate, share in by_predicate.items():
+                distinctive = min(share / top, 2 * share / total)
+                self._wording[term][predicate] = distinctive * min(1.0, share / _USUAL_SHARE)
+
+    def concepts(self, predicate: str) -> tuple[Concept, ...]:
+        """What a predicate is about: by its name, narrowed or supplied by the values that it takes."""
+        if predicate not in self._concepts:
+            named = _name_profile(predicate)[1]
+            if len(named) != 1:
+                values = [v for name in self._about for v in self._knowledge.sample_values(name, predicate)]
+                typical = dict.fromkeys(c for value in values for c in lexicon().concepts_of_value(value))
+                named = tuple(concept for concept in typical if concept in named or not named) or named
+            self._concepts[predicate] = named
+        return self._concepts[predicate]
+
+    def of(self, term: str, predicate: str) -> float:
+        if (term, predicate) not in self._scores:
+            score = self._measure(term, predicate)
+            self._scores[term, predicate] = score * FRAMING if term in lexicon().framing else score
+        return self._scores[term, predicate]
+
+    def _measure(self, term: str, predicate: str) -> float:
+        name, parts = _name_profile(predicate)[0], term.split("_")
+        if term in name:
+            return IN_NAME
+        score = USUAL_WORDING * self._wording[term].get(predicate, 0.0)
+        if len(parts) > 1 and name.issuperset(terms(" ".join(parts)) or parts):
+            score = SAME_NOUN
+        for concept in lexicon().concepts(term) and self.concepts(predicate):
+            if term in concept.nouns:
+                score = max(score, SAME_NOUN)
+            elif term in concept.related:
+                score = max(score, RELATED_WORD)
+        return score
+
+    def of_kind(self, kind: str | None, predicate: str) -> float:
+        """Whether the predicate's values can answer "where", "who" or "when"."""
+        kinds = {"person" if c.kind == "mutual" else c.kind for c in self.concepts(predicate)} if kind else ()
+        return KIND_OF_ANSWER if kind in kinds else 0.0
+
+    def is_mutual(self, predicate: str) -> bool:
+        return any(concept.kind == "mutual" for concept in self.concepts(predicate))

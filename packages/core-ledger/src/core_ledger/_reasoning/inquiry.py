@@ -1,0 +1,171 @@
+"""What the claim stages of one recall work out and share."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from functools import cached_property
+
+from core_ledger._claims.index import statement
+from core_ledger._claims.keys import value_key
+from core_ledger._claims.knowledge import Knowledge
+from core_ledger._claims.timeline import Fact
+from core_ledger._reasoning.affinity import TELLING, Affinities
+from core_ledger._reasoning.paths import Path, Walker
+from core_ledger._reasoning.question import Mention, Token, find_mentions, read_asking, tokenize
+from core_ledger._reasoning.timing import Timing
+from core_ledger._when import Reading
+from core_ledger._when.calendar import DAWN_OF_TIME, END_OF_TIME, Period
+from core_ledger._words import terms
+from core_ledger.pipeline._state import RecallState
+
+_ENDINGS = frozenset(terms("leave quit stop end resign sell drop lose finish retire depart"))
+_MAX_MENTIONS = 8
+_CLOSE_SECOND = 0.75
+
+
+class Inquiry:
+    """The question as the claims see it. Each part is worked out when a stage first needs it."""
+
+    def __init__(self, state: RecallState) -> None:
+        self._request, self._view = state.request, state.view
+        self.reading: Reading = state.notes.get("time") or Reading()
+        self.knowledge = Knowledge(state.view.db, state.view.namespace, state.request.known_at)
+        self.paths: list[Path] | None = None
+        """Every path found; None until the entity stage has looked."""
+        self.shown: dict[Fact, bool] = {}
+        """The claims put forward, each with whether it answers the question or is background."""
+
+    @classmethod
+    def of(cls, state: RecallState) -> "Inquiry":
+        inquiry: Inquiry = state.notes.get("inquiry") or state.notes.setdefault("inquiry", cls(state))
+        return inquiry
+
+    @cached_property
+    def tokens(self) -> list[Token]:
+        return tokenize(self._request.query, self.reading)
+
+    @cached_property
+    def mentions(self) -> list[Mention]:
+        return find_mentions(self.knowledge, self.tokens)[:_MAX_MENTIONS] if self.knowledge.predicates else []
+
+    @cached_property
+    def _clause(self) -> set[int]:
+        """The positions of the tokens that describe the anchoring event."""
+        start, end = self.reading.anchor.span if self.reading.anchor else (0, 0)
+        inside = [position for position, token in enumerate(self.tokens) if start <= token.start < end]
+        # With no comma, as in "Before Porto where did Ana live", the clause ends where the question starts.
+        asks = (p for p in inside[1:] if self.tokens[p].word in ("where", "what", "who", "which", "did"))
+        return set(range(inside[0], next(asks, inside[-1] + 1))) if inside else set()
+
+    @cached_property
+    def links(self) -> dict[Mention, list[Fact]]:
+        """For each name that is the value of another name in the question, the claims that say so."""
+        knowledge, found = self.knowledge, dict[Mention, list[Fact]]()
+        for owner in self.mentions:
+            for other in self.mentions:
+                if owner.is_subject and other.name != owner.name:
+                    for predicate in knowledge.predicates_between(owner.name, other.name):
+                        facts = knowledge.timeline(owner.name, predicate).facts
+                        if linking := [
+                            fact for fact in facts if knowledge.canonical(fact.name) == other.name
+                        ]:
+                            found.setdefault(other, []).extend(linking)
+        return found
+
+    @cached_property
+    def starts(self) -> list[Mention]:
+        """The names that the question is about."""
+        free = [mention for mention in self.mentions if mention not in self.links] or self.mentions
+        main = [mention for mention in free if mention.first not in self._clause] or free
+        return [mention for mention in main if mention.is_subject] or main
+
+    @cached_property
+    def anchors(self) -> list[Fact]:
+        """The claims that the anchoring clause refers to: by their value, or else by their predicate."""
+        by_value = [
+            fact for name, facts in self.links.items() if name.first in self._clause for fact in facts
+        ]
+        if by_value or not self._clause:
+            return by_value
+        words = [
+            self.tokens[position].term for position in sorted(self._clause) if self.tokens[position].term
+        ]
+        about = [m for m in self.mentions if m.is_subject and m.first in self._clause] or self.starts
+        affinities = Affinities(self.knowledge, words, [mention.name for mention in about])
+        options = [
+            (sum(affinities.of(word, predicate) for word in words), predicate, mention.name)
+            for mention in about
+            for predicate in self.knowledge.predicates_of(mention.name)
+        ]
+        fit, predicate, name = max(options, default=(0.0, "", ""))
+        if fit < TELLING or any(not m.is_subject and m.first in self._clause for m in self.mentions):
+            return []
+        present = Timing("open", self._request.now, self._request.as_of)
+        return present.select(self.knowledge.timeline(name, predicate)).answers
+
+    @cached_property
+    def timing(self) -> Timing:
+        reading, request = self.reading, self._request
+        timing = Timing(reading.intent, request.now, request.as_of)
+        if reading.window and reading.intent != "current":
+            return replace(timing, windows=(reading.window,), nearest_end=reading.bound == "before")
+        if reading.anchor and self.anchors:
+            windows = tuple(dict.fromkeys(self._anchored_windows(reading.anchor.relation)))
+            return replace(timing, windows=windows, nearest_end=reading.anchor.relation == "before")
+        return timing
+
+    def _anchored_windows(self, relation: str) -> Iterator[Period]:
+        of_ending = any(self.tokens[position].term in _ENDINGS for position in self._clause)
+        for start, end in self._spells():
+            turning = end if of_ending and end != END_OF_TIME else start
+            if relation == "during":
+                yield Period(turning - 1, turning + 1) if of_ending else Period(start, end)
+            else:
+                yield Period(DAWN_OF_TIME, turning) if relation == "before" else Period(turning, END_OF_TIME)
+
+    def _spells(self) -> list[Period]:
+        """When the anchoring claims held. A value that was stated again did not begin again."""
+        timelines = ((fact, self.knowledge.timeline(fact.subject, fact.predicate)) for fact in self.anchors)
+        spells: list[Period] = []
+        for period in sorted(line.periods[fact] for fact, line in timelines if fact in line.periods):
+            if spells and period.start < spells[-1].end:
+                spells[-1] = Period(spells[-1].start, max(spells[-1].end, period.end))
+            else:
+                spells.append(period)
+        return spells
+
+    @cached_property
+    def walker(self) -> Walker:
+        # A value that no named subject has, such as "engineer", may just be a word of the question.
+        names = [m for m in self.mentions if m.is_subject or m in self.links or m in self.starts]
+        named = {position for mention in names for position in range(mention.first, mention.last + 1)}
+        about = [start.name for start in self.starts]
+        walker = Walker(self.knowledge, read_asking(self.tokens, named | self._clause), self.timing, about)
+        if self._clause and not any(map(walker.is_known, walker.asking.words)):
+            # "And before Porto?" asks about the anchor's own predicate.
+            asking = read_asking(self.tokens, named).including({fact.predicate for fact in self.anchors})
+            walker = Walker(self.knowledge, asking, self.timing, about)
+        return walker
+
+    def best_paths(self) -> list[Path]:
+        """For each name, its best path and any that comes close, best first."""
+        chosen: list[Path] = []
+        for start in self.starts:
+            own = sorted(
+                (path for path in self.paths or () if path.start == start), key=lambda path: -path.score
+            )
+            chosen += [path for path in own if path.score >= _CLOSE_SECOND * own[0].score]
+        return sorted(chosen, key=lambda path: -path.score)
+
+    def rows_stating(self, fact: Fact) -> list[int]:
+        """The passages of its event that state a claim; all of them if that cannot be told."""
+        view = self._view
+        rows = view.rows_of_event(fact.event)
+        if len(rows) > 1:
+            claim = self.knowledge.claim(fact)
+            if place := statement(view.event(fact.event).text, claim.value, claim.span):
+                return [r for r in rows if view.layout.start[r] < place[1] and place[0] < view.layout.end[r]]
+        return list(rows)
+
+    def speaks_of(self, row: int, fact: Fact) -> bool:
+        """Whether a passage states a claim, or repeats its value elsewhere in the same event."""
+        return row in self.rows_stating(fact) or fact.value in value_key(self._view.text(row))

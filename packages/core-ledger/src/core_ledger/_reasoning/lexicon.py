@@ -1,0 +1,91 @@
+"""General English knowledge of how attributes are asked about, read from `concepts.txt`."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
+
+from core_ledger._words import stem, terms
+
+# Words that frame a question or qualify any attribute, and so do not say which one is meant.
+_FRAMING = """
+    tell remind recall remember know say said mention note record list give show describe name called please
+    kind sort type number one ones thing something anything someone somebody anyone person people place spot
+    favourite favorite preferred best main usual usually primary go get make take use like
+    now nowadays current currently presently moment days today still latest newest recent recently lately anymore
+    new old used previous previously former formerly original originally initially earlier earliest later ever
+    first last next history past back time prior ex longer right actually exactly really even yet way far well
+    happen come end change switch start begin stop order many much long year date information detail idea answer
+    question check confirm find look need want wonder think sure quick ok okay hey thanks sorry let according
+    else whether either overlap point immediately directly given true correct
+"""
+_LONGEST_IDIOM = 4
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Concept:
+    kind: str
+    nouns: frozenset[str]
+    related: frozenset[str]
+    values: frozenset[str]
+
+
+def _idiom(words: Iterable[str]) -> str:
+    return "_".join(stem(word) or word for word in words)
+
+
+def _entries(text: str) -> frozenset[str]:
+    return frozenset(_idiom(entry.split("_")) for entry in text.split())
+
+
+class Lexicon:
+    """Every word here is a stem, or an idiom's stems joined by underscores."""
+
+    def __init__(self, lines: Iterable[str]) -> None:
+        self.framing = frozenset(terms(_FRAMING))
+        self._by_word: defaultdict[str, list[Concept]] = defaultdict(list)
+        self._by_value: defaultdict[str, list[Concept]] = defaultdict(list)
+        for line in lines:
+            if line and not line.startswith("#"):
+                kind, _, rest = line.partition(":")
+                nouns, related, values = (*map(_entries, rest.split("|")), frozenset[str]())[:3]
+                concept = Concept(kind, nouns, related, values)
+                for word in nouns | related:
+                    self._by_word[word].append(concept)
+                for value in values:
+                    self._by_value[value].append(concept)
+
+    def concepts(self, word: str) -> Sequence[Concept]:
+        return self._by_word.get(word, ())
+
+    def is_attribute(self, word: str) -> bool:
+        return any(word in concept.nouns for concept in self.concepts(word))
+
+    def idiom_at(self, words: Sequence[str], position: int) -> tuple[str, int] | None:
+        """The longest idiom that starts at a word, and its length."""
+        for length in range(min(_LONGEST_IDIOM, len(words) - position), 1, -1):
+            if (idiom := _idiom(words[position : position + length])) in self._by_word:
+                return idiom, length
+        return None
+
+    def concepts_of_value(self, value: str) -> list[Concept]:
+        return [concept for term in terms(value) for concept in self._by_value.get(term, ())]
+
+    def concepts_of_predicate(self, predicate: str) -> list[Concept]:
+        """The concepts that account best for a predicate's name: `plays sport` is not about instruments."""
+        words = predicate.split()
+        idioms = [found[0] for position in range(len(words)) if (found := self.idiom_at(words, position))]
+        fit: defaultdict[Concept, int] = defaultdict(int)
+        for word in [*idioms, *terms(predicate)]:
+            for concept in self.concepts(word):
+                fit[concept] += (
+                    (3 if word in concept.nouns else 2) + 2 * ("_" in word) - (word in self.framing)
+                )
+        best = max(fit.values(), default=0)
+        return [concept for concept, score in fit.items() if score == best]
+
+
+@cache
+def lexicon() -> Lexicon:
+    return Lexicon(Path(__file__).with_name("concepts.txt").read_text(encoding="utf-8").splitlines())

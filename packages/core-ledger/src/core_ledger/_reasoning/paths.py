@@ -1,0 +1,149 @@
+"""Walks from a named entity along the predicates that the question asks about."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from core_ledger._claims.index import VALUE
+from core_ledger._claims.keys import ALIAS_PREDICATES
+from core_ledger._claims.knowledge import Knowledge
+from core_ledger._claims.timeline import Fact
+from core_ledger._reasoning.affinity import TELLING, Affinities
+from core_ledger._reasoning.lexicon import lexicon
+from core_ledger._reasoning.question import Asking, Mention, Word
+from core_ledger._reasoning.timing import Selection, Timing
+
+_ENDS_FOLLOWED = 8
+_INCOMING_CLAIMS = 48
+_COST_OF_HOP = 0.15
+_COST_OF_REVERSE = 0.1
+_GUESSED_RELATION = 0.3
+_WORDS_AROUND_NAME = 3
+
+
+class Step(NamedTuple):
+    predicate: str
+    reverse: bool
+    """From the value to the subject, as in "who lives in Porto"."""
+    found: Selection
+    ends: tuple[str, ...]
+
+
+@dataclass(frozen=True, slots=True)
+class Path:
+    start: Mention
+    steps: tuple[Step, ...] = ()
+    fit: tuple[float, ...] = ()
+    """For each word of the question, how well the steps account for it."""
+    score: float = 0.0
+
+    @property
+    def ends(self) -> tuple[str, ...]:
+        return self.steps[-1].ends if self.steps else (self.start.name,)
+
+    def facts(self) -> Iterator[tuple[Fact, bool]]:
+        """The claims on the path, each with whether it answers or is background."""
+        behind: set[str] | None = None
+        for step in reversed(self.steps):
+            # An earlier step shows only the claims that led on.
+            answers = [f for f in step.found.answers if behind is None or _far_end(f, step) in behind]
+            yield from ((fact, True) for fact in answers or step.found.answers)
+            if behind is None:
+                yield from ((fact, False) for fact in step.found.background)
+            shown = [*answers, *step.found.background]
+            behind = {fact.name if step.reverse else fact.subject for fact in shown}
+
+
+def _far_end(fact: Fact, step: Step) -> str:
+    return fact.subject if step.reverse else fact.name
+
+
+class Walker:
+    """Scores paths by how much of the question they account for. Each word is counted once."""
+
+    def __init__(self, knowledge: Knowledge, asking: Asking, timing: Timing, about: Sequence[str]) -> None:
+        self.knowledge = knowledge
+        self.asking = asking
+        self.timing = timing
+        self.affinities = Affinities(knowledge, (word.term for word in asking.words), about)
+
+    def extend(self, path: Path, *, guess: bool = False) -> Iterator[Path]:
+        """The paths one step longer that account for more; with `guess`, also through any relation."""
+        ends = path.ends[:_ENDS_FOLLOWED]
+        for predicate, reverse in self._ways_on(path, ends):
+            fit = self._fit(path, predicate, reverse, guess)
+            kind = 0.0 if reverse else self.affinities.of_kind(self.asking.kind, predicate)
+            gain = sum(fit) - sum(path.fit)
+            if gain < TELLING if path.steps or reverse else gain + kind <= 0:
+                continue
+            step = self._step(ends, predicate, reverse, path)
+            if step.found.answers or step.found.background:
+                steps = (*path.steps, step)
+                cost = _COST_OF_HOP * len(path.steps) + _COST_OF_REVERSE * sum(s.reverse for s in steps)
+                yield Path(path.start, steps, fit, round(sum(fit) + kind - cost, 6))
+
+    def _ways_on(self, path: Path, ends: Sequence[str]) -> list[tuple[str, bool]]:
+        ways = {(predicate, False) for end in ends for predicate in self.knowledge.predicates_of(end)}
+        for end in ends:
+            # Two people who both like tea are not related by it: only an entity is walked back from.
+            if not path.steps or self.knowledge.predicates_of(end):
+                ways.update(
+                    (p, True) for p in self.knowledge.predicates_of(end, VALUE) if p not in ALIAS_PREDICATES
+                )
+        return sorted(ways)
+
+    def _fit(self, path: Path, predicate: str, reverse: bool, guess: bool) -> tuple[float, ...]:
+        words = self.asking.words
+        fit = list(path.fit or [0.0] * len(words))
+        places: defaultdict[str, list[int]] = defaultdict(list)
+        for index, word in enumerate(words):
+            # "Ana's manager" is not someone whose manager is Ana.
+            if not (reverse and word.possessed and path.start.is_subject) or self.affinities.is_mutual(
+                predicate
+            ):
+                places[word.term].append(index)
+        for term, indexes in places.items():
+            # A repeated word, as in "manager's manager", needs a step for each use.
+            weakest = min(indexes, key=fit.__getitem__)
+            fit[weakest] = max(fit[weakest], self.affinities.of(term, predicate))
+        if guess and not reverse and sum(fit) < TELLING:
+            unexplained = [
+                index for index, word in enumerate(words) if self._may_be_relation(word, path.start)
+            ]
+            for index in unexplained[:1]:
+                fit[index] = _GUESSED_RELATION
+        return tuple(fit)
+
+    def _may_be_relation(self, word: Word, start: Mention) -> bool:
+        """An unknown word beside the name, as in "where does Ana's sweetheart live"."""
+        near = start.first - _WORDS_AROUND_NAME <= word.position <= start.last + _WORDS_AROUND_NAME
+        return near and word.term not in lexicon().framing and not self.is_known(word)
+
+    def is_known(self, word: Word) -> bool:
+        """Whether the word names some attribute, in English or in this namespace."""
+        return lexicon().is_attribute(word.term) or self.names_a_predicate(word)
+
+    def names_a_predicate(self, word: Word) -> bool:
+        return any(
+            self.affinities.of(word.term, predicate) >= TELLING for predicate in self.knowledge.predicates
+        )
+
+    def _step(self, ends: Sequence[str], predicate: str, reverse: bool, path: Path) -> Step:
+        knowledge = self.knowledge
+        answers: list[Fact] = []
+        background: list[Fact] = []
+        for end in ends:
+            subjects = [end]
+            if reverse:
+                incoming = knowledge.pointing_at(end, predicate, _INCOMING_CLAIMS)
+                named = dict.fromkeys(knowledge.canonical(fact.subject) for fact in incoming)
+                subjects = [subject for subject in named if subject != path.start.name]
+            for subject in subjects:
+                found = self.timing.select(knowledge.timeline(subject, predicate))
+                answers += (f for f in found.answers if not reverse or knowledge.canonical(f.name) == end)
+                background += (
+                    f for f in found.background if not reverse or knowledge.canonical(f.name) == end
+                )
+        far = dict.fromkeys(knowledge.canonical(fact.subject if reverse else fact.name) for fact in answers)
+        return Step(predicate, reverse, Selection(answers, background), tuple(far))

@@ -1,0 +1,82 @@
+"""Chooses from a timeline the claims that hold at the time a question asks about."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from core_ledger._claims.timeline import IN_FORCE, Fact, Status, Timeline
+from core_ledger._when.calendar import Period
+from core_ledger._when.query import Intent
+
+_STATEMENTS_PER_VALUE = 3
+_MAX_ANSWERS = 64
+_MAX_BACKGROUND = 12
+
+
+class Selection(NamedTuple):
+    answers: list[Fact]
+    background: list[Fact]
+    """Other revisions, worth showing after the answers, with their marks."""
+
+
+def _few(facts: Iterable[Fact], limit: int) -> list[Fact]:
+    """Of facts given oldest first: for each value its last statements and its first, latest value first."""
+    by_value: dict[str, list[Fact]] = {}
+    for fact in reversed(list(facts)):
+        by_value.setdefault(fact.value, []).append(fact)
+    kept = (
+        fact
+        for same in by_value.values()
+        for fact in dict.fromkeys([*same[: _STATEMENTS_PER_VALUE - 1], same[-1]])
+    )
+    return list(kept)[:limit]
+
+
+@dataclass(frozen=True, slots=True)
+class Timing:
+    intent: Intent
+    now: int
+    as_of: int | None = None
+    windows: tuple[Period, ...] = ()
+    """The times asked about, if the question gives any."""
+    nearest_end: bool = False
+    """The question asks what came before something, so what held last in a window answers it."""
+
+    def statuses(self, timeline: Timeline) -> dict[Fact, Status]:
+        """Each claim's standing at `as_of`, or else in the present.
+
+        `now` only anchors words such as "last week": what was said after it is not in the future.
+        """
+        if self.as_of is not None:
+            return timeline.statuses(self.as_of)
+        return timeline.statuses(max([self.now, *(fact.said_at for fact in timeline.facts)]))
+
+    def select(self, timeline: Timeline) -> Selection:
+        statuses = self.statuses(timeline)
+        # With `as_of`, what came later had not happened.
+        facts = [f for f, status in statuses.items() if status != "future" or self.as_of is None]
+        answers = self._answers(timeline, [f for f in facts if f in timeline.periods], statuses)
+        rest = [fact for fact in facts if fact not in answers]
+        if answers and (self.intent == "current" or (self.windows and not self.nearest_end)):
+            rest = [fact for fact in rest if statuses[fact] == "future" and not self.windows]
+        elif answers and self.windows:
+            rest = [
+                f
+                for f in rest
+                if f in timeline.periods and any(map(timeline.periods[f].overlaps, self.windows))
+            ]
+        return Selection(_few(answers, _MAX_ANSWERS), _few(rest, _MAX_BACKGROUND))
+
+    def _answers(
+        self, timeline: Timeline, facts: list[Fact], statuses: dict[Fact, Status]
+    ) -> dict[Fact, None]:
+        windows = self.windows
+        if self.nearest_end and not timeline.many:
+            windows = tuple(Period(last, last + 1) for last in map(timeline.last_instant, windows))
+            windows = tuple(w for w, whole in zip(windows, self.windows, strict=True) if w.overlaps(whole))
+        if self.windows:
+            return dict.fromkeys(f for f in facts if any(map(timeline.periods[f].overlaps, windows)))
+        if self.intent == "historical":
+            return dict.fromkeys(facts)
+        in_force = dict.fromkeys(fact for fact in facts if statuses[fact] in IN_FORCE)
+        return in_force or dict.fromkeys(facts if self.intent == "open" else ())
