@@ -4,47 +4,47 @@ from collections.abc import Iterator, Sequence
 
 import apsw
 
-from core_ledger import _evidence, _projections
+from core_ledger import _claims, _evidence, _projections, _verify
 from core_ledger._connection import Database
-from core_ledger._errors import DamageError
-from core_ledger._events import Row
+from core_ledger._errors import DamageError, StorageError
+from core_ledger._events import Row, row_digest
 from core_ledger._evidence import Namespace
 from core_ledger._index import writer
 
+_EVENTS_AT_ONCE = 20_000
+_CHARACTERS_AT_ONCE = 16_000_000
+
 
 def forget(database: Database, name: str, source_ids: Sequence[str] | None, session: str | None) -> int:
-    """Remove the named events, or a session's, or with neither the whole namespace. Returns how many."""
-    removed = 0
+    """Remove the named events, or a session's, or with neither the whole namespace. Returns how many.
+
+    The file counts its removals and how many of them have been scrubbed. So when a kill, a full disk or a
+    long read gets between the two steps, the next call finishes the work even if it finds nothing to remove.
+    """
     with database.write() as db:
         namespace = _evidence.find_namespace(db, name)
-        if namespace is None:
-            return 0
-        for rows in _chosen(db, namespace, source_ids, session):
-            if rows:
-                _projections.remove(db, namespace, rows)
-                removed += len(rows)
-        if source_ids is None and session is None:
+        removed = _remove(db, namespace, _chosen(db, namespace, source_ids, session)) if namespace else 0
+        if namespace and source_ids is None and session is None:
             db.execute("DELETE FROM namespaces WHERE id = ?", (namespace.id,))
-        if removed:
-            writer.purge(db)
-    database.scrub()
+            _raise_counter(db, "removals", _counter(db, "removals") + 1)
+        removals = _counter(db, "removals")
+        if removals == _counter(db, "scrubbed"):
+            return removed
+        writer.purge(db)
+    try:
+        database.scrub()
+        with database.write() as db:
+            _raise_counter(db, "scrubbed", removals)
+    except StorageError as error:
+        raise StorageError(
+            f"the events are gone from every answer, but their bytes may still be in the file: {error}. "
+            "Repeat the forget to wipe them"
+        ) from error
     return removed
-
-
-def _chosen(
-    db: apsw.Connection, namespace: Namespace, source_ids: Sequence[str] | None, session: str | None
-) -> Iterator[list[Row]]:
-    if source_ids is not None:
-        found = (_evidence.row_by_source(db, namespace, source_id) for source_id in dict.fromkeys(source_ids))
-        yield [row for row in found if row]
-    else:
-        for rows in _evidence.batches(db, namespace):
-            yield [row for row in rows if session in (None, row.session)]
 
 
 def rollback(database: Database, name: str, mark: int) -> int:
     """Remove the events after sequence number `mark`, as if they had never been stored."""
-    removed = 0
     with database.write() as db:
         namespace = _evidence.find_namespace(db, name)
         reached = namespace.last_sequence if namespace else 0
@@ -53,12 +53,84 @@ def rollback(database: Database, name: str, mark: int) -> int:
                 f"namespace {name!r} has reached {reached} but the mark is {mark}: events are missing, "
                 "or the mark is another ledger's"
             )
-        if namespace and reached > mark:
-            for rows in _evidence.batches(db, namespace, after=mark):
-                _projections.remove(db, namespace, rows)
-                removed += len(rows)
-            db.execute(
-                "UPDATE namespaces SET last_sequence = ?, epoch = epoch + 1 WHERE id = ?",
-                (mark, namespace.id),
-            )
-    return removed
+        if namespace is None or reached == mark:
+            return 0
+        removed = _remove(db, namespace, _chosen(db, namespace, None, None, after=mark))
+        db.execute(
+            "UPDATE namespaces SET last_sequence = ?, epoch = epoch + 1 WHERE id = ?", (mark, namespace.id)
+        )
+        return removed
+
+
+def _chosen(
+    db: apsw.Connection,
+    namespace: Namespace,
+    source_ids: Sequence[str] | None,
+    session: str | None,
+    after: int = 0,
+) -> list[tuple[int, int]]:
+    """The id and size of each event to remove. Nothing is decoded, so a damaged event can be chosen."""
+    select = "SELECT id, octet_length(text) FROM events WHERE"
+    if source_ids is not None:
+        cursor = db.executemany(
+            f"{select} id >> 32 = ? AND source_id = ?", [(namespace.id, given) for given in set(source_ids)]
+        )
+    else:
+        cursor = db.execute(
+            f"{select} id > ?1 AND id <= ?2 AND (?3 IS NULL OR session = ?3)",
+            (namespace.first_id + after, namespace.last_id, session),
+        )
+    return sorted((event_id, size) for event_id, size in cursor)
+
+
+def _remove(db: apsw.Connection, namespace: Namespace, chosen: list[tuple[int, int]]) -> int:
+    damaged = False
+    for ids in _in_groups(chosen):
+        if rows := _intact_rows(db, ids):
+            _projections.remove(db, namespace, rows)
+        else:
+            damaged = True
+            _delete_unread(db, namespace, ids)
+    if damaged:
+        # What was derived from a damaged event can no longer be worked out from it.
+        _verify.verify_evidence(db)
+        _projections.rebuild(db, None)
+    if chosen:
+        _raise_counter(db, "removals", _counter(db, "removals") + 1)
+    return len(chosen)
+
+
+def _in_groups(chosen: list[tuple[int, int]]) -> Iterator[list[int]]:
+    group, characters = [], 0
+    for event_id, size in chosen:
+        group.append(event_id)
+        characters += size
+        if len(group) >= _EVENTS_AT_ONCE or characters >= _CHARACTERS_AT_ONCE:
+            yield group
+            group, characters = [], 0
+    if group:
+        yield group
+
+
+def _intact_rows(db: apsw.Connection, ids: list[int]) -> list[Row] | None:
+    try:
+        rows = _evidence.rows_by_id(db, ids)
+    except (UnicodeDecodeError, DamageError):
+        return None
+    return rows if all(row_digest(row) == row.sha256 for row in rows) else None
+
+
+def _delete_unread(db: apsw.Connection, namespace: Namespace, ids: list[int]) -> None:
+    _claims.drop_associations(db, namespace.id, ids)
+    for table in ("vectors", "events"):
+        db.executemany(f"DELETE FROM {table} WHERE id = ?", [(event_id,) for event_id in ids])
+    db.execute("UPDATE namespaces SET events = events - ? WHERE id = ?", (len(ids), namespace.id))
+
+
+def _counter(db: apsw.Connection, name: str) -> int:
+    return int(db.execute("SELECT value FROM settings WHERE name = ?", (name,)).get or 0)
+
+
+def _raise_counter(db: apsw.Connection, name: str, value: int) -> None:
+    if value > _counter(db, name):
+        db.execute("INSERT OR REPLACE INTO settings VALUES (?, ?)", (name, str(value)))
