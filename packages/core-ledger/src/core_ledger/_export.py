@@ -1,0 +1,72 @@
+"""The export format: JSON Lines, each line an event or an association that stands on its own."""
+
+import json
+import os
+from collections.abc import Iterator
+from typing import TYPE_CHECKING, Any, TextIO
+
+from core_ledger._connection import Database
+from core_ledger._errors import FormatError, InvalidInputError
+from core_ledger._events import check_name
+from core_ledger._files import replacing
+
+if TYPE_CHECKING:
+    from core_ledger._ledger import Ledger
+
+FORMAT_KEY = "ledger_export"
+FORMAT_VERSION = 1
+ASSOCIATION_KEY = "association"
+
+# JSON leaves these as they are, yet a terminal obeys them or a line reader breaks at them.
+_ESCAPED = [*range(0x7F, 0xA0), 0x2028, 0x2029, *range(0x202A, 0x202F), *range(0x2066, 0x206A)]
+_ESCAPES = {code: f"\\u{code:04x}" for code in _ESCAPED}
+
+
+def json_line(value: object) -> str:
+    line = json.dumps(value, ensure_ascii=False, allow_nan=False)
+    return line if line.isprintable() else line.translate(_ESCAPES)
+
+
+def export(
+    ledger: "Ledger",
+    database: Database,
+    destination: str | os.PathLike[str] | TextIO,
+    namespace: str | None,
+    overwrite: bool,
+) -> int:
+    """Write one namespace or all of them, and return the number of events."""
+    if isinstance(destination, str | os.PathLike):
+        with (
+            replacing(database, destination, overwrite) as draft,
+            draft.open("w", encoding="utf-8") as stream,
+        ):
+            return export(ledger, database, stream, namespace, overwrite)
+    events = 0
+    for name in ledger.namespaces() if namespace is None else [namespace]:
+        for fields in _records(ledger, name):
+            destination.write(json_line({FORMAT_KEY: FORMAT_VERSION, "namespace": name, **fields}) + "\n")
+            events += ASSOCIATION_KEY not in fields
+    return events
+
+
+def _records(ledger: "Ledger", namespace: str) -> Iterator[dict[str, Any]]:
+    # Read first, so that none refers to an event that arrived too late for the export.
+    associations = ledger.associations(namespace)
+    yield from (event.to_mapping() for event in ledger.events(namespace))
+    yield from ({ASSOCIATION_KEY: pair} for pair in associations)
+
+
+def parse_record(record: dict[str, Any]) -> tuple[str, dict[str, Any]]:
+    """Split a line into its namespace and its other fields."""
+    fields = dict(record)
+    version = fields.pop(FORMAT_KEY)
+    if type(version) is not int or version < 1:
+        raise InvalidInputError(
+            f"{FORMAT_KEY} must be the number of the export's format, not {version!r:.40}"
+        )
+    if version > FORMAT_VERSION:
+        raise FormatError(
+            f"the export has format {version} and this release reads up to {FORMAT_VERSION}; "
+            "upgrade core-lanes-ledger to import it"
+        )
+    return check_name(fields.pop("namespace", None), "namespace"), fields

@@ -1,0 +1,54 @@
+"""Writing a file beside the ledger so that it appears whole or not at all."""
+
+import os
+import shutil
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from core_ledger._connection import Database
+from core_ledger._errors import InvalidInputError, StorageError
+
+
+@contextmanager
+def replacing(database: Database, path: str | os.PathLike[str], overwrite: bool) -> Iterator[Path]:
+    """Yield a path to write. On a clean exit it is synced and moved to `path`, with the ledger's mode."""
+    target = Path(path)
+    try:
+        _check_target(database, target, overwrite)
+        with tempfile.TemporaryDirectory(prefix=".core-ledger-", dir=target.parent) as folder:
+            draft = Path(folder, "draft")
+            yield draft
+            _sync(draft, os.O_RDWR)
+            if database.file:
+                shutil.copymode(database.file, draft)
+            draft.replace(target)
+        if os.name == "posix":
+            _sync(target.parent, os.O_RDONLY)
+    except OSError as error:
+        raise StorageError(
+            f"cannot write {target} ({error.strerror}); check the folder and its free space"
+        ) from error
+
+
+def _check_target(database: Database, target: Path, overwrite: bool) -> None:
+    if database.is_own_file(target):
+        raise InvalidInputError(f"{target} is the ledger itself; choose another path")
+    if target.exists() and not target.is_file():
+        raise InvalidInputError(f"{target} is not an ordinary file; give the name of one to write")
+    if target.exists() and not overwrite:
+        raise InvalidInputError(f"{target} exists; choose another path, or ask to overwrite it (--overwrite)")
+    # SQLite would replay the old file's journal onto the new one.
+    if any(Path(f"{target}{suffix}").exists() for suffix in ("-wal", "-journal")):
+        raise InvalidInputError(
+            f"{target} has a journal, so it is in use or was not closed; choose another path"
+        )
+
+
+def _sync(path: Path, flags: int) -> None:
+    descriptor = os.open(path, flags)
+    try:
+        os.fsync(descriptor)
+    finally:
+        os.close(descriptor)

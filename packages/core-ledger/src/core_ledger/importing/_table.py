@@ -1,0 +1,138 @@
+"""CSV and its relatives, as spreadsheets and people save them."""
+
+from __future__ import annotations
+
+import csv
+import re
+from collections import deque
+from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import islice
+
+from ._decoding import Text, bounded_lines
+from ._fields import Fields
+from ._model import MAX_RECORD_CHARS, Bad, Entry, Message, Note, UnreadableError, excerpt
+
+MAX_LINES_ABOVE_HEADER = 30
+
+_DELIMITERS = ",;\t|"
+_NO_DELIMITER = "\x1f"
+_WHOLE_NUMBER = re.compile(r"\d+\.0")
+
+
+@dataclass(frozen=True)
+class Header:
+    line: int
+    delimiter: str
+    names: tuple[str, ...]
+    recognised: int
+
+
+def find_header(head: str, fields: Fields) -> Header | None:
+    """The first row that names a text column, split in the way that makes most sense of it."""
+    alone = None
+    for number, line in enumerate(head.split("\n")[: MAX_LINES_ABOVE_HEADER + 1], 1):
+        splits = [_header(line[:20_000], number, mark, fields) for mark in _NO_DELIMITER + _DELIMITERS]
+        best = max(filter(None, splits), key=lambda header: header.recognised, default=None)
+        if best and best.recognised > 1:
+            return best
+        # A lone "Comment" or "Note" may be a title, with the real header further down.
+        alone = alone or best
+    return alone
+
+
+def read_table(text: Text, head: str, fields: Fields) -> Iterator[Entry]:
+    header = find_header(head, fields)
+    if header is None:
+        raise UnreadableError(
+            f"no text column was found (the file starts {excerpt(head.strip().partition(chr(10))[0])}); add a "
+            "header row that calls it text, content or message, or name it with --field text=COLUMN"
+        )
+    if missing := fields.missing(header.names):
+        raise UnreadableError(
+            f"the column given for {missing[0]} is not in the header", f"line {header.line}"
+        )
+    if header.line > 1:
+        yield Note(f"the header is on line {header.line}; what stands above it was left out")
+    csv.field_size_limit(max(csv.field_size_limit(), MAX_RECORD_CHARS))
+    with text.open() as stream:
+        lines = islice(enumerate(bounded_lines(stream), 1), header.line, None)
+        for row in _rows(lines, header.delimiter):
+            yield from [row] if isinstance(row, Bad) else _read_row(row[1], row[0], header, fields)
+
+
+def _header(line: str, number: int, delimiter: str, fields: Fields) -> Header | None:
+    cells = [cell.strip() for cell in next(_reader(iter([line]), delimiter, strict=False), [])]
+    if len(cells) == 1 and (delimiter != _NO_DELIMITER or set(cells[0]) & set(_DELIMITERS)):
+        return None
+    names = tuple(
+        cell if cell and cell not in cells[:index] else f"{cell} (column {index + 1})".strip()
+        for index, cell in enumerate(cells)
+    )
+    parts = fields.layout(names).parts
+    if "text" not in parts:
+        return None
+    while not cells[-1]:
+        cells.pop()
+    return Header(number, delimiter, names[: len(cells)], len(parts))
+
+
+def _reader(lines: Iterator[str], delimiter: str, *, strict: bool) -> Iterator[list[str]]:
+    return csv.reader(lines, delimiter=delimiter, skipinitialspace=True, strict=strict)
+
+
+def _rows(lines: Iterator[tuple[int, str]], delimiter: str) -> Iterator[tuple[str, list[str]] | Bad]:
+    """Yield rows with their places. A stray quote costs its own line, not those it would swallow."""
+    again: deque[tuple[int, str]] = deque()
+    taken: list[tuple[int, str]] = []
+
+    def feed() -> Iterator[str]:
+        while line := again.popleft() if again else next(lines, None):
+            taken.append(line)
+            yield line[1]
+
+    while True:
+        try:
+            for cells in _reader(feed(), delimiter, strict=True):
+                yield f"line {taken[0][0]}", cells
+                taken.clear()
+        except csv.Error:
+            number, line = taken[0]
+            if delimiter in ("\t", _NO_DELIMITER) and line.count('"') % 2 == 0:
+                # Tab-separated files are often written with no quoting at all.
+                yield f"line {number}", line.split(delimiter)
+            else:
+                yield Bad(
+                    f"line {number}", 'has a stray quote; quote the whole cell, and write " in it as ""'
+                )
+            again.extendleft(reversed(taken[1:]))
+            taken.clear()
+        else:
+            return
+
+
+def _read_row(raw: list[str], place: str, header: Header, fields: Fields) -> Iterator[Entry]:
+    cells = [cell.strip() for cell in raw]
+    width = len(header.names)
+    if not any(cells) or cells == ["```"] or (width > 1 and tuple(cells[:width]) == header.names):
+        return
+    text_column = header.names.index(fields.layout(header.names).parts["text"])
+    if any(cells[width:]):
+        yield Bad(
+            place, f"has {len(cells)} cells for {width} columns; quote text that holds {header.delimiter!r}"
+        )
+    elif len(cells) < width and len(cells) <= max(text_column, 1):
+        yield Bad(
+            place, f"has {len(cells)} of {width} cells; complete it, or quote text that holds a line break"
+        )
+    else:
+        cells += [""] * (width - len(cells))
+        for entry in fields.read(dict(zip(header.names, cells, strict=False)), place):
+            if isinstance(entry, Message):
+                entry.local_id, entry.session = _whole(entry.local_id), _whole(entry.session)
+            yield entry
+
+
+def _whole(value: str | None) -> str | None:
+    """Undo a spreadsheet's writing of 12 as 12.0."""
+    return value[:-2] if value and _WHOLE_NUMBER.fullmatch(value) else value
