@@ -1,0 +1,170 @@
+"""The ledger at size: import rate and memory, recall latency, cold start, and many namespaces.
+
+    python scale.py size FOLDER [--events N]...
+    python scale.py namespaces FOLDER [--namespaces N]
+
+Each prints one JSON line per measurement. The chats are seeded: 8 to 40 words a message, from 50,000 words
+with Zipf frequencies, in sessions of 20. Questions are four words of a stored message.
+"""
+
+import json
+import os
+import statistics
+import subprocess
+import sys
+import time
+from collections.abc import Callable, Iterator
+from datetime import UTC, datetime, timedelta
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import click
+import numpy as np
+
+from core_ledger import Ledger
+
+CLI = [sys.executable, "-m", "core_ledger.cli"]
+START = datetime(2020, 1, 1, tzinfo=UTC)
+NOW = "2026-01-01"
+COMMON = [
+    "the",
+    "I",
+    "to",
+    "and",
+    "a",
+    "of",
+    "it",
+    "you",
+    "is",
+    "that",
+    "in",
+    "for",
+    "my",
+    "was",
+    "with",
+    "on",
+]
+SYLLABLES = [consonant + vowel for consonant in "bdfgklmnprstvz" for vowel in "aiou"]
+VOCABULARY = COMMON + [
+    "".join(SYLLABLES[number // 56**place % 56] for place in range(3)) for number in range(50_000)
+]
+CUMULATIVE = np.cumsum(1 / np.arange(1, len(VOCABULARY) + 1))
+
+
+def messages(count: int, seed: int) -> Iterator[dict[str, Any]]:
+    random = np.random.default_rng(seed)
+    for number in range(count):
+        ranks = np.searchsorted(CUMULATIVE, random.random(random.integers(8, 41)) * CUMULATIVE[-1])
+        yield {
+            "text": " ".join([VOCABULARY[rank] for rank in ranks.tolist()]) + ".",
+            "speaker": ("user", "assistant")[number % 2],
+            "session": f"s{number // 20}",
+            "occurred_at": (START + timedelta(minutes=2 * number)).isoformat(),
+        }
+
+
+def questions(seed: int, count: int = 200) -> list[str]:
+    return [f"What about {' '.join(message['text'].split()[2:6])}?" for message in messages(count, seed)]
+
+
+def seconds(action: Callable[[], object]) -> float:
+    start = time.perf_counter()
+    action()
+    return time.perf_counter() - start
+
+
+def run_cli(*arguments: object) -> tuple[float, float]:
+    """The command's wall time, and its peak resident memory in MB."""
+    start = time.perf_counter()
+    process = subprocess.Popen([*CLI, *map(str, arguments)], stdout=subprocess.DEVNULL)
+    _, status, usage = os.wait4(process.pid, 0)
+    process.returncode = os.waitstatus_to_exitcode(status)
+    if process.returncode:
+        raise click.ClickException(f"{arguments[0]} ended with status {process.returncode}")
+    return time.perf_counter() - start, usage.ru_maxrss / (1e6 if sys.platform == "darwin" else 1e6 / 1024)
+
+
+def report(**figures: object) -> None:
+    rounded = {
+        name: round(value, 3) if isinstance(value, float) else value for name, value in figures.items()
+    }
+    print(json.dumps(rounded), flush=True)
+
+
+def fresh(path: Path) -> Path:
+    path.parent.mkdir(parents=True, exist_ok=True)
+    for suffix in ("", "-wal", "-shm"):
+        Path(f"{path}{suffix}").unlink(missing_ok=True)
+    return path
+
+
+@click.group()
+def main() -> None:
+    """Measure the ledger at size, in a scratch FOLDER."""
+
+
+@main.command()
+@click.argument("folder", type=click.Path(path_type=Path))
+@click.option("--events", "sizes", type=int, multiple=True, default=[100_000, 1_000_000])
+def size(folder: Path, sizes: tuple[int, ...]) -> None:
+    """Import, recall, start cold and forget, with all events in one namespace."""
+    for events in sizes:
+        path, source = fresh(folder / f"{events}.db"), folder / f"{events}.jsonl"
+        if not source.exists():
+            with source.open("w") as stream:
+                stream.writelines(json.dumps(message) + "\n" for message in messages(events, 0))
+        import_seconds, peak = run_cli("import", path, source)
+        asked = questions(0)
+        cold = [run_cli("recall", path, question)[0] for question in asked[:11]]
+        with Ledger.open(path) as ledger:
+            ledger.recall("default", asked[0], now=NOW)
+            warm = [seconds(partial(ledger.recall, "default", question, now=NOW)) for question in asked]
+            first = next(ledger.events("default")).source_id
+            forget_seconds = seconds(partial(ledger.forget, "default", source_id=first))
+        report(
+            events=events,
+            import_events_per_s=round(events / import_seconds),
+            import_peak_mb=round(peak),
+            file_mb=round(path.stat().st_size / 1e6),
+            recall_median_ms=1000 * statistics.median(warm),
+            recall_p95_ms=1000 * float(np.quantile(warm, 0.95)),
+            recalls=len(warm),
+            cold_start_median_s=statistics.median(cold),
+            cold_start_max_s=max(cold),
+            cold_starts=len(cold),
+            forget_one_s=forget_seconds,
+        )
+
+
+@main.command()
+@click.argument("folder", type=click.Path(path_type=Path))
+@click.option("--namespaces", "count", default=10_000)
+@click.option("--events", default=50, help="In each namespace.")
+def namespaces(folder: Path, count: int, events: int) -> None:
+    """Recall in one small namespace, alone and among the others, in alternation."""
+    chosen = count // 2
+    name = f"user-{chosen}"
+    with Ledger.open(fresh(folder / "alone.db")) as alone, Ledger.open(fresh(folder / "crowd.db")) as crowd:
+        alone.remember_many(name, messages(events, chosen))
+        for number in range(count):
+            crowd.remember_many(f"user-{number}", messages(events, number))
+        times: dict[Ledger, list[float]] = {alone: [], crowd: []}
+        for question in questions(chosen, events) * 10:
+            for ledger, taken in times.items():
+                taken.append(seconds(partial(ledger.recall, name, question, now=NOW)))
+            if alone.recall(name, question, now=NOW).text != crowd.recall(name, question, now=NOW).text:
+                raise click.ClickException(f"the answers to {question!r} differ")
+    alone_ms, crowd_ms = (1000 * statistics.median(taken) for taken in times.values())
+    report(
+        namespaces=count,
+        events_each=events,
+        alone_median_ms=alone_ms,
+        crowded_median_ms=crowd_ms,
+        ratio=crowd_ms / alone_ms,
+        recalls=len(times[alone]),
+    )
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,3 @@
+from core_ledger.cli import main
+
+main(prog_name="core-ledger")

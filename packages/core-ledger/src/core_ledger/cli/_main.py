@@ -1,0 +1,44 @@
+"""The command group, and how errors become messages and exit statuses."""
+
+import io
+import sys
+from typing import Any
+
+import click
+
+from core_ledger import ConflictError, FormatError, InvalidInputError, LedgerError, NotFoundError
+from core_ledger.cli import _reading, _upkeep, _writing
+from core_ledger.cli._terminal import warn
+
+_BAD_INPUT = (InvalidInputError, NotFoundError, FormatError, ConflictError)
+
+
+class _Commands(click.Group):
+    def invoke(self, ctx: click.Context) -> Any:
+        if isinstance(sys.stdout, io.TextIOWrapper):
+            sys.stdout.reconfigure(errors="backslashreplace")
+        try:
+            return super().invoke(ctx)
+        except LedgerError as error:
+            warn(f"Error: {error}")
+            ctx.exit(2 if isinstance(error, _BAD_INPUT) else 1)
+        except BrokenPipeError:
+            raise  # click ends quietly, as `| head` expects
+        except OSError as error:
+            warn(f"Error: {error}")
+            ctx.exit(1)
+
+
+@click.group(
+    cls=_Commands,
+    commands=[*_writing.COMMANDS, *_reading.COMMANDS, *_upkeep.COMMANDS],
+    context_settings={"help_option_names": ["-h", "--help"], "show_default": True},
+)
+@click.version_option(package_name="core-lanes-ledger")
+def main() -> None:
+    """Long-term memory in one SQLite file.
+
+    \b
+    core-ledger import memory.db chatgpt-export.zip
+    core-ledger recall memory.db "Where does Ana live?"
+    """

@@ -1,0 +1,83 @@
+"""Arguments and options that several commands share."""
+
+import json
+from collections.abc import Callable, Iterable
+from typing import TYPE_CHECKING, Any, Literal, TypeVar
+
+import click
+
+from core_ledger import InvalidInputError, Ledger
+from core_ledger.cli._terminal import warn
+
+if TYPE_CHECKING:
+    from core_ledger.embedding import Embedder
+
+_Command = TypeVar("_Command", bound=Callable[..., Any])
+
+database = click.argument("database", metavar="DB")
+namespace = click.option(
+    "--namespace",
+    "-n",
+    default="default",
+    envvar="CORE_LEDGER_NAMESPACE",
+    metavar="NAME",
+    help="Whose memory.",
+)
+embedder = click.option(
+    "--embedder",
+    envvar="CORE_LEDGER_EMBEDDER",
+    metavar="default|FOLDER",
+    help="Use dense vectors too (needs the dense extra).",
+)
+as_json = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
+as_of = click.option("--as-of", metavar="TIME", help="Ask what was true at this ISO 8601 time.")
+known_at = click.option("--known-at", metavar="TIME", help="Use only what had been recorded by this time.")
+overwrite = click.option("--overwrite", is_flag=True, help="Replace the file if it exists.")
+
+
+def any_namespace(help_text: str) -> Callable[[_Command], _Command]:
+    """`--namespace` for a command that covers them all when it is left out."""
+    return click.option("--namespace", "-n", envvar="CORE_LEDGER_NAMESPACE", metavar="NAME", help=help_text)
+
+
+def open_ledger(path: str, embedder: str | None = None, *, create: bool = False) -> Ledger:
+    return Ledger.open(path, load_embedder(embedder) if embedder else None, create=create)
+
+
+def load_embedder(name: str) -> "Embedder | Literal['default']":
+    if name == "default":
+        return "default"
+    from core_ledger.embedding import OnnxEmbedder
+
+    return OnnxEmbedder(name)
+
+
+def pairs(values: Iterable[str], option: str) -> dict[str, str]:
+    found = {}
+    for value in values:
+        key, equals, rest = value.partition("=")
+        if not (key and equals):
+            raise InvalidInputError(f"{option} takes KEY=VALUE, not {value!r}")
+        found[key] = rest
+    return found
+
+
+def metadata(values: Iterable[str]) -> dict[str, Any] | None:
+    """A value is JSON if it reads as JSON, and else text."""
+    return {key: _json_or_text(value) for key, value in pairs(values, "--metadata").items()} or None
+
+
+def _json_or_text(value: str) -> Any:
+    try:
+        return json.loads(value, parse_constant=str)
+    except (ValueError, RecursionError):
+        return value
+
+
+def warn_if_unknown(ledger: Ledger, namespace: str) -> bool:
+    """An empty answer is most often a mistaken namespace."""
+    names = ledger.namespaces()
+    if namespace not in names:
+        others = ", ".join(repr(name[:40]) for name in names[:5]) + (", ..." if len(names) > 5 else "")
+        warn(f"Namespace {namespace!r} is empty" + (f"; --namespace can choose {others}." if names else "."))
+    return namespace not in names

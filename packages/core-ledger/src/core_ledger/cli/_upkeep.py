@@ -1,0 +1,87 @@
+"""Commands that look after the whole file, and the one that serves it."""
+
+from functools import partial
+from importlib.util import find_spec
+
+import click
+
+from core_ledger.cli import _options as options
+from core_ledger.cli._terminal import counted, progress_bar, say, warn
+
+
+@click.command()
+@options.database
+def verify(database: str) -> None:
+    """Check every event against its digest, and every index."""
+    with options.open_ledger(database) as ledger, progress_bar() as progress:
+        events = ledger.verify(progress=partial(progress, "verifying"))
+    say(f"ok: {counted(events, 'event')} verified")
+
+
+@click.command()
+@options.database
+def rebuild(database: str) -> None:
+    """Make the indexes again from the evidence."""
+    with options.open_ledger(database) as ledger, progress_bar() as progress:
+        ledger.rebuild(progress=partial(progress, "rebuilding"))
+    say("ok: indexes rebuilt")
+
+
+@click.command()
+@options.database
+@click.argument("file")
+@options.overwrite
+def backup(database: str, file: str, overwrite: bool) -> None:
+    """Copy the ledger to FILE, even while it is in use."""
+    with options.open_ledger(database) as ledger:
+        ledger.backup(file, overwrite=overwrite)
+    say(f"backed up to {file}")
+
+
+@click.command()
+@options.database
+@click.option(
+    "--embedder",
+    default="default",
+    envvar="CORE_LEDGER_EMBEDDER",
+    metavar="default|FOLDER",
+    help="The model.",
+)
+@click.option("--replace", is_flag=True, help="Drop the stored vectors first, to change models.")
+def embed(database: str, embedder: str, replace: bool) -> None:
+    """Give vectors to the events that have none.
+
+    After an interruption, run it again without --replace. Needs the dense extra.
+    """
+    with options.open_ledger(database) as ledger, progress_bar() as progress:
+        model = options.load_embedder(embedder)
+        done = ledger.embed(model, replace=replace, progress=partial(progress, "embedding"))
+    say(f"embedded {counted(done, 'event')}")
+    warn(f"To use them, give other commands --embedder {embedder}, or set CORE_LEDGER_EMBEDDER.")
+
+
+@click.command()
+@options.database
+@options.namespace
+@click.option(
+    "--max-tokens",
+    type=click.IntRange(256),
+    default=4000,
+    help="The bound on every answer, as characters / 4.",
+)
+@click.option("--read-only", is_flag=True, help="Offer neither remember nor forget.")
+@options.embedder
+def mcp(database: str, namespace: str, max_tokens: int, read_only: bool, embedder: str | None) -> None:
+    """Serve one namespace to an MCP client over stdio."""
+    if find_spec("mcp") is None:
+        raise click.ClickException(
+            "this needs the mcp extra; in a clone, run: "
+            'pip install ./packages/core-vault "./packages/core-ledger[mcp]"'
+        )
+    from core_ledger.mcp_server import create_server
+
+    with options.open_ledger(database, embedder, create=not read_only) as ledger:
+        create_server(ledger, namespace, max_tokens=max_tokens, read_only=read_only).run("stdio")
+
+
+COMMANDS = [verify, rebuild, backup, embed, mcp]
