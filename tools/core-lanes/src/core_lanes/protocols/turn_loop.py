@@ -28,7 +28,7 @@ class TurnLoop(Protocol):
     - `trace() -> str | None`: a hash of the life so far; None before the first turn.
     - `field()` and `anchor()`: Cl(4,1) versors as 32 floats, blades by grade and then by name.
     - `entries() -> int`: how many entries its vector store holds.
-    - `recall(query, top_k) -> list[str]`: the stored texts that best answer `query`.
+    - `recall(query, top_k) -> list[str]`: the stored texts that best answer `query`. It may name `at`.
     - `recall_by_field(field, top_k) -> list[int]`: the turns, from 1, whose field was most like it.
     - `reprojections() -> int`: the reprojection cycles so far. The factory may name `reproject_interval`.
     - `cut_points`: a dict from each moment of a commit to whether the turn is committed by then. The
@@ -80,8 +80,8 @@ class TurnLoopDriver(Driver):
             raise self.nonsense(method, answer, f"{_BLADES} floats")
         return components
 
-    def recall(self, query: str, top_k: int) -> list[str]:
-        answer = self.call("recall", query, top_k)
+    def recall(self, query: str, top_k: int, at: str) -> list[str]:
+        answer = self.call("recall", query, top_k, at=at)
         if not isinstance(answer, list | tuple) or not all(isinstance(text, str) for text in answer):
             raise self.nonsense("recall", answer, "a list of texts")
         return list(answer[:top_k])

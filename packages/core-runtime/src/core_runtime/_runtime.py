@@ -1,0 +1,288 @@
+"""The turn loop."""
+
+import os
+import threading
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from datetime import datetime
+from functools import partial
+from pathlib import Path
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from core_ledger import Capsule, Claim, Ledger
+from core_runtime import _field
+from core_runtime._bounder import Bounder, Output, ToolResult, ToolTotals
+from core_runtime._checks import moment, require_int, require_text
+from core_runtime._dialogue import Exchange
+from core_runtime._errors import CoreRuntimeError, InputError
+from core_runtime._extractive import quote_capsule
+from core_runtime._forgetting import plan_erasure
+from core_runtime._journal import Record
+from core_runtime._lock import lock_folder
+from core_runtime._memory import encode_claims
+from core_runtime._prompt import Responder
+from core_runtime._store import Store, store_errors
+from core_runtime._tools import Toolbox
+from core_runtime._turn import Turn, prepare, respond
+
+MAX_INPUT = 1_000_000
+MAX_NAME = 1000
+
+
+@dataclass(frozen=True)
+class Forgotten:
+    turn: int
+    later_replies: tuple[int, ...]
+    """The turns whose replies repeated it, and were removed too."""
+    tool_results: int
+    """How many tool results were removed."""
+
+
+class Runtime:
+    """One life, kept in one folder. A call that has returned is committed; threads take turns.
+
+    Get one from `Runtime.open`.
+    """
+
+    def __init__(
+        self,
+        folder: Path,
+        open_store: Callable[[], Store],
+        responder: Responder,
+        bounder: Bounder,
+        budget: int,
+    ) -> None:
+        self._folder = folder
+        self._open_store = open_store
+        self._responder = responder
+        self._bounder = bounder
+        self._budget = budget
+        self._busy = threading.RLock()
+        self._toolbox: Toolbox | None = None
+        self._closed = False
+        self._unlock = lock_folder(folder)
+        self._store: Store | None = None
+        try:
+            with self._session():
+                pass
+        except BaseException:
+            self._unlock()
+            raise
+
+    @classmethod
+    def open(
+        cls,
+        path: str | os.PathLike[str],
+        *,
+        responder: Responder | None = None,
+        namespace: str | None = None,
+        budget: int = 1000,
+        embedder: Any = None,
+        tool_threshold: int = 50_000,
+        tool_limit: int = 2000,
+        reproject_interval: int | None = None,
+        on_cut_point: Callable[[str], object] | None = None,
+    ) -> Self:
+        """Begin a life in the folder `path`, or resume the one there from its last commit.
+
+        `namespace` is fixed at the start ("default" if left out). `budget` is the capsule's, in tokens.
+        `embedder` goes to the ledger and `reproject_interval` to the vault. `on_cut_point` is called with
+        each of `CUT_POINTS` as a commit passes it, for crash tests.
+        """
+        folder = Path(path).expanduser().resolve()
+        if namespace is not None:
+            require_text("namespace", namespace, MAX_NAME)
+        if reproject_interval is not None:
+            require_int("reproject_interval", reproject_interval, 0)
+        if responder is not None and not callable(responder):
+            raise InputError(f"responder must be a callable that takes a Prompt, not {responder!r:.80}")
+        open_ledger = partial(Ledger.open, embedder=embedder)
+        return cls(
+            folder,
+            partial(Store, folder, namespace, open_ledger, reproject_interval, on_cut_point),
+            quote_capsule if responder is None else responder,
+            Bounder(folder, threshold=tool_threshold, limit=tool_limit),
+            require_int("budget", budget, 0),
+        )
+
+    def turn(
+        self,
+        text: str,
+        *,
+        at: datetime | str | None = None,
+        speaker: str = "user",
+        claims: Iterable[Claim] = (),
+    ) -> Turn:
+        """Hear `text`, reply, and commit both. `at` is the clock by default; `claims` are what it states."""
+        heard = {
+            "text": require_text("the input", text, MAX_INPUT),
+            "speaker": require_text("speaker", speaker, MAX_NAME),
+            "claims": encode_claims(claims),
+        }
+        with self._session() as store:
+            self._refuse_inside_responder("turn")
+            draft = prepare(store, heard, moment(at), self._budget)
+            with self._tool_calls(store) as (toolbox, records):
+                records.append(respond(self._responder, draft, store, toolbox))
+            self._write(partial(store.commit, records, draft.field))
+            return draft.committed(records[-1])
+
+    def tool_result(self, tool: str, output: Output) -> ToolResult:
+        """Bound a tool's output (see `Bounder.bound`) and commit it. The next turn is handed the result."""
+        return self._use_tools(lambda toolbox: toolbox.result(tool, output))
+
+    def read_result(
+        self, path: str | os.PathLike[str], offset: int = 0, length: int | None = None
+    ) -> ToolResult:
+        """A range of a stored result (see `Bounder.read`), committed as a tool result itself."""
+        return self._use_tools(lambda toolbox: toolbox.read(path, offset, length))
+
+    def search_result(self, path: str | os.PathLike[str], query: str, offset: int = 0) -> ToolResult:
+        """Matches in a stored result (see `Bounder.search`), committed as a tool result itself."""
+        return self._use_tools(lambda toolbox: toolbox.search(path, query, offset))
+
+    def forget(self, turn: int | Turn) -> Forgotten:
+        """Remove a turn's text from every file, with its tool results and the replies that repeated it."""
+        number = require_int("turn", turn.number if isinstance(turn, Turn) else turn, 1)
+        with self._session() as store:
+            self._refuse_inside_responder("forget")
+            if number > store.journal.turn_count:
+                raise InputError(f"there is no turn {number}; the last is {store.journal.turn_count}")
+            erasure = plan_erasure(store.journal, number)
+            if erasure.parts:
+                self._write(partial(store.erase, number, erasure))
+        return Forgotten(number, tuple(erasure.later_replies), erasure.tool_results)
+
+    def recall(self, query: str, *, at: datetime | str | None = None, budget: int | None = None) -> Capsule:
+        """The capsule that a turn would be handed. It writes nothing."""
+        require_text("the query", query, MAX_INPUT)
+        with self._session() as store:
+            tokens = self._budget if budget is None else budget
+            return store.memory.capsule(store.dialogue.query_for(query), moment(at), tokens)
+
+    def recall_by_field(self, field: ArrayLike, top_k: int = 5) -> list[int]:
+        """The numbers of the turns whose field was most like `field`, nearest first."""
+        require_int("top_k", top_k, 0)
+        with self._session() as store:
+            return _field.like_turns(store.vault, np.asarray(field), top_k, store.journal.forgotten)
+
+    @property
+    def turn_count(self) -> int:
+        with self._session() as store:
+            return store.journal.turn_count
+
+    @property
+    def trace_hash(self) -> str | None:
+        """The end of the chain; None until something is committed."""
+        with self._session() as store:
+            return store.journal.head
+
+    @property
+    def field(self) -> _field.Versor:
+        with self._session() as store:
+            return store.state.field_now.copy()
+
+    @property
+    def anchor(self) -> _field.Versor:
+        with self._session() as store:
+            return store.state.anchor.copy()
+
+    @property
+    def dialogue(self) -> tuple[Exchange, ...]:
+        with self._session() as store:
+            return store.dialogue.exchanges
+
+    @property
+    def referents(self) -> tuple[str, ...]:
+        with self._session() as store:
+            return store.dialogue.referents
+
+    @property
+    def tool_totals(self) -> Mapping[str, ToolTotals]:
+        """Per tool, over the whole life."""
+        with self._session() as store:
+            return dict(store.state.totals)
+
+    @property
+    def vault_entries(self) -> int:
+        with self._session() as store:
+            return len(store.vault)
+
+    @property
+    def reprojection_cycles(self) -> int:
+        with self._session() as store:
+            return store.vault.reprojection_cycles
+
+    def close(self) -> None:
+        """Let go of the folder. It may be called twice, and nothing is lost without it."""
+        with self._busy:
+            self._refuse_inside_responder("close")
+            if not self._closed:
+                self._closed = True
+                try:
+                    if self._store:
+                        with store_errors(self._folder):
+                            self._store.close()
+                finally:
+                    self._unlock()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.close()
+
+    @contextmanager
+    def _session(self) -> Iterator[Store]:
+        with self._busy, store_errors(self._folder):
+            if self._closed:
+                raise InputError(f"the runtime of {self._folder} is closed; open it again")
+            if self._store is None:
+                self._store = self._open_store()
+            yield self._store
+
+    def _write(self, change: Callable[[], None]) -> None:
+        """A write that fails is treated as a crash: the folder is recovered as a new process would."""
+        try:
+            change()
+        except BaseException:
+            store, self._store = self._store, None
+            # If the disk still refuses, the next call tries again.
+            with suppress(CoreRuntimeError), store_errors(self._folder):
+                if store:
+                    store.close()
+                self._store = self._open_store()
+            raise
+
+    @contextmanager
+    def _tool_calls(self, store: Store) -> Iterator[tuple[Toolbox, list[Record]]]:
+        records: list[Record] = []
+        self._toolbox = toolbox = Toolbox(self._bounder, store.journal.turn_count + 1, records)
+        try:
+            yield toolbox, records
+        except BaseException:
+            with suppress(OSError):  # Opening sweeps again.
+                store.sweep_results()
+            raise
+        finally:
+            toolbox._end()
+            self._toolbox = None
+
+    def _use_tools(self, use: Callable[[Toolbox], ToolResult]) -> ToolResult:
+        with self._session() as store:
+            if self._toolbox:  # Called by the responder: it belongs to the turn under way.
+                return use(self._toolbox)
+            with self._tool_calls(store) as (toolbox, records):
+                result = use(toolbox)
+            self._write(partial(store.commit, records))
+            return result
+
+    def _refuse_inside_responder(self, method: str) -> None:
+        if self._toolbox:
+            raise InputError(
+                f"{method}() cannot be called by a responder or a tool; call it once the turn is over"
+            )

@@ -1,0 +1,56 @@
+"""Words and sentences, as the field, the default responder and forgetting see them."""
+
+import re
+
+_UNSPACED = "\u3040-\u30ff\u3400-\u9fff"
+"""Scripts written without spaces; each of their characters counts as a word."""
+_WORD = re.compile(rf"[{_UNSPACED}]|[^\W{_UNSPACED}]+")
+_SENTENCE_GAP = re.compile(
+    r"(?<=[.!?؟])(?<!\b[A-Z]\.)(?<!\b(?:Dr|Mr|Ms|St)\.)(?<!\bMrs\.)\s+|(?<=[。！？])|\n"
+)
+_QUESTION_END = re.compile(r"[?？؟][!\"'”’)\s]*$")
+_AUXILIARY = "do|does|did|is|are|was|were|can|could|will|would|should|has|have|had|am"
+_QUESTION_START = re.compile(
+    rf"""(?:please,?\s+)?(?:
+        (?:what|who|whom|whose|where|when|why|how)(?:['’]s|\s+(?:{_AUXILIARY}))
+        | (?:which|what|whose)\s+(?!an?\b|i\b|we\b)\w+\s+(?:do|does|did)
+        | how\s+(?:many|much|long|often|old|far) | who\s+\w+ | which\s+\w+\s+(?:{_AUXILIARY})
+        | (?:{_AUXILIARY})\s+(?:i|you|we|he|she|they|there) | does | (?:is|are)\s+\w+
+        | tell\s+me | remind\s+me\s+(?:what|who|where|when|why|how|which|of)
+    )\b""",
+    re.IGNORECASE | re.VERBOSE,
+)
+_FUNCTION_WORDS = """
+    a about after again all also am an and any are as at be been before but by can could d did do does for
+    from had has have he hello her here hers hey hi him his how i if in into is it its just ll m me my no not
+    now of oh ok okay on or our please re remind s she should so some t tell than thanks that the their them
+    then there these they this those to too us ve was we were what when where which who whom whose why will
+    with would yes you your
+"""
+FUNCTION_WORDS = frozenset(_FUNCTION_WORDS.split())
+
+
+def words(text: str) -> list[str]:
+    return _WORD.findall(text.casefold())
+
+
+def content_words(text: str) -> set[str]:
+    return set(words(text)) - FUNCTION_WORDS
+
+
+def sentences(text: str) -> list[str]:
+    return [sentence for piece in _SENTENCE_GAP.split(text) if (sentence := piece.strip())]
+
+
+def is_question(sentence: str) -> bool:
+    """By its question mark in any language, or in English by how it opens."""
+    return bool(_QUESTION_END.search(sentence[-20:]) or _QUESTION_START.match(sentence))
+
+
+def statements(text: str) -> list[str]:
+    """The sentences that could be evidence: no question, and no mere greeting."""
+    return [sentence for sentence in sentences(text) if not is_question(sentence) and content_words(sentence)]
+
+
+def questions(text: str) -> list[str]:
+    return [sentence for sentence in sentences(text) if is_question(sentence)]

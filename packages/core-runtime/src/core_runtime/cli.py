@@ -1,0 +1,208 @@
+"""The `core-runtime` command."""
+
+import codecs
+import io
+import json
+import os
+import re
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import asdict
+from pathlib import Path
+
+import click
+
+from core_runtime import (
+    ChatResponder,
+    CoreRuntimeError,
+    Forgotten,
+    InputError,
+    Replay,
+    ResponderError,
+    Runtime,
+    StateDamagedError,
+    replay,
+)
+from core_runtime._replay import require_life
+
+__all__ = ["main"]
+
+_KEY_VARIABLE = "CORE_RUNTIME_API_KEY"
+_CONTROLS = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
+_CHAT_HELP = "/capsule shows what the last reply drew on, /forget N removes turn N, /quit leaves."
+_LISTED = 10
+
+_state = click.argument("state", type=click.Path(path_type=Path))
+
+
+def _say(text: str, *, err: bool = False) -> None:
+    """Stored and generated text must not drive the terminal."""
+    click.echo(_CONTROLS.sub(lambda match: ascii(match[0])[1:-1], text), err=err)
+
+
+@contextmanager
+def _reported() -> Iterator[None]:
+    try:
+        yield
+    except CoreRuntimeError as error:
+        _say(f"Error: {error}", err=True)
+        sys.exit(1 if isinstance(error, StateDamagedError) else 2)
+
+
+@click.group()
+@click.version_option(package_name="core-lanes-runtime")
+def main() -> None:
+    """A crash-safe, replayable turn loop. STATE is the folder that holds one life."""
+
+
+@main.command()
+@_state
+@click.option("--base-url", help=f"An OpenAI-compatible server. Its key, if any, goes in {_KEY_VARIABLE}.")
+@click.option("--model", help="The model to ask that server for.")
+@click.option("--timeout", default=60.0, show_default=True, help="Seconds for each request.")
+@click.option("--max-tokens", type=click.IntRange(1), help="The longest reply to ask for.")
+@click.option("--speaker", default="user", show_default=True, help="Who is talking.")
+@click.option("--namespace", help="The ledger's namespace, fixed when the life begins.")
+@click.option(
+    "--budget", type=click.IntRange(0), default=1000, show_default=True, help="Tokens for the capsule."
+)
+def chat(
+    state: Path,
+    base_url: str | None,
+    model: str | None,
+    timeout: float,
+    max_tokens: int | None,
+    speaker: str,
+    namespace: str | None,
+    budget: int,
+) -> None:
+    """Talk, one line a turn. With no server, replies quote what you said before."""
+    if (base_url is None) != (model is None):
+        raise click.UsageError("give --base-url and --model together")
+    with _reported():
+        responder = None
+        if base_url is not None and model is not None:
+            options = {"max_tokens": max_tokens} if max_tokens else {}
+            key = os.environ.get(_KEY_VARIABLE)
+            responder = ChatResponder(base_url, model, api_key=key, timeout=timeout, options=options)
+        with Runtime.open(state, responder=responder, namespace=namespace, budget=budget) as runtime:
+            _Conversation(runtime, speaker).run()
+
+
+class _Conversation:
+    def __init__(self, runtime: Runtime, speaker: str) -> None:
+        self._runtime = runtime
+        self._speaker = speaker
+        self._capsule = ""
+
+    def run(self) -> None:
+        interactive = sys.stdin.isatty()
+        for line in self._typed() if interactive else _piped():
+            if line == "/quit":
+                return
+            try:
+                self._take(line)
+            except (InputError, ResponderError) as error:
+                if not interactive:  # A script's later lines may depend on this one.
+                    raise
+                _say(f"Error: {error}", err=True)
+
+    def _typed(self) -> Iterator[str]:
+        _say(f"Turns so far: {self._runtime.turn_count}. {_CHAT_HELP}")
+        while True:
+            try:
+                yield input(f"{self._runtime.turn_count + 1}> ").strip()
+            except (EOFError, KeyboardInterrupt):
+                click.echo()
+                return
+
+    def _take(self, line: str) -> None:
+        command, _, argument = line.partition(" ")
+        if line == "/help":
+            _say(_CHAT_HELP)
+        elif line == "/capsule":
+            _say(self._capsule or "(empty)")
+        elif command == "/forget":
+            if not re.fullmatch(r"[0-9]{1,18}", argument.strip()):
+                raise InputError("give the turn's number: /forget 3")
+            _say(_describe_forgotten(self._runtime.forget(int(argument))))
+            self._capsule = ""
+        elif line:
+            turn = self._runtime.turn(line, speaker=self._speaker)
+            self._capsule = turn.capsule.text
+            _say(turn.reply)
+
+
+def _piped() -> Iterator[str]:
+    """Lines of UTF-8, or of UTF-16 or UTF-32 with a byte-order mark, with any line ending."""
+    stream = io.BufferedReader(sys.stdin.buffer)  # type: ignore[type-var]
+    start = stream.peek(4)
+    marks = (
+        (codecs.BOM_UTF32_LE, "utf-32"),
+        (codecs.BOM_UTF16_LE, "utf-16"),
+        (codecs.BOM_UTF16_BE, "utf-16"),
+    )
+    encoding = next((name for mark, name in marks if start.startswith(mark)), "utf-8-sig")
+    for number, line in enumerate(io.TextIOWrapper(stream, encoding, errors="surrogateescape"), 1):
+        if re.search("[\0\udc80-\udcff]", line):
+            raise InputError(f"line {number} of the input is not UTF-8 text; save the file as UTF-8")
+        yield line.strip()
+
+
+@main.command("replay")
+@_state
+@click.option("--rederive/--no-rederive", default=True, help="Also derive each turn again with this release.")
+@click.option(
+    "--strict", is_flag=True, help="Exit with 1 if a turn is derived otherwise than it was recorded."
+)
+@click.option("--json", "as_json", is_flag=True, help="Print the report as JSON.")
+def replay_command(state: Path, rederive: bool, strict: bool, as_json: bool) -> None:
+    """Verify the chain and every store, with no model. Exits with 1 on damage."""
+    with _reported():
+        report = replay(state, rederive=rederive)
+    click.echo(json.dumps(asdict(report)) if as_json else _describe_replay(report, rederive))
+    sys.exit(1 if strict and report.differences else 0)
+
+
+@main.command()
+@_state
+@click.argument("turn", type=click.IntRange(1))
+def forget(state: Path, turn: int) -> None:
+    """Remove a turn's text from every file, with the replies that repeated it."""
+    with _reported():
+        require_life(state)
+        with Runtime.open(state) as runtime:
+            click.echo(_describe_forgotten(runtime.forget(turn)))
+
+
+def _describe_forgotten(forgotten: Forgotten) -> str:
+    lines = [f"Forgot turn {forgotten.turn}."]
+    if forgotten.later_replies:
+        lines.append(
+            f"Also removed the replies that repeated it, in turns: {_some(forgotten.later_replies)}."
+        )
+    if forgotten.tool_results:
+        lines.append(f"Tool results removed: {forgotten.tool_results}.")
+    return "\n".join(lines)
+
+
+def _describe_replay(report: Replay, rederived: bool) -> str:
+    lines = [f"Chain verified. Turns: {report.turns}. Tool results: {report.tool_results}."]
+    if report.trace_hash:
+        lines.append(f"Trace hash: {report.trace_hash}")
+    if report.redacted_turns:
+        lines.append(f"Turns redacted: {_some(report.redacted_turns)}")
+    if report.redacted_replies:
+        lines.append(f"Replies redacted with them, in turns: {_some(report.redacted_replies)}")
+    if rederived:
+        lines.append(f"Turns derived again: {report.rederived}, of which {len(report.differences)} differ.")
+        lines += [
+            f"  turn {turn}: {', '.join(what)}" for turn, what in list(report.differences.items())[:_LISTED]
+        ]
+    return "\n".join(lines)
+
+
+def _some(turns: tuple[int, ...]) -> str:
+    more = f" and {len(turns) - _LISTED} more" if len(turns) > _LISTED else ""
+    return ", ".join(map(str, turns[:_LISTED])) + more
