@@ -3,6 +3,8 @@
 import math
 import re
 import string
+from collections.abc import Callable, Mapping
+from typing import Any
 
 from core_lanes.coverage import Sources
 from lane_conversations._model import Conversation, Question
@@ -16,11 +18,36 @@ def normalise(text: str) -> str:
     return " ".join(_ARTICLES.sub(" ", text.lower().translate(_NO_PUNCTUATION)).split())
 
 
+def answer_stands_in(question: Question, context: str) -> bool:
+    words = f" {normalise(context)} "
+    return any(f" {answer} " in words for answer in map(normalise, question.answers) if answer)
+
+
+def is_miss(row: Mapping[str, Any]) -> bool:
+    """Whether a context's row of evidence lacks any of its gold."""
+    return not row.get("answer", True) or any(found < total for found, total in row.get("gold", ()))
+
+
+def within_budget(text: str, budget: int, count_tokens: Callable[[str], int]) -> str:
+    """`text`, or as much of its beginning as fits."""
+    if count_tokens(text) <= budget:
+        return text
+    fits, too_long = 0, len(text)
+    while too_long - fits > 1:
+        middle = (fits + too_long) // 2
+        fits, too_long = (middle, too_long) if count_tokens(text[:middle]) <= budget else (fits, middle)
+    return text[:fits]
+
+
+def sources_of(conversation: Conversation) -> Sources:
+    return Sources({event.source_id: event.text for event in conversation.events})
+
+
 class Scorer:
     """The lane's own scoring of one conversation, for scripts that tune a system."""
 
     def __init__(self, conversation: Conversation) -> None:
-        self._sources = Sources({event.source_id: event.text for event in conversation.events})
+        self._sources = sources_of(conversation)
 
     def shares(self, question: Question, context: str) -> dict[str, float]:
         """For each gold turn, the share of its characters that stand verbatim in `context`."""
@@ -34,5 +61,4 @@ class Scorer:
 
     def answer_in_context(self, question: Question, context: str) -> bool:
         """Whether an accepted answer stands in `context` as whole words: a diagnostic, not accuracy."""
-        words = f" {normalise(context)} "
-        return any(f" {answer} " in words for answer in map(normalise, question.answers) if answer)
+        return answer_stands_in(question, context)

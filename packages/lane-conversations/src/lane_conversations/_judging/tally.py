@@ -1,0 +1,227 @@
+"""The evidence, gathered by data set and system."""
+
+import math
+from collections import Counter
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, Literal
+
+from core_lanes import CaseResult
+from core_lanes.stats import Clusters, Estimate, cluster, paired_difference, ratio
+from lane_conversations._model import Format
+from lane_conversations._official import official_scores
+from lane_conversations._settings import CONTROLS, FULL_HISTORY, ORACLE
+
+Row = Mapping[str, Any]
+Basis = Literal["verbatim", "cited", "uncited", "undeclared"]
+
+RECALL, WHOLE_TURNS, ANSWER = "evidence_recall", "whole_turn_recall", "answer_in_context_diagnostic"
+
+_MEASURES: dict[str, tuple[str, Callable[[Any], float]]] = {
+    RECALL: ("gold", lambda gold: math.fsum(found / total for found, total in gold) / len(gold)),
+    WHOLE_TURNS: ("gold", lambda gold: sum(found == total for found, total in gold) / len(gold)),
+    ANSWER: ("answer", float),
+    "tokens": ("tokens", float),
+}
+_VERBATIM_AT_LEAST = 0.1
+
+
+@dataclass
+class Entrant:
+    """One system's cases on one data set."""
+
+    name: str
+    cases: list[CaseResult]
+
+    @property
+    def control(self) -> bool:
+        return self.name in CONTROLS
+
+    @property
+    def ablation_of(self) -> str | None:
+        parent: str | None = self.cases[0].params["ablation_of"]
+        return parent
+
+    @property
+    def cites(self) -> bool:
+        return any(case.facts["cites"] for case in self.cases)
+
+    @property
+    def budgets(self) -> list[int]:
+        return list(self.cases[0].params["budgets"])
+
+    @cached_property
+    def basis(self) -> Basis:
+        """What its recall rests on. The last two kinds have none: they are not comparable."""
+        if any(case.facts["rewrites"] for case in self.cases):
+            return "cited" if self.cites else "uncited"
+        windows = sum((Counter(case.facts["windows"]) for case in self.cases), Counter[str]())
+        gold = (
+            pair for budget in self.budgets for _, _, row in self.rows(budget) for pair in row.get("gold", ())
+        )
+        paraphrased = windows["verbatim"] < windows["sampled"] * _VERBATIM_AT_LEAST
+        return "undeclared" if paraphrased and all(found < total for found, total in gold) else "verbatim"
+
+    def rows(self, budget: int) -> Iterator[tuple[str, str, Row]]:
+        """(conversation, kind of question, what its context held)"""
+        for case in self.cases:
+            for question, row in zip(
+                case.facts["questions"], case.facts["contexts"][str(budget)], strict=True
+            ):
+                yield case.params["conversation"], question["kind"], row
+
+    def bounded(self, measure: str) -> bool:
+        """Whether this figure is an upper bound."""
+        return self.basis == "cited" and _MEASURES[measure][0] == "gold"
+
+    def clusters(self, measure: str, budget: int, kind: str | None = None) -> Clusters:
+        """Empty where it has no such figure."""
+        key, score = _MEASURES[measure]
+        if budget not in self.budgets or (key == "gold" and self.basis in ("uncited", "undeclared")):
+            return {}
+        rows = self.rows(budget)
+        return cluster(
+            (name, score(row[key])) for name, its, row in rows if key in row and kind in (None, its)
+        )
+
+    def mean(self, measure: str, budget: int, kind: str | None = None) -> float | None:
+        return mean_of(self.clusters(measure, budget, kind))
+
+    def estimate(self, measure: str, budget: int, kind: str | None = None) -> Estimate:
+        return ratio(self.clusters(measure, budget, kind))
+
+    def lead(self, other: "Entrant", measure: str, budget: int) -> Estimate:
+        return paired_difference(self.clusters(measure, budget), other.clusters(measure, budget))
+
+    def leads_by_conversation(self, other: "Entrant", measure: str, budget: int) -> dict[str, float]:
+        mine, theirs = self.clusters(measure, budget), other.clusters(measure, budget)
+        shared = [name for name in mine if name in theirs]
+        return {name: mine[name][0] / mine[name][1] - theirs[name][0] / theirs[name][1] for name in shared}
+
+    def tokens_to_reach(self, recall: float) -> int | None:
+        """The mean size of context at which recall is reached, interpolated on a logarithmic scale."""
+        before: tuple[float, float] | None = None
+        for budget in self.budgets:
+            reached, tokens = self.mean(RECALL, budget), self.mean("tokens", budget)
+            if reached is None or not tokens:
+                continue
+            if reached >= recall:
+                if before is None:
+                    return round(tokens)
+                part = (recall - before[0]) / (reached - before[0])
+                return round(before[1] * math.pow(tokens / before[1], part))
+            before = reached, tokens
+        return None
+
+    @cached_property
+    def official(self) -> dict[str, Clusters]:
+        """The benchmark's own retrieval metrics; empty if the system ranks no sources."""
+        if not self.cites or self.ablation_of or self.name == FULL_HISTORY:
+            return {}
+        scores: dict[str, list[tuple[str, float]]] = {}
+        for case in self.cases:
+            for levels in case.facts["ranks"]:
+                for name, score in official_scores(case.params["format"], levels).items():
+                    scores.setdefault(name, []).append((case.params["conversation"], score))
+        return {name: cluster(pairs) for name, pairs in scores.items()}
+
+    @property
+    def latencies_ms(self) -> list[float]:
+        return [ns / 1e6 for case in self.cases for ns in case.measures["latency_ns"]]
+
+    @property
+    def ingest_seconds(self) -> float:
+        return math.fsum(case.measures["ingest_ns"] for case in self.cases) / 1e9
+
+    @property
+    def stored_bytes(self) -> int:
+        return sum(case.measures["stored_bytes"] for case in self.cases)
+
+    @property
+    def ingested_tokens(self) -> int:
+        return sum(case.facts["ingested_tokens"] for case in self.cases)
+
+
+@dataclass
+class Dataset:
+    name: str
+    entrants: dict[str, Entrant]
+
+    @cached_property
+    def _fullest(self) -> Entrant:
+        """A system may have declined some cases; this one speaks for the data."""
+        return max(self.entrants.values(), key=lambda each: (not each.ablation_of, len(each.cases)))
+
+    @property
+    def cases(self) -> list[CaseResult]:
+        """One for each conversation."""
+        return self._fullest.cases
+
+    @property
+    def format(self) -> Format:
+        data_format: Format = self.cases[0].params["format"]
+        return data_format
+
+    @property
+    def headline(self) -> int:
+        return int(self.cases[0].params["headline"])
+
+    @property
+    def budgets(self) -> list[int]:
+        return self._fullest.budgets
+
+    def kinds(self, measure: str) -> Counter[str]:
+        """How many questions of each kind have this measure."""
+        key = _MEASURES[measure][0]
+        return Counter(sorted(kind for _, kind, row in self._fullest.rows(self.headline) if key in row))
+
+    @cached_property
+    def measures(self) -> list[str]:
+        """Those that it has questions for. Gates, leads and plots use the first."""
+        return [measure for measure in (RECALL, WHOLE_TURNS, ANSWER) if self.kinds(measure)]
+
+    @property
+    def repairs(self) -> dict[str, int]:
+        counts = sum((Counter(case.params["repairs"]) for case in self.cases), Counter[str]())
+        return dict(sorted(counts.items()))
+
+    @property
+    def systems(self) -> list[Entrant]:
+        """All but the ablations."""
+        return [each for each in self.entrants.values() if not each.ablation_of]
+
+    def pairs(self, baselines: Sequence[str]) -> list[tuple[Entrant, Entrant]]:
+        """(system, baseline) for each lead to report. Of two baselines, the first named leads."""
+        present = [name for name in dict.fromkeys(baselines) if name in self.entrants]
+        return [
+            (each, self.entrants[name])
+            for place, name in enumerate(present)
+            for each in self.systems
+            if not each.control and each.name not in present[place:]
+        ]
+
+    def ablations(self) -> list[tuple[Entrant, Entrant]]:
+        """(variant, the system that it varies)"""
+        variants = (each for each in self.entrants.values() if each.ablation_of in self.entrants)
+        return [(each, self.entrants[str(each.ablation_of)]) for each in variants]
+
+
+def mean_of(clusters: Clusters) -> float | None:
+    count = math.fsum(count for _, count in clusters.values())
+    return math.fsum(total for total, _ in clusters.values()) / count if count else None
+
+
+def tally(results: Sequence[CaseResult], order: Sequence[str]) -> list[Dataset]:
+    """Systems stand in the given order, then ablations, then controls."""
+
+    def place(result: CaseResult) -> tuple[int, int]:
+        name = str(result.system)
+        return (name in CONTROLS) + (name == ORACLE), order.index(name) if name in order else len(order)
+
+    datasets: dict[str, Dataset] = {}
+    for result in sorted(results, key=place):
+        dataset = datasets.setdefault(result.params["dataset"], Dataset(result.params["dataset"], {}))
+        name = str(result.system)
+        dataset.entrants.setdefault(name, Entrant(name, [])).cases.append(result)
+    return [datasets[name] for name in sorted(datasets)]

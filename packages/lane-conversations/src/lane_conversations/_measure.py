@@ -1,0 +1,193 @@
+"""One case: a system stores one conversation and is asked its questions."""
+
+import hashlib
+import json
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from core_lanes import Bench, Case, Evidence, digest
+from core_lanes.coverage import MIN_RUN
+from core_lanes.protocols.memory import Context, MemoryDriver
+from core_lanes.seeded import Seeded
+from core_lanes.tokens import token_counter
+from lane_conversations._datasets import sampled, scored_questions
+from lane_conversations._isolation import PROBES, Decoy, holds_decoy
+from lane_conversations._model import Conversation, Question
+from lane_conversations._official import gold_ranks
+from lane_conversations._reader.answering import answer_all, grade_labelled
+from lane_conversations._reader.review import Labelled
+from lane_conversations._scoring import answer_stands_in, is_miss, sources_of, within_budget
+from lane_conversations._settings import ORACLE, Settings
+
+_MISSES_KEPT = 6
+_MISS_CHARACTERS = 20_000
+_TRACE_ITEMS = 40
+_WINDOWS = 8
+
+
+@dataclass(frozen=True)
+class Payload:
+    conversation: Conversation
+    labelled: tuple[Labelled, ...] = ()
+    """Answers that people have labelled, for the judge to grade too. One case of a run carries them."""
+
+
+def measure(case: Case, bench: Bench[Settings]) -> Evidence:
+    with MemoryDriver(case.system, folder=bench.folder) as memory:
+        trial = _Trial(case, bench, memory)
+        evidence = trial.run()
+    evidence.measures["stored_bytes"] = _size(bench.folder)
+    if bench.settings.reader:
+        conversation = case.payload.conversation
+        evidence.measures["answers"] = answer_all(bench.settings, conversation, trial.for_reader)
+        evidence.measures["calibration"] = grade_labelled(bench.settings, case.payload.labelled)
+    return evidence
+
+
+class _Trial:
+    def __init__(self, case: Case, bench: Bench[Settings], memory: MemoryDriver) -> None:
+        self._conversation: Conversation = case.payload.conversation
+        self._settings = bench.settings
+        self._labels = (bench.seed, self._conversation.id)
+        self._memory = memory
+        self._budgets: list[int] = case.params["budgets"]
+        self._headline: int = case.params["headline"]
+        self._namespace = f"c{digest(case.id)[:12]}"  # A conversation's own id can give its kind away.
+        self._counter = token_counter(bench.settings.tokenizer)
+        self._events = {event.source_id: event for event in self._conversation.events}
+        self._sources = sources_of(self._conversation)
+        self._rewrites = memory.rewrites
+        self._contexts_hash = hashlib.sha256()
+        self._facts: dict[str, Any] = {
+            "rewrites": self._rewrites,
+            "cites": False,
+            "asked": 0,
+            "over_budget": [],
+            "leaks": [],
+            "windows": {"sampled": 0, "verbatim": 0},
+            "contexts": {},
+            "ranks": [],
+        }
+        self._measures: dict[str, Any] = {"latency_ns": [], "misses": []}
+        self.for_reader: list[tuple[Question, str]] = []
+
+    def run(self) -> Evidence:
+        scored = scored_questions(self._conversation)
+        questions = sampled(scored, self._settings.max_questions, Seeded("asked", *self._labels))
+        self._facts["questions"] = [{"id": question.id, "kind": question.kind} for question in questions]
+        self._ingest()
+        # The headline first: its calls are timed, and a system may cache a query that it has seen.
+        for budget in sorted(self._budgets, key=lambda budget: budget != self._headline):
+            self._facts["contexts"][str(budget)] = [self._score(question, budget) for question in questions]
+        self._facts["contexts_sha256"] = self._contexts_hash.hexdigest()
+        self._gather_for_reader()
+        # Last, so that the decoy cannot shift the ranking statistics behind any figure.
+        self._probe_isolation()
+        return Evidence(self._facts, self._measures)
+
+    def _ingest(self) -> None:
+        events = self._conversation.events
+        self._facts["ingested_tokens"] = sum(self._counter(event.text) for event in events)
+        self._memory.add(self._namespace, events)
+        self._measures["ingest_ns"] = self._memory.elapsed_ns + self._maintain()
+
+    def _maintain(self) -> int:
+        if not self._memory.can("maintain"):
+            return 0
+        self._memory.call("maintain")
+        return self._memory.elapsed_ns
+
+    def _context(self, namespace: str, question: Question, budget: int) -> Context:
+        if self._memory.name == ORACLE and self._memory.can("reveal"):
+            self._memory.call("reveal", question.evidence)
+        count = self._counter.count
+        context = self._memory.context(namespace, question.text, budget, now=question.now, count_tokens=count)
+        return Context(context.text.encode(errors="replace").decode(), context.items)
+
+    def _checked(self, namespace: str, question: Question, budget: int) -> tuple[Context, int]:
+        """A context and its size, noted for the gates. Text past the budget is cut, and earns nothing."""
+        context = self._context(namespace, question, budget)
+        tokens = self._counter(context.text)
+        self._facts["asked"] += 1
+        self._facts["cites"] |= bool(context.items)
+        if namespace == self._namespace and holds_decoy(context):
+            self._facts["leaks"].append(f"{question.id} was given text from another namespace")
+        if tokens > budget:
+            self._facts["over_budget"].append(f"{question.id} took {tokens:,} tokens of {budget:,}")
+            context = Context(within_budget(context.text, budget, self._counter), context.items)
+        return context, tokens
+
+    def _score(self, question: Question, budget: int) -> dict[str, Any]:
+        context, tokens = self._checked(self._namespace, question, budget)
+        self._contexts_hash.update(context.text.encode() + b"\0")
+        cited = [item.source_id for item in context.items or ()]
+        row: dict[str, Any] = {"tokens": tokens}
+        if not question.evidence:
+            row["answer"] = answer_stands_in(question, context.text)
+        elif self._rewrites:
+            row["gold"] = [(int(source_id in cited), 1) for source_id in question.evidence]
+        else:
+            row["gold"] = list(self._sources.counts(context.text, question.evidence).values())
+        if budget == self._headline:
+            self._measures["latency_ns"].append(self._memory.elapsed_ns)
+            self._sample_windows(context.text)
+            if is_miss(row):
+                self._keep_miss(question, context, row)
+        if budget == max(self._budgets):
+            self._facts["ranks"].append(gold_ranks(self._conversation.format, question, cited, self._events))
+        return row
+
+    def _sample_windows(self, text: str) -> None:
+        """How much of a context is source text at all, which tells a paraphrase from a miss."""
+        last = len(text) - MIN_RUN
+        for start in range(0, last + 1, max(MIN_RUN, last // _WINDOWS)):
+            self._facts["windows"]["sampled"] += 1
+            self._facts["windows"]["verbatim"] += self._sources.holds(text[start : start + MIN_RUN])
+
+    def _keep_miss(self, question: Question, context: Context, row: dict[str, Any]) -> None:
+        if len(self._measures["misses"]) == _MISSES_KEPT:
+            return
+        gold = [
+            f"[{source_id}, {found / total:.0%} found] {self._events[source_id].text[:_MISS_CHARACTERS]}"
+            for source_id, (found, total) in zip(question.evidence, row.get("gold", ()), strict=True)
+        ]
+        trace = [f"{item.source_id}: {_as_json(item.trace)}" for item in context.items or ()]
+        self._measures["misses"].append(
+            {
+                "question": question.text,
+                "kind": question.kind,
+                "gold": gold or [f"answer: {answer}" for answer in question.answers],
+                "context": context.text[:_MISS_CHARACTERS],
+                "trace": "\n".join(trace[:_TRACE_ITEMS])[:_MISS_CHARACTERS],
+            }
+        )
+
+    def _gather_for_reader(self) -> None:
+        if reader := self._settings.reader:
+            gradable = [each for each in self._conversation.questions if each.answers or each.unanswerable]
+            count = reader.questions or self._settings.max_questions
+            for question in sampled(gradable, count, Seeded("reader", *self._labels)):
+                text = self._context(self._namespace, question, self._headline).text
+                self.for_reader.append((question, within_budget(text, self._headline, self._counter)))
+
+    def _probe_isolation(self) -> None:
+        questions = sampled(self._conversation.questions, PROBES, Seeded("probes", *self._labels))
+        decoy, elsewhere = Decoy(self._conversation, questions), f"{self._namespace}x"
+        self._memory.add(elsewhere, decoy.events)
+        self._maintain()
+        for question in questions:
+            self._checked(self._namespace, question, self._headline)
+            if decoy.holds_conversation(self._checked(elsewhere, question, self._headline)[0]):
+                self._facts["leaks"].append(f"{question.id} drew this conversation into another namespace")
+
+
+def _as_json(trace: object) -> str:
+    try:
+        return json.dumps(trace, ensure_ascii=False, default=str)
+    except (TypeError, ValueError):  # A trace is only shown, so one that is not JSON is no fault.
+        return repr(trace)
+
+
+def _size(folder: Path) -> int:
+    return sum(path.stat().st_size for path in folder.rglob("*") if path.is_file())
