@@ -3,10 +3,10 @@
 import importlib
 from typing import Any
 
-from core_ledger._errors import LedgerError
+from core_ledger._errors import EmbedderError
 
 
-class ModelError(LedgerError):
+class ModelError(EmbedderError):
     """A model, or the cache of its vectors, cannot be fetched, loaded or run."""
 
 

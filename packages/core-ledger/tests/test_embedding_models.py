@@ -1,0 +1,130 @@
+import shutil
+import subprocess
+import sys
+from types import SimpleNamespace
+
+import numpy as np
+import pytest
+
+from core_ledger.embedding import ModelError, OnnxEmbedder, OnnxReranker
+from core_ledger.embedding._embedder import _DEFAULT
+from core_ledger.embedding._session import batches
+
+slow = pytest.mark.slow
+
+
+@pytest.fixture(scope="module")
+def embedder():
+    return OnnxEmbedder(threads=1)
+
+
+@pytest.fixture(scope="module")
+def folder(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("model")
+    for name in _DEFAULT.checksums:
+        shutil.copy(_DEFAULT.fetch(name), folder)
+    return folder
+
+
+def test_importing_loads_no_model_library():
+    code = (
+        "import sys, core_ledger.embedding; print({'onnxruntime', 'tokenizers', 'onnx'} & set(sys.modules))"
+    )
+    assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "set()"
+
+
+@pytest.mark.parametrize(
+    ("model", "module", "extra"), [(OnnxEmbedder, "onnxruntime", "dense"), (OnnxReranker, "onnx", "rerank")]
+)
+def test_a_missing_extra_names_its_install_command(monkeypatch, model, module, extra):
+    monkeypatch.setitem(sys.modules, module, None)
+    with pytest.raises(ModelError, match=rf"pip install .*core-ledger\[{extra}\]"):
+        model()
+
+
+@pytest.mark.parametrize("model", [OnnxEmbedder, OnnxReranker])
+def test_a_folder_with_no_model_is_refused(tmp_path, model):
+    with pytest.raises(ModelError, match=r"must hold model\.onnx"):
+        model(tmp_path)
+
+
+def test_a_download_must_match_its_checksum(tmp_path, monkeypatch):
+    (tmp_path / "file").write_text("{}")
+    hub = SimpleNamespace(hf_hub_download=lambda *arguments, revision: tmp_path / "file")
+    monkeypatch.setitem(sys.modules, "huggingface_hub", hub)
+    with pytest.raises(ModelError, match="pinned SHA-256"):
+        _DEFAULT.fetch("tokenizer.json")
+
+
+def test_a_failed_download_points_to_a_folder(monkeypatch):
+    def offline(*arguments, revision):
+        raise ConnectionError("no route")
+
+    monkeypatch.setitem(sys.modules, "huggingface_hub", SimpleNamespace(hf_hub_download=offline))
+    with pytest.raises(ModelError, match=r"no route.*folder"):
+        _DEFAULT.fetch("tokenizer.json")
+
+
+def test_batches_group_similar_lengths():
+    assert list(batches([250, 10, 600, 12, 240, 11])) == [[1, 5, 3], [4, 0], [2]]
+
+
+@slow
+def test_meaning_is_nearer_than_words(embedder):
+    vectors = embedder.embed(["I adopted a greyhound.", "The hot dog stand is shut.", ""])
+    assert np.linalg.norm(vectors, axis=1) == pytest.approx(1, abs=1e-5)
+    assert (vectors @ embedder.embed_query("Which pet did you get?")).argmax() == 0
+    assert embedder.embed([]).shape == (0, 384)
+
+
+@slow
+def test_the_default_identity_never_moves(embedder):
+    # Ledgers store it, and refuse another.
+    assert embedder.identity == "Xenova/all-MiniLM-L6-v2@18e8208301cbdeb3"
+
+
+@slow
+def test_a_vector_does_not_depend_on_its_batch(embedder):
+    texts = ["Rain again, all week long. " * 9, "Yes.", "lone \ud800 surrogate", "東京 🙂"]
+    assert embedder.embed(texts) == pytest.approx(np.array([*map(embedder.embed_query, texts)]), abs=1e-5)
+
+
+@slow
+def test_truncation_is_at_256_tokens_and_special_tokens_are_text(embedder):
+    short, long = (embedder.embed(["tea " * n + "cat", "tea " * n + "dog"]) for n in (253, 254))
+    assert not np.allclose(*short, atol=1e-5)
+    assert np.allclose(*long, atol=1e-5)
+    assert np.allclose(*embedder.embed(["a [SEP] b", "a [ sep ] b"]), atol=1e-5)
+
+
+@slow
+def test_identity_follows_content_and_settings_but_not_the_path(embedder, folder):
+    assert OnnxEmbedder(folder).identity == embedder.identity
+    prefixed = OnnxEmbedder(folder, query_prefix="query: ", passage_prefix="passage: ")
+    assert prefixed.embed_query("tea") == pytest.approx(embedder.embed_query("query: tea"), abs=1e-5)
+    assert prefixed.embed(["tea"])[0] == pytest.approx(embedder.embed_query("passage: tea"), abs=1e-5)
+    first_token = OnnxEmbedder(folder, pooling="cls")
+    assert first_token.embed_query("tea") @ embedder.embed_query("tea") < 0.99
+    assert len({embedder.identity, prefixed.identity, first_token.identity}) == 3
+
+
+@slow
+def test_a_damaged_model_is_refused(folder, tmp_path):
+    shutil.copy(folder / "tokenizer.json", tmp_path)
+    (tmp_path / "model.onnx").write_text("version https://git-lfs.github.com/spec/v1")
+    with pytest.raises(ModelError, match="cannot load"):
+        OnnxEmbedder(tmp_path)
+
+
+@slow
+def test_the_reranker_gives_the_scores_on_its_model_card():
+    passages = [
+        "Berlin had a population of 3,520,031 registered inhabitants in an area of 891.82 square kilometers.",
+        "Berlin is well known for its museums.",
+    ]
+    reranker = OnnxReranker(threads=1)
+    assert reranker.score("How many people live in Berlin?", passages) == pytest.approx(
+        [8.607, -4.320], abs=0.01
+    )
+    assert reranker.score("long " * 600, ["text " * 600, ""]).shape == (2,)
+    assert reranker.score("none", []).shape == (0,)
