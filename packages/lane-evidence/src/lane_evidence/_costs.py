@@ -41,7 +41,7 @@ def _interval(arm: Arm, resampled: Sequence[float]) -> tuple[float, float] | Non
     return (percentile(resampled, 2.5), percentile(resampled, 97.5)) if len(arm.runs) > 1 else None
 
 
-def add_latency(findings: Findings, arm: Arm, other: Arm | None) -> None:
+def add_latency(findings: Findings, arm: Arm, other: Arm | None, *, by_workload: bool) -> None:
     queries = sum(len(run.answers) for run in arm.runs.values())
     for percent in (50, 95, 99):
         name = f"latency_p{percent}_ms"
@@ -51,7 +51,7 @@ def add_latency(findings: Findings, arm: Arm, other: Arm | None) -> None:
             "lower" if percent == 95 and not arm.parent else None,
             _interval(arm, _resampled(arm, percent)),
         )
-        for workload in () if arm.parent else WORKLOADS:
+        for workload in WORKLOADS if by_workload else ():
             timing = Timing(latency_ms(arm, percent, workload), queries // len(WORKLOADS))
             findings.timings[f"{arm.key}.{workload}.{name}"] = timing
     if other and other.runs.keys() == arm.runs.keys():

@@ -17,7 +17,7 @@ from lane_evidence._generator import generate
 from lane_evidence._hypothesis import add_hypothesis
 from lane_evidence._quality import add_quality
 from lane_evidence._scoring import Scorer
-from lane_evidence._settings import EvidenceSettings
+from lane_evidence._settings import BASELINE, EvidenceSettings
 from lane_evidence._storage import compacted_size
 from lane_evidence._stream import Stream
 from lane_evidence._trial import Trial
@@ -35,7 +35,14 @@ class EvidenceLane(Lane[EvidenceSettings]):
     kind = "memory"
     settings_model = EvidenceSettings
     profiles: ClassVar[dict[str, dict[str, Any]]] = {
-        "full": {"split": "test", "scales": [1_000, 10_000, 100_000], "streams": 10, "ablations": [10_000]}
+        "full": {
+            "systems": ["ledger", BASELINE, "bm25-chunks"],
+            "split": "test",
+            "scales": [1_000, 10_000, 100_000],
+            "streams": 10,
+            "ablations": [10_000],
+            "every_measure": True,
+        }
     }
 
     def inputs(self, plan: Plan[EvidenceSettings]) -> list[str]:
@@ -85,7 +92,6 @@ class EvidenceLane(Lane[EvidenceSettings]):
         settings, findings = plan.settings, Findings()
         systems = {system.name: system for system in plan.systems}
         arms = gather(results, list(systems))
-        unit = token_counter(settings.tokenizer).unit
         for name in systems:
             add_gates(findings, name, arms)
         hypotheses = {}
@@ -93,8 +99,8 @@ class EvidenceLane(Lane[EvidenceSettings]):
             other = reference(arm, arms, settings.baseline)
             system = systems.get(arm.parent or arm.system)
             add_source_size(findings, arm)
-            add_quality(findings, arm, other, unit=unit, exact=bool(system and system.reproducible))
-            add_latency(findings, arm, other)
+            add_quality(findings, arm, other, settings, exact=bool(system and system.reproducible))
+            add_latency(findings, arm, other, by_workload=settings.every_measure and not arm.parent)
             add_costs(findings, arm, settings.reads_per_write)
             if other and not arm.parent:
                 hypotheses[arm.key] = add_hypothesis(findings, arm, other, settings.split)

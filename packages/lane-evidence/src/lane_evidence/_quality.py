@@ -6,8 +6,10 @@ from typing import Literal, NamedTuple
 
 from core_lanes import Findings, Metric
 from core_lanes.stats import Estimate, paired_difference, ratio
+from core_lanes.tokens import token_counter
 from lane_evidence._arms import Arm
 from lane_evidence._scoring import Answer
+from lane_evidence._settings import EvidenceSettings
 from lane_evidence._stream import ABSTENTION_KINDS, WORKLOADS
 
 Share = tuple[float, float]
@@ -71,7 +73,7 @@ MEASURES = {
         "lower", lambda a: (a.characters - a.source_characters, a.characters), True
     ),
 }
-# Per workload, only these are compared with the reference and held by `--check`.
+# Per workload, only these are held by `--check`.
 _LEADING = ("supported_rate", "evidence_recall", "abstention_accuracy")
 
 
@@ -105,12 +107,16 @@ def leading_measure(workload: str) -> str:
     return "abstention_accuracy" if workload == "abstention" else "supported_rate"
 
 
-def add_quality(findings: Findings, arm: Arm, other: Arm | None, *, unit: str, exact: bool) -> None:
+def add_quality(
+    findings: Findings, arm: Arm, other: Arm | None, settings: EvidenceSettings, *, exact: bool
+) -> None:
     """`other` is the arm's reference; `exact` says that the system gives the same bits everywhere."""
     findings.metrics[f"{arm.key}.scored_by"] = Metric(arm.basis, "same")
+    in_full = settings.every_measure and not arm.parent
     wanted: list[tuple[str | None, str]] = [(None, name) for name in MEASURES]
     for workload in WORKLOADS:
-        wanted += [(workload, name) for name in ([leading_measure(workload)] if arm.parent else MEASURES)]
+        wanted += [(workload, name) for name in (MEASURES if in_full else [leading_measure(workload)])]
+    unit = token_counter(settings.tokenizer).unit
     for scope, name in wanted:
         if not (streams := clusters(arm, name, scope)):
             continue
@@ -126,7 +132,7 @@ def add_quality(findings: Findings, arm: Arm, other: Arm | None, *, unit: str, e
             estimate.interval,
             streams if scope is None and name in _LEADING else None,
         )
-        if other and leads and (gap := difference(arm, other, name, scope)).value is not None:
+        if other and (gap := difference(arm, other, name, scope)).value is not None:
             findings.metrics[f"{key}_minus_{'whole' if arm.parent else 'baseline'}"] = Metric(
                 gap.value, interval=gap.interval
             )

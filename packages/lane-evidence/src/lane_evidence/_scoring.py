@@ -74,7 +74,7 @@ class Scorer:
         given = [context for context in contexts if self._offers_evidence(context)]
         if not rewrites and (not given or any(map(self.quotes, given))):
             return "text"
-        return "cited_ids" if all(context.items for context in given) else "not_comparable"
+        return "cited_ids" if given and all(context.items for context in given) else "not_comparable"
 
     def score(self, question: Question, context: Context, basis: Basis) -> Answer:
         tokens = self._count_tokens(context.text)

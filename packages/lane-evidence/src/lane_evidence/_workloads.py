@@ -96,45 +96,52 @@ def multi_hop(world: World, numbers: Iterator[int]) -> Iterator[Asked]:
     for number in numbers:
         kind = ("two_hops", "to_a_firm", "changed_link", "two_hops", "three_hops")[number % 5]
         when = number % ROUNDS
-        link = _first_link(world, kind)
-        if kind == "changed_link":
-            *obsolete, step = world.history(link, world.spread(2, when), _unasked_people(world, 2))
+        if kind == "to_a_firm":
+            yield _hop_to_a_firm(world, when, about_firms)
         else:
-            target = world.values(link, 1) if kind == "to_a_firm" else _unasked_people(world, 1)
-            obsolete, step = [], world.say(link, target[0], world.session_by(when))
-        gold, phrase = [step], world.draw.choice(link.predicate.roles).format(s=link.subject)
-        if kind == "three_hops":
-            second = world.fact(_leads_to_person, step.value)
-            gold.append(world.say(second, _unasked_people(world, 1)[0], _apart(world, gold, when)))
-            phrase = second.predicate.roles[0].format(s=link.predicate.roles[0].format(s=link.subject))
-        if kind != "to_a_firm":
-            fact = world.fact(lambda spec: single(spec) and spec.pool != "people", gold[-1].value)
-            gold.append(world.say(fact, world.values(fact, 1)[0], _apart(world, gold, when)))
-        else:
-            if step.value not in about_firms:  # Stated in the first round, as later questions may share it.
-                fact = world.fact(single, step.value, about="firms")
-                about_firms[step.value] = (
-                    fact,
-                    world.say(fact, world.values(fact, 1)[0], _apart(world, gold, 0)),
-                )
-            fact, turn = about_firms[step.value]
-            gold.append(turn)
-        # "the person that Ana reports to's dog" is not English.
-        plain = [ask for ask in fact.predicate.questions if "{s}'s" not in ask]
-        if not phrase.startswith(link.subject) and not plain:
-            phrase = link.predicate.roles[0].format(s=link.subject)
-        question = world.draw.choice(fact.predicate.questions if phrase.startswith(link.subject) else plain)
-        yield Asked(kind, when, question.format(s=phrase), gold, obsolete=obsolete)
+            yield _hops_between_people(world, when, kind)
+
+
+def _hop_to_a_firm(world: World, when: int, stated: dict[str, tuple[Fact, Turn]]) -> Asked:
+    link = world.fact(lambda spec: spec.roles and spec.pool == "firms")
+    (firm,) = world.values(link, 1)
+    if firm not in stated:  # In the first round, since a question in any round may lead here.
+        fact = world.fact(single, firm, about="firms")
+        stated[firm] = fact, world.say(fact, world.values(fact, 1)[0], world.session_by(0))
+    fact, answer = stated[firm]
+    step = world.say(link, firm, _apart(world, [answer], when))
+    return Asked("to_a_firm", when, _by_way_of(world, [link], fact), [step, answer])
+
+
+def _hops_between_people(world: World, when: int, kind: str) -> Asked:
+    changed = kind == "changed_link"
+    links = [world.fact(lambda spec: _leads_to_person(spec) and (changing(spec) or not changed))]
+    if changed:
+        turns = world.history(links[0], world.spread(2, when), _unasked_people(world, 2))
+    else:
+        turns = [world.say(links[0], _unasked_people(world, 1)[0], world.session_by(when))]
+    gold = turns[-1:]
+    if kind == "three_hops":
+        links.append(world.fact(_leads_to_person, gold[0].value))
+        gold.append(world.say(links[1], _unasked_people(world, 1)[0], _apart(world, gold, when)))
+    fact = world.fact(lambda spec: single(spec) and spec.pool != "people", gold[-1].value)
+    gold.append(world.say(fact, world.values(fact, 1)[0], _apart(world, gold, when)))
+    return Asked(kind, when, _by_way_of(world, links, fact), gold, obsolete=turns[:-1])
+
+
+def _by_way_of(world: World, links: Sequence[Fact], fact: Fact) -> str:
+    """A question about `fact` that names only the subject of the first link."""
+    question, phrase = world.draw.choice(fact.predicate.questions), links[0].subject
+    # "The person that Ana reports to's dog" is not English.
+    possessive = len(links) > 1 or "{s}'s" in question
+    for link in links:
+        roles = [role for role in link.predicate.roles if role.startswith("{s}") or not possessive]
+        phrase = world.draw.choice(roles).format(s=phrase)
+    return question.format(s=phrase)
 
 
 def _leads_to_person(predicate: Predicate) -> bool:
     return bool(predicate.roles) and predicate.pool == "people"
-
-
-def _first_link(world: World, kind: str) -> Fact:
-    if kind == "to_a_firm":
-        return world.fact(lambda spec: spec.roles and spec.pool == "firms")
-    return world.fact(lambda spec: _leads_to_person(spec) and (changing(spec) or kind != "changed_link"))
 
 
 def _unasked_people(world: World, count: int) -> list[str]:
