@@ -9,7 +9,7 @@ from pathlib import Path
 
 from core_lanes.seeded import Seeded
 from lane_conversations._formats import load
-from lane_conversations._model import Conversation, DataError, Question
+from lane_conversations._model import Conversation, DataError, Format, Question
 
 SAMPLE = Path(__file__).with_name("sample.jsonl")
 
@@ -55,10 +55,10 @@ def conversations(files: Sequence[DataFile], limit: int | None) -> Iterator[tupl
             yield file.path, replace(conversation, dataset=names[conversation.dataset])
 
 
-def check(files: Sequence[DataFile], limit: int | None) -> None:
-    """Read all of the data, so that a bad record stops the run before any case and not hours into it."""
+def check(files: Sequence[DataFile], limit: int | None) -> set[Format]:
+    """Read all of the data, so that a bad record stops the run before any case. Gives the formats found."""
     scored: Counter[Path] = Counter()
-    formats: dict[str, str] = {}
+    formats: dict[str, Format] = {}
     for path, conversation in conversations(files, limit):
         scored[path] += len(scored_questions(conversation))
         if formats.setdefault(conversation.dataset, conversation.format) != conversation.format:
@@ -68,6 +68,7 @@ def check(files: Sequence[DataFile], limit: int | None) -> None:
     for path, count in scored.items():
         if not count:
             raise DataError(f"{path}: no question that was read has gold evidence, so nothing can be scored")
+    return set(formats.values())
 
 
 def scored_questions(conversation: Conversation) -> list[Question]:

@@ -31,11 +31,11 @@ class ConversationsLane(Lane[Settings]):
         if any(system.name == ORACLE for system in plan.systems):
             raise UsageError(f"{ORACLE!r} is the name of this lane's own control; give your system another")
         token_counter(settings.tokenizer)
-        if settings.reader:
-            stemmer()
-            _labelled(settings)
+        _labelled(settings)
         files = _datasets.data_files(plan.data)
-        _datasets.check(files, settings.max_conversations)
+        formats = _datasets.check(files, settings.max_conversations)
+        if settings.reader and "locomo" in formats:
+            stemmer()  # Its absence must show before the reader is paid for any answer.
         return [file.sha256 for file in files]
 
     def cases(self, plan: Plan[Settings]) -> Iterable[Case]:

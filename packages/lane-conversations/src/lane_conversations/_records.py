@@ -18,6 +18,10 @@ from lane_conversations._model import DataError
 MAX_RECORD_CHARACTERS = 256 * 2**20
 """For one conversation. The largest in the public sets has about 7 million."""
 
+MAX_DEPTH = 200
+
+_DEPTH_STEPS = {"start_map": 1, "start_array": 1, "end_map": -1, "end_array": -1}
+
 Record = tuple[str, Any]
 """Where it stands, such as "line 3", and its value."""
 
@@ -72,9 +76,9 @@ def _json_values(file: IO[bytes]) -> Iterator[Record]:
     opening = text.read(2**16).lstrip()
     text.seek(0)
     if opening.startswith("["):
-        yield from _streamed(text, "item")
+        yield from _streamed(text, depth_of_records=1)
     elif opening.startswith("{") and opening.partition("\n")[0].rstrip().endswith(("{", ",", "[")):
-        yield from _streamed(text, "")  # Objects spread over several lines each.
+        yield from _streamed(text, depth_of_records=0)  # Objects spread over several lines each.
     elif opening.startswith("{"):
         yield from _lines(text)
     elif opening:
@@ -87,7 +91,7 @@ def _lines(text: IO[str]) -> Iterator[Record]:
             raise _too_long(f"line {number}")
         if line := line.strip().lstrip("\ufeff"):  # Files joined with `cat` keep their marks.
             try:
-                value = json.loads(line)
+                value = json.loads(line, parse_constant=lambda _: None)  # A data frame's gaps are NaN.
             except RecursionError as error:
                 raise DataError(f"line {number} is nested too deeply to be a conversation") from error
             except ValueError as error:
@@ -96,15 +100,31 @@ def _lines(text: IO[str]) -> Iterator[Record]:
             yield f"line {number}", value
 
 
-def _streamed(text: IO[str], prefix: str) -> Iterator[Record]:
+def _streamed(text: IO[str], depth_of_records: int) -> Iterator[Record]:
     source = _Utf8Source(text)
     try:
-        for value in ijson.items(source, prefix, use_float=True, multiple_values=True):
+        events = ijson.basic_parse(source, use_float=True, multiple_values=True)
+        for value in _built(events, depth_of_records):
             yield source.end_record(), value
     except ijson.JSONError as error:
         message = error.args[0].decode(errors="replace") if isinstance(error.args[0], bytes) else str(error)
         cause = " ".join(" ".join(message.splitlines()[:2]).split())
         raise DataError(f"{source.end_record()} is not valid JSON, or is cut short: {cause}") from error
+
+
+def _built(events: Iterator[tuple[str, Any]], depth_of_records: int) -> Iterator[Any]:
+    """As `ijson.items`, which takes memory by the square of the nesting and cannot be told to stop."""
+    builder, depth = ijson.ObjectBuilder(), 0
+    for event, value in events:
+        step = _DEPTH_STEPS.get(event, 0)
+        depth += step
+        if depth > MAX_DEPTH:
+            raise DataError(f"it is nested too deeply to hold conversations: over {MAX_DEPTH} levels")
+        if min(depth, depth - step) >= depth_of_records:
+            builder.event(event, value)
+            if depth == depth_of_records:
+                yield builder.value
+                builder = ijson.ObjectBuilder()
 
 
 class _Utf8Source:

@@ -10,6 +10,8 @@ from core_lanes.coverage import Sources
 from lane_conversations._model import Conversation, Question
 
 _NO_PUNCTUATION = str.maketrans("", "", string.punctuation)
+# A letter or digit of the scripts that put spaces between words: those before Thai, and Vietnamese.
+_IN_WORD = r"[^\W\u0e00-\u1dff\u2000-\U0010ffff]"
 _ARTICLES = re.compile(r"\b(a|an|the)\b")
 
 
@@ -19,8 +21,8 @@ def normalise(text: str) -> str:
 
 
 def answer_stands_in(question: Question, context: str) -> bool:
-    words = f" {normalise(context)} "
-    return any(f" {answer} " in words for answer in map(normalise, question.answers) if answer)
+    text, answers = normalise(context), filter(None, map(normalise, question.answers))
+    return any(re.search(f"(?<!{_IN_WORD}){re.escape(answer)}(?!{_IN_WORD})", text) for answer in answers)
 
 
 def is_miss(row: Mapping[str, Any]) -> bool:

@@ -9,7 +9,7 @@ from pydantic import ValidationError
 
 from lane_conversations._formats import custom, locomo, longmemeval, memoryagentbench
 from lane_conversations._model import Conversation, DataError
-from lane_conversations._records import read_records
+from lane_conversations._records import Record, read_records
 
 _Parser = Callable[[dict[str, Any], int], Conversation]
 
@@ -29,7 +29,7 @@ def load(path: str | os.PathLike[str]) -> Iterator[Conversation]:
     """
     number = 0
     try:
-        for number, (place, record) in enumerate(read_records(Path(path)), 1):
+        for number, (place, record) in enumerate(_unwrapped(read_records(Path(path))), 1):
             yield _parse(record, number, place)
         if not number:
             raise DataError("it holds no conversations")
@@ -37,11 +37,26 @@ def load(path: str | os.PathLike[str]) -> Iterator[Conversation]:
         raise DataError(f"{os.fspath(path)}: {error}") from error
 
 
+def _unwrapped(records: Iterator[Record]) -> Iterator[Record]:
+    """Exports often put the list of conversations under one key, as in {"data": [...]}."""
+    for place, record in records:
+        values = record.values() if isinstance(record, dict) and not _parser(record) else ()
+        lists = [value for value in values if isinstance(value, list) and value and _parser(value[0])]
+        if len(lists) == 1:
+            yield from ((f"{place}, item {number}", item) for number, item in enumerate(lists[0], 1))
+        else:
+            yield place, record
+
+
+def _parser(record: object) -> _Parser | None:
+    keys = record if isinstance(record, dict) else ()
+    return next((parser for key, parser in _PARSER_BY_KEY.items() if key in keys), None)
+
+
 def _parse(record: object, number: int, place: str) -> Conversation:
     if not isinstance(record, dict):
         raise DataError(f"{place} is a JSON {type(record).__name__}; each conversation must be an object")
-    parser = next((parser for key, parser in _PARSER_BY_KEY.items() if key in record), None)
-    if parser is None:
+    if (parser := _parser(record)) is None:
         raise DataError(
             f"{place} is not LoCoMo, LongMemEval or MemoryAgentBench (its keys are {list(record)[:8]}); "
             'a conversation of your own is one object with "turns" and "questions"'

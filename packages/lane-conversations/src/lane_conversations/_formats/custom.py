@@ -2,9 +2,9 @@
 
 from collections import Counter
 from collections.abc import Collection
-from typing import Any
+from typing import Annotated, Any
 
-from pydantic import AliasChoices, BaseModel, Field
+from pydantic import AliasChoices, BaseModel, BeforeValidator, Field
 
 from core_lanes.protocols.memory import Event
 from lane_conversations._formats.fields import Text, Texts, Time, latest
@@ -13,8 +13,18 @@ from lane_conversations._model import Conversation, DataError, Question
 VERSION = 1
 
 
+def _joined_parts(content: object) -> object:
+    """Chat APIs give a message as a list of parts, of which only some are text."""
+    if not isinstance(content, list):
+        return content
+    texts = (part.get("text") if isinstance(part, dict) else part for part in content)
+    return "\n".join(text for text in texts if isinstance(text, str))
+
+
 class _Turn(BaseModel):
-    text: Text | None = Field(validation_alias=AliasChoices("text", "content"))
+    text: Annotated[Text | None, BeforeValidator(_joined_parts)] = Field(
+        validation_alias=AliasChoices("text", "content")
+    )
     id: Text | None = Field(None, validation_alias=AliasChoices("id", "source_id"))
     speaker: Text | None = Field(None, validation_alias=AliasChoices("speaker", "role"))
     session: Text | None = None

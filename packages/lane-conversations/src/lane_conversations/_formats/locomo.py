@@ -77,7 +77,7 @@ def _events(conversation: dict[str, Any], repairs: Counter[str]) -> Iterator[Eve
     for key, turns in sessions.items():
         for turn in turns or ():
             if text := turn.content():
-                yield Event(turn.dia_id, text, turn.speaker, key, times[f"{key}_date_time"])
+                yield Event(turn.dia_id, text, turn.speaker.strip(), key, times[f"{key}_date_time"])
             else:
                 repairs["empty_turns"] += 1
 

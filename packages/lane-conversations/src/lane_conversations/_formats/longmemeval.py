@@ -37,7 +37,8 @@ def parse(raw: dict[str, Any], number: int) -> Conversation:
             if not turn.content or turn.content.isspace():
                 repairs["empty_turns"] += 1
                 continue
-            events.append(Event(f"s{session}/{place}", turn.content, turn.role, f"s{session}", date))
+            role = turn.role.strip().lower()  # The official metrics turn on which turns are the user's.
+            events.append(Event(f"s{session}/{place}", turn.content, role, f"s{session}", date))
             if turn.has_answer:
                 gold.append(events[-1].source_id)
     unanswerable = record.question_id.endswith("_abs")

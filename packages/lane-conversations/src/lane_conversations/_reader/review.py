@@ -66,6 +66,8 @@ def read_labels(path: Path) -> tuple[Labelled, ...]:
             raise DataError(
                 f"{path}, row {number}: `correct` is {label[:30]!r}; write yes or no, or leave it empty"
             )
+        if not all(texts):
+            raise DataError(f"{path}, row {number}: a labelled row needs its question, reference and answer")
         labelled.append(Labelled(Item(*map(_restored, texts)), _LABELS[label.lower()]))
     if not labelled:
         raise DataError(f"{path} has no labels; write yes or no in its `correct` column")

@@ -19,7 +19,7 @@ def stemmer() -> Callable[[str], str]:
         from nltk.stem.porter import PorterStemmer
     except ImportError as error:
         raise UsageError(
-            "the reader needs nltk; install the extra, from a checkout: "
+            "scoring answers to LoCoMo needs nltk; install the extra, from a checkout: "
             "pip install './packages/lane-conversations[reader]'"
         ) from error
     stem: Callable[[str], str] = PorterStemmer().stem
