@@ -7,10 +7,9 @@ from core_lanes import System, hookimpl
 
 __all__ = ["register_systems"]
 
-_NEEDS = {
-    "ledger": ("core_ledger", "apsw"),
-    "dense": ("core_ledger", "apsw", "onnxruntime", "tokenizers", "huggingface_hub"),
-}
+_LEDGER = ("core_ledger", "apsw")
+_DENSE = (*_LEDGER, "onnxruntime", "tokenizers", "huggingface_hub")
+_NEEDS = {"ledger": _LEDGER, "dense": _DENSE, "lancedb": (*_DENSE, "lancedb"), "mem0": (*_DENSE, "mem0")}
 
 
 def _memory(name: str, factory: str, summary: str, extra: str = "", **details: Any) -> System:
@@ -19,8 +18,18 @@ def _memory(name: str, factory: str, summary: str, extra: str = "", **details: A
     return System(name, "memory", f"{__name__}.{factory}", summary, needs=needs, install=install, **details)
 
 
-_ABLATIONS: dict[str, dict[str, Any]] = {}
-_CROSSOVERS = {"cross-ledger-store": {"crossover": "ledger-store"}, "cross-chunks": {"crossover": "chunks"}}
+_ABLATIONS: dict[str, dict[str, Any]] = {
+    "no-validity": {"without": ["validity"]},
+    "no-entities": {"without": ["entities", "graph"]},
+    "no-graph": {"without": ["graph"]},
+    "no-abstention": {"without": ["support"]},
+    "with-reinforcement": {"after": {"fusion": "Reinforcement"}},
+}
+# 24 tokens is the chunk size at which the baseline does best on the development streams of lane-evidence.
+_CROSSOVERS = {
+    "cross-ledger-store": {"crossover": "ledger-store"},
+    "cross-chunks": {"crossover": "chunks", "chunk_tokens": 24},
+}
 # Not named "with-", which would make every ablation run pay for the cross-encoder.
 _RERANKED = {"reranked": {"reranker": True}}
 
@@ -47,7 +56,35 @@ _SYSTEMS = (
         "Fixed chunks ranked by FTS5's bm25()",
         "ledger",
         reproducible=True,
-        variants={"64": {"chunk_tokens": 64}, "256": {"chunk_tokens": 256}, "overlap": {"overlap": 64}},
+        variants={str(size): {"chunk_tokens": size} for size in (24, 64, 256)} | {"overlap": {"overlap": 64}},
+    ),
+    _memory(
+        "hybrid-rag",
+        "_hybrid.system:HybridRag",
+        "Tuned hybrid RAG: BM25 and dense at several chunk sizes, rank fusion, metadata",
+        "dense",
+        variants={"untuned": {"weights": "untuned"}, "score-fusion": {"weights": "score-fusion"}} | _RERANKED,
+    ),
+    _memory(
+        "dense-only",
+        "_hybrid.system:HybridRag",
+        "The hybrid's dense retrievers alone, tuned, with no metadata",
+        "dense",
+        options={"weights": "dense"},
+    ),
+    _memory(
+        "lancedb",
+        "_lancedb:LanceDbHybrid",
+        "LanceDB's hybrid search over fixed chunks",
+        "lancedb",
+        variants={"overlap": {"overlap": 64}},
+    ),
+    _memory(
+        "mem0",
+        "_mem0:Mem0",
+        "mem0 with infer=False, on embedded Qdrant",
+        "mem0",
+        variants={"keywords": {"keywords": True}},
     ),
     _memory("no-memory", "_controls:NoMemory", "Control: an empty context", reproducible=True),
     _memory(

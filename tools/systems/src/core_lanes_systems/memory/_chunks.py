@@ -6,6 +6,9 @@ from core_lanes import UsageError
 from core_lanes_systems.memory._packing import Excerpt
 from core_lanes_systems.memory._text import CHARS_PER_TOKEN, day_in_words, sentence_spans
 
+# A sentence up to this many characters stays whole, as a chunk of its own, however small the chunks are.
+_LONGEST_SENTENCE = 512
+
 
 class Chunker:
     def __init__(self, tokens: int, overlap: int) -> None:
@@ -20,9 +23,9 @@ class Chunker:
         chunk: list[Excerpt] = []
         size = 0
         for piece in self._pieces(events, start):
-            if size + len(piece.text) > self._size:
+            if chunk and size + len(piece.text) > self._size:
                 yield _joined(chunk)
-                while size > min(self._overlap, self._size - len(piece.text)):
+                while chunk and size > min(self._overlap, self._size - len(piece.text)):
                     size -= len(chunk.pop(0).text)
             chunk.append(piece)
             size += len(piece.text)
@@ -30,9 +33,10 @@ class Chunker:
             yield _joined(chunk)
 
     def _pieces(self, events: Iterable[Excerpt], start: int) -> Iterator[Excerpt]:
+        limit = max(self._size, _LONGEST_SENTENCE)
         for event in events:
             whole = len(event.text) <= self._size
-            for first, last in [(0, len(event.text))] if whole else sentence_spans(event.text, self._size):
+            for first, last in [(0, len(event.text))] if whole else sentence_spans(event.text, limit):
                 if start <= first < last:
                     yield Excerpt(event.sequence, first, event.text[first:last], *event[3:])
             start = 0

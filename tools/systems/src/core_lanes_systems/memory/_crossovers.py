@@ -65,13 +65,14 @@ class LedgerStoreWithBm25:
 class ChunksWithLedgerSearch:
     """The baseline's chunks, each stored as one event with no claims, under the ledger's pipeline."""
 
-    def __init__(self, folder: Folder = None) -> None:
+    def __init__(self, folder: Folder = None, *, chunk_tokens: int = 128) -> None:
+        self._chunker = Chunker(chunk_tokens, 0)
         self._memory = LedgerMemory(folder)
         self._chunks: list[list[Excerpt]] = []
 
     def add(self, namespace: str, events: Sequence[Event]) -> None:
         chunks = []
-        for chunk in Chunker(128, 0).cut(excerpt_of(*numbered) for numbered in enumerate(events)):
+        for chunk in self._chunker.cut(excerpt_of(*numbered) for numbered in enumerate(events)):
             text = "\n".join(_lead(chunk, excerpt) + excerpt.text for excerpt in chunk)
             time = events[chunk[-1].sequence].occurred_at
             chunks.append(Event(str(len(self._chunks)), text, occurred_at=time))

@@ -1,7 +1,7 @@
 """The source stream, kept in SQLite by the baselines that index it."""
 
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -60,13 +60,14 @@ class SourceStore:
         )
         return first
 
-    def excerpts(self, first: int, last: int) -> Iterator[Excerpt]:
+    def excerpts(self, first: int, last: int) -> list[Excerpt]:
         """The whole events with ids from `first` to `last`."""
         rows = self.db.execute(
-            "SELECT id, text, source_id, speaker, occurred_at FROM events WHERE id BETWEEN ? AND ? ORDER BY id",
+            "SELECT id, text, source_id, speaker, occurred_at FROM events "
+            "WHERE id BETWEEN ? AND ? ORDER BY id",
             (first, last),
-        ).fetchall()
-        return (Excerpt(i, 0, text, source, speaker, day_of(at)) for i, text, source, speaker, at in rows)
+        )
+        return [Excerpt(i, 0, text, source, speaker, day_of(at)) for i, text, source, speaker, at in rows]
 
     def original(self, namespace: str, source_id: str) -> str | None:
         text: str | None = self.db.execute(

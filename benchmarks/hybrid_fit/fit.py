@@ -1,0 +1,120 @@
+"""Tunes `hybrid-rag` and `dense-only`, and reports their evidence recall on conversations left out.
+
+./hatchw run full:python benchmarks/hybrid_fit/fit.py DATA... [--write]
+"""
+
+import json
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import asdict, replace
+from functools import partial
+from importlib.resources import files
+from pathlib import Path
+
+import click
+import numpy as np
+from _objective import BUDGETS, Table, objective, tabulate
+from _search import ascend
+
+from core_lanes_systems.memory._hybrid.fusion import Weights
+from core_lanes_systems.memory._hybrid.signals import METADATA, RETRIEVERS
+from core_lanes_systems.memory._hybrid.system import HybridRag
+from core_ledger.embedding import CachedEmbedder, OnnxEmbedder, Vectors
+from lane_conversations import Conversation, Scorer, load
+
+FOLDS = 5
+DIVERSITIES = (0.0, 0.1, 0.2, 0.3)
+
+_ALL, _NO_BOOSTS = dict.fromkeys(RETRIEVERS, 0.5), dict.fromkeys(METADATA, 0.0)
+# No development question cites a source id, so this boost cannot be fitted.
+_BOOSTS = _NO_BOOSTS | {"source": 3.0}
+STARTS = {
+    "hybrid": Weights("rank", _ALL, _BOOSTS, k=20.0),
+    "score-fusion": Weights("score", _ALL, _BOOSTS),
+    "dense": Weights("rank", {name: 0.5 for name in RETRIEVERS if name.startswith("dense")}, {}, k=20.0),
+}
+UNTUNED = Weights(
+    "rank", dict.fromkeys(("bm25_child", "dense_child", "bm25_window", "dense_window"), 1.0), {}
+)
+
+Recalls = defaultdict[str, list[list[float]]]
+"""By data set, one row per question and one column per budget."""
+
+
+class CachedQueries(CachedEmbedder):
+    """The default model has no query prefix, so a question can be cached like a passage."""
+
+    def embed_query(self, text: str, /) -> Vectors:
+        return self.embed([text]).ravel()
+
+
+def score(
+    conversations: Sequence[Conversation], weights: Weights, embedder: CachedQueries, into: Recalls
+) -> None:
+    """Run the real system, and score its text as the lane does."""
+    for conversation in conversations:
+        memory, scorer = HybridRag(weights=weights, embedder=embedder), Scorer(conversation)
+        memory.add("fit", conversation.events)
+        for question in conversation.questions:
+            if question.evidence:
+                contexts = [memory.context("fit", question.text, budget, question.now) for budget in BUDGETS]
+                into[conversation.dataset].append([scorer.recall(question, c.text) for c in contexts])
+        memory.close()
+
+
+def folds(tables: Sequence[Table]) -> Iterator[list[int]]:
+    """Every fifth conversation of each data set: with five of them, that leaves one out."""
+    datasets = [table.dataset for table in tables]
+    for fold in range(FOLDS):
+        if held := [i for i, name in enumerate(datasets) if datasets[:i].count(name) % FOLDS == fold]:
+            yield held
+
+
+def report(label: str, recalls: Recalls) -> None:
+    for dataset, rows in recalls.items():
+        figures = " / ".join(f"{100 * mean:.1f}" for mean in np.mean(rows, axis=0))
+        click.echo(f"{label:32} {dataset:24} {figures}")
+
+
+def with_best_diversity(
+    weights: Weights, conversations: Sequence[Conversation], embedder: CachedQueries
+) -> Weights:
+    """MMR reorders hits, which the smooth objective cannot see, so the real system chooses it."""
+    means = {}
+    for diversity in DIVERSITIES:
+        recalls: Recalls = defaultdict(list)
+        score(conversations, replace(weights, diversity=diversity), embedder, recalls)
+        report(f"  fitted on all, diversity {diversity}", recalls)
+        means[diversity] = sum(len(rows) ** 0.5 * float(np.mean(rows)) for rows in recalls.values())
+    return replace(weights, diversity=max(means, key=means.__getitem__))
+
+
+@click.command()
+@click.argument("data", nargs=-1, required=True, type=click.Path(exists=True, path_type=Path))
+@click.option("--write", is_flag=True, help="Replace the weights that the systems ship with.")
+def main(data: Sequence[Path], write: bool) -> None:
+    """Fit on DATA, and print evidence recall at 512 / 1,000 / 4,000 tokens."""
+    embedder = CachedQueries(OnnxEmbedder(threads=1))
+    conversations = [c for path in data for c in load(path) if any(q.evidence for q in c.questions)]
+    if len({c.dataset for c in conversations}) == len(conversations):
+        raise click.UsageError("to leave one out, give a data set with evidence in two or more conversations")
+    fitted = {"untuned": UNTUNED}
+    for name, start in STARTS.items():
+        tables = [tabulate(conversation, embedder, start.retrievers) for conversation in conversations]
+        recalls: Recalls = defaultdict(list)
+        for held in folds(tables):
+            weights = ascend(start, partial(objective, [t for i, t in enumerate(tables) if i not in held]))
+            score([conversations[i] for i in held], weights, embedder, recalls)
+        report(f"{name}, left out", recalls)
+        fitted[name] = ascend(start, partial(objective, tables))
+        if name == "hybrid":
+            fitted[name] = with_best_diversity(fitted[name], conversations, embedder)
+    text = json.dumps({name: asdict(weights) for name, weights in fitted.items()}, indent=1) + "\n"
+    if write:
+        Path(str(files("core_lanes_systems.memory._hybrid") / "weights.json")).write_text(text, "utf-8")
+    else:
+        click.echo(text)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,1 @@
+"""The tuned hybrid RAG baseline: corpus, then signals, then fusion, then selection."""
