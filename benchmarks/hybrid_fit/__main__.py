@@ -1,6 +1,6 @@
 """Tunes `hybrid-rag` and `dense-only`, and reports their evidence recall on conversations left out.
 
-./hatchw run full:python benchmarks/hybrid_fit/fit.py DATA... [--write]
+./hatchw run full:python -m benchmarks.hybrid_fit DATA... [--write]
 """
 
 import json
@@ -13,8 +13,8 @@ from pathlib import Path
 
 import click
 import numpy as np
-from _objective import BUDGETS, Table, objective, tabulate
-from _search import ascend
+from benchmarks.hybrid_fit._objective import BUDGETS, Table, objective, tabulate
+from benchmarks.hybrid_fit._search import ascend
 
 from core_lanes_systems.memory._hybrid.fusion import Weights
 from core_lanes_systems.memory._hybrid.signals import METADATA, RETRIEVERS
@@ -23,7 +23,7 @@ from core_ledger.embedding import CachedEmbedder, OnnxEmbedder, Vectors
 from lane_conversations import Conversation, Scorer, load
 
 FOLDS = 5
-DIVERSITIES = (0.0, 0.1, 0.2, 0.3)
+DIVERSITIES = (0.0, 0.1, 0.25)
 
 _ALL, _NO_BOOSTS = dict.fromkeys(RETRIEVERS, 0.5), dict.fromkeys(METADATA, 0.0)
 # No development question cites a source id, so this boost cannot be fitted.
