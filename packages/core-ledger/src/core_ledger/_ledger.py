@@ -3,9 +3,9 @@
 import os
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from numbers import Integral
-from typing import TYPE_CHECKING, Any, Literal, Self
+from typing import TYPE_CHECKING, Any, Literal, Self, TextIO
 
-from core_ledger import _evidence, _forget, _projections, _verify
+from core_ledger import _backup, _evidence, _export, _forget, _projections, _verify
 from core_ledger._capsule import Capsule, estimate_tokens
 from core_ledger._claims import Claim, Extractor
 from core_ledger._claims.methods import ClaimMethods
@@ -233,6 +233,20 @@ class Ledger(ClaimMethods):
         done = dense.backfill(self._database, replace, progress)
         self._dense = dense
         return done
+
+    def backup(self, path: str | os.PathLike[str], *, overwrite: bool = False) -> None:
+        """Write a consistent copy of the file, while others go on using it."""
+        _backup.backup(self._database, path, overwrite)
+
+    def export(
+        self,
+        destination: str | os.PathLike[str] | TextIO,
+        namespace: str | None = None,
+        *,
+        overwrite: bool = False,
+    ) -> int:
+        """Write one namespace, or all, as JSON Lines that import again with nothing lost."""
+        return _export.export(self, self._database, destination, namespace, overwrite)
 
     def verify(self, *, progress: Progress | None = None) -> int:
         """Check all evidence and indexes, and return the number of events. Raises `DamageError`."""

@@ -23,7 +23,7 @@ STOP_WORDS = frozenset(
 )
 
 # A stemmer cannot connect these forms, and questions use the base form where statements use the past.
-_IRREGULAR = {
+IRREGULAR = {
     form: base
     for base, *forms in map(
         str.split,
@@ -96,7 +96,7 @@ class _Stems(dict[str, str]):
         with self._lock:
             if len(self) >= _REMEMBERED_WORDS:
                 self.clear()
-            base = _IRREGULAR.get(word, word[:MAX_TERM_CHARACTERS])
+            base = IRREGULAR.get(word, word[:MAX_TERM_CHARACTERS])
             result: str = "" if word in STOP_WORDS else self._stemmer.stemWord(base)
             if len(word) <= MAX_TERM_CHARACTERS:
                 self[word] = result

@@ -2,6 +2,7 @@
 
 import threading
 from collections import OrderedDict
+from collections.abc import Callable
 from functools import cached_property
 from typing import TypeAlias
 
@@ -19,6 +20,36 @@ Mask: TypeAlias = NDArray[np.bool_]
 
 _CACHED_PASSAGES = 2_000_000
 _CACHED_NAMESPACES = 256
+_CACHED_LISTS = 1024
+_CACHED_POSTINGS_PER_PASSAGE = 16
+
+
+def intersect(rows: Rows, others: Rows) -> Rows:
+    """The rows that are also in `others`. Both are ascending."""
+    if not len(others):
+        return others
+    shared: Rows = rows[others[others.searchsorted(rows).clip(max=len(others) - 1)] == rows]
+    return shared
+
+
+class _PostingCache:
+    """Recent posting lists, each with the passage number that it reaches. Appends only extend them."""
+
+    def __init__(self) -> None:
+        self._lists: OrderedDict[str, tuple[int, Rows]] = OrderedDict()
+        self._rows = 0
+        self._lock = threading.Lock()
+
+    def get(self, expression: str) -> tuple[int, Rows]:
+        return self._lists.get(expression) or (0, np.empty(0, np.intp))
+
+    def put(self, expression: str, reach: int, rows: Rows) -> None:
+        rows.flags.writeable = False
+        with self._lock:
+            self._rows += len(rows) - len(self._lists.pop(expression, (0, ()))[1])
+            self._lists[expression] = (reach, rows)
+            while len(self._lists) > _CACHED_LISTS or self._rows > _CACHED_POSTINGS_PER_PASSAGE * reach:
+                self._rows -= len(self._lists.popitem(last=False)[1][1])
 
 
 class Layout:
@@ -27,7 +58,8 @@ class Layout:
     Each attribute is an array with one value per row. None may be written to.
     """
 
-    def __init__(self, namespace: Namespace, columns: dict[str, NDArray[np.int64]]) -> None:
+    def __init__(self, namespace: Namespace, columns: dict[str, Rows], postings: _PostingCache) -> None:
+        self._postings = postings
         self.namespace = namespace
         self._columns = columns
         self.number = columns["number"]
@@ -46,15 +78,42 @@ class Layout:
         columns = {name: held[name].astype(np.int64) for name in records.RECORD.names or ()}
         if before is not None:
             columns = {name: np.concatenate([before._columns[name], new]) for name, new in columns.items()}
-        return cls(namespace, columns)
+        return cls(namespace, columns, _PostingCache() if before is None else before._postings)
 
     def __len__(self) -> int:
         return len(self.number)
 
-    def rows_of_numbers(self, numbers: NDArray[np.int64]) -> Rows:
-        if len(self) == self.namespace.next_passage:
-            return numbers
-        return np.searchsorted(self.number, numbers)
+    def rows_of_numbers(self, numbers: Rows) -> Rows:
+        """The index knows passages by number; rows and numbers agree until forgetting leaves gaps."""
+        return numbers if len(self) == self.namespace.next_passage else self.number.searchsorted(numbers)
+
+    def postings(self, expression: str, fetch: Callable[[str, int], Rows]) -> Rows:
+        """The rows that match an index query. `fetch` is asked only for passage numbers not yet seen."""
+        seen, rows = self._postings.get(expression)
+        if seen < self.namespace.next_passage:
+            rows = np.concatenate([rows, self.rows_of_numbers(fetch(expression, seen))])
+            self._postings.put(expression, self.namespace.next_passage, rows)
+        elif seen > self.namespace.next_passage:  # a reader with a later snapshot got there first
+            rows = rows[: np.searchsorted(rows, len(self))]
+        return rows
+
+    def has(self, rows: Rows, trait: int) -> Scores:
+        """1 for each row with a trait, and 0 for the others and for -1."""
+        found: Scores = ((self.traits[rows] & trait != 0) & (rows >= 0)) * 1.0
+        return found
+
+    def event_passages(self, rows: Rows) -> Rows:
+        """How many passages each row's event has."""
+        sequences = self.sequence[rows]
+        return self.sequence.searchsorted(sequences, "right") - self.sequence.searchsorted(sequences)
+
+    @cached_property
+    def time_range(self) -> tuple[int, int]:
+        return int(self.occurred_at.min()), int(self.occurred_at.max())
+
+    @cached_property
+    def session_passages(self) -> Rows:
+        return np.bincount(self.session)
 
     @cached_property
     def mean_terms(self) -> float:
@@ -100,14 +159,15 @@ class LayoutCache:
         self._lock = threading.Lock()
 
     def get(self, db: apsw.Connection, namespace: Namespace) -> Layout:
+        if db.txn_state() == apsw.SQLITE_TXN_WRITE:  # what is not committed may yet be undone
+            return Layout.of(namespace, records.load(db, namespace))
         with self._lock:
             layout = self._layouts.get(namespace.id)
         if layout is None or not only_appended(layout.namespace, namespace):
             layout = Layout.of(namespace, records.load(db, namespace))
         elif layout.namespace != namespace:
             layout = Layout.of(namespace, records.load(db, namespace, layout.namespace.next_passage), layout)
-        if db.txn_state() != apsw.SQLITE_TXN_WRITE:  # what is not committed may yet be undone
-            self._keep(layout)
+        self._keep(layout)
         return layout
 
     def _keep(self, layout: Layout) -> None:

@@ -2,7 +2,6 @@
 
 import hashlib
 import zlib
-from enum import IntFlag
 from functools import lru_cache
 from typing import TypeAlias
 
@@ -30,18 +29,6 @@ RECORD = np.dtype(
         ("traits", "<u2"),
     ]
 )
-
-
-class Trait(IntFlag):
-    """What kind of utterance a passage is, whatever it is about."""
-
-    ASKS = 1
-    ENDS_ASKING = 2
-    FIRST_PERSON = 4
-    SECOND_PERSON = 8
-    TIME = 16
-    NUMBER = 32
-    NAME = 64
 
 
 @lru_cache(maxsize=1024)

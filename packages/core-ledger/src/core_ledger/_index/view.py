@@ -1,15 +1,23 @@
 """Read access to one namespace within one snapshot of the file."""
 
 import math
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
+from functools import reduce
 
 import apsw
 import numpy as np
 
 from core_ledger import _evidence
+from core_ledger._errors import DamageError
 from core_ledger._events import SEQUENCE_MASK, Row
-from core_ledger._index.layout import Layout, Rows
+from core_ledger._index.layout import Layout, Rows, intersect
 from core_ledger._index.writer import Kind
+from core_ledger._words import terms
+
+
+def rarity(holders: int, among: int) -> float:
+    """BM25's inverse document frequency."""
+    return math.log(1 + (among - holders + 0.5) / (holders + 0.5))
 
 
 class View:
@@ -19,43 +27,71 @@ class View:
         self.db = db
         self.layout = layout
         self.namespace = layout.namespace
-        self._postings: dict[str, Rows] = {}
         self._events: dict[int, Row] = {}
+        self._terms: dict[int, list[str]] = {}
 
     def postings(self, term: str, kind: Kind = Kind.WORD) -> Rows:
         """The rows that hold an index term, ascending."""
-        token = f"{self.namespace.id}{kind}{term}"
-        if token not in self._postings:
-            joined = self.db.execute(
-                f"SELECT group_concat(rowid & {SEQUENCE_MASK}) FROM passage_terms WHERE passage_terms MATCH ?",
-                ('"' + token.replace('"', '""') + '"',),
-            ).get
-            numbers = np.fromstring(joined, np.int64, sep=",") if joined else np.empty(0, np.int64)
-            self._postings[token] = self.layout.rows_of_numbers(numbers)
-        return self._postings[token]
+        return self._matching(self._quoted(term, kind))
+
+    def any_of(self, wanted: Iterable[str], kind: Kind = Kind.WORD, *, starting: str | None = None) -> Rows:
+        """The rows that hold any of some terms, or a term that begins with `starting`."""
+        choices = [self._quoted(term, kind) for term in sorted(wanted) if "_" not in term]
+        if starting:
+            choices.append(self._quoted(starting, kind) + "*")
+        return self._matching(" OR ".join(choices)) if choices else np.empty(0, np.intp)
+
+    def all_of(self, wanted: Sequence[str]) -> Rows:
+        """The rows that hold every one of some words' terms."""
+        lists = sorted(map(self.postings, wanted), key=len)
+        return reduce(intersect, lists) if lists else np.empty(0, np.intp)
+
+    def _quoted(self, term: str, kind: Kind) -> str:
+        return f'"{self.namespace.id}{kind}{term.replace(chr(34), "")}"'
+
+    def _matching(self, expression: str) -> Rows:
+        return self.layout.postings(expression, self._numbers_matching)
+
+    def _numbers_matching(self, expression: str, first_number: int) -> Rows:
+        joined = self.db.execute(
+            f"SELECT group_concat(rowid & {SEQUENCE_MASK}) FROM passage_terms "
+            "WHERE passage_terms MATCH ? AND rowid >= ?",
+            (expression, self.namespace.first_id + first_number),
+        ).get
+        return np.fromstring(joined, np.intp, sep=",") if joined else np.empty(0, np.intp)
+
+    def rarity(self, holders: int) -> float:
+        return rarity(holders, len(self.layout))
 
     def idf(self, term: str, kind: Kind = Kind.WORD) -> float:
-        """BM25's inverse document frequency, over this namespace's passages alone."""
-        holders = len(self.postings(term, kind))
-        return math.log(1 + (len(self.layout) - holders + 0.5) / (holders + 0.5))
+        """A term's rarity among this namespace's passages alone."""
+        return self.rarity(len(self.postings(term, kind)))
 
     def event_id(self, row: int) -> int:
         return self.namespace.first_id + int(self.layout.sequence[row])
 
     def rows_of_event(self, event_id: int) -> range:
         sequence = event_id - self.namespace.first_id
-        first, last = np.searchsorted(self.layout.sequence, [sequence, sequence + 1]).tolist()
+        first, last = self.layout.sequence.searchsorted((sequence, sequence + 1)).tolist()
         return range(first, last)
 
     def load(self, event_ids: Iterable[int]) -> None:
         """Fetch many events in one query, ahead of `event` or `text`."""
-        missing = set(event_ids) - self._events.keys()
+        missing = {event_id for event_id in event_ids if event_id not in self._events}
         if missing:
             self._events.update((row.id, row) for row in _evidence.rows_by_id(self.db, missing))
 
     def event(self, event_id: int) -> Row:
-        self.load([event_id])
+        if event_id not in self._events:
+            self.load([event_id])
+            if event_id not in self._events:
+                raise DamageError("an index refers to an event that is not there; verify() tells more")
         return self._events[event_id]
 
     def text(self, row: int) -> str:
         return self.event(self.event_id(row)).text[self.layout.start[row] : self.layout.end[row]]
+
+    def terms(self, row: int) -> list[str]:
+        if row not in self._terms:
+            self._terms[row] = terms(self.text(row))
+        return self._terms[row]

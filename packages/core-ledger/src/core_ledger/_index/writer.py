@@ -5,9 +5,9 @@ posting list, and every statistic drawn from it, belongs to one namespace.
 """
 
 import json
-import re
 from collections.abc import Iterator, Sequence
 from enum import StrEnum
+from itertools import pairwise
 from typing import NamedTuple
 
 import apsw
@@ -16,24 +16,12 @@ import numpy as np
 from core_ledger._events import SEQUENCE_MASK, Row, canonical_json
 from core_ledger._evidence import Namespace
 from core_ledger._index import records
-from core_ledger._index.records import Trait, label_key
+from core_ledger._index.records import label_key
+from core_ledger._index.traits import traits
 from core_ledger._passages import passages
 from core_ledger._words import stem, words
 
 _SPEAKER_CHARACTERS = 80
-
-_FIRST_PERSON = frozenset({"i", "my", "me", "mine", "we", "our"})
-_SECOND_PERSON = frozenset({"you", "your", "yours"})
-_TIME_WORDS = frozenset(
-    """
-    yesterday today tonight tomorrow ago last next since recently week weeks weekend month months year years
-    monday tuesday wednesday thursday friday saturday sunday january february march april june july august
-    september october november december
-    """.split()  # noqa: SIM905
-)
-_NUMBER_WORDS = frozenset("two three four five six seven eight nine ten twice dozen".split())  # noqa: SIM905
-_DIGIT = re.compile(r"\d")
-_NAME = re.compile(r"[a-z] [\"“']?[A-Z][A-Za-z]")
 
 
 class Kind(StrEnum):
@@ -59,23 +47,6 @@ def metadata_term(key: str, value: object) -> str:
     return format(label_key(canonical_json([key, value])) % 2**64, "x")
 
 
-def _traits(passage: str, vocabulary: set[str]) -> int:
-    asks = "?" in passage or "？" in passage
-    return (
-        _ASKS * asks
-        + _ENDS_ASKING * (asks and passage[-1] in "?？")
-        + _IS_FIRST_PERSON * (not vocabulary.isdisjoint(_FIRST_PERSON))
-        + _IS_SECOND_PERSON * (not vocabulary.isdisjoint(_SECOND_PERSON))
-        + _TIME * (not vocabulary.isdisjoint(_TIME_WORDS))
-        + _NUMBER * (not vocabulary.isdisjoint(_NUMBER_WORDS) or _DIGIT.search(passage) is not None)
-        + _HAS_NAME * (_NAME.search(passage) is not None)
-    )
-
-
-# Plain integers: arithmetic on flags would be a quarter of the cost of indexing.
-_ASKS, _ENDS_ASKING, _IS_FIRST_PERSON, _IS_SECOND_PERSON, _TIME, _NUMBER, _HAS_NAME = map(int, Trait)
-
-
 def entries(namespace_id: int, rows: Sequence[Row]) -> Iterator[Entry]:
     word, repeated, speaker, metadata, stop_word = (f" {namespace_id}{kind}" for kind in Kind)
     for row in rows:
@@ -92,10 +63,8 @@ def entries(namespace_id: int, rows: Sequence[Row]) -> Iterator[Entry]:
             terms = word.join(["", *stems]) if stems else stop_word.join(["", *found])
             if len(set(stems)) < len(stems):
                 ordered = sorted(stems)
-                terms += repeated.join(
-                    ["", *(a for a, b in zip(ordered, ordered[1:], strict=False) if a == b)]
-                )
-            record = (row.id & SEQUENCE_MASK, start, end, *context, len(stems), _traits(passage, set(found)))
+                terms += repeated.join(["", *(a for a, b in pairwise(ordered) if a == b)])
+            record = (row.id & SEQUENCE_MASK, start, end, *context, len(stems), traits(passage, found))
             yield Entry(record, terms + labels)
 
 

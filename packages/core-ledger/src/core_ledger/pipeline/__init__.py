@@ -1,10 +1,17 @@
 """Recall as a row of small stages that can be switched off, swapped or added to."""
 
 from core_ledger._passages import embedded_text, passages
-from core_ledger._reasoning import Entities, Graph, JudgeSupport, ReadTime, Reinforcement, Validity
+from core_ledger._reasoning import Entities, Graph, JudgeSupport, ReadTime, Reinforcement, Shortcut, Validity
+from core_ledger._search.context import Neighbours, Sessions
+from core_ledger._search.dates import Dates
+from core_ledger._search.dense import DenseSearch
+from core_ledger._search.diversity import Diversity
+from core_ledger._search.lexical import Lexical
+from core_ledger._search.names import Names
+from core_ledger._search.style import Style
 from core_ledger._when import mentioned_periods, read_query
 from core_ledger._words import terms, words
-from core_ledger.pipeline._fusion import Fusion
+from core_ledger.pipeline._fusion import Fusion, RankFusion
 from core_ledger.pipeline._packing import Packing
 from core_ledger.pipeline._pipeline import Pipeline, Stage
 from core_ledger.pipeline._rerank import Rerank
@@ -12,18 +19,28 @@ from core_ledger.pipeline._state import Candidate, RecallState, Request
 
 __all__ = [
     "Candidate",
+    "Dates",
+    "DenseSearch",
+    "Diversity",
     "Entities",
     "Fusion",
     "Graph",
     "JudgeSupport",
+    "Lexical",
+    "Names",
+    "Neighbours",
     "Packing",
     "Pipeline",
+    "RankFusion",
     "ReadTime",
     "RecallState",
     "Reinforcement",
     "Request",
     "Rerank",
+    "Sessions",
+    "Shortcut",
     "Stage",
+    "Style",
     "Validity",
     "embedded_text",
     "mentioned_periods",

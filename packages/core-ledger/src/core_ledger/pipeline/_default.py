@@ -1,8 +1,14 @@
 """The stages that a ledger runs unless told otherwise."""
 
-from core_ledger._reasoning import Entities, Graph, JudgeSupport, ReadTime, Validity
+from core_ledger._reasoning import Entities, Graph, JudgeSupport, ReadTime, Shortcut, Validity
+from core_ledger._search.context import Neighbours, Sessions
+from core_ledger._search.dates import Dates
+from core_ledger._search.dense import DenseSearch
+from core_ledger._search.diversity import Diversity
+from core_ledger._search.lexical import Lexical
+from core_ledger._search.names import Names
+from core_ledger._search.style import Style
 from core_ledger.pipeline._fusion import Fusion
-from core_ledger.pipeline._lexical import Lexical
 from core_ledger.pipeline._packing import Packing
 from core_ledger.pipeline._pipeline import Stage
 
@@ -12,9 +18,17 @@ def default_stages() -> list[Stage]:
         ReadTime(),
         Entities(),
         Graph(),
+        Shortcut(),
+        Names(),
         Lexical(),
+        Dates(),
+        DenseSearch(),
+        Neighbours(),
+        Sessions(),
+        Style(),
         Fusion(),
-        Validity(),
+        Diversity(),
         JudgeSupport(),
+        Validity(),
         Packing(),
     ]

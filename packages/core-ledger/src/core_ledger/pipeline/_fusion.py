@@ -1,33 +1,71 @@
 """From signals to one ranked list of candidates."""
 
+import json
 from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
 
 import numpy as np
 
-from core_ledger._index.layout import Rows
+from core_ledger._index.layout import Rows, Scores
 from core_ledger.pipeline._state import Candidate, RecallState
 
 _FEWEST_CANDIDATES = 48
 _TOKENS_PER_CANDIDATE = 12
+_RANK_OFFSET = 60
+_RANK_SCALE = 4 * _RANK_OFFSET
+
+
+@cache
+def fitted_weights() -> dict[str, dict[str, float]]:
+    """The weights of the text signals, for a recall with no vectors ("text") and with them ("dense")."""
+    weights: dict[str, dict[str, float]] = json.loads(Path(__file__).with_name("weights.json").read_bytes())
+    return weights
 
 
 @dataclass(frozen=True, slots=True)
 class Fusion:
-    """Scores every nominated row by a weighted sum of the signals. One with no weight of its own counts once."""
+    """Scores each nominated row by a weighted sum of the signals, with the fitted weights by default.
+
+    A signal that has no weight counts once.
+    """
 
     weights: Mapping[str, float] | None = None
     name: str = "fusion"
 
     def __call__(self, state: RecallState) -> None:
         rows = state.pool()
-        weights = self.weights or {}
-        parts = {name: weights.get(name, 1.0) * signal(rows) for name, signal in state.signals.items()}
-        propose(state, rows, parts)
+        weights = self.weights or fitted_weights()["dense" if "dense" in state.notes else "text"]
+        signals = {name: signal for name, signal in state.signals.items() if weights.get(name) != 0}
+        if len(rows):
+            _propose(state, rows, {name: weights.get(name, 1.0) * s(rows) for name, s in signals.items()})
 
 
-def propose(state: RecallState, rows: Rows, parts: Mapping[str, np.ndarray]) -> None:
-    """Make candidates of the rows whose parts have the greatest sum, enough to fill the budget twice over."""
+@dataclass(frozen=True, slots=True)
+class RankFusion:
+    """Reciprocal-rank fusion with equal weights: each stage ranks the rows by the sum of its signals."""
+
+    name: str = "fusion"
+
+    def __call__(self, state: RecallState) -> None:
+        rows = state.pool()
+        if not len(rows):
+            return
+        channels: dict[str, Scores] = {}
+        for name, signal in state.signals.items():
+            channel = name.partition(".")[0]
+            channels[channel] = channels.get(channel, 0.0) + signal(rows)
+        parts = {}
+        for channel, values in channels.items():
+            rounded = -values.round(6)
+            better = np.searchsorted(np.sort(rounded), rounded)
+            parts[channel] = (values > 0) * _RANK_SCALE / (_RANK_OFFSET + 1 + better)
+        _propose(state, rows, parts)
+
+
+def _propose(state: RecallState, rows: Rows, parts: Mapping[str, Scores]) -> None:
+    """Make candidates of the rows whose parts have the greatest sum, more than enough to fill the budget."""
     total = np.zeros(len(rows))
     for part in parts.values():
         total += part
@@ -35,14 +73,11 @@ def propose(state: RecallState, rows: Rows, parts: Mapping[str, np.ndarray]) -> 
     best = np.lexsort((-rows, -total.round(6)))[:wanted]
     event_ids = state.view.layout.sequence[rows[best]] + state.view.namespace.first_id
     state.candidates += map(Candidate, rows[best].tolist(), event_ids.tolist(), total[best].tolist())
-    positions = dict(zip(rows[best].tolist(), range(len(best)), strict=True))
-    table = np.array([part[best] for part in parts.values()]).T
+    table = np.array([part[best] for part in parts.values()]).reshape(len(parts), len(best)).T.round(6)
+    by_row = dict(zip(rows[best].tolist(), table, strict=True))
 
     def explain(row: int) -> dict[str, float]:
-        return (
-            dict(zip(parts, table[positions[row]].tolist(), strict=True))
-            if parts and row in positions
-            else {}
-        )
+        values = by_row[row].tolist() if row in by_row else ()
+        return {name: value for name, value in zip(parts, values, strict=False) if value}
 
     state.explain = explain

@@ -32,7 +32,7 @@ class Packing:
     `length_penalty` is the power of a passage's length that its odds are divided by; 0 packs by rank alone.
     """
 
-    length_penalty: float = 0.6
+    length_penalty: float = 0.8
     name: str = "packing"
 
     def __call__(self, state: RecallState) -> None:

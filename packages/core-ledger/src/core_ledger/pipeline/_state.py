@@ -83,6 +83,16 @@ class RecallState:
     text: str = ""
     items: list[CapsuleItem] = field(default_factory=list)
 
+    @property
+    def settled(self) -> bool:
+        """Whether an earlier stage has found all that is needed, so that the text need not be searched."""
+        return bool(self.notes.get("settled"))
+
+    @property
+    def breadth(self) -> int:
+        """How many rows a channel should nominate to have ample for the budget."""
+        return max(_FEWEST_SEEDS, self.request.budget // _TOKENS_PER_SEED)
+
     def add_event_signal(self, name: str, values: Mapping[int, float]) -> None:
         """Nominate every passage of some events, by event id, and give each its event's value."""
         by_row = {row: value for event, value in values.items() for row in self.view.rows_of_event(event)}
@@ -105,10 +115,9 @@ class RecallState:
             timely[self.view.rows_of_event(event_id)] = True
         return timely if self.allowed is None else timely & self.allowed
 
-    def best_rows(self, scores: Scores, count: int | None = None) -> Rows:
-        """The eligible rows with the highest scores above zero, best first; by default, ample for the budget."""
-        count = count or max(_FEWEST_SEEDS, self.request.budget // _TOKENS_PER_SEED)
-        eligible = self.eligible()
+    def best_rows(self, scores: Scores) -> Rows:
+        """Up to `breadth` eligible rows with the highest scores above zero, best first."""
+        count, eligible = self.breadth, self.eligible()
         rows = np.flatnonzero(scores > 0 if eligible is None else (scores > 0) & eligible)
         rounded = scores[rows].round(6)
         if len(rows) > count:

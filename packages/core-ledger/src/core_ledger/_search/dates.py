@@ -1,0 +1,62 @@
+"""Favouring passages from, or about, the time that the question names."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from core_ledger._index.layout import Rows, Scores
+from core_ledger._index.traits import Trait
+from core_ledger._search.lexical import Matches
+from core_ledger._times import DAY
+from core_ledger._when import Reading, mentioned_periods
+from core_ledger.pipeline._state import RecallState
+
+_FADE = 14 * DAY
+_PASSAGES_READ = 48
+_VAGUEST_MENTION = 8 * DAY
+
+
+@dataclass(frozen=True, slots=True)
+class Dates:
+    """People tell of a day soon after it ("last Friday") or shortly before, so the period has soft edges."""
+
+    name: str = "dates"
+
+    def __call__(self, state: RecallState) -> None:
+        if state.period is None or state.settled:
+            return
+        start, end = state.period
+        times = state.view.layout.occurred_at
+        reading: Reading | None = state.notes.get("time")
+        first, last = reading.window if reading and reading.bound and reading.window else (start, end + 1)
+        inside = (times >= first) & (times < last)
+        matches: Matches | None = state.notes.get("lexical")
+        match = matches.score[:-1] if matches else np.zeros(len(times))
+        close = inside | ((times > end) & (times <= end + _FADE))
+        nearby = state.best_rows(close * (match + 0.001))
+        state.nominated.append(nearby)
+        readable = np.concatenate([nearby, matches.seeds]) if matches else nearby
+        state.signals["dates.within"] = lambda rows: inside[rows] * 1.0
+        state.signals["dates.soon_after"] = lambda rows: ~inside[rows] * _closeness(times[rows] - end)
+        state.signals["dates.shortly_before"] = lambda rows: ~inside[rows] * _closeness(start - times[rows])
+        state.signals["dates.by_then"] = lambda rows: (times[rows] <= end) * 1.0
+        state.signals["dates.mentioned"] = lambda rows: _mentioning(state, readable, start, end)[rows]
+
+
+def _closeness(gap: Rows) -> Scores:
+    fading = _FADE / (_FADE + np.maximum(gap, 0))
+    closeness: Scores = (gap > 0) * fading * fading * fading
+    return closeness
+
+
+def _mentioning(state: RecallState, rows: Rows, start: int, end: int) -> Scores:
+    """1 for the passages whose own words, read from the day they were said, point into the period."""
+    view = state.view
+    timed = list(dict.fromkeys(rows[view.layout.has(rows, Trait.TIME) > 0].tolist()))[:_PASSAGES_READ]
+    view.load(map(view.event_id, timed))
+    longest = max(4 * (end - start), _VAGUEST_MENTION)
+    found = np.zeros(len(view.layout))
+    for row in timed:
+        periods = mentioned_periods(view.text(row), int(view.layout.occurred_at[row]))
+        found[row] = any(p.start <= end and p.end > start and p.end - p.start < longest for p in periods)
+    return found
