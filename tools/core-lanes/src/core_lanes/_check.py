@@ -9,6 +9,7 @@ from core_lanes._errors import UsageError
 from core_lanes._findings import Figure
 from core_lanes._lane_run import LaneRun
 from core_lanes._scorecard import CheckEntry, LaneEntry, MetricEntry, Scorecard, lane_entry, read_scorecard
+from core_lanes._settings import resolve
 
 Movement = Literal["same", "better", "worse", "changed"]
 
@@ -39,7 +40,8 @@ class Check:
             )
         for name, run in pending.items():
             if run.fault is None:
-                reasons = [*_gaps(recorded[name]), *differences_in_setup(recorded[name], lane_entry(run))]
+                old = _with_later_settings(recorded[name], run)
+                reasons = [*_gaps(recorded[name]), *differences_in_setup(old, lane_entry(run))]
                 if reasons:
                     raise self._refusal(f"lane {name!r}: {'; '.join(reasons)}")
 
@@ -135,14 +137,20 @@ def parting(old: LaneEntry, new: LaneEntry) -> str:
     return f"first at case {differing[0]} ({len(differing)} of {len(old.cases | new.cases)} differ)"
 
 
+def _with_later_settings(entry: LaneEntry, run: LaneRun) -> LaneEntry:
+    """A setting that the lane gained after the recording counts as left at its default."""
+    defaults = resolve(run.lane, run.plan.profile).comparable()
+    return entry.model_copy(update={"settings": defaults | entry.settings})
+
+
 def _gaps(entry: LaneEntry) -> Iterator[str]:
     if entry.error:
         yield f"it broke in that run ({entry.error})"
         return
-    held = {"gates": len(entry.gates), "metrics": len(entry.metrics), "cases": len(entry.cases)}
-    for part, count in held.items():
-        if count < getattr(entry.counts, part) or (not count and part != "metrics"):
-            yield f"the entry is incomplete: it holds {count} of {getattr(entry.counts, part)} {part}"
+    for part, written in entry.counts:
+        held = len(getattr(entry, part))
+        if held < written or (not held and part != "metrics"):
+            yield f"the entry is incomplete: it holds {held} of {written} {part}"
 
 
 def _slower(old: LaneEntry, new: LaneEntry, factor: float) -> Iterator[str]:

@@ -14,6 +14,7 @@ from core_lanes._execution.task import Outcome
 from core_lanes._findings import Findings, Gate
 from core_lanes._lane import CaseResult, Lane, Plan
 from core_lanes._plugins import unknown
+from core_lanes.views import Grid, Plot, Table, View
 
 
 @dataclass(frozen=True)
@@ -115,6 +116,8 @@ def _findings(lane: Lane[Any], plan: Plan[Any], finished: Sequence[Finished], *,
         gates.append(Gate("has_evidence", False, "no gate was covered; see not_covered"))
     if twice := [name for name, count in Counter(gate.full_name for gate in gates).items() if count > 1]:
         raise PluginError(f"two gates are named {twice[0]!r}")
+    for view in findings.views:
+        _check_view(view)
     not_covered = [
         *(f"{name}: its other gates and figures, since it failed" for name in sorted(_faulty(finished))),
         *(each.outcome.message for each in finished if each.outcome.status == "not_covered"),
@@ -122,6 +125,22 @@ def _findings(lane: Lane[Any], plan: Plan[Any], finished: Sequence[Finished], *,
     ]
     info = json.loads(json.dumps(findings.info, allow_nan=False))
     return replace(findings, gates=gates, not_covered=list(dict.fromkeys(not_covered)), info=info)
+
+
+def _check_view(view: object) -> None:
+    """A malformed view must break its lane now, and not every lane's report later."""
+    if not isinstance(view, View):
+        raise PluginError(f"{view!r} is not a view; use those in core_lanes.views")
+    if isinstance(view, Table):
+        fits = all(len(row) == len(view.columns) for row in view.rows)
+    elif isinstance(view, Grid):
+        fits = [len(row) for row in view.values] == [len(view.columns)] * len(view.rows)
+    elif isinstance(view, Plot):
+        fits = all(not series.band or len(series.band) == len(series.points) for series in view.series)
+    else:
+        return
+    if not fits:
+        raise PluginError(f"the parts of view {view.title!r} differ in length")
 
 
 def _exception_gates(finished: Sequence[Finished]) -> list[Gate]:

@@ -51,6 +51,7 @@ class TimingEntry(_Entry):
 class Counts(_Entry):
     """What the entry held when it was written, so that one that has lost a part is noticed."""
 
+    settings: int
     gates: int
     metrics: int
     cases: int
@@ -114,7 +115,8 @@ def build_scorecard(
 
 def lane_entry(run: LaneRun) -> LaneEntry:
     """Raises ValidationError if the lane's findings are not fit for a scorecard."""
-    findings, cases = run.findings, run.case_digests
+    findings, cases, settings = run.findings, run.case_digests, run.plan.settings.comparable()
+    parts = {"settings": settings, "gates": findings.gates, "metrics": findings.metrics, "cases": cases}
     return LaneEntry.model_validate(
         {
             "version": run.lane.version,
@@ -123,9 +125,9 @@ def lane_entry(run: LaneRun) -> LaneEntry:
             "error": run.fault.message if run.fault else None,
             "digest": run.digest,
             "seed": run.plan.seed,
-            "settings": run.plan.settings.comparable(),
+            "settings": settings,
             "inputs": list(run.inputs),
-            "counts": {"gates": len(findings.gates), "metrics": len(findings.metrics), "cases": len(cases)},
+            "counts": {name: len(part) for name, part in parts.items()},
             "gates": [
                 {"name": gate.full_name, "passed": _plain(gate.passed), "detail": gate.detail}
                 for gate in findings.gates

@@ -51,7 +51,8 @@ def local_sources() -> list[Path]:
 
 
 def installed_versions() -> dict[str, str]:
-    return dict(sorted({each.name: each.version for each in metadata.distributions() if each.name}.items()))
+    described = (distribution.metadata for distribution in metadata.distributions())
+    return dict(sorted((each["Name"], each["Version"]) for each in described if "Name" in each))
 
 
 def _root_of(name: str) -> Path | None:

@@ -109,9 +109,9 @@ def _run(
     with bars.display:
         run = aggregator.run(bars.begin)
     write_atomically(config.out / "scorecard.json", run.scorecard.to_json())
-    write_reports(run, config.out)
     console = terminal.make_console()
     terminal.print_run(console, run)
+    write_reports(run, config.out)
     console.print(printable(f"Wrote {', '.join(OUTPUTS)} in {config.out}"), soft_wrap=True)
     return run.status
 

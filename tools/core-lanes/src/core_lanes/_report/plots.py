@@ -3,6 +3,7 @@
 import io
 import itertools
 import re
+import textwrap
 import warnings
 from dataclasses import dataclass
 
@@ -73,7 +74,8 @@ def _draw_series(figure: Figure, axes: Axes, plot: Plot) -> None:
 
 
 def _draw_frame(axes: Axes, plot: Plot) -> None:
-    axes.set_title(one_line(plot.title), loc="left", fontsize=11, fontweight="bold", wrap=True)
+    # Not `wrap=True`, which reads a title with two dollar signs as maths.
+    axes.set_title(textwrap.fill(one_line(plot.title), 54), loc="left", fontsize=11, fontweight="bold")
     axes.set(xlabel=one_line(plot.x_label), ylabel=one_line(plot.y_label))
     axes.spines[["top", "right"]].set_visible(False)
     axes.grid(color="#e4e4e4", linewidth=0.7)

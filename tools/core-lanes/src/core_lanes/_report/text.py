@@ -6,6 +6,7 @@ from core_lanes.views import Cell, Table
 
 # Controls, bidirectional overrides, lone surrogates and the two code points that XML forbids.
 _UNPRINTABLE = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]")
+_FIGURE = re.compile(r"[-+<>≤≥~]?[\d.]|-?$")
 
 
 def printable(text: str) -> str:
@@ -31,9 +32,5 @@ def cell_text(value: Cell) -> str:
 
 def numeric_columns(table: Table) -> list[bool]:
     """Which columns hold figures, and so are aligned to the right."""
-
-    def is_figure(row: object, column: int) -> bool:
-        cells = list(row) if isinstance(row, list | tuple) else []
-        return column >= len(cells) or bool(re.match(r"[-+<>≤≥~]?[\d.]|-?$", cell_text(cells[column])))
-
-    return [all(is_figure(row, column) for row in table.rows) for column in range(len(table.columns))]
+    columns = zip(*table.rows, strict=True) if table.rows else [()] * len(table.columns)
+    return [all(_FIGURE.match(cell_text(cell)) for cell in column) for column in columns]

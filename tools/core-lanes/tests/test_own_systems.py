@@ -1,0 +1,59 @@
+import pytest
+
+from core_lanes import UsageError
+from core_lanes._own_systems import describe
+
+
+def test_a_factory_in_the_users_repo_runs_beside_the_defaults(cli):
+    result = cli("run", "all", "--system", "toy_adapters:make")
+    assert result.status == 0
+    assert {"notebook.recall", "toy_adapters:make.recall"} <= result.gates().keys()
+
+
+def test_adapters_that_raise_crash_or_babble_are_named_and_the_run_goes_on(cli):
+    causes = {
+        "Raises": "context() raised KeyError: 'lost my index'",
+        "Exits": "context() raised SystemExit",
+        "Crashes": "ended its process (signal 9",
+        "Babbles": "context gave 42; expected text",
+        "Half": "lacks context",
+    }
+    result = cli("run", "all", *(f"--system=toy_adapters:{name}" for name in [*causes, "Sound"]))
+    gates = result.gates()
+    assert result.status == 1
+    assert gates["toy_adapters:Sound.recall"]["passed"]
+    for name, cause in causes.items():
+        assert not gates[f"toy_adapters:{name}.no_exception"]["passed"]
+        assert cause in gates[f"toy_adapters:{name}.no_exception"]["detail"]
+        assert f"toy_adapters:{name}.recall" not in gates
+    assert "toy_adapters.py" in (result.folder / "report.html").read_text()
+
+
+def test_an_adapter_that_hangs_costs_the_time_limit_once(cli):
+    result = cli("run", "all", "--timeout", "1", "--set", "echo.systems=sleeper")
+    assert result.status == 1
+    assert "1 of 1 cases failed: sleeper hung" in result.gates()["sleeper.no_exception"]["detail"]
+
+
+@pytest.mark.usefixtures("inline")
+def test_a_system_that_declines_every_case_is_not_covered_and_not_passed(cli):
+    result = cli("run", "all", "--set", "echo.systems=toy_adapters:Declines")
+    assert result.status == 1
+    assert result.card["lanes"]["echo"]["not_covered"] == ["toy_adapters:Declines: needs a GPU"]
+
+
+def test_a_factory_that_cannot_be_imported_is_bad_usage(cli):
+    result = cli("run", "all", "--system", "toy_adapters:Ghost")
+    assert (result.status, "cannot import system 'toy_adapters:Ghost'" in result.output) == (2, True)
+
+
+@pytest.mark.parametrize(
+    ("factory", "kind"), [("make", "memory"), ("Sound", "memory"), ("Store", "vector-store")]
+)
+def test_the_protocol_is_told_from_the_methods(project, factory, kind):
+    assert describe("mine", f"toy_adapters:{factory}", {"memory", "vector-store"}).kind == kind
+
+
+def test_an_object_of_no_protocol_is_refused_with_what_each_needs(project):
+    with pytest.raises(UsageError, match="a memory has add and context"):
+        describe("mine", "toy_adapters:Half", {"memory", "vector-store"})

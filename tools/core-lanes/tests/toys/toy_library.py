@@ -1,0 +1,5 @@
+"""The user's own code, behind their adapter."""
+
+
+def keep(texts):
+    return texts
