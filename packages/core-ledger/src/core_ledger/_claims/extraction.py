@@ -29,7 +29,7 @@ def extract_claims(extractor: Extractor, text: str, speaker: str | None, occurre
     for claim in claims:
         if claim.span is None and claim.quote is None:
             raise InvalidInputError(
-                f"the extractor's claim on {claim.subject!r:.60} and {claim.predicate!r:.60} has no evidence; "
+                f"the extracted claim {claim.subject!r:.60} {claim.predicate!r:.60} has no evidence; "
                 "give it the span or the quote that states it"
             )
     return claims

@@ -15,6 +15,7 @@ Value: TypeAlias = str | int | float | bool
 MAX_NAME_CHARACTERS = 1_000
 MAX_VALUE_CHARACTERS = 100_000
 MAX_CLAIMS_PER_EVENT = 10_000
+_MAX_INTEGER_BITS = 1_000
 
 _JSON = json.JSONEncoder(ensure_ascii=False, allow_nan=False, separators=(",", ":"))
 
@@ -86,7 +87,7 @@ def as_claim(given: object) -> Claim:
         return given
     if not isinstance(given, Mapping):
         raise InvalidInputError(
-            f"a claim must be a Claim or a mapping with subject, predicate and value, not {type(given).__name__}"
+            f"a claim must be a Claim or a mapping of its fields, not {type(given).__name__}"
         )
     if unknown := sorted(repr(key) for key in given if key not in _KEYS):
         raise InvalidInputError(f"a claim has no field {unknown[0][:60]}; it has {', '.join(sorted(_KEYS))}")
@@ -106,6 +107,8 @@ def _check(claim: Claim) -> None:
     _check_filled(claim.predicate, "a claim's predicate", MAX_NAME_CHARACTERS)
     if isinstance(claim.value, str):
         _check_filled(claim.value, "a claim's value", MAX_VALUE_CHARACTERS)
+    elif isinstance(claim.value, int) and claim.value.bit_length() > _MAX_INTEGER_BITS:
+        raise InvalidInputError("a claim's value is too large a number; give it as text")
     elif not (isinstance(claim.value, int | float) and abs(claim.value) < math.inf):
         raise InvalidInputError(
             f"a claim's value must be text, a finite number or a boolean, not {claim.value!r:.60}; "
@@ -151,7 +154,7 @@ def _located(claim: Claim, text: str) -> list[int]:
 
 
 def encode_claims(claims: Iterable[Claim | Mapping[str, Any]] | None, text: str) -> str | None:
-    """Checks an event's claims and gives their stored form: `[[subject, predicate, value, options?], ...]`."""
+    """Checks an event's claims and gives them as stored: `[[subject, predicate, value, options?], ...]`."""
     if claims is None:
         return None
     if type(claims) is not list and (isinstance(claims, str | Mapping) or not isinstance(claims, Iterable)):

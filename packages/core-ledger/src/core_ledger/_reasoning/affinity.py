@@ -10,7 +10,7 @@ from functools import lru_cache
 
 from core_ledger._claims.knowledge import Knowledge
 from core_ledger._reasoning.lexicon import Concept, lexicon
-from core_ledger._words import terms
+from core_ledger._words import STOP_WORDS, terms
 
 IN_NAME = 1.0
 SAME_NOUN = 0.9
@@ -30,6 +30,10 @@ _USUAL_SHARE = 0.05
 def _name_profile(predicate: str) -> tuple[frozenset[str], tuple[Concept, ...]]:
     words = predicate.split()
     return frozenset(terms(predicate) or words), tuple(lexicon().concepts_of_predicate(predicate))
+
+
+def _answer_kind(concept: Concept) -> str:
+    return "person" if concept.is_person else concept.kind
 
 
 class Affinities:
@@ -76,9 +80,13 @@ class Affinities:
         if term in name:
             return IN_NAME
         score = USUAL_WORDING * self._wording[term].get(predicate, 0.0)
-        if len(parts) > 1 and name.issuperset(terms(" ".join(parts)) or parts):
-            score = SAME_NOUN
-        for concept in lexicon().concepts(term) and self.concepts(predicate):
+        if len(parts) > 1 and (content := [part for part in parts if part not in STOP_WORDS]):
+            in_wording = min(self._wording[part].get(predicate, 0.0) for part in content)
+            score = SAME_NOUN if name.issuperset(content) else USUAL_WORDING * in_wording
+        possible = _name_profile(predicate)[1]
+        if not any(concept in possible or not possible for concept in lexicon().concepts(term)):
+            return score
+        for concept in self.concepts(predicate):
             if term in concept.nouns:
                 score = max(score, SAME_NOUN)
             elif term in concept.related:
@@ -87,8 +95,15 @@ class Affinities:
 
     def of_kind(self, kind: str | None, predicate: str) -> float:
         """Whether the predicate's values can answer "where", "who" or "when"."""
-        kinds = {"person" if c.kind == "mutual" else c.kind for c in self.concepts(predicate)} if kind else ()
-        return KIND_OF_ANSWER if kind in kinds else 0.0
+        possible = _name_profile(predicate)[1]
+        if kind is None or (possible and kind not in map(_answer_kind, possible)):
+            return 0.0
+        return KIND_OF_ANSWER if kind in map(_answer_kind, self.concepts(predicate)) else 0.0
+
+    def is_role(self, term: str, predicate: str) -> bool:
+        """Whether a word stands for the person that the predicate leads to, as "boss" does."""
+        roles = (c for c in lexicon().concepts(term) if c.is_person and (term in c.nouns or "_" in term))
+        return any(concept in self.concepts(predicate) for concept in roles)
 
     def is_mutual(self, predicate: str) -> bool:
         return any(concept.kind == "mutual" for concept in self.concepts(predicate))

@@ -3,14 +3,24 @@
 from collections.abc import Iterator
 from dataclasses import replace
 from functools import cached_property
+from itertools import islice, takewhile
 
 from core_ledger._claims.index import statement
 from core_ledger._claims.keys import value_key
 from core_ledger._claims.knowledge import Knowledge
 from core_ledger._claims.timeline import Fact
+from core_ledger._index.layout import Rows
 from core_ledger._reasoning.affinity import TELLING, Affinities
 from core_ledger._reasoning.paths import Path, Walker
-from core_ledger._reasoning.question import Mention, Token, find_mentions, read_asking, tokenize
+from core_ledger._reasoning.question import (
+    Mention,
+    Token,
+    find_mentions,
+    is_common,
+    is_question,
+    read_asking,
+    tokenize,
+)
 from core_ledger._reasoning.timing import Timing
 from core_ledger._when import Reading
 from core_ledger._when.calendar import DAWN_OF_TIME, END_OF_TIME, Period
@@ -29,8 +39,10 @@ class Inquiry:
         self._request, self._view = state.request, state.view
         self.reading: Reading = state.notes.get("time") or Reading()
         self.knowledge = Knowledge(state.view.db, state.view.namespace, state.request.known_at)
+        self._rows: dict[int, range] = {}
         self.paths: list[Path] | None = None
         """Every path found; None until the entity stage has looked."""
+        self.nominated: list[Rows] = []
         self.shown: dict[Fact, bool] = {}
         """The claims put forward, each with whether it answers the question or is background."""
 
@@ -42,6 +54,10 @@ class Inquiry:
     @cached_property
     def tokens(self) -> list[Token]:
         return tokenize(self._request.query, self.reading)
+
+    @cached_property
+    def is_question(self) -> bool:
+        return is_question(self._request.query, self.tokens)
 
     @cached_property
     def mentions(self) -> list[Mention]:
@@ -102,6 +118,16 @@ class Inquiry:
         present = Timing("open", self._request.now, self._request.as_of)
         return present.select(self.knowledge.timeline(name, predicate)).answers
 
+    @property
+    def anchors_alone(self) -> bool:
+        """Whether the linked names only say when, as Porto does in "who was her boss before Porto"."""
+        return all(name.first in self._clause for name in self.links)
+
+    def has_own_first_name(self, name: list[str]) -> bool:
+        """Whether no other subject's name starts with the same word."""
+        sharing = takewhile(lambda other: other.split()[0] == name[0], self.knowledge.names_from(name[0]))
+        return all(other.split() == name for other in islice(sharing, 2))
+
     @cached_property
     def timing(self) -> Timing:
         reading, request = self.reading, self._request
@@ -136,7 +162,7 @@ class Inquiry:
     @cached_property
     def walker(self) -> Walker:
         # A value that no named subject has, such as "engineer", may just be a word of the question.
-        names = [m for m in self.mentions if m.is_subject or m in self.links or m in self.starts]
+        names = [m for m in self.mentions if m.is_subject or m in self.starts or self._is_plainly_a_value(m)]
         named = {position for mention in names for position in range(mention.first, mention.last + 1)}
         about = [start.name for start in self.starts]
         walker = Walker(self.knowledge, read_asking(self.tokens, named | self._clause), self.timing, about)
@@ -145,6 +171,11 @@ class Inquiry:
             asking = read_asking(self.tokens, named).including({fact.predicate for fact in self.anchors})
             walker = Walker(self.knowledge, asking, self.timing, about)
         return walker
+
+    def _is_plainly_a_value(self, mention: Mention) -> bool:
+        token = self.tokens[mention.first]
+        is_plain_word = mention.first == mention.last and not token.capital and is_common(token.term)
+        return mention in self.links and not is_plain_word
 
     def best_paths(self) -> list[Path]:
         """For each name, its best path and any that comes close, best first."""
@@ -159,7 +190,9 @@ class Inquiry:
     def rows_stating(self, fact: Fact) -> list[int]:
         """The passages of its event that state a claim; all of them if that cannot be told."""
         view = self._view
-        rows = view.rows_of_event(fact.event)
+        if fact.event not in self._rows:
+            self._rows[fact.event] = view.rows_of_event(fact.event)
+        rows = self._rows[fact.event]
         if len(rows) > 1:
             claim = self.knowledge.claim(fact)
             if place := statement(view.event(fact.event).text, claim.value, claim.span):

@@ -12,13 +12,14 @@ from core_ledger._words import stem, terms
 _FRAMING = """
     tell remind recall remember know say said mention note record list give show describe name called please
     kind sort type number one ones thing something anything someone somebody anyone person people place spot
-    favourite favorite preferred best main usual usually primary go get make take use like
-    now nowadays current currently presently moment days today still latest newest recent recently lately anymore
-    new old used previous previously former formerly original originally initially earlier earliest later ever
-    first last next history past back time prior ex longer right actually exactly really even yet way far well
-    happen come end change switch start begin stop order many much long year date information detail idea answer
-    question check confirm find look need want wonder think sure quick ok okay hey thanks sorry let according
-    else whether either overlap point immediately directly given true correct
+    favourite favorite preferred best main usual usually primary go get make take use like now nowadays
+    current currently presently moment days today still latest newest recent recently lately anymore new old
+    used previous previously former formerly original originally initially earlier earliest later ever first
+    last next history past back time prior ex longer right actually exactly really even yet way far well
+    happen come end change switch start begin stop order many much long year date information detail idea
+    answer question check confirm find look need want wonder think sure quick ok okay hey thanks sorry let
+    according else whether either overlap point immediately directly given true correct update news
+    situation background summary summarise summarize going doing stuff fact overview everything
 """
 _LONGEST_IDIOM = 4
 
@@ -29,6 +30,10 @@ class Concept:
     nouns: frozenset[str]
     related: frozenset[str]
     values: frozenset[str]
+
+    @property
+    def is_person(self) -> bool:
+        return self.kind in ("person", "mutual")
 
 
 def _idiom(words: Iterable[str]) -> str:

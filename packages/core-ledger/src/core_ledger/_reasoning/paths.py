@@ -9,7 +9,7 @@ from core_ledger._claims.index import VALUE
 from core_ledger._claims.keys import ALIAS_PREDICATES
 from core_ledger._claims.knowledge import Knowledge
 from core_ledger._claims.timeline import Fact
-from core_ledger._reasoning.affinity import TELLING, Affinities
+from core_ledger._reasoning.affinity import SAME_NOUN, TELLING, Affinities
 from core_ledger._reasoning.lexicon import lexicon
 from core_ledger._reasoning.question import Asking, Mention, Word
 from core_ledger._reasoning.timing import Selection, Timing
@@ -66,6 +66,7 @@ class Walker:
         self.knowledge = knowledge
         self.asking = asking
         self.timing = timing
+        self._steps: dict[tuple[str, tuple[str, ...], str, bool], Step] = {}
         self.affinities = Affinities(knowledge, (word.term for word in asking.words), about)
 
     def extend(self, path: Path, *, guess: bool = False) -> Iterator[Path]:
@@ -77,11 +78,18 @@ class Walker:
             gain = sum(fit) - sum(path.fit)
             if gain < TELLING if path.steps or reverse else gain + kind <= 0:
                 continue
-            step = self._step(ends, predicate, reverse, path)
+            if (key := (path.start.name, ends, predicate, reverse)) not in self._steps:
+                self._steps[key] = self._step(ends, predicate, reverse, path)
+            step = self._steps[key]
             if step.found.answers or step.found.background:
                 steps = (*path.steps, step)
                 cost = _COST_OF_HOP * len(path.steps) + _COST_OF_REVERSE * sum(s.reverse for s in steps)
                 yield Path(path.start, steps, fit, round(sum(fit) + kind - cost, 6))
+
+    def leaves_words(self, path: Path) -> bool:
+        """Whether a further step could still account for more of the question."""
+        pairs = zip(self.asking.words, path.fit, strict=True)
+        return any(fit < SAME_NOUN and word.term not in lexicon().framing for word, fit in pairs)
 
     def _ways_on(self, path: Path, ends: Sequence[str]) -> list[tuple[str, bool]]:
         ways = {(predicate, False) for end in ends for predicate in self.knowledge.predicates_of(end)}
@@ -96,17 +104,14 @@ class Walker:
     def _fit(self, path: Path, predicate: str, reverse: bool, guess: bool) -> tuple[float, ...]:
         words = self.asking.words
         fit = list(path.fit or [0.0] * len(words))
-        places: defaultdict[str, list[int]] = defaultdict(list)
+        rivals: defaultdict[str | None, list[int]] = defaultdict(list)
         for index, word in enumerate(words):
-            # "Ana's manager" is not someone whose manager is Ana.
-            if not (reverse and word.possessed and path.start.is_subject) or self.affinities.is_mutual(
-                predicate
-            ):
-                places[word.term].append(index)
-        for term, indexes in places.items():
-            # A repeated word, as in "manager's manager", needs a step for each use.
-            weakest = min(indexes, key=fit.__getitem__)
-            fit[weakest] = max(fit[weakest], self.affinities.of(term, predicate))
+            if self._may_account_for(word, path, predicate, reverse):
+                rivals[None if self.affinities.is_role(word.term, predicate) else word.term].append(index)
+        for indexes in rivals.values():
+            # "Manager's manager" and "manager's boss" need a step for each word.
+            index = min(indexes, key=lambda index: (fit[index], not words[index].possessed))
+            fit[index] = max(fit[index], self.affinities.of(words[index].term, predicate))
         if guess and not reverse and sum(fit) < TELLING:
             unexplained = [
                 index for index, word in enumerate(words) if self._may_be_relation(word, path.start)
@@ -115,6 +120,16 @@ class Walker:
                 fit[index] = _GUESSED_RELATION
         return tuple(fit)
 
+    def _may_account_for(self, word: Word, path: Path, predicate: str, reverse: bool) -> bool:
+        if not self.affinities.of(word.term, predicate):
+            return False
+        if not (word.possessed and path.start.is_subject):
+            return True
+        # "Ana's dog" is not the dog of someone further on, nor "Ana's manager" someone whom she manages.
+        if path.steps and word.position == path.start.last + 2:
+            return False
+        return not reverse or self.affinities.is_mutual(predicate)
+
     def _may_be_relation(self, word: Word, start: Mention) -> bool:
         """An unknown word beside the name, as in "where does Ana's sweetheart live"."""
         near = start.first - _WORDS_AROUND_NAME <= word.position <= start.last + _WORDS_AROUND_NAME
@@ -122,11 +137,15 @@ class Walker:
 
     def is_known(self, word: Word) -> bool:
         """Whether the word names some attribute, in English or in this namespace."""
-        return lexicon().is_attribute(word.term) or self.names_a_predicate(word)
+        return lexicon().is_attribute(word.term) or self._names_a_predicate(word, TELLING)
 
-    def names_a_predicate(self, word: Word) -> bool:
+    def is_attribute(self, word: Word) -> bool:
+        """Whether the word is the very name of some attribute."""
+        return lexicon().is_attribute(word.term) or self._names_a_predicate(word, SAME_NOUN)
+
+    def _names_a_predicate(self, word: Word, least: float) -> bool:
         return any(
-            self.affinities.of(word.term, predicate) >= TELLING for predicate in self.knowledge.predicates
+            self.affinities.of(word.term, predicate) >= least for predicate in self.knowledge.predicates
         )
 
     def _step(self, ends: Sequence[str], predicate: str, reverse: bool, path: Path) -> Step:

@@ -10,7 +10,7 @@ from core_ledger._claims.keys import name_words
 from core_ledger._claims.knowledge import Knowledge
 from core_ledger._reasoning.lexicon import lexicon
 from core_ledger._when import Reading
-from core_ledger._words import stem, terms
+from core_ledger._words import stem, terms, words
 
 MAX_TOKENS = 200
 _MAX_NAMESAKES = 4
@@ -19,6 +19,9 @@ _SELF_NAMES = ("user", "the user", "me", "i", "self")
 _CHUNK = re.compile(r"[^\s!-/:-@\[-`{-~’‘“”—]+[+#]*")
 _BEFORE_FOCUS = frozenset({"what", "which", "whose"})
 _BEFORE_POSSESSED = frozenset({"s", "my", "our", "his", "her", "their", "its"})
+_ASKING = frozenset(
+    words("what which who whom whose where when how why is are was were do does did has have can")
+)
 _KIND_ASKED = {"where": "place", "who": "person", "whom": "person", "when": "time"}
 
 
@@ -84,6 +87,12 @@ def _only_frames(tokens: Sequence[Token], position: int) -> bool:
     return word in ("i", "we") and following in ("know", "wonder", "forget", "forgot", "ask")
 
 
+def is_question(query: str, tokens: Sequence[Token]) -> bool:
+    """Whether this is a question in English. Nothing is ruled out for a remark, or in another language."""
+    asks = [token for token in tokens if token.word in _ASKING]
+    return any(token.opens_sentence or token.word.startswith("wh") or "?" in query for token in asks)
+
+
 def is_common(term: str) -> bool:
     known = lexicon()
     return not term or term in known.framing or bool(known.concepts(term))
@@ -143,7 +152,9 @@ def find_mentions(knowledge: Knowledge, tokens: Sequence[Token]) -> list[Mention
     mentions: list[Mention] = []
     position = 0
     while position < len(tokens):
-        found = _longest_name(knowledge, tokens, position)
+        token = tokens[position]
+        may_open_name = token.term or token.word == "the" or (token.capital and token.word not in _ASKING)
+        found = _longest_name(knowledge, tokens, position) if may_open_name else None
         last = found.last if found else position
         names = [found.name, *knowledge.owners(found.name)] if found else []
         if not found and position not in in_longer_name and not is_common(tokens[position].term):
@@ -168,7 +179,7 @@ class Asking:
 
     words: tuple[Word, ...]
     kind: str | None
-    """"place", "person" or "time", where the question word says so."""
+    """"place", "person", "time" or "amount", where the question word says so."""
 
     def including(self, predicates: set[str]) -> "Asking":
         """As if the question had also named these predicates."""
@@ -207,15 +218,23 @@ def read_asking(tokens: Sequence[Token], skipped: set[int]) -> Asking:
     # Names and framing words may stand inside an idiom, as in "call Porto home".
     kept = [position for position in range(len(tokens)) if position not in skipped]
     remaining = [plain[position] for position in kept]
-    words, index = [], 0
+    found, index = [], 0
     while index < len(kept):
-        term, length = known.idiom_at(remaining, index) or (tokens[kept[index]].term, 1)
-        if term:
-            words.append(Word(term, kept[index], kept[index] in required, kept[index] in possessed))
+        position = kept[index]
+        idiom, length = known.idiom_at(remaining, index) or (None, 1)
+        if term := idiom or tokens[position].term:
+            found.append(Word(term, position, position in required, position in possessed))
         index += length
-    kind = next(
-        (_KIND_ASKED.get(word) for word in plain if word in _KIND_ASKED or word in _BEFORE_FOCUS), None
-    )
-    if kind == "place" and remaining[-1:] == ["from"] and not words:
-        words.append(Word("origin", kept[-1]))
-    return Asking(tuple(words), kind)
+    kind = _kind_asked(plain)
+    if kind == "place" and remaining[-1:] == ["from"]:
+        found.append(Word("come_from", kept[-1]))
+    return Asking(tuple(found), kind)
+
+
+def _kind_asked(plain: list[str]) -> str | None:
+    for word, following in zip(plain, [*plain[1:], ""], strict=False):
+        if (word, following) == ("how", "much"):
+            return "amount"
+        if word in _KIND_ASKED or word in _BEFORE_FOCUS:
+            return _KIND_ASKED.get(word)
+    return None

@@ -52,7 +52,7 @@ class Entities:
 
 @dataclass(frozen=True, slots=True)
 class Graph:
-    """Follows relations on from the entity stage's claims, while each hop accounts for more of the question."""
+    """Follows relations from the named entities, while each hop accounts for more of the question."""
 
     max_hops: int = 4
     width: int = 6
@@ -63,10 +63,14 @@ class Graph:
         inquiry = Inquiry.of(state)
         if inquiry.paths is None or not inquiry.mentions:
             return
+        if any(not inquiry.walker.leaves_words(path) for path in inquiry.paths) and len(inquiry.starts) == 1:
+            return
         walker, before = inquiry.walker, len(inquiry.paths)
         frontier = [path for start in inquiry.starts for path in walker.extend(Path(start), guess=True)]
         for _ in range(self.max_hops - 1):
-            promising = [path for path in frontier if max(path.fit, default=0) >= TELLING]
+            promising = [
+                path for path in frontier if max(path.fit, default=0) >= TELLING and walker.leaves_words(path)
+            ]
             best = sorted(promising, key=lambda path: -path.score)[: self.width]
             frontier = [longer for path in best for longer in walker.extend(path)]
             inquiry.paths += frontier
@@ -107,9 +111,13 @@ def _put_forward(state: RecallState, inquiry: Inquiry) -> None:
         for row in set(inquiry.rows_stating(fact)) - placed:
             signals["graph" if channel == "graph" else "entities"][row] = score
             placed.add(row)
+    # The graph stage may overrule the entity stage, whose rows are then withdrawn.
+    state.nominated = [rows for rows in state.nominated if not any(rows is own for own in inquiry.nominated)]
+    others = len(state.nominated)
     for name, values in signals.items():
         state.signals.pop(name, None)
         state.add_row_signal(name, values)
+    inquiry.nominated = state.nominated[others:]
 
 
 @dataclass(frozen=True, slots=True)

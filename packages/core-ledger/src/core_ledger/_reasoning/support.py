@@ -8,6 +8,7 @@ from core_ledger._reasoning.inquiry import Inquiry
 from core_ledger._reasoning.lexicon import lexicon
 from core_ledger._reasoning.text import TextEvidence
 from core_ledger._reasoning.verdict import judge_claims
+from core_ledger._words import terms
 from core_ledger.pipeline._state import RecallState
 
 # With fewer claims an event than this, most of what is known stands only in the text.
@@ -61,6 +62,8 @@ class Shortcut:
         elif verdict == "supported" and text.remarks is not None and len(text.remarks) <= _FEW_REMARKS:
             state.notes["settled"] = True
             state.add_row_signal("entities.remark", dict.fromkeys(text.remarks, _REMARK))
+            # Packing cuts a passage that does not fit down to the sentences with these terms.
+            state.terms = {term: 1.0 for fact in inquiry.shown for term in terms(fact.value)}
         if verdict in ("supported", "partial"):
             state.add_row_signal("entities.prompt", dict.fromkeys(_prompts(state, inquiry), _PROMPT))
 

@@ -1,72 +1,56 @@
 """What the text itself, claims aside, says about whether a question can be answered."""
 
-import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterator
 from functools import cached_property
 
-import numpy as np
-
 from core_ledger._capsule import Support
-from core_ledger._claims.keys import name_words
-from core_ledger._index.layout import Rows
+from core_ledger._claims.index import wording
+from core_ledger._claims.keys import name_key, name_words
+from core_ledger._claims.timeline import Fact
 from core_ledger._index.writer import Kind
+from core_ledger._passages import sentences
 from core_ledger._reasoning.inquiry import Inquiry
 from core_ledger._reasoning.lexicon import lexicon
+from core_ledger._reasoning.lookup import is_stranger, rows_naming
 from core_ledger._reasoning.question import capitalised_runs, is_common, is_first_person
-from core_ledger._words import stem, terms
+from core_ledger._words import stem, terms, words
 from core_ledger.pipeline._state import Candidate, RecallState
 
-_NO_ROWS: Rows = np.empty(0, np.intp)
-_SAMPLED_PASSAGES = 6
-_READ_PASSAGES = 400
+_READ_PASSAGES = 60
+_SENSES_OF_A_SPECIFIC_WORD = 2
 _JUDGED_CANDIDATES = 5
 _ENOUGH_OF_THE_QUESTION = 0.6
-_CAPITALISED_PAIR = re.compile(r"(?=\b([^\W\d_a-z]\w+ [^\W\d_a-z]\w+))")
 _BEFORE_SUBJECT = frozenset({"does", "did", "has"})
-
-
-def _among(rows: Rows, others: Rows) -> Rows:
-    """The rows that are also in `others`; both are ascending."""
-    if not len(others):
-        return _NO_ROWS
-    found: Rows = rows[others[np.searchsorted(others, rows).clip(max=len(others) - 1)] == rows]
-    return found
+_ONESELF = frozenset({"i", "me", "my", "mine", "myself", "our"})
+_THIRD_PERSON = frozenset({"he", "she", "his", "her", "they", "their", "it", "its"})
 
 
 class TextEvidence:
-    def __init__(self, state: RecallState, inquiry: Inquiry) -> None:
-        self._state, self._view, self._inquiry = state, state.view, inquiry
+    def __init__(self, state: RecallState) -> None:
+        self._state, self._view, self._inquiry = state, state.view, Inquiry.of(state)
 
-    def rows_naming(self, words: Sequence[str]) -> Rows:
-        """The passages that hold all the words of a name, or that someone of that name spoke."""
-        written = self._holding_all([term for term in map(stem, words) if term], Kind.WORD)
-        spoken = self._holding_all(words, Kind.SPEAKER)
-        rows = np.union1d(written, spoken) if len(spoken) and len(written) else max(written, spoken, key=len)
-        allowed = self._state.allowed
-        return rows if allowed is None else rows[allowed[rows]]
+    @classmethod
+    def of(cls, state: RecallState) -> "TextEvidence":
+        text: TextEvidence = state.notes.get("text") or state.notes.setdefault("text", cls(state))
+        return text
 
-    def _holding_all(self, wanted: Sequence[str], kind: Kind) -> Rows:
-        rows = self._view.postings(wanted[0], kind) if wanted else _NO_ROWS
-        for term in wanted[1:]:
-            rows = _among(rows, self._view.postings(term, kind)) if len(rows) else rows
-        return rows
-
-    @cached_property
-    def names(self) -> list[list[str]]:
-        """The proper names in the question, each as its words."""
-        tokens = self._inquiry.tokens
-        return [[tokens[position].word for position in run] for run in capitalised_runs(tokens)]
+    def _rows_about(self, entity: str) -> list[int]:
+        """By any of its names, or by its first name where that is its own; and with a wanted term."""
+        names = [name for known in self._inquiry.knowledge.names(entity) if (name := name_words(known))]
+        names = [
+            name[:1] if len(name) > 1 and self._inquiry.has_own_first_name(name) else name for name in names
+        ]
+        return rows_naming(self._state, names, sorted(self._wanted)) if self._wanted else []
 
     def names_only_strangers(self) -> bool:
         """Whether the question is about someone or something that the namespace has never heard of."""
-        inquiry = self._inquiry
-        if is_first_person(inquiry.tokens):
+        inquiry, tokens = self._inquiry, self._inquiry.tokens
+        if is_first_person(tokens) or not inquiry.is_question or any(m.is_subject for m in inquiry.mentions):
             return False
-        values = {m.name for m in inquiry.mentions if not m.is_subject}
-        names = [name for name in self.names if " ".join(name) not in values] or self._lower_case_subjects()
-        if not names or not all(self._is_stranger(name) for name in names):
-            return False
-        return not any(mention.is_subject for mention in inquiry.mentions)
+        values = {mention.name for mention in inquiry.mentions}
+        runs = ([tokens[position].word for position in run] for run in capitalised_runs(tokens))
+        names = [name for name in runs if " ".join(name) not in values] or self._lower_case_subjects()
+        return bool(names) and all(is_stranger(self._state, name) for name in names)
 
     def _lower_case_subjects(self) -> list[list[str]]:
         """Where claims exist: an unusual word in the place of a subject, as in "where does zed live"."""
@@ -80,65 +64,91 @@ class TextEvidence:
             if not is_common(token.term) and (before in _BEFORE_SUBJECT or after == "s")
         ]
 
-    def _is_stranger(self, name: list[str]) -> bool:
-        if len(self.rows_naming(name)):
-            return False
-        # "Ana Silva" may be the Ana of these pages, unless each Ana here has another surname.
-        parts = [word for word in name if not is_common(stem(word)) or len(name) == 1]
-        return bool(parts) and all(self._only_in_other_names(word) for word in parts)
+    @cached_property
+    def _wanted(self) -> set[str]:
+        """The terms in which someone might speak of what is asked."""
+        known, inquiry = lexicon(), self._inquiry
+        answering = {fact.predicate for fact, answers in inquiry.shown.items() if answers}
+        asked = {word.term for word in inquiry.walker.asking.words}.union(
+            *map(terms, answering)
+        ) - known.framing
+        meant = {concept for name in answering for concept in inquiry.walker.affinities.concepts(name)}
+        for term in asked if not meant else ():
+            named = [concept for concept in known.concepts(term) if term in concept.nouns]
+            meant.update(named or known.concepts(term))
+        related = {term for concept in meant for term in concept.nouns | concept.related}
+        specific = {term for term in related if len(known.concepts(term)) <= _SENSES_OF_A_SPECIFIC_WORD}
+        typical = {value for concept in meant for value in concept.values} if not answering else set()
+        return {term for term in asked | specific | typical if "_" not in term} - known.framing
 
-    def _only_in_other_names(self, word: str) -> bool:
-        rows = self.rows_naming([word])
-        for row in rows[:: max(1, len(rows) // _SAMPLED_PASSAGES)].tolist():
-            speaker = self._view.event(self._view.event_id(row)).speaker or ""
-            pairs = [*_CAPITALISED_PAIR.findall(self._view.text(row)), speaker]
-            if not any(
-                word in pair and len(pair) > 1 and all(map(stem, pair)) for pair in map(name_words, pairs)
-            ):
-                return False
-        return True
+    @cached_property
+    def remarks(self) -> list[int] | None:
+        """Passages that speak of the entities and of what is asked, with no claim drawn from those words.
 
-    def _rows_about(self, entities: Iterable[str]) -> Rows:
-        names = {name for entity in entities for name in self._inquiry.knowledge.names(entity)}
-        return np.unique(
-            np.concatenate([_NO_ROWS, *(self.rows_naming(name.split()) for name in sorted(names))])
+        None when too much was said of the entities to read it all.
+        """
+        inquiry, view = self._inquiry, self._view
+        starts = {start.name for start in inquiry.starts}
+        answering = [fact for fact, answers in inquiry.shown.items() if answers]
+        shown = {row for fact in inquiry.shown for row in inquiry.rows_stating(fact)} if answering else set()
+        found: set[int] = set()
+        for entity in sorted(starts.union(fact.subject for fact in answering)):
+            rows = [row for row in self._rows_about(entity) if row not in shown]
+            if len(rows) <= _READ_PASSAGES:
+                events = dict(zip(rows, map(view.event_id, rows), strict=True))
+                view.load(events.values())
+                found.update(row for row in rows if self._remarks_on(row, events[row], entity))
+            elif entity in starts:
+                return None
+        return sorted(found)
+
+    def _remarks_on(self, row: int, event_id: int, entity: str) -> bool:
+        event, layout = self._view.event(event_id), self._view.layout
+        text = event.text[layout.start[row] : layout.end[row]]
+        knowledge = self._inquiry.knowledge
+        facts = knowledge.facts_of_event(event.id, event.claims, event.occurred_at)
+        claimed = " ".join(
+            wording(event.text, c.value, c.span, alone=False) for c in map(knowledge.claim, facts)
+        )
+        return any(
+            sentence not in claimed and not self._wanted.isdisjoint(terms(sentence))
+            for sentence in self._sentences_about(text, event.speaker, entity)
         )
 
-    def may_answer(self) -> bool:
-        """Whether text that no claim was drawn from speaks both of the entity and of what is asked."""
-        inquiry, view, known = self._inquiry, self._view, lexicon()
-        rows = self._rows_about(start.name for start in inquiry.starts)
-        if is_first_person(inquiry.tokens) or len(rows) > _READ_PASSAGES:
-            return True  # too much was said to rule it out
-        asked = [word for word in inquiry.walker.asking.words if word.term not in known.framing]
-        asked = [word for word in asked if word.required] or asked
-        wanted = {part for word in asked for part in word.term.split("_")}
-        for word in asked:
-            for concept in known.concepts(word.term):
-                wanted |= concept.values | (concept.nouns if word.term in concept.nouns else set())
-        view.load(map(view.event_id, rows.tolist()))
-        for row in rows.tolist():
-            held = set(terms(view.text(row)))
-            if view.event(view.event_id(row)).claims is None:
-                if not wanted.isdisjoint(held):
-                    return True
-            elif all(word.term in held for word in asked):
-                return True
-        return False
+    def _sentences_about(self, text: str, speaker: str | None, entity: str) -> Iterator[str]:
+        own = {word for name in self._inquiry.knowledge.names(entity) for word in name.split() if stem(word)}
+        if speaker and not own.isdisjoint(name_words(speaker)):
+            own |= _ONESELF
+        for start, end in sentences(text):
+            if not own.isdisjoint(words(text[start:end])):
+                own |= _THIRD_PERSON
+                yield text[start:end]
+
+    def is_reply(self, row: int, question_row: int, fact: Fact) -> bool:
+        """Whether a passage that states a claim leans on the question before it."""
+        asked, said = (set(terms(self._view.text(each))) for each in (question_row, row))
+        subject = set(terms(fact.subject))
+        speaker = name_key(self._view.event(fact.event).speaker or "")
+        if not subject <= said and speaker != fact.subject:
+            return True
+        return not self._wanted.isdisjoint(asked) and (subject <= asked or self._wanted.isdisjoint(said))
 
     def on_topic(self, candidates: list[Candidate]) -> list[Candidate]:
-        """Once claims have answered: their passages, and the text that speaks of the same entities."""
-        inquiry, view = self._inquiry, self._view
-        if is_first_person(inquiry.tokens):
-            return candidates
-        stating = {fact.event for fact in inquiry.shown}
-        subjects = {fact.subject for fact in inquiry.shown}
-        about = set(self._rows_about(subjects).tolist())
+        """Leaves out the passages whose claims are all about entities that the question does not touch."""
+        inquiry, view, knowledge = self._inquiry, self._view, self._inquiry.knowledge
+        touched = {fact.subject for fact in inquiry.shown} | {mention.name for mention in inquiry.mentions}
+        names = {name for entity in touched for name in knowledge.names(entity)}
         view.load(candidate.event_id for candidate in candidates)
-        return [c for c in candidates if c.event_id in stating or c.row in about]
+
+        def is_relevant(candidate: Candidate) -> bool:
+            event = view.event(candidate.event_id)
+            facts = knowledge.facts_of_event(event.id, event.claims, event.occurred_at)
+            return not facts or any(fact.subject in names or fact.name in names for fact in facts)
+
+        return list(filter(is_relevant, candidates))
 
     def judge(self) -> Support:
-        """ "supported" when one of the best passages holds most of the question's words, by rarity."""
+        """Supported when one of the best passages holds most of the question's words, weighed by rarity."""
         state, view = self._state, self._view
         if not state.candidates:
             return "none"

@@ -13,7 +13,10 @@ _MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct",
 _WEEKDAYS = ("monday", "tuesday", "wednesday", "thursday", "friday", "saturday", "sunday")
 # Northern meteorological seasons, by their first month.
 _SEASONS = {"spring": 3, "summer": 6, "autumn": 9, "fall": 9, "winter": 12}
-_NUMBERS = ("one", "two", "three", "four", "five", "six", "seven", "eight", "nine", "ten", "eleven", "twelve")
+_NUMBERS = (
+    *("one", "two", "three", "four", "five", "six", "seven", "eight", "nine", "ten", "eleven", "twelve"),
+    *("thirteen", "fourteen", "fifteen", "sixteen", "seventeen", "eighteen", "nineteen", "twenty"),
+)
 _COUNTS = {"a": 1, "an": 1} | {word: number for number, word in enumerate(_NUMBERS, 1)}
 _VAGUE_COUNTS = {"couple": (2, 3), "few": (2, 5), "several": (3, 7)}
 _DAYS_IN = {"day": 1, "week": 7, "weekend": 7, "month": 31, "quarter": 92, "year": 366}
@@ -31,6 +34,7 @@ _UNIT = r"(?P<unit>day|weekend|week|month|quarter|year)"
 _COUNT = rf"(?:a\s+)?(?P<count>\d{{1,3}}|{'|'.join([*_COUNTS, *_VAGUE_COUNTS])})(?:\s+of)?"
 _STEP = r"(?P<step>this past|this coming|last|previous|this|next)"
 _WEEKDAY = rf"(?P<weekday>{'|'.join(_WEEKDAYS)})"
+_TODAY = "today|tonight|this (?:morning|afternoon|evening)"
 _SEASON = rf"(?P<season>{'|'.join(_SEASONS)})"
 # A bare "May", "march" or "2019" is a time only after a word that leads into one.
 _LEAD_IN = re.compile(
@@ -131,6 +135,10 @@ def _stepped(found: _Groups, today: date) -> Period:
     return shifted(today, found["unit"], _STEPS[found["step"]])
 
 
+def _before_last(found: _Groups, today: date) -> Period:
+    return shifted(today, found["unit"], -2)
+
+
 def _weekday(found: _Groups, today: date) -> Period:
     ahead = _WEEKDAYS.index(found["weekday"]) - today.weekday()
     step = _STEPS.get(found.get("step", ""))
@@ -159,6 +167,7 @@ def _rules() -> tuple[_Rule, ...]:
         (rf"{_MONTH}{_OF_YEAR}", _month, False),
         (rf"{_SEASON}{_OF_YEAR}", _season, False),
         (rf"q(?P<quarter>[1-4]){_OF_YEAR}", _quarter, False),
+        (rf"the\s+{_UNIT}\s+before\s+last", _before_last, False),
         (rf"{_COUNT}\s+{_UNIT}s?\s+(?:ago|back)", _ago, False),
         (rf"(?:the\s+)?(?:past|last)\s+{_COUNT}\s+{_UNIT}s", _recent, False),
         (rf"the\s+(?:past|last)\s+(?!weekend){_UNIT}(?!\s+(?:of|before))", _recent, False),
@@ -166,7 +175,7 @@ def _rules() -> tuple[_Rule, ...]:
         (rf"{_STEP}\s+{_WEEKDAY}", _weekday, False),
         (rf"{_STEP}\s+{_SEASON}", _season, False),
         (rf"(?!this\s+may){_STEP}\s+{_MONTH}", _month, False),
-        (rf"(?P<name>{'|'.join(_NAMED_DAYS)}|today|tonight|this (?:morning|afternoon|evening))", _named_day, False),
+        (rf"(?P<name>{'|'.join(_NAMED_DAYS)}|{_TODAY})", _named_day, False),
         (rf"{_MONTH}(?!['’]s)", _month, True),
         (_WEEKDAY, _weekday, True),
         (r"(?P<season>spring|summer|autumn|winter|(?<=the )fall(?! of))", _season, True),

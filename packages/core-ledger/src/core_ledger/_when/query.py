@@ -24,7 +24,7 @@ _HISTORICAL = _any_of(
     "|in the past|back then|at the time|at first|over time|over the years|so far|prior|before|ex|no longer"
 )
 _PAST_TENSE = _any_of(r"did|was|were|had|when|first|ha(?:s|ve) .{1,60}(?:ed|been)|how long|order")
-_PRESENT_TENSE = _any_of(r"is|are|am|does|do|(?:what|who|where)['’]s")
+_PRESENT_TENSE = _any_of(r"is|are|am|does|do|(?:what|who|where)['’]s|who [a-z]+s")
 _ANCHOR = re.compile(
     r"\b(?:(?P<before>before|prior to|until|till|ahead of|preceding|preceded)"
     r"|(?P<after>after|since|following)"

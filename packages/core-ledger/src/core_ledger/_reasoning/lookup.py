@@ -1,0 +1,80 @@
+"""Finds the passages that name someone, without reading whole posting lists."""
+
+import re
+from collections.abc import Iterable, Sequence
+
+import numpy as np
+
+from core_ledger._claims.keys import name_words
+from core_ledger._events import SEQUENCE_MASK
+from core_ledger._index.writer import Kind
+from core_ledger._reasoning.question import is_common
+from core_ledger._words import stem
+from core_ledger.pipeline._state import RecallState
+
+_SAMPLED_PASSAGES = 6
+_CHANCE_MEETINGS = 40
+_CAPITALISED_PAIR = re.compile(r"(?=\b([^\W\d_a-z]\w+ [^\W\d_a-z]\w+))")
+
+
+def _joined(state: RecallState, operator: str, kind: Kind, wanted: Iterable[str]) -> str:
+    prefix = f"{state.view.namespace.id}{kind}"
+    quoted = ['"' + (prefix + term).replace('"', '""') + '"' for term in wanted if term]
+    return f"({f' {operator} '.join(quoted)})" if quoted else ""
+
+
+def rows_naming(state: RecallState, names: Iterable[Sequence[str]], any_of: Iterable[str] = ()) -> list[int]:
+    """The allowed passages that hold all the words of a name, or that someone of that name spoke.
+
+    With `any_of`, only those that also hold one of these terms.
+    """
+    ways = [
+        way
+        for name in names
+        for way in (
+            _joined(state, "AND", Kind.WORD, map(stem, name)),
+            _joined(state, "AND", Kind.SPEAKER, name),
+        )
+        if way
+    ]
+    if not ways:
+        return []
+    clauses = [f"({' OR '.join(ways)})", _joined(state, "OR", Kind.WORD, any_of)]
+    numbers = state.view.db.execute(
+        f"SELECT group_concat(rowid & {SEQUENCE_MASK}) FROM passage_terms WHERE passage_terms MATCH ?",
+        (" AND ".join(filter(None, clauses)),),
+    ).get
+    rows = state.view.layout.rows_of_numbers(np.array(numbers.split(",") if numbers else [], np.int64))
+    found: list[int] = (rows if state.allowed is None else rows[state.allowed[rows]]).tolist()
+    return found
+
+
+def _speaker_and_text(state: RecallState, row: int) -> tuple[str, str]:
+    view = state.view
+    return view.event(view.event_id(row)).speaker or "", view.text(row)
+
+
+def is_stranger(state: RecallState, name: list[str]) -> bool:
+    """Whether the namespace has never heard of a name."""
+    rows = rows_naming(state, [name])
+    if len(rows) > (_CHANCE_MEETINGS if len(name) > 1 else 0):
+        return False
+    # The two halves of a name may meet in a passage as halves of two other names.
+    whole = f" {' '.join(name)} "
+    if any(
+        whole in f" {' '.join(name_words(text))} " for row in rows for text in _speaker_and_text(state, row)
+    ):
+        return False
+    # "Ana Silva" may be the Ana of these pages, unless each Ana here has another surname.
+    parts = [word for word in name if not is_common(stem(word))]
+    return bool(parts) and all(_only_in_other_names(state, word) for word in parts)
+
+
+def _only_in_other_names(state: RecallState, word: str) -> bool:
+    rows = rows_naming(state, [[word]])
+    for row in rows[:: max(1, len(rows) // _SAMPLED_PASSAGES)]:
+        speaker, text = _speaker_and_text(state, row)
+        pairs = map(name_words, [speaker, *_CAPITALISED_PAIR.findall(text)])
+        if not any(word in pair and len(pair) > 1 and all(map(stem, pair)) for pair in pairs):
+            return False
+    return True

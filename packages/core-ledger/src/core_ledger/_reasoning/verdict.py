@@ -1,0 +1,61 @@
+"""Whether the claims that were found answer the question."""
+
+from core_ledger._capsule import Support
+from core_ledger._reasoning.affinity import SAME_NOUN, TELLING
+from core_ledger._reasoning.inquiry import Inquiry
+from core_ledger._reasoning.lexicon import lexicon
+from core_ledger._reasoning.paths import Path, Walker
+from core_ledger._reasoning.question import Word
+
+
+def judge_claims(inquiry: Inquiry) -> Support | None:
+    """None when the question is not about anything that claims know."""
+    if inquiry.paths is None or not inquiry.mentions:
+        return None
+    paths = inquiry.best_paths()
+    verdicts = {
+        _judge_path(inquiry.walker, next((path for path in paths if path.start == start), Path(start)))
+        for start in inquiry.starts
+    }
+    if inquiry.links and not inquiry.anchors_alone:
+        # The question names both ends of a claim, as in "when did Ana move to Porto".
+        return "partial" if "none" in verdicts else "supported"
+    if verdicts == {"supported"}:
+        return "supported"
+    if not any(start.is_subject for start in inquiry.starts):
+        return None
+    return "none" if verdicts == {"none"} else "partial"
+
+
+def _judge_path(walker: Walker, path: Path) -> Support:
+    words = walker.asking.words
+    fit = dict(zip(words, path.fit or [0.0] * len(words), strict=True))
+    telling = [word for word in words if word.term not in lexicon().framing]
+    met = {word: fit[word] for word in telling if fit[word] >= TELLING}
+    answers = path.steps[-1].found.answers if path.steps else []
+    if not telling:
+        return "supported" if answers else "partial"
+    if not met:
+        return "none"
+    missing = [word for word in telling if word not in met and word.required and walker.is_attribute(word)]
+    if missing:
+        return "none" if _is_about_something_else(met, missing) else "partial"
+    if walker.asking.kind == "amount" and answers and not any(c.isdigit() for f in answers for c in f.value):
+        return "none" if max(met.values()) < SAME_NOUN else "partial"
+    return "supported" if answers else "partial"
+
+
+def _is_about_something_else(met: dict[Word, float], missing: list[Word]) -> bool:
+    """Whether the words that a path accounts for were meant for the attribute that it lacks.
+
+    In "what instrument does Ana play" and "where does Ana's sister live", Ana's sport and home are no help.
+    """
+    known = lexicon()
+    meant = {
+        concept for word in missing for concept in known.concepts(word.term) if word.term in concept.nouns
+    }
+    through_someone = any(word.possessed for word in missing) and any(concept.is_person for concept in meant)
+    if through_someone and not any(word.possessed for word in met):
+        return True
+    own = [fit for word, fit in met.items() if word.required or meant.isdisjoint(known.concepts(word.term))]
+    return sum(own) < SAME_NOUN and not any(word.required for word in met)

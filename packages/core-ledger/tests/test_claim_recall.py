@@ -1,0 +1,230 @@
+"""Recall over claims, on a small model-written story."""
+
+import pytest
+
+from core_ledger import Claim, Ledger
+from core_ledger.pipeline import Pipeline, Reinforcement
+
+NOW = "2026-06-15"
+STORY = [
+    ("lisbon", "2025-01-10", "Ana", "I have a flat in Lisbon.", "Ana Reis|lives_in|Lisbon"),
+    ("acme", "2025-02-01", "Ana", "I signed with Acme.", "Ana Reis|employer|Acme"),
+    ("porto", "2026-04-18", "Ana", "I moved to Porto.", "Ana Reis|lives_in|Porto"),
+    ("globex", "2026-05-20", "Ana", "First day at Globex!", "Ana Reis|employer|Globex"),
+    ("boss", "2026-05-21", "Ana", "Rui Melo runs my team.", "Ana Reis|manager|Rui Melo"),
+    ("tennis", "2026-05-22", "Ana", "I play tennis on Sundays.", "Ana Reis|plays|tennis"),
+    ("faro", "2025-03-01", "Rui", "Settled in Faro at last.", "Rui Melo|lives_in|Faro"),
+    ("chief", "2025-03-02", "Rui", "Eva Luz signs off my leave.", "Rui Melo|manager|Eva Luz"),
+    ("braga", "2025-03-03", "Eva", "Braga suits me.", "Eva Luz|lives_in|Braga"),
+    ("oslo", "2024-01-01", None, "Globex opened in Oslo.", "Globex|headquarters|Oslo"),
+    (
+        "pg",
+        "2025-01-01",
+        None,
+        "The billing service keeps its data in Postgres.",
+        "billing service|db|Postgres",
+    ),
+    ("owner", "2025-01-02", None, "Eva looks after the billing service.", "billing service|owned_by|Eva Luz"),
+    ("dep", "2025-01-03", None, "Checkout calls the billing service.", "checkout|depends_on|billing service"),
+    ("port-a", "2025-06-01", None, "Checkout listens on 8080.", "checkout|port|8080"),
+    ("port-b", "2025-06-01", None, "No, checkout is bound to 9090.", "checkout|port|9090"),
+    ("glaze", "2025-07-01", "Eva", "My kiln fires at 1200 degrees.", "Eva Luz|attr_17|1200"),
+    ("beijing", "2025-08-01", None, "王伟住在北京。", "王伟|住在|北京"),
+    ("chat", "2026-05-01", "Rui", "I adopted a greyhound.", None),
+]
+
+
+def remember_story(ledger):
+    for source_id, day, speaker, text, claim in STORY:
+        claims = [Claim(*claim.split("|"))] if claim else []
+        ledger.remember(
+            "n", text, source_id=source_id, speaker=speaker, occurred_at=day, recorded_at=day, claims=claims
+        )
+
+
+@pytest.fixture(scope="module")
+def story():
+    with Ledger.open(":memory:") as ledger:
+        remember_story(ledger)
+        yield ledger
+
+
+@pytest.fixture
+def ledger():
+    with Ledger.open(":memory:") as opened:
+        remember_story(opened)
+        yield opened
+
+
+def shown(ledger, query, budget=300, **options):
+    return {
+        item.source_id: item.status for item in ledger.recall("n", query, budget, now=NOW, **options).items
+    }
+
+
+@pytest.mark.parametrize(
+    ("query", "expected"),
+    [
+        ("Where does Ana live?", {"porto": None}),
+        ("which town does ana reis call home", {"porto": None}),
+        ("Who pays Ana's wages?", {"globex": None}),
+        ("Where did Ana live in February?", {"lisbon": "former"}),
+        ("Who employed Ana last month?", {"acme": "former", "globex": None}),
+        ("Where did Ana use to live?", {"lisbon": "former", "porto": None}),
+        ("Where did Ana live before the move to Porto?", {"lisbon": "former", "porto": None}),
+        ("Who was Ana's employer while she lived in Lisbon?", {"acme": "former", "lisbon": "former"}),
+        ("Where did Ana work after leaving Acme?", {"acme": "former", "globex": None}),
+        ("Does Ana still live in Lisbon?", {"lisbon": "former", "porto": None}),
+        ("Where does Ana's boss live?", {"boss": None, "faro": None}),
+        ("Where does Ana's manager's boss live?", {"boss": None, "chief": None, "braga": None}),
+        ("In which city is the firm that employs Ana based?", {"globex": None, "oslo": None}),
+        ("Who lives in Faro?", {"faro": None}),
+        ("Which sport is Ana into?", {"tennis": None}),
+        ("Who is responsible for what checkout relies on?", {"dep": None, "owner": None}),
+        ("Which database does the billing service use?", {"pg": None}),
+        ("What port is checkout on?", {"port-a": "disputed", "port-b": "disputed"}),
+        ("How hot is Eva's kiln?", {"glaze": None}),
+        ("王伟住在哪里？", {"beijing": None}),
+    ],
+)
+def test_claims_answer_in_the_sources_words(story, query, expected):
+    assert shown(story, query) == expected
+    assert story.recall("n", query, now=NOW).support == "supported"
+
+
+@pytest.mark.parametrize(
+    "query",
+    [
+        "Where does Zed live?",
+        "where does zed live",
+        "When did Zed move to Porto?",
+        "What is Zed's shoe size?",
+        "What is Ana's blood type?",
+        "What instrument does Ana play?",
+        "Where does Ana's sister live?",
+        "Who is Eva's manager?",
+    ],
+)
+def test_what_the_store_lacks_gets_an_empty_capsule(story, query):
+    capsule = story.recall("n", query, now=NOW)
+    assert (capsule.support, capsule.text, capsule.items) == ("none", "", ())
+
+
+@pytest.mark.parametrize(
+    ("query", "source_id"),
+    [
+        ("What pet does Rui have?", "chat"),
+        ("Tell me about Ana", "tennis"),
+        ("I bumped into Ana at the fair.", "porto"),
+        ("Onde mora a Ana?", "porto"),
+        ("Which car does Ana's boss drive?", "boss"),
+    ],
+)
+def test_doubt_returns_evidence(story, query, source_id):
+    assert source_id in shown(story, query)
+    assert story.recall("n", query, now=NOW).support == "partial"
+
+
+def test_a_stranger_is_noticed_from_text_alone():
+    with Ledger.open(":memory:") as ledger:
+        ledger.remember("n", "Ana Reis met Rui Melo in Porto.", speaker="Eva")
+        questions = ["Where is Ana Melo?", "Where is Ana Reis?", "Whom did Eva Luz see in Porto?"]
+        assert [bool(ledger.recall("n", question).text) for question in questions] == [False, True, True]
+
+
+def test_as_of_and_known_at(ledger):
+    claims = [Claim("Ana Reis", "lives_in", "Evora", "2020-01-01")]
+    ledger.remember(
+        "n", "Evora, from 2020.", source_id="late", occurred_at=NOW, recorded_at=NOW, claims=claims
+    )
+    assert shown(ledger, "Where does Ana live?", as_of="2026-02-01") == {"lisbon": None}
+    assert shown(ledger, "Where does Ana live?", known_at="2026-02-01") == {"lisbon": None}
+    assert shown(ledger, "Where does Ana live?", as_of="2021-01-01") == {"late": None}
+    assert "late" not in shown(ledger, "Where does Ana live?", as_of="2021-01-01", known_at="2026-02-01")
+
+
+def test_an_obsolete_passage_found_by_its_words_gives_way_or_is_marked(story):
+    assert "lisbon" not in (present := shown(story, "Who has a flat now?"))
+    assert "porto" in present
+    assert shown(story, "flat")["lisbon"] == "former"
+    assert shown(story, "flat", pipeline=Pipeline.default().without("validity"))["lisbon"] is None
+
+
+def test_an_obsolete_neighbour_is_marked(ledger):
+    ledger.remember("n", "Any plans for the balcony?", session="s", occurred_at="2025-01-11")
+    claims = [Claim("Ana Reis", "lives_in", "Lisbon")]
+    ledger.remember(
+        "n", "Lisbon is too hot.", source_id="next", session="s", occurred_at="2025-01-11", claims=claims
+    )
+    assert shown(ledger, "balcony plans")["next"] == "former"
+
+
+def test_a_passage_that_is_half_obsolete_says_so(ledger):
+    claims = [Claim("Ivo", "lives_in", "Beja"), Claim("Ivo", "drives", "Fiat")]
+    ledger.remember(
+        "n", "Ivo, of Beja, drives a Fiat.", source_id="both", occurred_at="2020-01-01", claims=claims
+    )
+    ledger.remember(
+        "n", "Ivo left for Tomar.", occurred_at="2021-01-01", claims=[Claim("Ivo", "lives_in", "Tomar")]
+    )
+    assert shown(ledger, "What does Ivo drive?")["both"] == "partly former"
+    assert "both" not in shown(ledger, "Where does Ivo live?")
+
+
+def test_plans_and_retractions_are_marked(ledger):
+    plan = Claim("Ana Reis", "lives_in", "Madrid", "2027-01-01")
+    ledger.remember("n", "Madrid in January.", source_id="plan", occurred_at="2026-06-01", claims=[plan])
+    assert shown(ledger, "Where does Ana live?") == {"porto": None, "plan": "planned"}
+    undo = Claim("Ana Reis", "plays", "tennis", retract=True)
+    ledger.remember("n", "That was a joke.", source_id="undo", occurred_at="2026-06-02", claims=[undo])
+    assert list(shown(ledger, "What does Ana play?").items())[:2] == [("undo", None), ("tennis", "retracted")]
+
+
+def test_a_later_remark_with_no_claim_is_not_crowded_out(ledger):
+    ledger.remember("n", "I relocated to Vigo.", source_id="vigo", speaker="Ana", occurred_at="2026-06-01")
+    assert list(shown(ledger, "Where does Ana live?")) == ["porto", "vigo"]
+
+
+def test_a_reply_brings_its_question(ledger):
+    ledger.remember(
+        "n", "Which car did you pick?", source_id="q", speaker="Rui", session="s", occurred_at=NOW
+    )
+    claims = [Claim("Ana Reis", "drives", "Volvo")]
+    ledger.remember(
+        "n", "The Volvo.", source_id="a", speaker="Ana", session="s", occurred_at=NOW, claims=claims
+    )
+    assert list(shown(ledger, "What does Ana drive?")) == ["a", "q"]
+
+
+def test_only_the_stating_passage_of_a_long_event_is_shown(ledger):
+    text = (
+        "The weather was dull all week. " * 40 + "Ivo has settled in Tomar. " + "Nothing else happened. " * 40
+    )
+    ledger.remember("n", text, occurred_at=NOW, claims=[Claim("Ivo", "lives_in", "Tomar")])
+    assert "Ivo has settled in Tomar." in ledger.recall("n", "Where is Ivo's home?", 30, now=NOW).text
+
+
+def test_filters_hold_for_claims_and_their_successors(story):
+    assert set(shown(story, "Where does Ana's boss live?", speaker="Rui")) <= {"faro", "chief", "chat"}
+    assert not {"porto", "lisbon"} & set(shown(story, "Where does Ana live?", speaker="Eva"))
+
+
+def test_traces_name_the_channel_and_the_graph_can_be_switched_off(story):
+    query = "Where does Ana's manager's boss live?"
+    assert {item.trace.channels[0] for item in story.recall("n", query, now=NOW).items} == {"graph"}
+    without = story.recall("n", query, now=NOW, pipeline=Pipeline.default().without("graph"))
+    assert all("graph" not in item.trace.channels for item in without.items)
+
+
+def test_other_namespaces_change_nothing(story, ledger):
+    ledger.remember("other", "Ana's kiln is in Rome.", claims=[Claim("Ana Reis", "lives_in", "Rome")])
+    for query in ("Where does Ana live?", "How hot is Eva's kiln?"):
+        assert ledger.recall("n", query, now=NOW) == story.recall("n", query, now=NOW)
+
+
+def test_reinforcement_is_an_explicit_write_and_an_optional_stage(ledger):
+    pipeline = Pipeline.default().insert_after("fusion", Reinforcement())
+    assert shown(ledger, "Where does Ana live?", pipeline=pipeline) == {"porto": None}
+    ledger.reinforce("n", ["porto", "pg"])
+    assert shown(ledger, "Where does Ana live?", pipeline=pipeline) == {"porto": None, "pg": None}
+    assert shown(ledger, "Where does Ana live?") == {"porto": None}
