@@ -137,7 +137,7 @@ def test_the_default_systems_pass_on_awkward_conversations(run, write):
         "Porto " * 3000,
         "我搬到了 Porto。",
     ]
-    questions = [{"question": 'Porto" OR *', "evidence": [1, 2, 3, 4]}, {"question": "?", "answer": "home"}]
+    questions = [{"question": 'Porto" OR *', "evidence": [1, 2, 3, 4]}, {"question": "?", "answer": "now"}]
     records = [
         {"id": "../a/b", "turns": [{"text": text} for text in texts], "questions": questions},
         {"turns": [], "questions": [{"question": "Anything?", "unanswerable": True}]},
