@@ -7,7 +7,9 @@ import re
 import tempfile
 import threading
 from collections.abc import Iterable, Iterator, Mapping
+from contextlib import suppress
 from dataclasses import dataclass
+from functools import partial
 from itertools import chain
 from pathlib import Path
 from typing import IO, Any
@@ -21,6 +23,7 @@ STORED_NAME = re.compile(rf"{RESULTS}/([0-9a-f]{{64}})\.(?:txt|bin)")
 MIN_LIMIT = 1000
 MAX_TOOL_NAME = 1000
 MAX_QUERY = 1000
+_PARTIAL = "partial-"
 
 Output = str | bytes | bytearray | memoryview | IO[str] | IO[bytes] | Iterable[str] | Iterable[bytes]
 
@@ -57,6 +60,14 @@ def count_result(totals: dict[str, ToolTotals], result: ToolResult) -> None:
 def stored_name(path: Path) -> str:
     """How the context names a stored result: by its content, relative to the folder."""
     return f"{RESULTS}/{path.name}"
+
+
+def result_files(folder: Path) -> list[Path]:
+    """The stored results under `folder`, whole or partly written."""
+    paths = (folder / RESULTS).glob("*")
+    return [
+        path for path in paths if path.name.startswith(_PARTIAL) or STORED_NAME.fullmatch(stored_name(path))
+    ]
 
 
 class Bounder:
@@ -134,19 +145,26 @@ class Bounder:
         return stored
 
     def _store(self, chunks: Iterable[bytes], meter: "_Meter") -> Path:
+        """An error of the tool's own stream is raised as it is; only the disk's become `StorageError`."""
         results = self._folder / RESULTS
-        with _files.storage_errors(f"store a tool result in {results}"):
+        on_disk = partial(_files.storage_errors, f"store a tool result in {results}")
+        with on_disk():
             _files.make_folder(results)
-            descriptor, name = tempfile.mkstemp(dir=results, prefix="partial-")
-            partial = Path(name)
-            try:
-                with os.fdopen(descriptor, "wb") as file:
-                    file.writelines(chunks)
-                    _files.sync_file(file)
-                path = partial.replace(results / meter.file_name())
-            finally:
-                partial.unlink(missing_ok=True)
-            _files.sync_folder(results)
+            descriptor, name = tempfile.mkstemp(dir=results, prefix=_PARTIAL)
+        file, draft = os.fdopen(descriptor, "wb"), Path(name)
+        try:
+            for chunk in chunks:
+                with on_disk():
+                    file.write(chunk)
+            with on_disk():
+                _files.sync_file(file)
+                file.close()
+                path = draft.replace(results / meter.file_name())
+                _files.sync_folder(results)
+        finally:
+            with suppress(OSError):  # Closing flushes, and a full disk refuses that again.
+                file.close()
+            draft.unlink(missing_ok=True)
         return path
 
 

@@ -59,25 +59,30 @@ class _Search:
         self._last_tainted = turn
         self._exposed: set[int] = set()
         self._said_elsewhere: set[str] = set()
+        """Words of other inputs and of earlier replies, which a later reply need not owe to this turn."""
         self._shown: dict[int, list[str]] = {}
         for record in journal.records():
             if record["kind"] == "turn" and record["turn"] > turn:
                 self._shown[record["turn"]] = record["shown"]
             if record["turn"] != turn and (heard := part(record, "input")):
-                self._said_elsewhere |= content_words(heard["text"])
+                self._said_elsewhere |= content_words(heard["text"]) | content_words(heard["speaker"])
+            if record["turn"] < turn and (reply := part(record, "reply")):
+                self._said_elsewhere |= content_words(reply["text"])
 
     def visit_turn(self, record: Record) -> None:
         number, heard, reply = record["turn"], part(record, "input"), part(record, "reply")
         if number == self._turn:
             if heard:
-                self._learn(heard["text"], *(str(claim["value"]) for claim in heard["claims"]))
+                self._learn(heard["text"], heard["speaker"])
+                self._learn(*(str(claim["value"]) for claim in heard["claims"]))
                 self._sentences |= {
                     sentence[:_SEARCHED_CHARACTERS]
                     for sentence in sentences(heard["text"].lower())
                     if len(sentence) >= _SHORTEST_SENTENCE
                 }
             if reply and reply["quotes"] is None:
-                self._learn(reply["text"])
+                # A sentence with no new word is a stock phrase, or a repeat of what another turn said.
+                self._learn(*(s for s in sentences(reply["text"]) if content_words(s) - self._said_elsewhere))
             self._erase(record, [name for name in ("input", "reply") if part(record, name)])
         elif reply and self._reply_repeats(number, reply["text"], reply["quotes"]):
             self._erase(record, ["reply"])

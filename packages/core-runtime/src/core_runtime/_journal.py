@@ -36,6 +36,10 @@ def trace_hash(previous: str | None, record: Record) -> str:
     return digest([previous or _GENESIS, body])
 
 
+def editions(folder: Path) -> list[Path]:
+    return [path for path in folder.glob("journal-*.jsonl") if path.stem.removeprefix("journal-").isdigit()]
+
+
 def _line(record: Record) -> bytes:
     # The kind leads, so that opening can index turns without parsing them.
     rest = {key: value for key, value in record.items() if key != "kind"}
@@ -105,7 +109,7 @@ class Journal:
             with self.path.open("r+b") as file:
                 file.truncate(self._size)
                 _files.sync_file(file)
-        _files.remove(path for path in self.path.parent.glob("journal-[0-9]*.jsonl") if path != self.path)
+        _files.remove(path for path in editions(self.path.parent) if path != self.path)
 
     def append(self, records: Sequence[Record]) -> None:
         """Give each record its trace hash, and write them durably."""

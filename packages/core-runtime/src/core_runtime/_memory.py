@@ -30,7 +30,11 @@ def encode_claims(claims: Iterable[Claim]) -> list[Document]:
     if not all(isinstance(claim, Claim) for claim in listed):
         raise InputError("claims must be a list of core_ledger.Claim")
     try:
-        documents = [claim.to_json() for claim in listed if claim]
+        documents = [
+            claim.to_json() | ({} if claim.quote is None else {"quote": claim.quote})
+            for claim in listed
+            if claim
+        ]
         encode(documents)
     except (TypeError, ValueError) as error:
         raise InputError(f"a claim cannot be stored: {error}") from None

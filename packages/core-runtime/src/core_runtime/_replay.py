@@ -104,6 +104,7 @@ class _Audit:
         self._store = store
         self.tool_results = 0
         self.redacted_replies: list[int] = []
+        store.ledger.verify()
         unexplained: set[tuple[str, str]] = set()
         for record in store.journal.records():
             unexplained |= _redactions(record)

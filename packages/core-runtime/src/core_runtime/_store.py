@@ -12,13 +12,14 @@ import core_ledger
 import core_vault
 from core_ledger import Ledger
 from core_runtime import _field, _files
-from core_runtime._bounder import RESULTS, count_result, stored_name
+from core_runtime._bounder import RESULTS, count_result, result_files, stored_name
 from core_runtime._checkpoints import Checkpoints, Document, damaged
 from core_runtime._dialogue import RECENT_TURNS, Dialogue
 from core_runtime._errors import InputError, StateDamagedError, StateVersionError, StorageError
 from core_runtime._forgetting import Erasure
-from core_runtime._journal import Journal, Record, redacted
+from core_runtime._journal import Journal, Record, editions, redacted
 from core_runtime._memory import Memory
+from core_runtime._seal import is_sealed, seal
 from core_runtime._state import State
 from core_runtime._tools import result_of
 from core_vault import Vault
@@ -50,7 +51,7 @@ def is_new(folder: Path) -> bool:
     """Whether no life has begun in `folder`. The pointer is written before any store is."""
     if (folder / "current").exists():
         return False
-    ours = [folder / _LEDGER, folder / _VAULT, folder / RESULTS, *folder.glob("journal-[0-9]*.jsonl")]
+    ours = [folder / _LEDGER, folder / _VAULT, folder / RESULTS, *editions(folder)]
     if found := [path.name for path in ours if path.exists()]:
         raise StateDamagedError(
             f"{folder} holds {found[0]} but no `current` pointer. If it is a state folder, restore it "
@@ -88,8 +89,9 @@ class Store:
             self.journal = Journal.open(folder, marks["journal"])
             self._require_files()
         else:
-            _files.remove([*folder.glob(f"{_LEDGER}*"), folder / _VAULT])
+            _files.remove(folder / name for name in (_VAULT, _LEDGER, f"{_LEDGER}-wal", f"{_LEDGER}-journal"))
             self.journal = Journal.create(folder, 1)
+        sealed = bool(marks) and is_sealed(folder / _LEDGER, self.journal.head)
         with ExitStack() as opened:
             self.vault = opened.enter_context(
                 Vault.open(
@@ -103,7 +105,7 @@ class Store:
             self.ledger = opened.enter_context(open_ledger(folder / _LEDGER))
             self.memory = Memory(self.ledger, self.state.namespace)
             if marks:
-                self._recover(marks)
+                self._recover(marks, sealed)
             else:
                 _files.sync_folder(folder)
                 self._checkpoint()
@@ -142,12 +144,13 @@ class Store:
     def sweep_results(self) -> None:
         """Remove the stored results that no committed record names."""
         stored = self.journal.stored
-        _files.remove(path for path in (self.folder / RESULTS).glob("*") if stored_name(path) not in stored)
+        _files.remove(path for path in result_files(self.folder) if stored_name(path) not in stored)
 
     def close(self) -> None:
         # Only an uncommitted tail can fail to flush, and the next opening discards it anyway.
         with suppress(core_vault.StorageError):
             self._opened.close()
+        seal(self.folder / _LEDGER, self.journal.head)
 
     def _require_files(self) -> None:
         for name in (_LEDGER, _VAULT):
@@ -157,8 +160,12 @@ class Store:
             if not (path := self.folder / name).is_file() or path.stat().st_size != size:
                 raise damaged(path, "is missing or has the wrong size")
 
-    def _recover(self, marks: Document) -> None:
-        self.ledger.verify()
+    def _recover(self, marks: Document, sealed: bool) -> None:
+        if not sealed:
+            self.ledger.verify()
+        last_turn = next((r for r in self._recent_records(1) if r["kind"] == "turn"), None)
+        if last_turn and not self.state.erasing and not self.memory.holds_exactly(last_turn):
+            raise damaged(self.folder / _LEDGER, "lacks the last committed turn, or is from another folder")
         self.vault.rollback(marks["vault"]["entries"], checksum=marks["vault"]["checksum"])
         if not self.state.erasing:  # Nothing is added to the ledger while an erasure is under way.
             self.memory.rollback(marks["ledger"])
@@ -183,7 +190,10 @@ class Store:
         self._checkpoints.commit(self.state.to_document(), marks)
 
     def _read_dialogue(self) -> None:
-        self.dialogue = Dialogue(self.journal.records(max(1, self.journal.turn_count - RECENT_TURNS + 1)))
+        self.dialogue = Dialogue(self._recent_records(RECENT_TURNS))
+
+    def _recent_records(self, turns: int) -> Iterator[Record]:
+        return self.journal.records(max(1, self.journal.turn_count - turns + 1))
 
     def _reached(self, cut_point: str) -> None:
         if self._hook:

@@ -11,7 +11,7 @@ from core_lanes import Evidence, SystemFaultError
 from core_lanes.seeded import Seeded
 from lane_continuity._cost import measure_cost
 from lane_continuity._life import Event, Life
-from lane_continuity._process import live
+from lane_continuity._process import Kill, live
 
 CRASH_TURN = 9
 TURNS_AFTER_CRASH = 4
@@ -60,7 +60,7 @@ def reboot(life: Life) -> Evidence:
     before = live(replace(life, until=life.settings.reboot))
     sizes = [_disk_bytes(empty.folder), _disk_bytes(life.folder)]
     planted = {event["turn"]: event for event in _named(before, "turn") if "field" in event}
-    after = live(replace(life, planted=planted))
+    after = live(replace(life, planted=planted), hash_seed=2)
     facts = {"steps": _steps(before + after), "probes": _named(after, "probe")}
     facts["resumed_at"] = _named(after, "opened")[0]["count"]
     return Evidence(
@@ -71,10 +71,12 @@ def reboot(life: Life) -> Evidence:
 def _recover_twice(life: Life) -> dict[str, Any]:
     """Two copies of a crashed folder each go on for a few turns."""
     recoveries, errors, condition = [], [], 0.0
-    for name in ("first", "second"):
-        copy = Path(shutil.copytree(life.folder, f"{life.folder}-{name}", symlinks=True))
+    for hash_seed in (1, 2):
+        copy = Path(shutil.copytree(life.folder, f"{life.folder}-{hash_seed}", symlinks=True))
         try:
-            events = list(replace(life, folder=copy, until=CRASH_TURN + TURNS_AFTER_CRASH).events())
+            events = live(
+                replace(life, folder=copy, until=CRASH_TURN + TURNS_AFTER_CRASH), hash_seed=hash_seed
+            )
         except SystemFaultError as error:
             errors.append(str(error))
         else:
@@ -85,7 +87,7 @@ def _recover_twice(life: Life) -> dict[str, Any]:
 
 def crash(life: Life) -> Evidence:
     """A kill between two turns, with no chance to close. Any system can be put through it."""
-    live(replace(life, until=CRASH_TURN, doomed_turn=CRASH_TURN), kill=("stranded", 0.0))
+    live(replace(life, until=CRASH_TURN, doomed_turn=CRASH_TURN), kill=Kill("stranded"))
     return Evidence(measures=_recover_twice(life) | {"committed": CRASH_TURN})
 
 
@@ -112,9 +114,9 @@ def kills(life: Life) -> Evidence:
         if doomed is None:
             stretch = live(life)
         else:
-            kill = ("doomed", random.random() * 1.5 * turn_ms / 1e3)
+            kill = Kill("doomed", random.random() * 1.5 * turn_ms / 1e3)
             if random.random() < _KILLS_WHILE_OPENING and events:
-                kill = ("opening", random.random() * open_ms / 1e3)
+                kill = Kill("opening", random.random() * open_ms / 1e3)
             stretch = live(replace(life, until=min(doomed + 2, life.until), doomed_turn=doomed), kill=kill)
         for opened in _named(stretch, "opened"):
             restarts += [{"returned": returned, "recovered": opened["count"]}] if events else []

@@ -32,7 +32,7 @@ class Life:
     cut_point: str | None = None
     """The process kills itself there, in its last turn."""
     doomed_turn: int | None = None
-    """It reports "doomed" before this turn, and never closes: a kill is on its way."""
+    """It reports "doomed" before this turn and "stranded" after its last: a kill is on its way."""
     planted: Mapping[int, Event] | None = None
     """What earlier stretches saw at each probe's turn. Given, probes are recalled at the start and end."""
 
@@ -52,6 +52,7 @@ class Life:
             if name == self.cut_point and turn == self.until:
                 os.kill(os.getpid(), signal.SIGKILL)
 
+        yield {"event": "opening"}
         started = time.perf_counter()
         with self.open(on_cut_point=on_cut_point) as loop:
             open_ms = (time.perf_counter() - started) * 1e3
@@ -82,6 +83,7 @@ class Life:
                 yield {"event": "stranded"}
             if self.planted is not None:
                 yield from self._probe(loop, script, planted)
+        yield {"event": "closed"}
 
     def _probe(self, loop: TurnLoopDriver, script: Script, planted: Mapping[int, Event]) -> Iterator[Event]:
         top_k, now = self.settings.top_k, script.time(loop.count())

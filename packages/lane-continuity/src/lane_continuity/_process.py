@@ -1,5 +1,10 @@
-"""Runs a stretch of life in a process of its own, which can be killed for real."""
+"""Runs each stretch of life in a process of its own, which can be killed for real.
 
+A run starts hundreds of them. So they are forked from a nursery: a fresh interpreter that has imported
+the system and has never run it. Nurseries with different hash seeds share nothing at all.
+"""
+
+import atexit
 import json
 import os
 import pickle
@@ -7,8 +12,9 @@ import signal
 import subprocess
 import sys
 import time
+import traceback
 from contextlib import suppress
-from typing import IO, cast
+from typing import IO, NamedTuple, NoReturn, cast
 
 import cloudpickle
 
@@ -17,69 +23,104 @@ from lane_continuity._life import Event, Life
 
 _START = f"import sys; sys.path[:0] = sys.argv[1:]; from {__name__} import serve; serve()"
 _ERRORS = {error.__name__: error for error in (NotCoveredError, SystemFaultError, UsageError)}
-_PAUSES = ("opening", "doomed", "stranded")
-"""After these events the child waits for a word from its parent."""
+
+_idle_nurseries: dict[tuple[object, ...], "subprocess.Popen[bytes]"] = {}
 
 
-def live(life: Life, *, kill: tuple[str, float] | None = None, hash_seed: int = 1) -> list[Event]:
-    """All that the child reported. `kill` is a pause, and the seconds after it at which to send SIGKILL."""
-    environment = os.environ | {"PYTHONHASHSEED": str(hash_seed)}
-    command = [sys.executable, "-c", _START, *sys.path]
-    events: list[Event] = []
-    with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, env=environment) as child:
-        try:
-            _tell(child, cloudpickle.dumps(life))
-            for line in cast(IO[bytes], child.stdout):
-                if not line.endswith(b"\n"):
-                    break
-                events.append(event := json.loads(line))
-                if event["event"] == "error":
-                    raise _ERRORS[event["kind"]](event["message"])
-                if event["event"] in _PAUSES:
-                    _resume(child, event["event"], kill)
-            child.wait()
-        finally:
-            child.kill()
-    killed = child.returncode == -signal.SIGKILL
-    if child.returncode and not (killed and (kill or life.cut_point)):
-        raise SystemFaultError(f"{life.system.name} ended its process with status {child.returncode}")
-    return [*events, {"event": "ended", "killed": killed}]
+class Kill(NamedTuple):
+    after: str
+    """An event of the life: "opening", "doomed" or "stranded"."""
+    seconds: float = 0.0
 
 
-def _resume(child: "subprocess.Popen[bytes]", pause: str, kill: tuple[str, float] | None) -> None:
-    if pause == "stranded":
-        child.kill()
-        return
-    _tell(child, b"\n")
-    if kill and kill[0] == pause:
-        time.sleep(kill[1])
-        child.kill()
+def live(life: Life, *, kill: Kill | None = None, hash_seed: int = 1) -> list[Event]:
+    """All that the process reported. The last event says whether SIGKILL ended it."""
+    key = (hash_seed, life.system.name, *sys.path)
+    nursery = _idle_nurseries.pop(key, None) or subprocess.Popen(
+        [sys.executable, "-c", _START, *sys.path],
+        stdin=subprocess.PIPE,
+        stdout=subprocess.PIPE,
+        env=os.environ | {"PYTHONHASHSEED": str(hash_seed)},
+    )
+    try:
+        events = _exchange(nursery, life, kill)
+    except BaseException:
+        _dismiss(nursery)
+        raise
+    if _idle_nurseries.setdefault(key, nursery) is not nursery:
+        _dismiss(nursery)
+    for event in events:
+        if event["event"] == "error":
+            raise _ERRORS[event["kind"]](event["message"])
+    closed = any(event["event"] == "closed" for event in events)
+    if not closed and not (events[-1]["killed"] and (kill or life.cut_point)):
+        raise SystemFaultError(f"{life.system.name} ended its process with status {events[-1]['status']}")
+    return events
 
 
-def _tell(child: "subprocess.Popen[bytes]", message: bytes) -> None:
-    with suppress(BrokenPipeError):
-        while message:
-            message = message[os.write(cast(IO[bytes], child.stdin).fileno(), message) :]
+def _exchange(nursery: "subprocess.Popen[bytes]", life: Life, kill: Kill | None) -> list[Event]:
+    orders, events = cast(IO[bytes], nursery.stdin), []
+    cloudpickle.dump((life, kill), orders)
+    orders.flush()
+    for line in cast(IO[bytes], nursery.stdout):
+        with suppress(ValueError):  # A kill can cut a line short.
+            events.append(json.loads(line))
+            if events[-1]["event"] == "ended":
+                return events
+    raise SystemFaultError(f"{life.system.name} ended the process that was importing it")
+
+
+def _dismiss(nursery: "subprocess.Popen[bytes]") -> None:
+    with suppress(OSError), nursery:
+        nursery.kill()
+
+
+@atexit.register
+def _dismiss_all() -> None:
+    while _idle_nurseries:
+        _dismiss(_idle_nurseries.popitem()[1])
 
 
 def serve() -> None:
-    """The child's side."""
-    orders, reports = os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "w")
+    """The nursery's loop."""
+    orders, reports = os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "w", buffering=1)
     # The pipes are the lane's: the system's own input is empty, and its output goes to stderr.
     os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
     os.dup2(2, 1)
+    while orders.peek(1):
+        life, kill = pickle.load(orders)
+        if life.settings.preload:
+            with suppress(Exception):  # Opening it reports any fault.
+                life.system.load()
+        wait_for_cue, cue = os.pipe()
+        if not (child := os.fork()):
+            _be_child(life, kill, reports, cue)
+        os.close(cue)
+        if kill and os.read(wait_for_cue, 1):
+            time.sleep(kill.seconds)
+            os.kill(child, signal.SIGKILL)
+        os.close(wait_for_cue)
+        status = os.waitstatus_to_exitcode(os.waitpid(child, 0)[1])
+        ended = {"event": "ended", "status": status, "killed": status == -signal.SIGKILL}
+        reports.write(f"\n{json.dumps(ended)}\n")
 
-    def report(event: Event) -> None:
-        print(json.dumps(event), file=reports, flush=True)
-        if event["event"] in _PAUSES and not orders.readline():
-            sys.exit("the lane has gone")
 
-    life: Life = pickle.load(orders)
-    with suppress(Exception):  # Only so that importing is not timed as opening, which reports any fault.
-        life.system.load()
+def _be_child(life: Life, kill: Kill | None, reports: IO[str], cue: int) -> NoReturn:
+    status = 0
     try:
-        report({"event": "opening"})
         for event in life.events():
-            report(event)
+            reports.write(json.dumps(event) + "\n")
+            if kill and event["event"] == kill.after:
+                os.write(cue, b"!")
+            if event["event"] == "stranded":
+                os.write(cue, b"!")  # In case the awaited event never came.
+                time.sleep(kill.seconds + 60 if kill else 0)
     except (NotCoveredError, SystemFaultError, UsageError) as error:
-        report({"event": "error", "kind": type(error).__name__, "message": str(error)})
+        reports.write(
+            json.dumps({"event": "error", "kind": type(error).__name__, "message": str(error)}) + "\n"
+        )
+    except BaseException:
+        traceback.print_exc()
+        status = 1
+    finally:
+        os._exit(status)

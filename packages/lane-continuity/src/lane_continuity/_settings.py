@@ -1,10 +1,10 @@
 """The lane's settings."""
 
-from typing import Self
+from typing import Annotated, Self
 
 from pydantic import Field, model_validator
 
-from core_lanes import LaneSettings
+from core_lanes import LaneSettings, Local
 from lane_continuity._corpus import CYCLE
 
 
@@ -22,6 +22,10 @@ class Settings(LaneSettings):
         0.1, gt=0, description="Floor on a cycle's median distance to the anchor."
     )
     min_movement: float = Field(0.015, gt=0, description="Floor on a cycle's median movement of the field.")
+
+    preload: Annotated[bool, Local] = Field(
+        True, description="Import the system once and fork each life. Turn it off if forking breaks it."
+    )
 
     @model_validator(mode="after")
     def _reboot_inside_the_life(self) -> Self:

@@ -1,0 +1,99 @@
+import json
+import threading
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+
+import pytest
+
+from core_runtime import Runtime
+
+LINES = (
+    "Ana moved to Porto.",
+    "My dog is called Rex.",
+    "What is my dog called?",
+    "The boiler was serviced in March.",
+    "When was the boiler serviced?",
+    "Bruno plays the oboe.",
+    "What does he play?",
+)
+
+
+@pytest.fixture
+def folder(tmp_path):
+    return tmp_path / "state"
+
+
+@pytest.fixture
+def runtime(folder):
+    with Runtime.open(folder) as opened:
+        yield opened
+
+
+@pytest.fixture(scope="session")
+def advance():
+    """Takes the next turns of one fixed life, and returns them."""
+
+    def advance(runtime, turns):
+        numbers = range(runtime.turn_count, runtime.turn_count + turns)
+        return [runtime.turn(LINES[n % len(LINES)], at=f"2026-05-01T10:{n:02d}:00Z") for n in numbers]
+
+    return advance
+
+
+@pytest.fixture(scope="session")
+def contents():
+    """Every file under a folder, by its relative path."""
+    return lambda folder: {
+        path.relative_to(folder).as_posix(): path.read_bytes() for path in folder.rglob("*") if path.is_file()
+    }
+
+
+@pytest.fixture(scope="session")
+def files_holding(contents):
+    return lambda folder, word: [
+        name for name, data in contents(folder).items() if word.lower().encode() in data.lower()
+    ]
+
+
+class ChatServer(ThreadingHTTPServer):
+    """Gives its `answers` in order: text, a message, a status, raw bytes, or a function of the handler."""
+
+    def __init__(self):
+        super().__init__(("127.0.0.1", 0), ChatHandler)
+        self.url = f"http://127.0.0.1:{self.server_port}/v1"
+        self.answers, self.requests = [], []
+        self.over = threading.Event()
+
+
+class ChatHandler(BaseHTTPRequestHandler):
+    def do_POST(self):
+        self.body = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
+        self.server.requests.append(self)
+        answer = self.server.answers.pop(0)
+        if callable(answer) and (answer := answer(self)) is None:
+            return
+        if isinstance(answer, str | dict):
+            message = {"content": answer} if isinstance(answer, str) else answer
+            answer = json.dumps({"choices": [{"message": message}]}).encode()
+        status, body = (200, answer) if isinstance(answer, bytes) else (answer, str(self.headers).encode())
+        self.send_response(status)
+        for header in (
+            ("Content-Length", len(body)),
+            ("Retry-After", 0),
+            ("Location", f"{self.server.url}/moved"),
+        ):
+            self.send_header(*header)
+        self.end_headers()
+        self.wfile.write(body)
+
+    def log_message(self, *arguments):
+        pass
+
+
+@pytest.fixture
+def server(monkeypatch):
+    monkeypatch.setenv("no_proxy", "127.0.0.1")
+    with ChatServer() as server:
+        threading.Thread(target=server.serve_forever, args=(0.01,)).start()
+        yield server
+        server.over.set()
+        server.shutdown()

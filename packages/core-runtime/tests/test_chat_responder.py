@@ -1,0 +1,132 @@
+import json
+import re
+from contextlib import suppress
+
+import pytest
+
+from core_runtime import ChatResponder, InputError, ResponderError, Runtime, Tool, _http, replay
+
+LOG = "all quiet\n" * 9000 + "the key is 4711\n" + "all quiet\n" * 9000
+TOOLS = [Tool("logs", "Read the logs.", lambda: LOG), Tool("divide", "Divide.", lambda by: str(1 / by))]
+
+
+@pytest.fixture
+def chat(server, folder, monkeypatch):
+    monkeypatch.setattr(_http, "_FIRST_PAUSE", 0)
+    return lambda **options: Runtime.open(folder, responder=ChatResponder(server.url, "tiny", **options))
+
+
+def call(name, arguments):
+    return {"content": None, "tool_calls": [{"id": "c1", "function": {"name": name, "arguments": arguments}}]}
+
+
+def stall(handler):
+    handler.server.over.wait()
+
+
+def drip(handler):
+    handler.send_response(200)
+    handler.end_headers()
+    with suppress(OSError):
+        while not handler.server.over.wait(0.02):
+            handler.wfile.write(b" ")
+
+
+def cut_short(handler):
+    handler.wfile.write(b'HTTP/1.0 200 OK\r\nContent-Length: 99\r\n\r\n{"choi')
+
+
+def test_the_model_gets_the_capsule_and_the_dialogue(chat, server, folder):
+    server.answers += ["Nice.", {"content": [{"type": "text", "text": "In Porto."}]}]
+    with chat(api_key="k-123\n", options={"temperature": 0}) as runtime:
+        runtime.turn("Ana moved to Porto.")
+        turn = runtime.turn("Where did Ana move?")
+    request = server.requests[-1]
+    system, *dialogue = request.body.pop("messages")
+    assert (turn.reply, request.path) == ("In Porto.", "/v1/chat/completions")
+    assert request.headers["Authorization"] == "Bearer k-123"
+    assert request.body == {"model": "tiny", "temperature": 0, "stream": False}
+    assert "Porto" in turn.capsule.text
+    assert turn.capsule.text in system["content"]
+    assert [message["content"] for message in dialogue] == [
+        "Ana moved to Porto.",
+        "Nice.",
+        "Where did Ana move?",
+    ]
+    assert (replay(folder).differences, len(server.requests)) == ({}, 2)
+
+
+def test_a_tools_output_is_bounded_and_the_model_can_search_it(chat, server, folder):
+    def search(handler):
+        path = re.search(r"tool-results/\w+\.txt", handler.body["messages"][-1]["content"])[0]
+        return call("search_result", {"path": path, "query": "the key", "offset": None})
+
+    server.answers += [call("logs", ""), search, "It is 4711."]
+    with chat(tools=TOOLS) as runtime:
+        assert runtime.turn("What is the key?").reply == "It is 4711."
+        assert runtime.tool_totals["logs"].original_characters == len(LOG)
+    preview, found = (m for m in server.requests[-1].body["messages"] if m["role"] == "tool")
+    assert len(preview["content"]) <= 2000
+    assert (found["tool_call_id"], "4711" in found["content"]) == ("c1", True)
+    assert replay(folder).tool_results == 2
+
+
+@pytest.mark.parametrize(
+    ("name", "arguments", "told"),
+    [
+        ("divide", '{"by": 0}', "ZeroDivisionError"),
+        ("divide", "{not json", "JSONDecodeError"),
+        ("divide", "[1]", "TypeError"),
+        ("multiply", "{}", "no such tool"),
+        ("read_result", json.dumps({"path": "ledger.db"}), "not a stored result"),
+    ],
+)
+def test_a_bad_tool_call_is_answered_with_its_error(chat, server, name, arguments, told):
+    server.answers += [call(name, arguments), "Sorry."]
+    with chat(tools=TOOLS) as runtime:
+        assert runtime.turn("Go.").reply == "Sorry."
+    assert told in server.requests[-1].body["messages"][-1]["content"]
+
+
+@pytest.mark.parametrize("trouble", [408, 429, 503, cut_short, lambda handler: None])
+def test_passing_trouble_is_retried(chat, server, trouble):
+    server.answers += [trouble, trouble, "At last."]
+    with chat() as runtime:
+        assert runtime.turn("Hello.").reply == "At last."
+
+
+@pytest.mark.parametrize("trouble", [stall, drip])
+def test_a_slow_server_is_timed_out(chat, server, trouble):
+    server.answers += [trouble] * 2
+    with chat(timeout=0.2, retries=1) as runtime, pytest.raises(ResponderError, match=r"timed out.*tried 2"):
+        runtime.turn("Hello.")
+
+
+@pytest.mark.parametrize(
+    ("answers", "message"),
+    [
+        ([401], "answered 401"),
+        ([302], "answered 302"),
+        ([500] * 3, "tried 3"),
+        ([b"<html>"], "not answer in JSON"),
+        ([b'{"choices": []}'], "not a chat completion"),
+        ([""], "empty reply"),
+        ([call("logs", "{}")] * 3, "after 2 rounds"),
+    ],
+)
+def test_a_failure_is_named_and_leaves_no_turn(chat, server, folder, answers, message):
+    server.answers += answers
+    with chat(api_key="k-123", tools=TOOLS, max_tool_rounds=2) as runtime:
+        with pytest.raises(ResponderError, match=message) as raised:
+            runtime.turn("Hello.")
+        assert (runtime.trace_hash, len(server.requests)) == (None, len(answers))
+    assert "k-123" not in str(raised.value)
+    assert not list(folder.glob("tool-results/*"))
+
+
+@pytest.mark.parametrize(
+    "url", ["", "127.0.0.1:8080/v1", "file:///v1", "http://", "http://127.0.0.1:port", None]
+)
+def test_an_unusable_address_is_refused_at_once(url):
+    with pytest.raises(InputError, match="base_url"):
+        ChatResponder(url, "tiny")

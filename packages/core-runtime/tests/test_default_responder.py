@@ -1,0 +1,77 @@
+import pytest
+
+from core_runtime import Runtime, _words
+
+
+def test_it_quotes_and_cites_what_was_stated(runtime, advance):
+    replies = [turn.reply for turn in advance(runtime, 7)]
+    assert replies[0] == "Noted."
+    assert replies[2] == '"My dog is called Rex." [turn/2]'
+    assert replies[4] == '"The boiler was serviced in March." [turn/4]'
+
+
+def test_a_pronoun_stands_for_the_last_name(runtime):
+    runtime.turn("Ana plays the harp.")
+    runtime.turn("Bruno plays the oboe.")
+    assert runtime.turn("What does he play?").reply.startswith('"Bruno plays the oboe." [turn/2]')
+
+
+@pytest.mark.parametrize(
+    "question",
+    [
+        "What is my blood type?",
+        "what is my blood type",
+        "Hi. Is my blood type B?",
+        "I like tea. What is my blood type?",
+    ],
+)
+def test_an_earlier_question_is_no_evidence(runtime, question):
+    runtime.turn("My dog is called Rex.")
+    runtime.turn(question)
+    assert {runtime.turn("What is my blood type?").reply for _ in range(3)} == {"I don't know."}
+
+
+def test_its_own_echoes_are_no_evidence(runtime):
+    runtime.turn("My dog is called Rex.")
+    turns = [runtime.turn("What is my dog called?") for _ in range(4)]
+    assert {turn.reply for turn in turns} == {'"My dog is called Rex." [turn/1]'}
+    assert [item.source_id for item in turns[-1].capsule.items] == ["turn/1"]
+
+
+def test_a_models_earlier_reply_is_no_evidence(folder):
+    with Runtime.open(folder, responder=lambda prompt: "Your blood type is B.") as runtime:
+        runtime.turn("What is my blood type?")
+    with Runtime.open(folder) as runtime:
+        assert runtime.turn("What is my blood type?").reply == "I don't know."
+
+
+def test_a_statement_beside_a_question_is_evidence(runtime):
+    runtime.turn("My dog is called Rex. Do you like dogs?")
+    assert runtime.turn("What is my dog called?").reply == '"My dog is called Rex." [turn/1]'
+
+
+def test_the_latest_statement_leads(runtime):
+    runtime.turn("My office is in Leeds.", at="2026-01-01")
+    runtime.turn("My office is in York.", at="2026-03-01")
+    assert runtime.turn("Where is my office?", at="2026-05-01").reply.startswith('"My office is in York."')
+
+
+@pytest.mark.parametrize(
+    "text", ["where does Ana live", "Tell me about Rex.", "安娜住在哪里？", "did I lock up", "Really?!"]
+)
+def test_questions(text):
+    assert _words.questions(text) == [text]
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "When I was ten we moved.",
+        "Will is my brother.",
+        "What a day it was.",
+        "Dr. Lee lives in Oslo.",
+        "Had lunch.",
+    ],
+)
+def test_statements(text):
+    assert _words.statements(text) == [text]

@@ -1,0 +1,177 @@
+import errno
+import itertools
+import json
+import os
+import shutil
+
+import pytest
+
+from core_runtime import (
+    CUT_POINTS,
+    InputError,
+    Runtime,
+    StateDamagedError,
+    StateVersionError,
+    StorageError,
+    replay,
+)
+
+BIG = "a long line of output\n" * 5000
+
+
+@pytest.fixture(scope="module")
+def healthy(tmp_path_factory, advance):
+    folder = tmp_path_factory.mktemp("healthy")
+    with Runtime.open(folder) as runtime:
+        runtime.tool_result("grep", BIG)
+        advance(runtime, 4)
+    return folder
+
+
+@pytest.fixture
+def copy(healthy, folder):
+    return shutil.copytree(healthy, folder)
+
+
+@pytest.fixture(scope="module")
+def next_turns(healthy, tmp_path_factory, advance):
+    with Runtime.open(shutil.copytree(healthy, tmp_path_factory.mktemp("on") / "state")) as runtime:
+        return advance(runtime, 3)
+
+
+@pytest.mark.parametrize("cut_point", CUT_POINTS)
+def test_only_the_swap_commits(copy, tmp_path, advance, next_turns, cut_point):
+    crashed = tmp_path / "crashed"
+    with Runtime.open(
+        copy, on_cut_point=lambda name: name == cut_point and shutil.copytree(copy, crashed)
+    ) as runtime:
+        advance(runtime, 1)
+    with Runtime.open(crashed) as runtime:
+        committed = int(cut_point == "swapped")
+        assert (runtime.turn_count, runtime.vault_entries) == (4 + committed, 4 + committed)
+        assert len(list((crashed / "generations").iterdir())) == 1
+        assert advance(runtime, 3 - committed) == next_turns[committed:]
+    assert replay(crashed).differences == {}
+
+
+def test_an_uncommitted_turn_leaves_no_evidence_and_no_stored_result(folder, tmp_path, files_holding):
+    def responder(prompt):
+        prompt.tools.result("grep", BIG)
+        return "Fine."
+
+    def crash(name):
+        if name == "generation_written":
+            shutil.copytree(folder, tmp_path / "crashed")
+
+    with Runtime.open(folder, responder=responder, on_cut_point=crash) as runtime:
+        runtime.turn("The safe opens with zanzibar.")
+    with Runtime.open(tmp_path / "crashed") as runtime:
+        assert (runtime.recall("safe").text, runtime.tool_totals) == ("", {})
+    assert files_holding(tmp_path / "crashed", "a long line") == []
+
+
+def test_a_disk_that_fills_at_any_moment_loses_nothing(healthy, tmp_path, monkeypatch, advance, next_turns):
+    for allowed in itertools.count():
+        syncs = itertools.count()
+
+        def fsync(descriptor, syncs=syncs, allowed=allowed):
+            if next(syncs) >= allowed:
+                raise OSError(errno.ENOSPC, "No space left on device")
+
+        with Runtime.open(shutil.copytree(healthy, tmp_path / str(allowed))) as runtime:
+            with monkeypatch.context() as patch:
+                patch.setattr(os, "fsync", fsync)
+                try:
+                    advance(runtime, 1)
+                    break
+                except StorageError:
+                    pass
+            assert advance(runtime, 7 - runtime.turn_count)[-1] == next_turns[-1]
+    assert allowed > 5
+
+
+def flip(path):
+    data = bytearray(path.read_bytes())
+    data[data.find(b"Porto") if b"Porto" in data else len(data) // 2] ^= 1
+    path.write_bytes(data)
+
+
+def truncate(path):
+    os.truncate(path, path.stat().st_size // 2)
+
+
+def empty(path):
+    os.truncate(path, 0)
+
+
+@pytest.mark.parametrize("harm", [flip, truncate, empty, os.remove])
+@pytest.mark.parametrize(
+    "pattern",
+    [
+        "current",
+        "generations/*/manifest.json",
+        "generations/*/state.json",
+        "journal-*",
+        "ledger.db",
+        "vault/vec*",
+        "vault/head*",
+    ],
+)
+def test_damage_is_reported_every_time(copy, pattern, harm):
+    (path,) = copy.glob(pattern)
+    harm(path)
+    for _ in range(2):
+        with pytest.raises(StateDamagedError):
+            Runtime.open(copy)
+
+
+def test_damage_to_a_stored_result_is_reported(copy):
+    (path,) = copy.glob("tool-results/*")
+    flip(path)
+    with Runtime.open(copy) as runtime, pytest.raises(StateDamagedError):
+        runtime.read_result(path)
+    with pytest.raises(StateDamagedError):
+        replay(copy)
+    path.unlink()
+    with pytest.raises(StateDamagedError, match="missing"):
+        Runtime.open(copy)
+
+
+@pytest.mark.parametrize("name", ["ledger.db", "vault"])
+def test_another_lifes_store_is_refused(copy, tmp_path, name):
+    with Runtime.open(tmp_path / "other") as other:
+        for number in range(6):
+            other.turn(f"Something else, number {number}.")
+            other.turn("And what of it?")
+    (copy / name).rename(tmp_path / "aside")
+    (tmp_path / "other" / name).rename(copy / name)
+    with pytest.raises(StateDamagedError):
+        Runtime.open(copy)
+
+
+def test_a_newer_format_is_refused_untouched(copy, contents):
+    pointer = json.loads((copy / "current").read_text())
+    (copy / "current").write_text(json.dumps(pointer | {"format": 2}))
+    before = contents(copy)
+    with pytest.raises(StateVersionError, match="Upgrade"):
+        Runtime.open(copy)
+    assert contents(copy) == before
+
+
+def test_someone_elses_files_are_never_taken_for_an_unfinished_start(tmp_path):
+    (tmp_path / "ledger.db").write_text("precious")
+    with pytest.raises(StateDamagedError, match="another folder"):
+        Runtime.open(tmp_path)
+    with pytest.raises(InputError, match="is a file"):
+        Runtime.open(tmp_path / "ledger.db")
+    assert (tmp_path / "ledger.db").read_text() == "precious"
+
+
+def test_files_that_a_desktop_leaves_do_no_harm(copy, advance, next_turns):
+    strays = [copy / place / ".DS_Store" for place in (".", "generations", "tool-results")]
+    strays += [copy / "journal-1 copy.jsonl", copy / "tool-results" / "notes.txt"]
+    for stray in strays:
+        stray.write_text("stray")
+    with Runtime.open(copy) as runtime:
+        assert advance(runtime, 3) == next_turns
+    assert all(stray.exists() for stray in strays)
