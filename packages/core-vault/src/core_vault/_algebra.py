@@ -39,7 +39,7 @@ def _cayley_table() -> tuple[NDArray[np.intp], NDArray[np.float64]]:
 _PARTNER, _SIGN = _cayley_table()
 _REVERSE_SIGNS = np.where(_GRADES % 4 < 2, 1.0, -1.0)
 CGA_SIGNS = _SIGN[:, 0].copy()
-_ONE = np.eye(32)[0]
+_ONE: Multivector = np.eye(32)[0]
 
 
 def ordered_sum(terms: NDArray[np.float64]) -> Any:

@@ -1,7 +1,7 @@
 """A vault on disk. Replacing the head is the only commit point; bytes beyond it are a torn tail."""
 
 import hashlib
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -19,7 +19,7 @@ class Folder:
         self.read_only = read_only
         self.committed = Tally()
         self._files = files
-        self._unlock = lambda: None
+        self._unlock: Callable[[], None] = lambda: None
         self._head_in_doubt = False
 
     def read_head(self) -> Head | None:
@@ -123,7 +123,10 @@ class Folder:
             self._write_head(head, tally)
 
     def trim(self, head: Head) -> None:
+        """Cut the files back to the committed head."""
         with self._reporting("write"):
+            if self._head_in_doubt:
+                self._write_head(head)
             self._drop_tails(head)
 
     def _write_head(self, head: Head, tally: Tally | None = None) -> None:

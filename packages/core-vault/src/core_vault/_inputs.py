@@ -104,7 +104,7 @@ def _mask(mask: ArrayLike, count: int) -> Mask:
 
 
 def _ids(ids: Iterable[int], count: int) -> NDArray[np.intp]:
-    array = real_array(ids if isinstance(ids, np.ndarray) or not np.iterable(ids) else list(ids), "ids")  # type: ignore[arg-type]
+    array = real_array(ids if isinstance(ids, np.ndarray) or not np.iterable(ids) else list(ids), "ids")
     if array.ndim != 1 or (array.size and array.dtype.kind not in "iu"):
         raise InvalidInputError("ids must be a flat collection of whole numbers; for booleans, pass mask=")
     if (unknown := array[(array < 0) | (array >= count)]).size:

@@ -4,6 +4,7 @@ import os
 import threading
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any, Self
 
@@ -89,21 +90,20 @@ class Vault:
         """
         folder = Folder(Path(path), files or FileLayer(), read_only=read_only)
 
-        def empty_vault(head: Head | None) -> Self:
-            return cls(
-                *_agreed_space(folder.path, head, dim, metric),
-                promote_exact=promote_exact,
-                reproject_interval=reproject_interval,
-                threads=threads,
-                kernel=kernel,
-            )
-
+        build = partial(
+            cls,
+            promote_exact=promote_exact,
+            reproject_interval=reproject_interval,
+            threads=threads,
+            kernel=kernel,
+        )
         head = folder.read_head()
-        vault = empty_vault(head)  # Whatever is refused is refused before the disk is touched.
+        vault = build(*_agreed_space(folder.path, head, dim, metric))  # Refuses before the disk is touched.
         try:
             if not read_only:
                 folder.lock()
-                vault = empty_vault(head := folder.read_head())
+                head = folder.read_head()  # Another writer may have been at work until now.
+                vault = build(*_agreed_space(folder.path, head, dim, metric))
             if head is None:
                 folder.create(Tally().head(vault.dim, vault.metric))
             else:
@@ -126,6 +126,11 @@ class Vault:
     def kernel(self) -> str:
         """The code that scans: "avx2", "neon", "portable" or "numpy"."""
         return self._table.kernel.name
+
+    @property
+    def nbytes(self) -> int:
+        """The memory held for the vectors and their sketches, spare room included."""
+        return sum(array.nbytes for segment in self._table.segments for array in segment)
 
     @property
     def checksum(self) -> str:

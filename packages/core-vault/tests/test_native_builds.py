@@ -1,0 +1,74 @@
+"""The C search on an emulated Arm processor, on an x86-64 without AVX2, and under the sanitisers."""
+
+import os
+import platform
+import shutil
+import subprocess
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from core_vault import cga_inner
+
+pytestmark = pytest.mark.slow
+
+NATIVE = Path(__file__).parents[1] / "native"
+SOURCES = [
+    Path(__file__).with_name("search_driver.c"),
+    *sorted(set(NATIVE.glob("*.c")) - {NATIVE / "module.c"}),
+]
+NEGATED = sum(1 << i for i, square in enumerate(cga_inner(np.eye(32), np.eye(32))) if square < 0)
+SANITISE = ["-fsanitize=address,undefined,float-cast-overflow", "-fno-sanitize-recover=all"]
+TARGETS = {
+    "neon": (["aarch64-linux-gnu-gcc", "-O3", "-static"], ["qemu-aarch64"]),
+    "portable": (["x86_64-linux-gnu-gcc", "-O3", "-static"], ["qemu-x86_64", "-cpu", "Nehalem"]),
+    "sanitised": (["gcc", "-O1", *SANITISE], []),
+}
+
+
+@pytest.fixture(scope="module", params=TARGETS)
+def run_search(request, tmp_path_factory):
+    compiler, emulator = TARGETS[request.param]
+    for tool in (compiler[0], *emulator[:1]):
+        if platform.system() != "Linux" or not shutil.which(tool):
+            pytest.skip(f"needs {tool} (Debian: gcc-aarch64-linux-gnu libc6-dev-arm64-cross qemu-user)")
+    program = tmp_path_factory.mktemp("build") / "driver"
+    flags = ["-std=c11", "-ffp-contract=off", "-Wall", "-Wextra", "-Werror", f"-I{NATIVE}"]
+    subprocess.run([*compiler, *flags, *SOURCES, "-lm", "-o", program], check=True)
+
+    def run(rows, queries, metric, top_k):
+        arguments = [
+            rows.shape[1],
+            metric == "l2",
+            NEGATED * (metric == "cga"),
+            len(rows),
+            len(queries),
+            top_k,
+            1,
+        ]
+        output = subprocess.check_output(
+            [*emulator, program, *(str(int(argument)) for argument in arguments)],
+            input=rows.tobytes() + queries.tobytes(),
+            env={**os.environ, "ASAN_OPTIONS": "detect_leaks=0"},
+        )
+        (kernel, scored), *lines = (line.split() for line in output.decode().splitlines())
+        assert kernel == request.param or not emulator
+        pairs = [zip(line[::2], line[1::2], strict=True) for line in lines]
+        return [[(int(index), float.fromhex(score).hex()) for index, score in each] for each in pairs], int(
+            scored
+        )
+
+    return run
+
+
+@pytest.mark.parametrize(("metric", "dim"), [("cga", 32), ("dot", 70), ("l2", 3), ("l2", 37)])
+def test_hard_data_gives_the_bits_of_the_definition(run_search, hard_data, brute_force, metric, dim):
+    rows, queries = hard_data(1500, dim)
+    expected = [[hit[:2] for hit in brute_force(rows, query, metric, 5, promote=True)] for query in queries]
+    assert run_search(rows, queries, metric, 5)[0] == expected
+
+
+def test_the_filter_spares_most_rows(run_search, random):
+    rows = random.standard_normal((20_000, 32), dtype=np.float32)
+    assert 5 <= run_search(rows[1:], rows[:1], "dot", 5)[1] < 500
