@@ -6,8 +6,6 @@ from dataclasses import replace
 from pathlib import Path
 
 import click
-from rich.console import Console
-from rich.progress import BarColumn, DownloadColumn, Progress, TransferSpeedColumn
 
 from lane_conversations._datasets import file_sha256
 from lane_conversations._downloads import DOWNLOADS, Download, fetch
@@ -58,6 +56,10 @@ def fetch_download(name: str, out: Path, url: str | None, sha256: str | None, fo
 
 
 def _fetch_with_progress(download: Download, target: Path) -> str:
+    # Every worker imports this module, and none of them draws.
+    from rich.console import Console
+    from rich.progress import BarColumn, DownloadColumn, Progress, TransferSpeedColumn
+
     console = Console(stderr=True)
     columns = (BarColumn(), DownloadColumn(), TransferSpeedColumn())
     with Progress(*columns, console=console, transient=True, disable=not console.is_terminal) as progress:

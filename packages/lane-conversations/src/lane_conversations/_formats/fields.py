@@ -13,6 +13,7 @@ from core_lanes.protocols.memory import Event
 _SURROGATE = re.compile("[\ud800-\udfff]")
 _YEAR_LAST = re.compile(r"\b(\d\d?)[/.-](\d\d?)[/.-]\d\d(\d\d)?\b")
 _YEAR_FIRST = re.compile(r"\d{4}[/.-]")
+_WEEKDAY = re.compile(r" ?\([A-Za-z]+\)")
 _UNIX_TIME = re.compile(r"\d{9,13}(\.\d+)?")
 _MILLISECONDS_FROM = 1e11
 # Two defaults that differ in every part of the date show whether the text gave them all.
@@ -51,7 +52,8 @@ def _parse_time(text: str) -> datetime:
         count = float(text)
         return datetime.fromtimestamp(count / 1000 if count >= _MILLISECONDS_FROM else count, UTC)
     try:
-        moment = datetime.fromisoformat(text)
+        # LongMemEval-M has a quarter of a million dates in that near-ISO form, and dateutil is slow.
+        moment = datetime.fromisoformat(_WEEKDAY.sub("", text).replace("/", "-"))
     except ValueError:
         moment = _parse_written_time(text)
     return moment if moment.tzinfo else moment.replace(tzinfo=UTC)
@@ -62,7 +64,7 @@ def _parse_written_time(text: str) -> datetime:
         first, second = int(date[1]), int(date[2])
         if first != second and max(first, second) <= 12:
             raise ValueError("day and month could be either way round")
-    plain = re.sub(r"\(\w+\)", " ", text)
+    plain = _WEEKDAY.sub("", text)
     one, other = (parser.parse(plain, default=default, tzinfos=_zone) for default in _DEFAULTS)
     if one != other:
         raise ValueError("it lacks a year, month or day")

@@ -14,6 +14,8 @@ from lane_conversations._official import official_scores
 from lane_conversations._settings import CONTROLS, FULL_HISTORY, ORACLE
 
 Row = Mapping[str, Any]
+"""One context: its `tokens`, and either `gold`, as (found, total) for each turn, or `answer`."""
+
 Basis = Literal["verbatim", "cited", "uncited", "undeclared"]
 
 RECALL, WHOLE_TURNS, ANSWER = "evidence_recall", "whole_turn_recall", "answer_in_context_diagnostic"
