@@ -9,6 +9,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import asdict, replace
 from functools import partial
 from importlib.resources import files
+from itertools import islice
 from pathlib import Path
 
 import click
@@ -48,18 +49,22 @@ class CachedQueries(CachedEmbedder):
         return self.embed([text]).ravel()
 
 
-def score(
-    conversations: Sequence[Conversation], weights: Weights, embedder: CachedQueries, into: Recalls
-) -> None:
+def score(conversations: Sequence[Conversation], weights: Weights, embedder: CachedQueries) -> Recalls:
     """Run the real system, and score its text as the lane does."""
+    recalls: Recalls = defaultdict(list)
     for conversation in conversations:
         memory, scorer = HybridRag(weights=weights, embedder=embedder), Scorer(conversation)
         memory.add("fit", conversation.events)
         for question in conversation.questions:
             if question.evidence:
                 contexts = [memory.context("fit", question.text, budget, question.now) for budget in BUDGETS]
-                into[conversation.dataset].append([scorer.recall(question, c.text) for c in contexts])
+                recalls[conversation.dataset].append([scorer.recall(question, c.text) for c in contexts])
         memory.close()
+    return recalls
+
+
+def has_evidence(conversation: Conversation) -> bool:
+    return any(question.evidence for question in conversation.questions)
 
 
 def folds(tables: Sequence[Table]) -> Iterator[list[int]]:
@@ -82,8 +87,7 @@ def with_best_diversity(
     """MMR reorders hits, which the smooth objective cannot see, so the real system chooses it."""
     means = {}
     for diversity in DIVERSITIES:
-        recalls: Recalls = defaultdict(list)
-        score(conversations, replace(weights, diversity=diversity), embedder, recalls)
+        recalls = score(conversations, replace(weights, diversity=diversity), embedder)
         report(f"  fitted on all, diversity {diversity}", recalls)
         means[diversity] = sum(len(rows) ** 0.5 * float(np.mean(rows)) for rows in recalls.values())
     return replace(weights, diversity=max(means, key=means.__getitem__))
@@ -92,19 +96,24 @@ def with_best_diversity(
 @click.command()
 @click.argument("data", nargs=-1, required=True, type=click.Path(exists=True, path_type=Path))
 @click.option("--write", is_flag=True, help="Replace the weights that the systems ship with.")
-def main(data: Sequence[Path], write: bool) -> None:
+@click.option("--first", type=click.IntRange(2), help="Use only so many conversations of each file.")
+def main(data: Sequence[Path], write: bool, first: int | None) -> None:
     """Fit on DATA, and print evidence recall at 512 / 1,000 / 4,000 tokens."""
     embedder = CachedQueries(OnnxEmbedder(threads=1))
-    conversations = [c for path in data for c in load(path) if any(q.evidence for q in c.questions)]
+    conversations = [c for path in data for c in islice(filter(has_evidence, load(path)), first)]
     if len({c.dataset for c in conversations}) == len(conversations):
         raise click.UsageError("to leave one out, give a data set with evidence in two or more conversations")
     fitted = {"untuned": UNTUNED}
     for name, start in STARTS.items():
         tables = [tabulate(conversation, embedder, start.retrievers) for conversation in conversations]
         recalls: Recalls = defaultdict(list)
-        for held in folds(tables):
+        for fold, held in enumerate(folds(tables)):
             weights = ascend(start, partial(objective, [t for i, t in enumerate(tables) if i not in held]))
-            score([conversations[i] for i in held], weights, embedder, recalls)
+            part = score([conversations[i] for i in held], weights, embedder)
+            if name == "hybrid":
+                report(f"  fold {fold}, with {conversations[held[0]].id}", part)
+            for dataset, rows in part.items():
+                recalls[dataset] += rows
         report(f"{name}, left out", recalls)
         fitted[name] = ascend(start, partial(objective, tables))
         if name == "hybrid":

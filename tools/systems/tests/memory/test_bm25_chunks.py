@@ -49,6 +49,13 @@ def test_words_are_stemmed_and_dates_are_searchable(build, chat):
     assert "2026-04-05" in memory.context("n", "What happened in April?", 160).text
 
 
+def test_a_large_index_leaves_out_a_common_word_unless_it_is_the_only_one(build):
+    memory = build("bm25-chunks", chunk_tokens=8)
+    memory.add("n", events_of(["The kettle is on again."] * 5100 + ["Biscuit barked at the postman."]))
+    assert [item.source_id for item in memory.context("n", "kettle Biscuit", 100).items] == ["5100"]
+    assert "kettle" in memory.context("n", "kettle", 100).text
+
+
 def test_sources_survive_reopening(build, chat, tmp_path):
     first = build("bm25-chunks", tmp_path)
     first.add("n", chat)

@@ -25,7 +25,7 @@ def said(*texts):
 
 
 def test_a_parent_chunk_finds_a_reply_that_shares_no_word(ranked):
-    turns = said("The bus was late.", "Which instrument do you play?", "The oboe, badly.", "Rain again.")
+    turns = said("The bus was late.", "Which instrument do you play?", "Badly, I fear.", "Rain again.")
     events = [replace(event, session="s") for event in turns]
     assert ranked(events, "instrument", CHILDREN) == ["1"]
     assert ranked(events, "instrument", replace(CHILDREN, retrievers={"bm25_with_previous": 1})) == ["2", "1"]
@@ -61,6 +61,10 @@ def test_feedback_reaches_a_turn_through_the_first_hits(ranked):
     events = said("My greyhound is Biscuit.", "Biscuit hates thunder.", "Rain again.")
     expanded = replace(CHILDREN, retrievers={"bm25_child": 1, "bm25_feedback": 0.5})
     assert ranked(events, "greyhound", expanded) == ["0", "1"]
+
+
+def test_another_form_of_a_word_counts_for_less_than_the_word(ranked):
+    assert ranked(said("A photo.", "A photograph.", "Rain again."), "photo", CHILDREN) == ["0", "1"]
 
 
 def test_repeats_are_dropped_and_mmr_prefers_what_is_new(ranked):

@@ -27,12 +27,22 @@ _SEARCH = """
 SELECT rowid, round(-bm25(chunk_text), 6) AS score FROM chunk_text
 WHERE chunk_text MATCH ? AND rowid BETWEEN ? AND ? ORDER BY score DESC, rowid DESC LIMIT ?
 """
+_NTH_MATCH = "SELECT 1 FROM chunk_text WHERE chunk_text MATCH ? AND rowid BETWEEN ? AND ? LIMIT 1 OFFSET ?"
+_LARGE = 5000
 
 
 def search(db: apsw.Connection, query: str, ids: Ids, limit: int) -> list[tuple[int, float]]:
     """The best rows of the text index among `ids`, with their scores."""
-    match = " OR ".join(f'"{word}"' for word in search_words(query))
+    match = " OR ".join(_without_common(db, [f'"{word}"' for word in search_words(query)], ids))
     return [(row, score) for row, score in db.execute(_SEARCH, (match, *ids, limit))] if match else []
+
+
+def _without_common(db: apsw.Connection, phrases: list[str], ids: Ids) -> list[str]:
+    """In a large index, a word in a third of the rows barely moves bm25() but has all of them scored."""
+    newest = db.execute("SELECT max(id) FROM chunk_text_docsize WHERE id BETWEEN ? AND ?", ids).get
+    if newest is None or (rows := newest - ids.first) < _LARGE:
+        return phrases
+    return [p for p in phrases if db.execute(_NTH_MATCH, (p, *ids, rows // 3)).get is None] or phrases
 
 
 class Bm25Chunks:

@@ -1,6 +1,7 @@
 """One namespace's child chunks, their parents and their metadata."""
 
 import math
+from bisect import bisect_left
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 from datetime import UTC, datetime
@@ -14,7 +15,7 @@ from core_lanes_systems.memory._hybrid.versions import Versions
 from core_lanes_systems.memory._packing import Excerpt
 from core_lanes_systems.memory._text import day_of
 from core_ledger.embedding import Vectors
-from core_ledger.pipeline import embedded_text, mentioned_periods, passages, terms
+from core_ledger.pipeline import embedded_text, mentioned_periods, passages, related_terms, terms
 
 Rows = NDArray[np.intp]
 Values = NDArray[np.float32]
@@ -22,6 +23,7 @@ Values = NDArray[np.float32]
 # The larger chunks that stand around each child: how many children before it, and how many after.
 WINDOWS = {"child": (0, 0), "with_previous": (1, 0), "with_next": (0, 1), "window": (2, 2), "wide": (5, 5)}
 LEVELS = (*WINDOWS, "turn", "session")
+_SHORTEST_ROOT = 4
 UNDATED = np.iinfo(np.int64).min
 
 
@@ -72,6 +74,7 @@ class Corpus:
         self.times = np.empty(0, dtype=np.int64)
         self.tokens: Values = np.empty(0, dtype=np.float32)
         self._events = 0
+        self._vocabulary: list[str] = []
         self._sessions: list[object] = []
 
     def __len__(self) -> int:
@@ -91,6 +94,7 @@ class Corpus:
             self.vectors = np.concatenate([self.vectors, vectors]) if len(self.vectors) else vectors
             self.times = np.append(self.times, times)
             self.tokens = np.array([len(c.label + c.text) / 4 + 1 for c in self.children], dtype=np.float32)
+            self._vocabulary = sorted(self.postings)
             self._lay_out()
 
     def idf(self, term: str) -> float:
@@ -104,6 +108,26 @@ class Corpus:
             if posting := self.postings.get(term):
                 row[list(posting)] = list(posting.values())
         return counts
+
+    def related(self, wanted: Sequence[str]) -> Values:
+        """Like `frequencies`: 1 where a child has another form of the term, or a word that the ledger's
+        thesaurus relates to it.
+        """
+        found = np.zeros((len(wanted), len(self)), dtype=np.float32)
+        for row, term in zip(found, wanted, strict=True):
+            for other in {*related_terms(term), *self._forms(term)}.difference(wanted):
+                if posting := self.postings.get(other):
+                    row[list(posting)] = 1
+        return found
+
+    def _forms(self, term: str) -> list[str]:
+        if len(term) < _SHORTEST_ROOT or not term.isalpha():
+            return []
+        first, stop = (bisect_left(self._vocabulary, bound) for bound in (term, f"{term}\U0010ffff"))
+        return [
+            *(term[:length] for length in range(_SHORTEST_ROOT, len(term))),
+            *self._vocabulary[first:stop],
+        ]
 
     def _add_child(self, event: Event, start: int, end: int, time: int) -> None:
         row, text, day = len(self), event.text[start:end], day_of(event.occurred_at)

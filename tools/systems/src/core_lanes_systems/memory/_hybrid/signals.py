@@ -27,6 +27,8 @@ METADATA = (
 )
 
 _K1, _B = 1.2, 0.6
+# What a related word counts for, beside the word itself.
+_RELATED = 0.3
 _DEPTH = 1000
 _FEEDBACK_CHUNKS, _FEEDBACK_TERMS = 5, 10
 _WEEK = 7 * 86_400_000_000
@@ -64,7 +66,7 @@ def measure(corpus: Corpus, query: str, vector: Vectors, now: str | None, wanted
     metadata["log_tokens"] = np.log(corpus.tokens)
 
     frequencies, similarities = (
-        running_total(corpus.frequencies(search)),
+        running_total(corpus.frequencies(search) + _RELATED * corpus.related(search)),
         running_total(corpus.vectors @ vector),
     )
     retrieved = {}
@@ -79,7 +81,7 @@ def measure(corpus: Corpus, query: str, vector: Vectors, now: str | None, wanted
 
 def _bm25(level: Level, running_frequencies: Values) -> Values:
     counts = level.total(running_frequencies)
-    holders = np.count_nonzero(counts, axis=1)
+    holders = np.minimum(counts, 1).sum(axis=1)
     idf = np.log1p((len(level.first) - holders + 0.5) / (holders + 0.5)).astype(np.float32)
     scores: Values = idf @ (counts / (counts + _K1 * (1 - _B + _B * level.relative_length)))
     return scores
