@@ -93,7 +93,7 @@ def _newest_leaf(nodes: dict[str, Any]) -> str | None:
 
 def _chatgpt_message(message: dict[str, Any], place: str) -> Message | Skipped:
     author = message.get("author")
-    role = label(author.get("role") if isinstance(author, dict) else author, "author")
+    role = _role(author.get("role") if isinstance(author, dict) else author)
     metadata = _object(message.get("metadata"), "metadata")
     content = message.get("content")
     kind = content.get("content_type") if isinstance(content, dict) else None
@@ -105,14 +105,14 @@ def _chatgpt_message(message: dict[str, Any], place: str) -> Message | Skipped:
         return Skipped("reasoning")
     if kind in _HIDDEN or role == "system" or metadata.get("is_visually_hidden_from_conversation"):
         return Skipped("hidden")
-    if role == "tool" or message.get("recipient") not in (None, "all"):
+    if role == "tool" or _role(message.get("recipient")) not in (None, "all"):
         return Skipped("tool calls and results")
     text = text_of(content.get("parts") or content.get("text") if isinstance(content, dict) else content)
     return Message(place, text, speaker=role) if text.strip() else Skipped("with no text")
 
 
 def _claude_message(message: dict[str, Any], place: str) -> Iterator[Message]:
-    sender = label(message.get("sender"), "sender")
+    sender = _role(message.get("sender"))
     speaker = "user" if sender == "human" else sender
     uuid = label(message.get("uuid"), "message id")
     blocks = message.get("content")
@@ -130,6 +130,11 @@ def _claude_message(message: dict[str, Any], place: str) -> Iterator[Message]:
             name = label(attachment.get("file_name"), "file name") or "pasted text"
             local_id = uuid and f"{uuid}/attachment-{number}"
             yield Message(place, pasted, speaker=speaker, local_id=local_id, metadata={"attachment": name})
+
+
+def _role(value: object) -> str | None:
+    role = label(value, "role")
+    return role and role.lower()
 
 
 def _has_other_blocks(blocks: object) -> bool:

@@ -74,7 +74,7 @@ class FileImport:
             self._refuse("", describe(error))
         else:
             if empty:
-                self._account.note(self._file, "is empty")
+                self._account.note(self._file, "holds no records")
 
     def _accept(self, entry: Message | Exported) -> list[Message]:
         try:

@@ -87,6 +87,8 @@ def _read_list(items: Iterable[Any], place: str, parent: _Parent, fields: Fields
 def _read_message(record: dict[str, Any], place: str, parent: _Parent, fields: Fields) -> Iterator[Entry]:
     if "from" in record and "value" in record:  # ShareGPT's spelling of role and content
         record = {"content" if key == "value" else key: value for key, value in record.items()}
+    if isinstance(inner := record.get("message"), dict) and "content" in inner:  # a log's envelope
+        record = inner | {key: value for key, value in record.items() if key != "message"}
     for entry in fields.read(record, place):
         if isinstance(entry, Message):
             entry.session = entry.session or parent.session

@@ -20,6 +20,7 @@ from core_ledger._ledger import Ledger
 from ._model import Message
 
 _OPENING_MESSAGES = 16
+_NAMING_MESSAGES = 6
 _SAME_CHAT_SHARE = 0.75
 
 
@@ -57,10 +58,8 @@ class Namer:
             opening = list(islice(group, _OPENING_MESSAGES)) if thread else []
             session = self._session(namespace, opening) if opening else None
             for message in chain(opening, group):
-                if session and message.time is not None:
-                    # Its time tells it apart, so it stays the same if the chat's opening is later cut off.
-                    message.scope = ""
-                message.session = message.session or session
+                if session:
+                    message.session, message.scope = session, _scope_in_chat(message, session) or ""
                 yield self._source_id(message), message
 
     def _source_id(self, message: Message) -> str:
@@ -68,30 +67,46 @@ class Namer:
             return message.source_id
         scope = (message.session if message.scope is None else message.scope) or None
         if message.local_id:
-            return f"{scope}/{message.local_id}" if scope else message.local_id
+            return _local_id(message, scope)
         key = content_key(message, scope)
         return _numbered(key.hex(), self._count(message.namespace, key))
 
     def _session(self, namespace: str, opening: list[Message]) -> str:
-        """The session of the stored chat that this one continues, or else an unused one."""
-        first = next((message for message in opening if message.speaker != "system"), opening[0])
-        key = content_key(first, "opening")
-        while True:
-            session = _numbered(f"chat-{key.hex()[:12]}", self._count(namespace, key))
-            if first.time is not None or self._fits(namespace, session, first, opening):
-                return session
+        """The session of the stored chat that this one continues, or else an unused one.
 
-    def _fits(self, namespace: str, session: str, first: Message, opening: list[Message]) -> bool:
-        start = f"{session}/{first.local_id}" if first.local_id else content_key(first, session).hex()
+        A chat is named after its first message or, if another has that name, its first two, and so on.
+        """
+        spoken = [message for message in opening if message.speaker != "system"] or opening
+        names = [_chat_name(spoken[:length]) for length in range(1, min(len(spoken), _NAMING_MESSAGES) + 1)]
+        free = []
+        for name in names:
+            stored = self._stored_texts(namespace, name, spoken[0])
+            if not stored:
+                free.append(name)
+            elif _same_chat(stored, spoken) and self._count(namespace, name) == 1:
+                return name
+        if len(spoken) > 1:
+            # The first message may have been refused last time, and corrected since.
+            name = _chat_name(spoken[1:2])
+            stored = self._stored_texts(namespace, name, spoken[1])
+            if stored and _same_chat(stored, spoken) and self._count(namespace, name) == 1:
+                return name
+        for name in free:
+            if self._count(namespace, name) == 1:
+                return name
+        name = _chat_name([*spoken, spoken[0]])
+        return _numbered(name, self._count(namespace, name))
+
+    def _stored_texts(self, namespace: str, session: str, first: Message) -> set[str]:
+        scope = _scope_in_chat(first, session)
+        start = _local_id(first, scope) if first.local_id else content_key(first, scope).hex()
         try:
             events = list(islice(self._ledger.events(namespace, start=start), 2 * _OPENING_MESSAGES))
         except (NotFoundError, InvalidInputError):
-            return True
-        stored = {canonical(event.text) for event in events if event.session == session}
-        offered = {canonical(message.text) for message in opening[opening.index(first) :]}
-        return len(stored & offered) >= _SAME_CHAT_SHARE * min(len(stored), len(offered))
+            return set()
+        return {canonical(event.text) for event in events if event.session == session}
 
-    def _count(self, namespace: str | None, key: bytes) -> int:
+    def _count(self, namespace: str | None, key: str | bytes) -> int:
         count: int = self._tally.execute(
             "INSERT INTO seen VALUES (?, 1) ON CONFLICT DO UPDATE SET n = n + 1 RETURNING n",
             (fingerprint(namespace, key),),
@@ -104,6 +119,24 @@ def _unnamed_chat(message: Message) -> tuple[str, str | None]:
         return "", None
     undated = message.time is None and not message.local_id
     return message.namespace or "", message.thread or ("file" if undated else None)
+
+
+def _chat_name(opening: list[Message]) -> str:
+    return "chat-" + fingerprint(*(content_key(message, None) for message in opening)).hex()[:12]
+
+
+def _same_chat(stored: set[str], opening: list[Message]) -> bool:
+    offered = {canonical(message.text) for message in opening}
+    return len(stored & offered) >= _SAME_CHAT_SHARE * min(len(stored), len(offered))
+
+
+def _scope_in_chat(message: Message, session: str) -> str | None:
+    """A time tells a message apart by itself, even if a later export cuts off the chat's opening."""
+    return session if message.time is None else None
+
+
+def _local_id(message: Message, scope: str | None) -> str:
+    return f"{scope}/{message.local_id}" if scope else str(message.local_id)
 
 
 def _numbered(name: str, count: int) -> str:

@@ -22,7 +22,7 @@ _FRONT_MATTER_DAY = re.compile(r"^(?:date|created):\s*[\"']?(\d{4}-\d\d-\d\d)", 
 def read_prose(text: Text) -> Iterator[Entry]:
     """A date in the file's name, its front matter or a heading dates the paragraphs under it."""
     path = text.source.path
-    name = unicodedata.normalize("NFC", path.as_posix())
+    name = unicodedata.normalize("NFC", path.as_posix()).encode(errors="replace").decode()
     scope = unicodedata.normalize("NFC", path.name).casefold()
     day = _day(path.name)
     outline: list[tuple[int, str]] = []

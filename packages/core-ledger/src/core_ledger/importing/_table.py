@@ -30,23 +30,35 @@ class Header:
 
 def find_header(head: str, fields: Fields) -> Header | None:
     """The first row that names a text column, split in the way that makes most sense of it."""
-    alone = None
+    weak: Header | None = None
+    above: list[str] = []
     for number, line in enumerate(head.split("\n")[: MAX_LINES_ABOVE_HEADER + 1], 1):
         splits = [_header(line[:20_000], number, mark, fields) for mark in _NO_DELIMITER + _DELIMITERS]
-        best = max(filter(None, splits), key=lambda header: header.recognised, default=None)
-        if best and best.recognised > 1:
-            return best
-        # A lone "Comment" or "Note" may be a title, with the real header further down.
-        alone = alone or best
-    return alone
+        found = max(filter(None, splits), key=lambda header: header.recognised, default=None)
+        # A lone "Comment" may be a title above the header, and "message" may be a value in a row below it.
+        if found and found.recognised > 1:
+            return weak if weak and len(weak.names) >= len(found.names) else found
+        if (
+            found
+            and not weak
+            and not any(_filled(row, found.delimiter) >= max(2, len(found.names)) for row in above)
+        ):
+            weak = found
+        above.append(line[:20_000])
+    return weak
+
+
+def _filled(line: str, delimiter: str) -> int:
+    return sum(bool(cell.strip()) for cell in line.split(delimiter))
 
 
 def read_table(text: Text, head: str, fields: Fields) -> Iterator[Entry]:
     header = find_header(head, fields)
     if header is None:
+        start = excerpt(head.strip().partition("\n")[0])
         raise UnreadableError(
-            f"no text column was found (the file starts {excerpt(head.strip().partition(chr(10))[0])}); add a "
-            "header row that calls it text, content or message, or name it with --field text=COLUMN"
+            f"no text column was found (the file starts {start}); add a header row that calls it text, "
+            "content or message, or name it with --field text=COLUMN"
         )
     if missing := fields.missing(header.names):
         raise UnreadableError(

@@ -1,0 +1,58 @@
+import pytest
+
+from core_ledger import InvalidInputError
+
+WESTERN = "Zoë’s café, à Açores"
+
+
+@pytest.mark.parametrize(
+    "encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252"]
+)
+@pytest.mark.parametrize(
+    ("name", "template"), [("a.txt", "%s\n"), ("a.csv", 'id,text\n1,"%s"\n'), ("a.json", '[{"text": "%s"}]')]
+)
+def test_common_encodings_are_recognised(load, encoding, name, template):
+    summary = load(name, (template % WESTERN).encode(encoding))
+    assert load.texts == [WESTERN]
+    assert any("Windows-1252" in note for note in summary.notes) == (encoding == "cp1252")
+
+
+@pytest.mark.parametrize(
+    ("text", "encoding"),
+    [
+        ("Привет, как дела", "cp1251"),
+        ("明日は東京へ行きます", "shift_jis"),
+        ("明天去北京开会", "gbk"),
+        ("Był w Łodzi", "cp1250"),
+    ],
+)
+def test_other_code_pages_are_refused_until_named(load, text, encoding):
+    summary = load("a.txt", text.encode(encoding))
+    assert summary.stored == 0
+    assert "--encoding" in summary.refusals[0].reason
+    load("a.txt", text.encode(encoding), encoding=encoding)
+    assert load.texts == [text]
+
+
+def test_a_stray_byte_costs_only_its_record(load):
+    summary = load("a.jsonl", '{"text": "café"}\n'.encode() + b'{"text": "caf\xe9"}\n{"text": "tea"}\n')
+    assert load.texts == ["café", "tea"]
+    assert [refusal.place for refusal in summary.refusals] == ["line 2"]
+
+
+@pytest.mark.parametrize(
+    "content",
+    [b"%PDF-1.7 words", b"\x89PNG\r\n\x1a\n" + bytes(range(256)), bytes(4096), b"<!DOCTYPE html><p>words"],
+    ids=["pdf", "png", "zeros", "html"],
+)
+def test_what_is_not_text_is_refused(load, content):
+    summary = load("a.txt", content)
+    assert (summary.stored, summary.refused) == (0, 1)
+
+
+@pytest.mark.parametrize(
+    "options", [{"encoding": "nope"}, {"encoding": "hex"}, {"timezone": "Mars"}, {"fields": {"colour": "c"}}]
+)
+def test_an_option_that_cannot_work_is_an_error(load, options):
+    with pytest.raises(InvalidInputError, match="unknown"):
+        load("a.txt", "words", **options)

@@ -1,0 +1,113 @@
+import io
+import json
+from pathlib import Path
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from core_ledger import Claim, InvalidInputError, Ledger
+from core_ledger.importing import import_files
+
+SAMPLE = Path(__file__).parents[1] / "samples" / "export-1.jsonl"
+
+
+def fill(ledger):
+    def say(source_id, month, text, *claims):
+        times = {"occurred_at": f"2026-0{month}-01T09:30:00.000001Z", "recorded_at": f"2026-0{month + 1}-01"}
+        ledger.remember("ana", text, speaker="Ana", session="s", source_id=source_id, claims=claims, **times)
+
+    say("a", 1, "I live in Lisbon.", Claim("Ana", "lives_in", "Lisbon", confidence=0.5, quote="Lisbon"))
+    say("b", 2, "I moved to Porto.", Claim("Ana", "lives_in", "Porto", "2026-01-20", "2030-01-01"))
+    say(
+        "c",
+        3,
+        "Call me Nita; I have 2 cats.",
+        Claim("Ana", "alias", "Nita"),
+        Claim("Ana", "cats", 2, many=True),
+    )
+    say("d", 4, "I never had cats.", Claim("Ana", "cats", 2, retract=True))
+    ledger.reinforce("ana", ["a", "c"], weight=2.5)
+    ledger.remember(
+        "bo", " Café\r\n\0\u2028", source_id="a", recorded_at="2026-01-01", metadata={"n": [1, None]}
+    )
+
+
+def everything(ledger):
+    return [
+        (
+            list(ledger.events(name)),
+            ledger.claims(name, history=True, as_of="2026-12-01"),
+            ledger.entities(name, as_of="2026-12-01"),
+            ledger.associations(name),
+            ledger.recall(name, "Where does Nita live?", now="2026-12-01", known_at="2026-04-15"),
+        )
+        for name in ledger.namespaces()
+    ]
+
+
+@pytest.fixture
+def original():
+    with Ledger.open(":memory:") as ledger:
+        fill(ledger)
+        yield ledger
+
+
+def test_export_then_import_loses_nothing(original, load, tmp_path):
+    assert original.export(tmp_path / "out.jsonl") == 5
+    for counts in [(5, 1, 0), (0, 0, 0)]:
+        summary = import_files(load.ledger, tmp_path / "out.jsonl")
+        assert (summary.stored, summary.associations, summary.refused) == counts
+        assert everything(load.ledger) == everything(original)
+
+
+def test_the_stored_sample_of_format_1_still_imports(original, load):
+    assert import_files(load.ledger, SAMPLE).refused == 0
+    assert everything(load.ledger) == everything(original)
+
+
+@settings(derandomize=True, max_examples=30, deadline=None, database=None)
+@given(
+    namespace=st.text(min_size=1),
+    event=st.fixed_dictionaries(
+        {"text": st.text(), "source_id": st.text(min_size=1)},
+        optional={
+            "speaker": st.text(),
+            "session": st.text(),
+            "occurred_at": st.datetimes(),
+            "metadata": st.dictionaries(st.text(), st.text() | st.integers() | st.floats(-1e300, 1e300)),
+        },
+    ),
+)
+def test_any_event_comes_back_with_the_same_digest(tmp_path_factory, namespace, event):
+    path = tmp_path_factory.mktemp("export") / "out"
+    with Ledger.open(":memory:") as first, Ledger.open(":memory:") as second:
+        first.remember_many(namespace, [event])
+        first.export(path)
+        import_files(second, path)
+        assert list(second.events(namespace)) == list(first.events(namespace))
+
+
+def test_one_namespace_can_move_but_two_are_never_merged(original, load):
+    one, both = io.StringIO(), io.StringIO()
+    original.export(one, "bo")
+    original.export(both)
+    assert load("one.jsonl", one.getvalue(), "moved").stored == 1
+    assert "would merge" in load("both.jsonl", both.getvalue(), "merged").refusals[0].reason
+    assert all(event.speaker == "Ana" for event in load.ledger.events("merged"))
+
+
+def test_a_newer_format_is_refused_once(load):
+    summary = load("a.jsonl", (json.dumps({"ledger_export": 2, "namespace": "n", "text": "a"}) + "\n") * 3)
+    assert (summary.stored, summary.refused) == (0, 1)
+    assert "upgrade" in summary.refusals[0].reason
+
+
+def test_export_overwrites_only_on_request(original, tmp_path):
+    path = tmp_path / "out.jsonl"
+    path.write_text("precious")
+    with pytest.raises(InvalidInputError, match="exists"):
+        original.export(path)
+    assert path.read_text() == "precious"
+    assert original.export(path, overwrite=True) == 5
+    assert list(tmp_path.iterdir()) == [path]

@@ -1,0 +1,65 @@
+from core_ledger.importing._prose import MAX_PARAGRAPH_CHARS
+
+NOTES = """\
+# Trip
+
+We took the train.
+It was late.
+
+---
+
+```sh
+# not a heading
+
+echo done
+```
+## 2024-03-15
+[Douro](river.md), by boat.
+"""
+
+
+def test_paragraphs_keep_their_headings_and_code_stays_whole(load):
+    load("2024-03-14 diary.md", NOTES)
+    assert load.texts == [
+        "# Trip\n\nWe took the train.\nIt was late.",
+        "```sh\n# not a heading\n\necho done\n```",
+        "## 2024-03-15\n[Douro](river.md), by boat.",
+    ]
+    assert [event.metadata["heading"] for event in load.events] == ["Trip", "Trip", "2024-03-15"]
+    assert [time[:10] for time in load.times] == ["2024-03-14", "2024-03-14", "2024-03-15"]
+    assert {event.session for event in load.events} == {"2024-03-14 diary.md"}
+
+
+def test_front_matter_dates_the_file(load):
+    load("a.md", "---\ndate: 2024-03-14\n---\n\nWords.\n")
+    assert load.times[-1] == "2024-03-14T00:00:00"
+
+
+def test_an_edit_adds_only_the_new_paragraph(load):
+    load("a.md", "One.\n\nTwo.\n")
+    assert load("a.md", "Zero.\r\n\r\nOne. \r\n\r\nTwo.").stored == 1
+
+
+def test_prose_that_looks_a_little_like_data_is_prose(load):
+    texts = [
+        "[10:00] Ana: hello",
+        "Message, text and note are words.",
+        "{braces} first",
+        "Note\nbuy milk, eggs",
+    ]
+    for number, text in enumerate(texts):
+        load(f"{number}.txt", text)
+    assert load.texts == texts
+
+
+def test_text_with_no_breaks_is_cut_between_words(load):
+    words = [f"w{number}" for number in range(9000)]
+    load("a.txt", " ".join(words))
+    assert max(map(len, load.texts)) <= MAX_PARAGRAPH_CHARS
+    assert " ".join(load.texts).split() == words
+
+
+def test_an_empty_file_is_noted(load):
+    summary = load("a.txt", "")
+    assert (summary.stored, summary.refused) == (0, 0)
+    assert summary.notes[0].endswith("holds no records")
