@@ -17,7 +17,7 @@ from collections.abc import Callable, Iterator
 from datetime import UTC, datetime, timedelta
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import click
 import numpy as np
@@ -74,15 +74,21 @@ def seconds(action: Callable[[], object]) -> float:
     return time.perf_counter() - start
 
 
-def run_cli(*arguments: object) -> tuple[float, float]:
-    """The command's wall time, and its peak resident memory in MB."""
+class Usage(NamedTuple):
+    wall_s: float
+    cpu_s: float
+    peak_mb: float
+
+
+def run_cli(*arguments: object) -> Usage:
     start = time.perf_counter()
     process = subprocess.Popen([*CLI, *map(str, arguments)], stdout=subprocess.DEVNULL)
     _, status, usage = os.wait4(process.pid, 0)
     process.returncode = os.waitstatus_to_exitcode(status)
     if process.returncode:
         raise click.ClickException(f"{arguments[0]} ended with status {process.returncode}")
-    return time.perf_counter() - start, usage.ru_maxrss / (1e6 if sys.platform == "darwin" else 1e6 / 1024)
+    peak_bytes = usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024)
+    return Usage(time.perf_counter() - start, usage.ru_utime + usage.ru_stime, peak_bytes / 1e6)
 
 
 def report(**figures: object) -> None:
@@ -114,9 +120,9 @@ def size(folder: Path, sizes: tuple[int, ...]) -> None:
         if not source.exists():
             with source.open("w") as stream:
                 stream.writelines(json.dumps(message) + "\n" for message in messages(events, 0))
-        import_seconds, peak = run_cli("import", path, source)
+        imported = run_cli("import", path, source)
         asked = questions(0)
-        cold = [run_cli("recall", path, question)[0] for question in asked[:11]]
+        cold = [run_cli("recall", path, question) for question in asked[:11]]
         with Ledger.open(path) as ledger:
             ledger.recall("default", asked[0], now=NOW)
             warm = [seconds(partial(ledger.recall, "default", question, now=NOW)) for question in asked]
@@ -124,14 +130,15 @@ def size(folder: Path, sizes: tuple[int, ...]) -> None:
             forget_seconds = seconds(partial(ledger.forget, "default", source_id=first))
         report(
             events=events,
-            import_events_per_s=round(events / import_seconds),
-            import_peak_mb=round(peak),
+            import_events_per_s=round(events / imported.wall_s),
+            import_events_per_cpu_s=round(events / imported.cpu_s),
+            import_peak_mb=round(imported.peak_mb),
             file_mb=round(path.stat().st_size / 1e6),
             recall_median_ms=1000 * statistics.median(warm),
             recall_p95_ms=1000 * float(np.quantile(warm, 0.95)),
             recalls=len(warm),
-            cold_start_median_s=statistics.median(cold),
-            cold_start_max_s=max(cold),
+            cold_start_median_s=statistics.median(run.wall_s for run in cold),
+            cold_start_median_cpu_s=statistics.median(run.cpu_s for run in cold),
             cold_starts=len(cold),
             forget_one_s=forget_seconds,
         )

@@ -36,7 +36,7 @@ def say_json(value: object) -> None:
 def utf8_stdout() -> TextIO:
     """JSON is UTF-8 whatever the locale."""
     if isinstance(sys.stdout, io.TextIOWrapper):
-        sys.stdout.reconfigure(encoding="utf-8")
+        sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace")
     return sys.stdout
 
 

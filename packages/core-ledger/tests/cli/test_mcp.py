@@ -1,0 +1,125 @@
+import asyncio
+import json
+import re
+import subprocess
+import sys
+
+import pytest
+
+from core_ledger import Claim, Ledger
+
+mcp = pytest.importorskip("mcp", reason="needs the mcp extra")
+
+from core_ledger.mcp_server import create_server  # noqa: E402
+
+SERVE = ["-m", "core_ledger.cli", "mcp"]
+
+
+def converse(server, script):
+    """Run `script(call, client)` against the SDK's own client."""
+
+    async def session():
+        async with mcp.Client(server) as client:
+
+            async def call(tool, fails=False, **arguments):
+                result = await client.call_tool(tool, arguments)
+                (block,) = result.content
+                assert bool(result.is_error) == fails, block.text
+                return block.text
+
+            await script(call, client)
+
+    asyncio.run(session())
+
+
+def test_a_real_client_uses_every_tool_over_stdio(tmp_path):
+    path = tmp_path / "m.db"
+    with Ledger.open(path) as ledger:
+        ledger.remember("bo", "Bo lives in Oslo.", source_id="secret")
+
+    async def script(call, client):
+        tools = (await client.list_tools()).tools
+        assert {tool.name for tool in tools} == {"remember", "recall", "expand", "claims", "forget"}
+        assert not any("namespace" in tool.input_schema["properties"] for tool in tools)
+        claim = {"subject": "Ana", "predicate": "lives_in", "value": "Porto"}
+        assert (
+            await call("remember", text="Ana lives in Porto.", source_id="a", claims=[claim]) == "Stored as a"
+        )
+        answer = await call("recall", query="Who lives in Porto?")
+        assert "Ana lives in Porto." in answer
+        assert answer.endswith("Sources: [1] a")
+        assert (await call("expand", source_id="a")).endswith("\nAna lives in Porto.")
+        assert json.loads(await call("claims", subject="Ana"))["value"] == "Porto"
+        assert "Oslo" not in await call("recall", query="Oslo", namespace="bo")
+        await call("expand", source_id="secret", fails=True)
+        await call("forget", source_id="secret", fails=True)
+        await call("forget", everything=True, fails=True)
+        await call("forget", source_id=["a", "secret"], fails=True)
+        assert "ISO 8601" in await call("recall", query="Porto", as_of="soon", fails=True)
+        await call("forget", source_id="a")
+        assert await call("recall", query="Porto") == "Nothing found."
+
+    converse(mcp.StdioServerParameters(command=sys.executable, args=[*SERVE, str(path), "-n", "ana"]), script)
+    with Ledger.open(path) as ledger:
+        assert ledger.namespaces() == ["bo"]
+
+
+def test_only_the_protocol_reaches_stdout(tmp_path):
+    hello = {"protocolVersion": "2025-06-18", "capabilities": {}, "clientInfo": {"name": "t", "version": "1"}}
+    requests = [
+        {"id": 1, "method": "initialize", "params": hello},
+        {"method": "notifications/initialized"},
+        {"id": 2, "method": "tools/call", "params": {"name": "expand", "arguments": {"source_id": "none"}}},
+    ]
+    command = [sys.executable, *SERVE, str(tmp_path / "m.db")]
+    with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True) as server:
+        for request in requests:
+            print(json.dumps({"jsonrpc": "2.0", **request}), file=server.stdin, flush=True)
+            if "id" in request:
+                assert json.loads(server.stdout.readline())["id"] == request["id"]
+        server.stdin.close()
+        assert server.stdout.read() == ""
+    assert server.returncode == 0
+
+
+def test_every_answer_is_bounded_and_the_rest_can_be_fetched():
+    huge = "x" * 50_000
+    text = " ".join(f"Porto fact {number}." for number in range(300))
+
+    async def script(call, client):
+        async def pages(tool, **arguments):
+            offset = 0
+            while True:
+                page = await call(tool, offset=offset, **arguments)
+                assert len(page) <= 1024
+                page, *more = re.split(r"\n\(.*offset=(\d+)\.\)$", page)
+                yield page
+                if not more:
+                    return
+                offset = int(more[0])
+
+        for budget in (1, 30, 10**9):
+            answer = await call("recall", query="Porto fact", budget=budget)
+            assert len(answer) <= 4 * min(budget, 256)
+        short_id = answer.rpartition(" ")[2]
+        assert (
+            "".join([page.partition("\n")[2] async for page in pages("expand", source_id=short_id)]) == text
+        )
+        assert len([json.loads(line) async for page in pages("claims") for line in page.splitlines()]) == 30
+        assert len(await call("expand", source_id="y" + huge, fails=True)) <= 1024
+        assert len(await call("recall", query=[huge], fails=True)) <= 1024
+        assert len(await call("remember", text="a", claims=[{}] * 500, fails=True)) <= 1024
+        assert len(await call("remember", text="a", source_id="z" + huge)) <= 1024
+
+    with Ledger.open(":memory:") as ledger:
+        claims = [Claim("Ana", f"p{number}", huge[: 200 * number + 1]) for number in range(30)]
+        ledger.remember("n", text, speaker=huge, session=huge, source_id=huge, claims=claims)
+        converse(create_server(ledger, "n", max_tokens=256), script)
+
+
+def test_read_only_offers_no_way_to_write():
+    async def script(call, client):
+        assert {tool.name for tool in (await client.list_tools()).tools} == {"recall", "expand", "claims"}
+
+    with Ledger.open(":memory:") as ledger:
+        converse(create_server(ledger, "n", read_only=True), script)
