@@ -4,6 +4,7 @@ import math
 import os
 import threading
 import time
+import traceback
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from functools import partial
@@ -125,6 +126,12 @@ class Database:
             raise FormatError(f"{self.path} is not a ledger; choose another path") from error
         except apsw.CorruptError as error:
             raise DamageError(f"{self.path} is damaged ({error}); restore it from a backup") from error
+        except (UnicodeDecodeError, apsw.SQLError) as error:
+            if not _raised_by_the_ledger(error):
+                raise
+            raise DamageError(
+                f"{self.path} seems damaged ({error}); verify it, or restore a backup"
+            ) from error
         except apsw.BusyError as error:
             raise StorageError(
                 f"{self.path} is still locked by another connection after {self._timeout:g} s; "
@@ -144,6 +151,12 @@ class Database:
             raise StorageError(
                 f"cannot use {written or self.path}: {error}. The file and its folder must be writable"
             ) from error
+
+
+def _raised_by_the_ledger(error: Exception) -> bool:
+    """Damaged text or table definitions raise errors that a caller's own code could raise too."""
+    modules = [frame.f_globals.get("__name__") for frame, _ in traceback.walk_tb(error.__traceback__)]
+    return all(name is None or name.startswith(("core_ledger.", "contextlib")) for name in modules)
 
 
 def _check_file(file: Path, shown_as: str, create: bool) -> None:

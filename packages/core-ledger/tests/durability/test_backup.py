@@ -1,0 +1,36 @@
+import stat
+
+import pytest
+
+from core_ledger import InvalidInputError, Ledger, StorageError
+
+
+def test_a_backup_taken_during_a_write_holds_all_that_was_committed(path, embedder):
+    copy = path.with_name("copy.db")
+    with Ledger.open(path, embedder) as ledger:
+        path.chmod(0o600)
+        ledger.remember_many("n", [{"text": f"Porto note {number}"} for number in range(20)])
+        expected = ledger.recall("n", "note 7", now="2099-01-01")
+        with ledger._database.write() as db:
+            db.execute("DELETE FROM vectors")
+            ledger.backup(copy)
+    with Ledger.open(copy, embedder) as restored:
+        assert restored.verify() == restored.stats().embedded_events == 20
+        assert restored.recall("n", "note 7", now="2099-01-01") == expected
+    assert stat.S_IMODE(copy.stat().st_mode) == stat.S_IMODE(path.stat().st_mode)
+
+
+def test_a_backup_replaces_no_file_by_accident(path):
+    other = path.with_name("other.db")
+    with Ledger.open(path) as ledger:
+        with pytest.raises(InvalidInputError, match="the ledger itself"):
+            ledger.backup(path, overwrite=True)
+        with pytest.raises(StorageError, match="check the folder"):
+            ledger.backup(path.parent / "missing" / "copy.db")
+        with Ledger.open(other) as in_use:
+            in_use.remember("n", "precious")
+            with pytest.raises(InvalidInputError, match="in use"):
+                ledger.backup(other, overwrite=True)
+        with pytest.raises(InvalidInputError, match="exists"):
+            ledger.backup(other)
+        ledger.backup(other, overwrite=True)
