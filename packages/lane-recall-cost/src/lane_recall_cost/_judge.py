@@ -1,0 +1,196 @@
+"""From evidence to gates, figures, tables and plots. No gate reads a clock."""
+
+import statistics
+from collections.abc import Mapping, Sequence
+from itertools import chain, pairwise
+
+from core_lanes import CaseResult, Findings, Gate, Metric, Plan, Timing, stats
+from core_lanes.views import Cell, Note, Plot, Series, Table
+from lane_recall_cost import _growth
+from lane_recall_cost._settings import RecallCostSettings
+
+BySize = Mapping[int, CaseResult]
+
+_COST_COLUMNS = {
+    "latency_median_ms": "median ms",
+    "latency_p95_ms": "p95 ms",
+    "latency_max_ms": "max ms",
+    "latency_mean_ms": "mean ms",
+    "ns_per_entry": "ns/entry",
+}
+
+
+def judge(plan: Plan[RecallCostSettings], results: Sequence[CaseResult]) -> Findings:
+    findings = Findings()
+    measured: dict[str, BySize] = {}
+    for system in plan.systems:
+        own = {result.params["size"]: result for result in results if result.system == system.name}
+        by_size = dict(sorted(own.items()))
+        findings.gates += _gates(system.name, by_size, plan.settings)
+        if by_size:
+            measured[system.name] = by_size
+            _add_costs(findings, system.name, by_size)
+            _add_growth(findings, system.name, by_size, plan.settings)
+    if measured:
+        _add_views(findings, measured, plan.settings)
+    return findings
+
+
+def _gates(system: str, by_size: BySize, settings: RecallCostSettings) -> list[Gate]:
+    each_size = settings.queries * settings.repeats
+    short, wrong = [], []
+    for size in settings.sizes:
+        facts = by_size[size].facts if size in by_size else {"answers": [], "expected": [], "verdicts": []}
+        lacking = [f"N={size:,}: no evidence"] * (each_size - len(facts["answers"]))
+        short += lacking
+        wrong += lacking
+        for answer, expected, verdict in zip(
+            facts["answers"], facts["expected"], facts["verdicts"], strict=True
+        ):
+            if len(answer) < min(size, settings.top_k):
+                short.append(f"N={size:,}: {len(answer)} of {len(expected)} results")
+            if answer != expected and verdict != "near_tie":
+                wrong.append(f"N={size:,}: got {answer[:10]}, expected {expected[:10]}")
+    checked = each_size * len(settings.sizes)
+    return [
+        Gate.over("full_results", checked=checked, faults=short, unit="queries", system=system),
+        Gate.over("agrees_with_brute_force", checked=checked, faults=wrong, unit="queries", system=system),
+    ]
+
+
+def _runs_ms(result: CaseResult) -> list[list[float]]:
+    return [[elapsed / 1e6 for elapsed in run] for run in result.measures["latencies_ns"]]
+
+
+def _median_range(result: CaseResult) -> tuple[float, float]:
+    medians = [statistics.median(run) for run in _runs_ms(result)]
+    return min(medians), max(medians)
+
+
+def _add_costs(findings: Findings, system: str, by_size: BySize) -> None:
+    for size, result in by_size.items():
+        samples, ingest_ns = list(chain.from_iterable(_runs_ms(result))), result.measures["ingest_ns"]
+        median, count = statistics.median(samples), len(samples)
+        timings = {
+            "latency_median_ms": Timing(median, count, "lower", _median_range(result)),
+            "latency_p95_ms": Timing(stats.percentile(samples, 95), count, "lower"),
+            "latency_max_ms": Timing(max(samples), count),
+            "latency_mean_ms": Timing(statistics.fmean(samples), count),
+            "ns_per_entry": Timing(median * 1e6 / size, count),
+            "ingest_ms": Timing(statistics.median(ingest_ns) / 1e6, len(ingest_ns)),
+            "size_bytes": Timing(result.measures["nbytes"], 1),
+        }
+        findings.timings |= {f"{system}.n{size}.{name}": timing for name, timing in timings.items()}
+        answers = zip(
+            result.facts["answers"], result.facts["expected"], result.facts["verdicts"], strict=True
+        )
+        shares = [
+            1.0 if verdict == "near_tie" else len(set(answer) & set(expected)) / len(expected)
+            for answer, expected, verdict in answers
+        ]
+        recall = statistics.fmean(shares) if shares else None
+        findings.metrics[f"{system}.n{size}.recall_at_k"] = Metric(recall, "higher")
+
+
+def _add_growth(findings: Findings, system: str, by_size: BySize, settings: RecallCostSettings) -> None:
+    runs = {size: _runs_ms(result) for size, result in by_size.items()}
+    counts = {size: sum(map(len, each)) for size, each in runs.items()}
+    overall, total = _growth.slope(runs), sum(counts.values())
+    findings.timings[f"{system}.slope"] = Timing(overall.value, total, interval=overall.interval)
+    findings.timings[f"{system}.asymptotic_class"] = Timing(_growth.asymptotic_class(overall.value), total)
+    if overall.value is None:
+        findings.not_covered.append(f"{system}: the slope, which needs two sizes or more")
+    elif overall.interval is None:
+        findings.not_covered.append(f"{system}: the slope's interval, which needs two repeats or more")
+    for low, high in pairwise(runs):
+        step = _growth.slope({low: runs[low], high: runs[high]})
+        timing = Timing(step.value, counts[low] + counts[high], interval=step.interval)
+        findings.timings[f"{system}.slope_n{low}_to_n{high}"] = timing
+
+    largest = by_size[size := max(by_size)]
+    p95_ms = stats.percentile(chain.from_iterable(runs[size]), 95)
+    advice, reason = _growth.recommend(p95_ms, settings.latency_budget_ms, largest.measures["skippable"])
+    findings.timings[f"{system}.recommendation"] = Timing(advice, counts[size])
+    findings.info[system] = {**largest.measures["info"], "recommendation_basis": reason}
+
+
+def _add_views(findings: Findings, measured: Mapping[str, BySize], settings: RecallCostSettings) -> None:
+    def value(name: str) -> Cell:
+        return findings.timings[name].value
+
+    cells = [(system, size, f"{system}.n{size}") for system, by_size in measured.items() for size in by_size]
+    series = [
+        Series(
+            system,
+            [(size, _growth.median(_runs_ms(result))) for size, result in by_size.items()],
+            [_median_range(result) for result in by_size.values()],
+        )
+        for system, by_size in measured.items()
+    ]
+    findings.views += [
+        Table(
+            f"Cost of one top-{settings.top_k} recall",
+            ["system", "N", *_COST_COLUMNS.values()],
+            [
+                [system, size, *(value(f"{key}.{name}") for name in _COST_COLUMNS)]
+                for system, size, key in cells
+            ],
+            f"{settings.repeats} runs of {settings.queries} queries at each size, with a warm cache.",
+            headline=True,
+        ),
+        Plot(
+            "Latency against N",
+            "entries",
+            "median latency (ms)",
+            series,
+            log_x=True,
+            log_y=True,
+            caption="The band spans the medians of the separate runs.",
+        ),
+        Table(
+            "Growth",
+            ["system", "N", "slope", "95% interval", "class"],
+            [
+                row
+                for system, by_size in measured.items()
+                for row in _growth_rows(findings, system, list(by_size))
+            ],
+            "Log median on log N. Call overhead flattens the curve, and outgrowing a cache steepens it.",
+            headline=True,
+        ),
+        *(Note(_advice(findings, system), headline=True) for system in measured),
+        Table(
+            "Quality, ingestion and size",
+            ["system", "N", f"recall@{settings.top_k}", "ingestion ms", "size in bytes"],
+            [
+                [
+                    system,
+                    size,
+                    findings.metrics[f"{key}.recall_at_k"].value,
+                    value(f"{key}.ingest_ms"),
+                    value(f"{key}.size_bytes"),
+                ]
+                for system, size, key in cells
+            ],
+            "The size is what the system reports of itself; the raw float32 is 128 bytes an entry.",
+        ),
+    ]
+
+
+def _growth_rows(findings: Findings, system: str, sizes: Sequence[int]) -> list[list[Cell]]:
+    spans = {f"{low:,} to {high:,}": f"slope_n{low}_to_n{high}" for low, high in pairwise(sizes)}
+    rows: list[list[Cell]] = []
+    for label, name in {"all": "slope", **spans}.items():
+        timing = findings.timings[f"{system}.{name}"]
+        slope = timing.value if isinstance(timing.value, float) else None
+        interval = "{:.2f} to {:.2f}".format(*timing.interval) if timing.interval else None
+        rows.append([system, label, slope, interval, _growth.asymptotic_class(slope)])
+    return rows
+
+
+def _advice(findings: Findings, system: str) -> str:
+    info = findings.info[system]
+    assert isinstance(info, dict)
+    setup = ", ".join(f"{key} {value}" for key, value in info.items() if key != "recommendation_basis")
+    advice = findings.timings[f"{system}.recommendation"].value
+    return f"{system} ({setup}): {advice}; {info['recommendation_basis']}."
