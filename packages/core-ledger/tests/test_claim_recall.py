@@ -138,6 +138,7 @@ def test_as_of_and_known_at(ledger):
         "n", "Evora, from 2020.", source_id="late", occurred_at=NOW, recorded_at=NOW, claims=claims
     )
     assert shown(ledger, "Where does Ana live?", as_of="2026-02-01") == {"lisbon": None}
+    assert shown(ledger, "Does Ana live in Porto or Lisbon?", as_of="2026-02-01") == {"lisbon": None}
     assert shown(ledger, "Where does Ana live?", known_at="2026-02-01") == {"lisbon": None}
     assert shown(ledger, "Where does Ana live?", as_of="2021-01-01") == {"late": None}
     assert "late" not in shown(ledger, "Where does Ana live?", as_of="2021-01-01", known_at="2026-02-01")

@@ -102,7 +102,29 @@ def test_a_turn_is_read_against_its_own_day():
     assert list(map(first_and_last_day, periods)) == ["2026-05-08 2026-05-08", "2026-05-14 2026-05-14"]
 
 
-PIECES = "in last next 999 31 0 years ago May feb 2020 of the end week to 2020-13-40 ſept before İ q4".split()
+PIECES = [
+    "in",
+    "last",
+    "next",
+    "999",
+    "31",
+    "0",
+    "years",
+    "ago",
+    "May",
+    "feb",
+    "2020",
+    "of",
+    "the",
+    "end",
+    "week",
+    "to",
+    "2020-13-40",
+    "ſept",
+    "before",
+    "İ",
+    "q4",
+]
 
 
 @settings(derandomize=True, max_examples=300, deadline=None)

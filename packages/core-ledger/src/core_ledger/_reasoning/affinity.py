@@ -24,6 +24,7 @@ TELLING = 0.3
 
 # A term that stands in this share of a predicate's statements is part of its usual wording.
 _USUAL_SHARE = 0.05
+_ANY_PLACE = frozenset(terms("city town village country region location"))
 
 
 @lru_cache(maxsize=4096)
@@ -84,6 +85,8 @@ class Affinities:
             in_wording = min(self._wording[part].get(predicate, 0.0) for part in content)
             score = SAME_NOUN if name.issuperset(content) else USUAL_WORDING * in_wording
         possible = _name_profile(predicate)[1]
+        if term in _ANY_PLACE and self.of_kind("place", predicate):
+            score = max(score, RELATED_WORD)
         if not any(concept in possible or not possible for concept in lexicon().concepts(term)):
             return score
         for concept in self.concepts(predicate):

@@ -10,7 +10,7 @@ from core_ledger._claims.keys import value_key
 from core_ledger._claims.knowledge import Knowledge
 from core_ledger._claims.timeline import Fact
 from core_ledger._index.layout import Rows
-from core_ledger._reasoning.affinity import TELLING, Affinities
+from core_ledger._reasoning.affinity import RELATED_WORD, TELLING, Affinities
 from core_ledger._reasoning.paths import Path, Walker
 from core_ledger._reasoning.question import (
     Mention,
@@ -58,6 +58,11 @@ class Inquiry:
     @cached_property
     def is_question(self) -> bool:
         return is_question(self._request.query, self.tokens)
+
+    @cached_property
+    def density(self) -> float:
+        """Claims for each event: how far the claims can be taken for all that is known."""
+        return sum(p.claims for p in self.knowledge.predicates.values()) / self._view.namespace.events
 
     @cached_property
     def mentions(self) -> list[Mention]:
@@ -184,7 +189,13 @@ class Inquiry:
             own = sorted(
                 (path for path in self.paths or () if path.start == start), key=lambda path: -path.score
             )
-            chosen += [path for path in own if path.score >= _CLOSE_SECOND * own[0].score]
+            kept = [path for path in own if path.score >= _CLOSE_SECOND * own[0].score]
+            for path in own[len(kept) :]:
+                # A weaker path is still worth showing if it alone accounts for some word.
+                fits = enumerate(path.fit)
+                if any(fit >= RELATED_WORD and all(k.fit[i] < TELLING for k in kept) for i, fit in fits):
+                    kept.append(path)
+            chosen += kept
         return sorted(chosen, key=lambda path: -path.score)
 
     def rows_stating(self, fact: Fact) -> list[int]:

@@ -1,7 +1,7 @@
 """General English knowledge of how attributes are asked about, read from `concepts.txt`."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
@@ -44,6 +44,17 @@ def _entries(text: str) -> frozenset[str]:
     return frozenset(_idiom(entry.split("_")) for entry in text.split())
 
 
+def _parse(lines: Iterable[str]) -> Iterator[Concept]:
+    nothing = frozenset[str]()
+    for line in lines:
+        kind, _, rest = line.partition(":")
+        if kind == "other":
+            yield from (Concept("thing", _entries(noun), nothing, nothing) for noun in rest.split())
+        elif rest and not line.startswith("#"):
+            nouns, related, values = [*map(_entries, rest.split("|")), nothing, nothing][:3]
+            yield Concept(kind, nouns, related, values)
+
+
 class Lexicon:
     """Every word here is a stem, or an idiom's stems joined by underscores."""
 
@@ -51,15 +62,12 @@ class Lexicon:
         self.framing = frozenset(terms(_FRAMING))
         self._by_word: defaultdict[str, list[Concept]] = defaultdict(list)
         self._by_value: defaultdict[str, list[Concept]] = defaultdict(list)
-        for line in lines:
-            if line and not line.startswith("#"):
-                kind, _, rest = line.partition(":")
-                nouns, related, values = (*map(_entries, rest.split("|")), frozenset[str]())[:3]
-                concept = Concept(kind, nouns, related, values)
-                for word in nouns | related:
-                    self._by_word[word].append(concept)
-                for value in values:
-                    self._by_value[value].append(concept)
+        for concept in _parse(lines):
+            for word in concept.nouns | concept.related:
+                self._by_word[word].append(concept)
+            for value in concept.values:
+                self._by_value[value].append(concept)
+        self._idiom_openers = {word.partition("_")[0] for word in self._by_word if "_" in word}
 
     def concepts(self, word: str) -> Sequence[Concept]:
         return self._by_word.get(word, ())
@@ -67,8 +75,13 @@ class Lexicon:
     def is_attribute(self, word: str) -> bool:
         return any(word in concept.nouns for concept in self.concepts(word))
 
+    def knows(self, word: str) -> bool:
+        return word in self._by_word or word in self._by_value
+
     def idiom_at(self, words: Sequence[str], position: int) -> tuple[str, int] | None:
         """The longest idiom that starts at a word, and its length."""
+        if _idiom(words[position : position + 1]) not in self._idiom_openers:
+            return None
         for length in range(min(_LONGEST_IDIOM, len(words) - position), 1, -1):
             if (idiom := _idiom(words[position : position + length])) in self._by_word:
                 return idiom, length
@@ -87,6 +100,8 @@ class Lexicon:
                 fit[concept] += (
                     (3 if word in concept.nouns else 2) + 2 * ("_" in word) - (word in self.framing)
                 )
+        if len(terms(predicate)) == 1 and not idioms:
+            return list(fit)  # one word can go either way: `rides` a bicycle or a bus
         best = max(fit.values(), default=0)
         return [concept for concept, score in fit.items() if score == best]
 

@@ -17,32 +17,25 @@ _CHANCE_MEETINGS = 40
 _CAPITALISED_PAIR = re.compile(r"(?=\b([^\W\d_a-z]\w+ [^\W\d_a-z]\w+))")
 
 
-def _joined(state: RecallState, operator: str, kind: Kind, wanted: Iterable[str]) -> str:
+def _all_of(state: RecallState, kind: Kind, wanted: Iterable[str]) -> str:
     prefix = f"{state.view.namespace.id}{kind}"
     quoted = ['"' + (prefix + term).replace('"', '""') + '"' for term in wanted if term]
-    return f"({f' {operator} '.join(quoted)})" if quoted else ""
+    return f"({' AND '.join(quoted)})" if quoted else ""
 
 
-def rows_naming(state: RecallState, names: Iterable[Sequence[str]], any_of: Iterable[str] = ()) -> list[int]:
-    """The allowed passages that hold all the words of a name, or that someone of that name spoke.
-
-    With `any_of`, only those that also hold one of these terms.
-    """
+def rows_naming(state: RecallState, names: Iterable[Sequence[str]]) -> list[int]:
+    """The allowed passages that hold all the words of a name, or that someone of that name spoke."""
     ways = [
         way
         for name in names
-        for way in (
-            _joined(state, "AND", Kind.WORD, map(stem, name)),
-            _joined(state, "AND", Kind.SPEAKER, name),
-        )
+        for way in (_all_of(state, Kind.WORD, map(stem, name)), _all_of(state, Kind.SPEAKER, name))
         if way
     ]
     if not ways:
         return []
-    clauses = [f"({' OR '.join(ways)})", _joined(state, "OR", Kind.WORD, any_of)]
     numbers = state.view.db.execute(
         f"SELECT group_concat(rowid & {SEQUENCE_MASK}) FROM passage_terms WHERE passage_terms MATCH ?",
-        (" AND ".join(filter(None, clauses)),),
+        (" OR ".join(ways),),
     ).get
     rows = state.view.layout.rows_of_numbers(np.array(numbers.split(",") if numbers else [], np.int64))
     found: list[int] = (rows if state.allowed is None else rows[state.allowed[rows]]).tolist()

@@ -137,13 +137,13 @@ class Walker:
 
     def is_known(self, word: Word) -> bool:
         """Whether the word names some attribute, in English or in this namespace."""
-        return lexicon().is_attribute(word.term) or self._names_a_predicate(word, TELLING)
+        return lexicon().is_attribute(word.term) or self.names_a_predicate(word, TELLING)
 
     def is_attribute(self, word: Word) -> bool:
         """Whether the word is the very name of some attribute."""
-        return lexicon().is_attribute(word.term) or self._names_a_predicate(word, SAME_NOUN)
+        return lexicon().is_attribute(word.term) or self.names_a_predicate(word, SAME_NOUN)
 
-    def _names_a_predicate(self, word: Word, least: float) -> bool:
+    def names_a_predicate(self, word: Word, least: float) -> bool:
         return any(
             self.affinities.of(word.term, predicate) >= least for predicate in self.knowledge.predicates
         )

@@ -235,6 +235,8 @@ def _kind_asked(plain: list[str]) -> str | None:
     for word, following in zip(plain, [*plain[1:], ""], strict=False):
         if (word, following) == ("how", "much"):
             return "amount"
+        if (word, following) == ("what", "time"):
+            return "time"
         if word in _KIND_ASKED or word in _BEFORE_FOCUS:
             return _KIND_ASKED.get(word)
     return None

@@ -10,9 +10,10 @@ from core_ledger._reasoning.paths import Path
 from core_ledger._when import read_query
 from core_ledger.pipeline._state import RecallState
 
-# Scores from text alone stay under about 15, so these put claims first.
+# Scores from text alone stay under about 18, so these put claims first.
 _ANSWER = 40.0
 _BACKGROUND = 25.0
+_PROFILE = 16.0
 _STEP_DOWN = 0.05
 _LONGEST_READ_QUERY = 2000
 _PROFILE_PREDICATES = 24
@@ -105,8 +106,10 @@ def _put_forward(state: RecallState, inquiry: Inquiry) -> None:
     for fact, answers, channel in sorted(_relevant(inquiry), key=lambda found: not found[1]):
         inquiry.shown.setdefault(fact, answers)
         state.backdated.add(fact.event)
-        # A claim that is merely about the entity competes with the text on level terms.
-        level = _ANSWER if answers else 4.0 if channel == "profile" else _BACKGROUND
+        level = _ANSWER if answers else _BACKGROUND
+        if channel == "profile":
+            # It competes with the text, and the more so where claims are the main record.
+            level = _PROFILE * min(1.0, 0.2 + 2 * inquiry.density)
         score = level - min(1.0, _STEP_DOWN * len(placed)) + inquiry.knowledge.claim(fact).confidence
         for row in set(inquiry.rows_stating(fact)) - placed:
             signals["graph" if channel == "graph" else "entities"][row] = score

@@ -6,14 +6,14 @@ from core_ledger._capsule import Support
 from core_ledger._index.traits import Trait
 from core_ledger._reasoning.inquiry import Inquiry
 from core_ledger._reasoning.lexicon import lexicon
-from core_ledger._reasoning.text import TextEvidence
+from core_ledger._reasoning.text import FEW_REMARKS, TextEvidence
 from core_ledger._reasoning.verdict import judge_claims
 from core_ledger._words import terms
 from core_ledger.pipeline._state import RecallState
 
 # With fewer claims an event than this, most of what is known stands only in the text.
 _CLAIMS_TO_RULE_OUT = 0.1
-_FEW_REMARKS = 8
+_CLAIMS_AS_MAIN_RECORD = 0.25
 _REMARK = 10.0
 _PROMPT = 30.0
 
@@ -42,8 +42,7 @@ def _reach_verdict(state: RecallState, inquiry: Inquiry, text: TextEvidence) -> 
 
 def _can_rule_out(state: RecallState, inquiry: Inquiry) -> bool:
     """Whether the lack of a claim, and of the question's words, means that there is no answer."""
-    claims = sum(predicate.claims for predicate in inquiry.knowledge.predicates.values())
-    if claims < _CLAIMS_TO_RULE_OUT * state.view.namespace.events or not inquiry.is_question:
+    if inquiry.density < _CLAIMS_TO_RULE_OUT or not inquiry.is_question:
         return False
     # An embedder can match words that the lexicon does not know.
     return state.dense is None or any(lexicon().concepts(word.term) for word in inquiry.walker.asking.words)
@@ -59,13 +58,20 @@ class Shortcut:
         verdict, inquiry, text = _verdict(state), Inquiry.of(state), TextEvidence.of(state)
         if verdict == "none":
             state.notes["settled"] = True
-        elif verdict == "supported" and text.remarks is not None and len(text.remarks) <= _FEW_REMARKS:
+        elif verdict == "supported" and (remarks := _remarks_to_add(inquiry, text)) is not None:
             state.notes["settled"] = True
-            state.add_row_signal("entities.remark", dict.fromkeys(text.remarks, _REMARK))
+            state.add_row_signal("entities.remark", dict.fromkeys(remarks, _REMARK))
             # Packing cuts a passage that does not fit down to the sentences with these terms.
             state.terms = {term: 1.0 for fact in inquiry.shown for term in terms(fact.value)}
         if verdict in ("supported", "partial"):
             state.add_row_signal("entities.prompt", dict.fromkeys(_prompts(state, inquiry), _PROMPT))
+
+
+def _remarks_to_add(inquiry: Inquiry, text: TextEvidence) -> list[int] | None:
+    """None when there are so many that the text channels should choose among them."""
+    if text.remarks is None or (len(text.remarks) > FEW_REMARKS and inquiry.density < _CLAIMS_AS_MAIN_RECORD):
+        return None
+    return text.remarks[-FEW_REMARKS:]
 
 
 def _prompts(state: RecallState, inquiry: Inquiry) -> list[int]:

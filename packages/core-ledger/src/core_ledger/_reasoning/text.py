@@ -2,11 +2,15 @@
 
 from collections.abc import Iterator
 from functools import cached_property
+from itertools import islice
+
+import numpy as np
 
 from core_ledger._capsule import Support
 from core_ledger._claims.index import wording
 from core_ledger._claims.keys import name_key, name_words
 from core_ledger._claims.timeline import Fact
+from core_ledger._index.layout import intersect
 from core_ledger._index.writer import Kind
 from core_ledger._passages import sentences
 from core_ledger._reasoning.inquiry import Inquiry
@@ -16,7 +20,8 @@ from core_ledger._reasoning.question import capitalised_runs, is_common, is_firs
 from core_ledger._words import stem, terms, words
 from core_ledger.pipeline._state import Candidate, RecallState
 
-_READ_PASSAGES = 60
+FEW_REMARKS = 4
+_READ_PASSAGES = 120
 _SENSES_OF_A_SPECIFIC_WORD = 2
 _JUDGED_CANDIDATES = 5
 _ENOUGH_OF_THE_QUESTION = 0.6
@@ -35,12 +40,12 @@ class TextEvidence:
         return text
 
     def _rows_about(self, entity: str) -> list[int]:
-        """By any of its names, or by its first name where that is its own; and with a wanted term."""
+        """By any of its names, or by its first name where that is its own."""
         names = [name for known in self._inquiry.knowledge.names(entity) if (name := name_words(known))]
         names = [
             name[:1] if len(name) > 1 and self._inquiry.has_own_first_name(name) else name for name in names
         ]
-        return rows_naming(self._state, names, sorted(self._wanted)) if self._wanted else []
+        return rows_naming(self._state, names)
 
     def names_only_strangers(self) -> bool:
         """Whether the question is about someone or something that the namespace has never heard of."""
@@ -83,7 +88,7 @@ class TextEvidence:
 
     @cached_property
     def remarks(self) -> list[int] | None:
-        """Passages that speak of the entities and of what is asked, with no claim drawn from those words.
+        """The latest passages that speak of the entities and of what is asked, in words that back no claim.
 
         None when too much was said of the entities to read it all.
         """
@@ -94,26 +99,31 @@ class TextEvidence:
         found: set[int] = set()
         for entity in sorted(starts.union(fact.subject for fact in answering)):
             rows = [row for row in self._rows_about(entity) if row not in shown]
+            if len(rows) > _READ_PASSAGES and entity in starts:
+                rows = intersect(np.array(rows), view.any_of(self._wanted)).tolist()
             if len(rows) <= _READ_PASSAGES:
-                events = dict(zip(rows, map(view.event_id, rows), strict=True))
-                view.load(events.values())
-                found.update(row for row in rows if self._remarks_on(row, events[row], entity))
+                found.update(islice(self._remarks_among(rows, entity), FEW_REMARKS + 1))
             elif entity in starts:
                 return None
         return sorted(found)
 
-    def _remarks_on(self, row: int, event_id: int, entity: str) -> bool:
-        event, layout = self._view.event(event_id), self._view.layout
-        text = event.text[layout.start[row] : layout.end[row]]
-        knowledge = self._inquiry.knowledge
-        facts = knowledge.facts_of_event(event.id, event.claims, event.occurred_at)
-        claimed = " ".join(
-            wording(event.text, c.value, c.span, alone=False) for c in map(knowledge.claim, facts)
+    def _remarks_among(self, rows: list[int], entity: str) -> Iterator[int]:
+        """Newest first."""
+        view, knowledge = self._view, self._inquiry.knowledge
+        event_ids = (view.layout.sequence[rows] + view.namespace.first_id).tolist()
+        view.load(event_ids)
+        places = zip(
+            rows, event_ids, view.layout.start[rows].tolist(), view.layout.end[rows].tolist(), strict=True
         )
-        return any(
-            sentence not in claimed and not self._wanted.isdisjoint(terms(sentence))
-            for sentence in self._sentences_about(text, event.speaker, entity)
-        )
+        for row, event_id, start, end in reversed(list(places)):
+            event = view.event(event_id)
+            if self._wanted.isdisjoint(map(stem, words(event.text[start:end]))):
+                continue
+            claims = map(knowledge.claim, knowledge.facts_of_event(event.id, event.claims, event.occurred_at))
+            claimed = " ".join(wording(event.text, claim.value, claim.span, alone=False) for claim in claims)
+            about = self._sentences_about(event.text[start:end], event.speaker, entity)
+            if any(said not in claimed and not self._wanted.isdisjoint(terms(said)) for said in about):
+                yield row
 
     def _sentences_about(self, text: str, speaker: str | None, entity: str) -> Iterator[str]:
         own = {word for name in self._inquiry.knowledge.names(entity) for word in name.split() if stem(word)}

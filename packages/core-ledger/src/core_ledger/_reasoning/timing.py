@@ -51,10 +51,13 @@ class Timing:
             return timeline.statuses(self.as_of)
         return timeline.statuses(max([self.now, *(fact.said_at for fact in timeline.facts)]))
 
+    def has_come(self, fact: Fact, status: Status) -> bool:
+        """False for a claim that, at `as_of`, had neither been made nor come true."""
+        return self.as_of is None or status != "future" or fact.said_at <= self.as_of
+
     def select(self, timeline: Timeline) -> Selection:
         statuses = self.statuses(timeline)
-        # With `as_of`, what came later had not happened.
-        facts = [f for f, status in statuses.items() if status != "future" or self.as_of is None]
+        facts = [fact for fact, status in statuses.items() if self.has_come(fact, status)]
         answers = self._answers(timeline, [f for f in facts if f in timeline.periods], statuses)
         rest = [fact for fact in facts if fact not in answers]
         if answers and (self.intent == "current" or (self.windows and not self.nearest_end)):

@@ -96,8 +96,8 @@ class _Check:
     def mark_and_keep(self, candidate: Candidate) -> bool:
         facts, inquiry = self._facts(candidate), self._inquiry
         candidate.status = mark_for({self._status(fact) for fact in facts}) or candidate.status
+        if facts and not any(inquiry.timing.has_come(fact, self._status(fact)) for fact in facts):
+            return False
         if any(fact in inquiry.shown for fact in facts):
             return True
-        if candidate.status == "planned":
-            return inquiry.timing.as_of is None
         return not (inquiry.timing.intent == "current" and candidate.status in ("former", "retracted"))

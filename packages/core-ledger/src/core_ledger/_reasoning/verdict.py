@@ -5,7 +5,7 @@ from core_ledger._reasoning.affinity import SAME_NOUN, TELLING
 from core_ledger._reasoning.inquiry import Inquiry
 from core_ledger._reasoning.lexicon import lexicon
 from core_ledger._reasoning.paths import Path, Walker
-from core_ledger._reasoning.question import Word
+from core_ledger._reasoning.question import Mention, Word
 
 
 def judge_claims(inquiry: Inquiry) -> Support | None:
@@ -19,7 +19,10 @@ def judge_claims(inquiry: Inquiry) -> Support | None:
     }
     if inquiry.links and not inquiry.anchors_alone:
         # The question names both ends of a claim, as in "when did Ana move to Porto".
-        return "partial" if "none" in verdicts else "supported"
+        asks_more = any(
+            word.required and inquiry.walker.is_attribute(word) for word in inquiry.walker.asking.words
+        )
+        return "partial" if asks_more and "none" in verdicts else "supported"
     if verdicts == {"supported"}:
         return "supported"
     if not any(start.is_subject for start in inquiry.starts):
@@ -36,13 +39,28 @@ def _judge_path(walker: Walker, path: Path) -> Support:
     if not telling:
         return "supported" if answers else "partial"
     if not met:
-        return "none"
+        return "none" if _is_ruled_out(walker, path.start, telling) else "partial"
     missing = [word for word in telling if word not in met and word.required and walker.is_attribute(word)]
     if missing:
         return "none" if _is_about_something_else(met, missing) else "partial"
     if walker.asking.kind == "amount" and answers and not any(c.isdigit() for f in answers for c in f.value):
         return "none" if max(met.values()) < SAME_NOUN else "partial"
     return "supported" if answers else "partial"
+
+
+def _is_ruled_out(walker: Walker, start: Mention, words: list[Word]) -> bool:
+    """No word names a predicate of the entity. Is something else meant, or is the wording just unfamiliar?"""
+    if any(word.possessed or (word.required and walker.is_attribute(word)) for word in words):
+        return True
+    if any(walker.names_a_predicate(word, TELLING) for word in words):
+        return True
+    kind, affinities = walker.asking.kind, walker.affinities
+    predicates = walker.knowledge.predicates_of(start.name)
+    if kind != "amount" and not all(map(affinities.concepts, predicates)):
+        return False  # nothing is known of the other words for this predicate
+    if kind and not any(affinities.of_kind(kind, predicate) for predicate in predicates):
+        return True
+    return any(word.required or lexicon().knows(word.term) for word in words)
 
 
 def _is_about_something_else(met: dict[Word, float], missing: list[Word]) -> bool:
