@@ -128,7 +128,8 @@ class Dense:
         if stored not in (None, self.embedder.identity):
             raise EmbedderError(
                 f"this ledger's vectors were made by {stored!r}, not {self.embedder.identity!r}. Use that "
-                "model, or re-embed: open it with no embedder and call embed(new_embedder, replace=True)"
+                "model, or re-embed: open it with no embedder and call embed(new_embedder, replace=True) "
+                "(from a shell: core-ledger embed DB --replace)"
             )
 
     def embed_events(self, events: Sequence[Draft | Row]) -> list[Matrix]:

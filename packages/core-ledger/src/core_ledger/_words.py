@@ -51,6 +51,7 @@ IRREGULAR = {
 _UNSPACED = (
     "\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af\U00020000-\U0003ffff"
 )
+_TERMINAL_CODE = re.compile(r"\x1b\[[0-9;?]*[A-Za-z]")
 _ASCII_WORD = re.compile(r"[a-z0-9]+")
 _PLAIN_LETTERS = str.maketrans(
     {"ø": "o", "ł": "l", "đ": "d", "ð": "d", "ı": "i", "æ": "ae", "œ": "oe", "’": "'"}
@@ -70,6 +71,8 @@ def _unicode_patterns() -> tuple[re.Pattern[str], re.Pattern[str]]:
 
 def words(text: str) -> list[str]:
     """The text's words in order, folded but not stemmed, stop words included."""
+    if "\x1b" in text:
+        text = _TERMINAL_CODE.sub("", text)
     if text.isascii():
         return _ASCII_WORD.findall(text.lower().replace("won't", "will not"))
     accents, word = _unicode_patterns()

@@ -108,10 +108,6 @@ class Layout:
         return self.sequence.searchsorted(sequences, "right") - self.sequence.searchsorted(sequences)
 
     @cached_property
-    def time_range(self) -> tuple[int, int]:
-        return int(self.occurred_at.min()), int(self.occurred_at.max())
-
-    @cached_property
     def session_passages(self) -> Rows:
         return np.bincount(self.session)
 
@@ -134,7 +130,9 @@ class Layout:
     @cached_property
     def _links(self) -> tuple[Rows, Rows]:
         order = np.argsort(self.session, kind="stable")
-        joined = np.diff(self.session[order]) == 0
+        # Events with neither a session nor a speaker are separate notes, not turns of one conversation.
+        spoken = (self.session_key | self.speaker_key)[order] != 0
+        joined = (np.diff(self.session[order]) == 0) & (spoken[1:] | (np.diff(self.sequence[order]) == 0))
         previous, following = np.full((2, len(self) + 1), -1, np.intp)
         previous[order[1:][joined]] = order[:-1][joined]
         following[order[:-1][joined]] = order[1:][joined]

@@ -36,14 +36,14 @@ class View:
 
     def any_of(self, wanted: Iterable[str], kind: Kind = Kind.WORD, *, starting: str | None = None) -> Rows:
         """The rows that hold any of some terms, or a term that begins with `starting`."""
-        choices = [self._quoted(term, kind) for term in sorted(wanted) if "_" not in term]
+        choices = [self._quoted(term, kind) for term in sorted(wanted)]
         if starting:
             choices.append(self._quoted(starting, kind) + "*")
         return self._matching(" OR ".join(choices)) if choices else np.empty(0, np.intp)
 
-    def all_of(self, wanted: Sequence[str]) -> Rows:
-        """The rows that hold every one of some words' terms."""
-        lists = sorted(map(self.postings, wanted), key=len)
+    def all_of(self, wanted: Sequence[str], kind: Kind = Kind.WORD) -> Rows:
+        """The rows that hold every one of some terms."""
+        lists = sorted((self.postings(term, kind) for term in wanted), key=len)
         return reduce(intersect, lists) if lists else np.empty(0, np.intp)
 
     def _quoted(self, term: str, kind: Kind) -> str:

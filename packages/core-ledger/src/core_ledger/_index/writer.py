@@ -32,8 +32,6 @@ class Kind(StrEnum):
     """A word that stands at least twice in the passage: all that BM25 needs of term frequency here."""
     SPEAKER = "s"
     METADATA = "m"
-    STOP_WORD = "x"
-    """Indexed only for a passage that has no other word."""
 
 
 class Entry(NamedTuple):
@@ -48,7 +46,7 @@ def metadata_term(key: str, value: object) -> str:
 
 
 def entries(namespace_id: int, rows: Sequence[Row]) -> Iterator[Entry]:
-    word, repeated, speaker, metadata, stop_word = (f" {namespace_id}{kind}" for kind in Kind)
+    word, repeated, speaker, metadata = (f" {namespace_id}{kind}" for kind in Kind)
     for row in rows:
         labels = speaker.join(["", *words(row.speaker[:_SPEAKER_CHARACTERS])]) if row.speaker else ""
         if row.metadata:
@@ -60,7 +58,7 @@ def entries(namespace_id: int, rows: Sequence[Row]) -> Iterator[Entry]:
             passage = row.text[start:end]
             found = words(passage)
             stems = list(filter(None, map(stem, found)))
-            terms = word.join(["", *stems]) if stems else stop_word.join(["", *found])
+            terms = word.join(["", *stems])
             if len(set(stems)) < len(stems):
                 ordered = sorted(stems)
                 terms += repeated.join(["", *(a for a, b in pairwise(ordered) if a == b)])

@@ -20,9 +20,8 @@ class Diversity:
     def __call__(self, state: RecallState) -> None:
         view, layout = state.view, state.view.layout
         rows = [candidate.row for candidate in state.candidates]
-        outlines = zip(
-            *(c[rows].tolist() for c in (layout.speaker_key, layout.terms, layout.traits)), strict=True
-        )
+        columns = (layout.speaker_key[rows], layout.terms[rows], layout.end[rows] - layout.start[rows])
+        outlines = zip(*(column.tolist() for column in columns), strict=True)
         alike: defaultdict[tuple[int, ...], list[Candidate]] = defaultdict(list)
         for outline, candidate in zip(outlines, state.candidates, strict=True):
             alike[outline].append(candidate)

@@ -7,10 +7,9 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from core_ledger._index.layout import Rows, Scores
+from core_ledger._index.layout import Rows, Scores, intersect
 from core_ledger._index.view import View
 from core_ledger._index.writer import Kind
-from core_ledger._reasoning.lexicon import lexicon
 from core_ledger._search.names import Name
 from core_ledger._search.related import related
 from core_ledger._words import stem, terms, words
@@ -23,7 +22,8 @@ _SHORTEST_ROOT = 4
 _MOST_WORDS_READ = 256
 _MOST_TERMS = 32
 _MOST_EXPANDED = 16
-_PASSAGES_READ = 40
+_PASSAGES_READ = 24
+_EVENTS_SCANNED, _EVENTS_READ = 20_000, 500
 _STEPS = 100
 
 
@@ -118,13 +118,26 @@ def _query_terms(state: RecallState) -> list[Term]:
         if not name.participant or not stems:
             rows = np.union1d(name.spoken, name.written)
             wanted.append(Term(" ".join(name.words), view.rarity(len(rows)), rows, is_word=False))
-    if not wanted:
-        stop_words = list(dict.fromkeys(found))[:_MOST_TERMS]
-        wanted = [
-            Term(word, view.idf(word, Kind.STOP_WORD), view.postings(word, Kind.STOP_WORD), is_word=False)
-            for word in stop_words
-        ]
+    if found and not wanted:
+        rows = _holding_stop_words(view, set(found))
+        wanted = [Term(" ".join(found), view.rarity(len(rows)), rows, is_word=False)]
     return sorted(wanted, key=lambda term: (not len(term.rows), -term.idf))[:_MOST_TERMS]
+
+
+def _holding_stop_words(view: View, wanted: set[str]) -> Rows:
+    """Stop words are not indexed, so for a question that has no others the latest events are read."""
+    namespace = view.namespace
+    first = namespace.first_id + max(0, namespace.last_sequence - _EVENTS_SCANNED)
+    if len(wanted) > _MOST_TERMS:
+        return np.empty(0, np.intp)
+    holds_all = " AND text LIKE ?" * len(wanted)
+    events = view.db.execute(
+        f"SELECT id FROM events WHERE id BETWEEN ? AND ?{holds_all} ORDER BY id DESC LIMIT {_EVENTS_READ}",
+        (first, namespace.last_id, *(f"%{word}%" for word in wanted)),
+    ).fetchall()
+    view.load(event_id for (event_id,) in events)
+    rows = [row for (event_id,) in events for row in view.rows_of_event(event_id)][:_EVENTS_READ]
+    return np.array(sorted(row for row in rows if wanted.issubset(words(view.text(row)))), np.intp)
 
 
 def _saturated(view: View, rows: Rows, count: Scores | float) -> Scores:
@@ -143,26 +156,19 @@ def _own_steps(view: View, term: Term) -> Scores:
 
 def _add_related(state: RecallState, term: Term, steps: NDArray[np.uint8], kinds: Scores) -> None:
     view, known, word = state.view, related(term.text), term.text
-    concepts = [concept for concept in lexicon().concepts(word) if word in concept.nouns]
     has_forms = len(word) >= _SHORTEST_ROOT and word.isalpha()
     shorter = {word[:length] for length in range(_SHORTEST_ROOT, len(word))} if has_forms else set()
-    values = {value for concept in concepts for value in concept.values}
-    loosely = {other for concept in lexicon().concepts(word) for other in concept.nouns | concept.related}
     asked = state.terms.keys()
     same = view.any_of((known.synonyms | shorter) - asked, starting=word if has_forms else None)
-    narrower = view.any_of((known.kinds | values) - asked)
-    loose = view.any_of(loosely - asked)
-    for rows, worth in ((same, _OTHER_WORD), (narrower, _OTHER_WORD), (loose, _LOOSE)):
+    narrower = view.any_of(known.kinds - asked)
+    for rows in (same, narrower):
         if len(rows):
             # A group of words is only as telling as it is rare, taken together.
-            share = view.rarity(len(np.union1d(rows, term.rows))) / term.idf
+            share = view.rarity(len(rows) + len(term.rows) - len(intersect(term.rows, rows))) / term.idf
             strength = _saturated(view, rows, 1.0) * (share**0.5 if rows is narrower else share)
-            steps[rows] = np.maximum(steps[rows], worth * strength)
+            steps[rows] = np.maximum(steps[rows], _OTHER_WORD * strength)
             if rows is narrower:
                 kinds[rows] += term.idf / _STEPS * strength
-
-
-_LOOSE = 0.5
 
 
 def _coverage(view: View, known: list[Term], rows: Rows) -> Scores:

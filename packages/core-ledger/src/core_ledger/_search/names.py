@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from itertools import islice
 from typing import NamedTuple
 
 import numpy as np
@@ -15,11 +16,14 @@ from core_ledger._words import stem, terms, words
 from core_ledger.pipeline._state import RecallState
 
 _MOST_NAMES = 8
+_SHORTEST_NICKNAME = 3
 _MOST_WORDS = 200
 _PARTICIPANT_SHARE = 0.15
 _ASSISTANTS = ("assistant", "ai", "bot", "chatbot", "model", "system", "tool")
 _ROLES = frozenset({*_ASSISTANTS, "user", "human"})
-_CAPITALISED_RUN = re.compile(r"\b[^\W\d_a-z][\w.'’-]*(?: (?:[a-z]{1,3} ){0,2}[^\W_a-z][\w.'’-]*)*")
+_CONNECTOR = re.compile(r" (?:of|de|du|da|del|der|van|von|la|le|al|the)(?: the| la)? ")
+_CAPITALISED = r"[^\W\d_a-zß-ÿ](?:\.|[\w-]*(?:['’](?!s\b)\w+)?)"
+_CAPITALISED_RUN = re.compile(rf"\b{_CAPITALISED}(?:(?:{_CONNECTOR.pattern}| ){_CAPITALISED})*")
 _ASKS_WHAT_YOU_SAID = re.compile(
     r"\b(?:you(?:['’]ve| have| had)?(?: \w+ly| just| once)? (?:\w+ed|said|told|gave|wrote|made|sent|drew)"
     r"|did you|your|assistant|we (?:\w+ed|were|spoke)|(?:previous|earlier|last|our) (?:chat|conversation))\b",
@@ -57,12 +61,6 @@ class Names:
             state.signals["names.of_themselves"] = lambda rows: (
                 anyone[rows] * layout.has(rows, Trait.FIRST_PERSON)
             )
-        # A participant's name in the text is nearly always someone addressing them.
-        if others := [name for name in found if not name.participant]:
-            rarity = np.zeros(len(layout))
-            for name in others:
-                rarity[name.written] += view.rarity(len(name.written)) / view.rarity(1) / len(others)
-            state.signals["names.mentioned"] = rarity.__getitem__
         assistant = view.any_of(_ASSISTANTS, Kind.SPEAKER)
         if len(assistant) and not _ASKS_WHAT_YOU_SAID.search(state.request.query):
             by_assistant = _mask(view, [assistant])
@@ -80,19 +78,31 @@ def find_names(view: View, text: str) -> list[Name]:
     """The speakers that a text names, in order, and then its other proper names that the namespace knows."""
     found = {name.words: name for name in _speakers(view, text)}
     taken = {word for name in found for word in name}
-    for phrase in proper_names(text):
-        parts = tuple(word for word in words(phrase) if stem(word) and word not in taken)
-        if parts and len(found) < _MOST_NAMES and len(written := view.all_of(terms(" ".join(parts)))):
-            found.setdefault(parts, Name(parts, written[:0], written, participant=False))
+    for phrase in islice(proper_names(text), _MOST_NAMES):
+        # "CEO of Acme" may be one name or two.
+        for pieces in ([phrase], _CONNECTOR.split(phrase)[::-1]):
+            wanted = [tuple(w for w in words(piece) if stem(w) and w not in taken) for piece in pieces]
+            known = [name for parts in wanted if parts and len((name := look_up(view, parts)).written)]
+            if known:
+                found.setdefault(known[0].words, known[0])
+                break
     return list(found.values())[:_MOST_NAMES]
+
+
+def look_up(view: View, parts: tuple[str, ...]) -> Name:
+    spoken = view.all_of(parts, Kind.SPEAKER)
+    participant = len(spoken) > _PARTICIPANT_SHARE * len(view.layout)
+    return Name(parts, spoken, view.all_of([term for term in map(stem, parts) if term]), participant)
 
 
 def proper_names(text: str) -> Iterator[str]:
     """Runs of capitalised words, less a word that may owe its capital to opening a sentence."""
     for match in _CAPITALISED_RUN.finditer(text):
-        opens_sentence = text[: match.start()].rstrip()[-1:] in ("", ".", "!", "?")
+        opens_sentence = text[max(0, match.start() - 4) : match.start()].rstrip()[-1:] in ("", ".", "!", "?")
         head, _, rest = match[0].partition(" ")
-        if not opens_sentence or (rest[:1].isupper() and terms(head)):
+        if not head[0].isupper():
+            continue
+        if not opens_sentence or (rest and terms(head)):
             yield match[0]
         elif rest:
             yield from (later[0] for later in _CAPITALISED_RUN.finditer(rest))
@@ -104,10 +114,21 @@ def _speakers(view: View, text: str) -> Iterator[Name]:
     for word in [*words(text)[:_MOST_WORDS], ""]:
         eligible = len(word) > 1 and word not in _ROLES and (stem(word) or f" {word.title()}" in text)
         holders = view.postings(word, Kind.SPEAKER) if eligible else spoken[:0]
+        if eligible and not run and not len(holders) and (nickname := _nickname(view, word, text)):
+            yield nickname
         if run and len(shared := intersect(spoken, holders)):
             run, spoken = [*run, word], shared
             continue
         if run:
-            participant = len(spoken) > _PARTICIPANT_SHARE * len(view.layout)
-            yield Name(tuple(run), spoken, view.all_of(terms(" ".join(run))), participant)
+            yield look_up(view, tuple(run))
         run, spoken = [word] if len(holders) else [], holders
+
+
+def _nickname(view: View, word: str, text: str) -> Name | None:
+    """A main participant called by the start of their name, as Sam for Samira."""
+    if len(word) < _SHORTEST_NICKNAME or f" {word.title()}" not in text:
+        return None
+    spoken = view.any_of((), Kind.SPEAKER, starting=word)
+    if len(spoken) <= _PARTICIPANT_SHARE * len(view.layout) or any(role.startswith(word) for role in _ROLES):
+        return None
+    return Name((word,), spoken, view.postings(stem(word)), participant=True)

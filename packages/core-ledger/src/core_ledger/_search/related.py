@@ -1,20 +1,24 @@
-"""Other words for a word, from `related_words.txt`."""
+"""Other words for a word: `related_words.txt`, and the attribute lexicon that claims are matched by."""
 
 from collections import defaultdict
-from functools import cache
+from functools import cache, lru_cache
 from pathlib import Path
 from typing import NamedTuple
 
+from core_ledger._reasoning.lexicon import lexicon
 from core_ledger._words import terms
 
 
 class Related(NamedTuple):
-    synonyms: frozenset[str] = frozenset()
-    kinds: frozenset[str] = frozenset()
+    """Stems that may stand for a stem, from the closest to the loosest."""
+
+    synonyms: frozenset[str]
+    kinds: frozenset[str]
+    loose: frozenset[str]
 
 
 @cache
-def _table() -> dict[str, Related]:
+def _tables() -> tuple[dict[str, set[str]], dict[str, set[str]]]:
     synonyms: defaultdict[str, set[str]] = defaultdict(set)
     kinds: defaultdict[str, set[str]] = defaultdict(set)
     for line in Path(__file__).with_name("related_words.txt").read_text(encoding="utf-8").splitlines():
@@ -22,12 +26,23 @@ def _table() -> dict[str, Related]:
             heads, _, members = map(terms, line.partition(">"))
             for head in heads:
                 (kinds if members else synonyms)[head].update(members or heads)
-    return {
-        term: Related(frozenset(synonyms[term] - {term}), frozenset(kinds[term] - {term}))
-        for term in {*synonyms, *kinds}
-    }
+    return dict(synonyms), dict(kinds)
 
 
+@lru_cache(maxsize=4096)
 def related(term: str) -> Related:
-    """The stems of a stem's near-synonyms, and of the things that are kinds of it."""
-    return _table().get(term, Related())
+    synonyms, kinds = (table.get(term, set()) for table in _tables())
+    concepts = lexicon().concepts(term)
+    values = {value for concept in concepts if term in concept.nouns for value in concept.values}
+    loose = {word for concept in concepts for word in concept.nouns | concept.related}
+    return Related(
+        *(
+            frozenset(w for w in group if w != term and "_" not in w)
+            for group in (synonyms, kinds | values, loose)
+        )
+    )
+
+
+def related_terms(term: str) -> frozenset[str]:
+    """The stems that the lexical stage accepts for a stem: its near-synonyms, and things of its kind."""
+    return related(term).synonyms | related(term).kinds

@@ -52,9 +52,3 @@ class Style:
         signals["style.early"] = lambda rows: (layout.previous[layout.previous[rows]] < 0) * 1.0
         signals["style.substance"] = lambda rows: layout.terms[rows] / (layout.terms[rows] + _TYPICAL_TERMS)
         signals["style.whole_turn"] = lambda rows: 1 / layout.event_passages(rows)
-        if state.intent == "current":
-            favour("style.change", Trait.CHANGE)
-            earliest, latest = layout.time_range
-            signals["style.recent"] = lambda rows: (
-                (layout.occurred_at[rows] - earliest) / (latest - earliest + 1)
-            )

@@ -7,12 +7,15 @@ from core_ledger._search.dates import Dates
 from core_ledger._search.dense import DenseSearch
 from core_ledger._search.diversity import Diversity
 from core_ledger._search.lexical import Lexical
+from core_ledger._search.links import Links
 from core_ledger._search.names import Names
+from core_ledger._search.related import related_terms
 from core_ledger._search.style import Style
+from core_ledger._search.subjects import Subjects
 from core_ledger._when import mentioned_periods, read_query
 from core_ledger._words import terms, words
 from core_ledger.pipeline._fusion import Fusion, RankFusion
-from core_ledger.pipeline._packing import Packing
+from core_ledger.pipeline._packing import Packing, PlainPacking
 from core_ledger.pipeline._pipeline import Pipeline, Stage
 from core_ledger.pipeline._rerank import Rerank
 from core_ledger.pipeline._state import Candidate, RecallState, Request
@@ -27,10 +30,12 @@ __all__ = [
     "Graph",
     "JudgeSupport",
     "Lexical",
+    "Links",
     "Names",
     "Neighbours",
     "Packing",
     "Pipeline",
+    "PlainPacking",
     "RankFusion",
     "ReadTime",
     "RecallState",
@@ -41,11 +46,13 @@ __all__ = [
     "Shortcut",
     "Stage",
     "Style",
+    "Subjects",
     "Validity",
     "embedded_text",
     "mentioned_periods",
     "passages",
     "read_query",
+    "related_terms",
     "terms",
     "words",
 ]

@@ -6,8 +6,10 @@ from core_ledger._search.dates import Dates
 from core_ledger._search.dense import DenseSearch
 from core_ledger._search.diversity import Diversity
 from core_ledger._search.lexical import Lexical
+from core_ledger._search.links import Links
 from core_ledger._search.names import Names
 from core_ledger._search.style import Style
+from core_ledger._search.subjects import Subjects
 from core_ledger.pipeline._fusion import Fusion
 from core_ledger.pipeline._packing import Packing
 from core_ledger.pipeline._pipeline import Stage
@@ -21,12 +23,14 @@ def default_stages() -> list[Stage]:
         Shortcut(),
         Names(),
         Lexical(),
+        Subjects(),
         Dates(),
         DenseSearch(),
         Neighbours(),
         Sessions(),
         Style(),
         Fusion(),
+        Links(),
         Diversity(),
         JudgeSupport(),
         Validity(),

@@ -4,6 +4,7 @@ import json
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cache
+from itertools import compress
 from pathlib import Path
 
 import numpy as np
@@ -52,10 +53,7 @@ class RankFusion:
         rows = state.pool()
         if not len(rows):
             return
-        channels: dict[str, Scores] = {}
-        for name, signal in state.signals.items():
-            channel = name.partition(".")[0]
-            channels[channel] = channels.get(channel, 0.0) + signal(rows)
+        channels = _by_channel({name: signal(rows) for name, signal in state.signals.items()})
         parts = {}
         for channel, values in channels.items():
             rounded = -values.round(6)
@@ -73,11 +71,33 @@ def _propose(state: RecallState, rows: Rows, parts: Mapping[str, Scores]) -> Non
     best = np.lexsort((-rows, -total.round(6)))[:wanted]
     event_ids = state.view.layout.sequence[rows[best]] + state.view.namespace.first_id
     state.candidates += map(Candidate, rows[best].tolist(), event_ids.tolist(), total[best].tolist())
-    table = np.array([part[best] for part in parts.values()]).reshape(len(parts), len(best)).T.round(6)
-    by_row = dict(zip(rows[best].tolist(), table, strict=True))
+    state.explain = _Explanation(rows[best].tolist(), {name: part[best] for name, part in parts.items()})
 
-    def explain(row: int) -> dict[str, float]:
-        values = by_row[row].tolist() if row in by_row else ()
-        return {name: value for name, value in zip(parts, values, strict=False) if value}
 
-    state.explain = explain
+class _Explanation:
+    def __init__(self, rows: list[int], parts: Mapping[str, Scores]) -> None:
+        self._positions = {row: position for position, row in enumerate(rows)}
+        self._parts, self._channels = _Table(parts), _Table(_by_channel(parts))
+
+    def __call__(self, row: int) -> tuple[dict[str, float], dict[str, float]]:
+        position = self._positions.get(row)
+        return ({}, {}) if position is None else (self._parts[position], self._channels[position])
+
+
+class _Table:
+    def __init__(self, columns: Mapping[str, Scores]) -> None:
+        self._names = list(columns)
+        self._values = np.array(list(columns.values())).T.round(6)
+
+    def __getitem__(self, position: int) -> dict[str, float]:
+        values = self._values[position].tolist() if self._names else []
+        return dict(compress(zip(self._names, values, strict=True), values))
+
+
+def _by_channel(parts: Mapping[str, Scores]) -> dict[str, Scores]:
+    """Sums by stage: a signal's name is its stage's, and then a dot and its own."""
+    channels: dict[str, Scores] = {}
+    for name, values in parts.items():
+        channel = name.partition(".")[0]
+        channels[channel] = channels[channel] + values if channel in channels else values
+    return channels

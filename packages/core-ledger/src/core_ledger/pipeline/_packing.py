@@ -10,12 +10,12 @@ from core_ledger._capsule import CapsuleItem, Trace, estimate_tokens
 from core_ledger._passages import sentences
 from core_ledger._times import to_datetime
 from core_ledger._words import terms
-from core_ledger.pipeline._render import Excerpt, header, line, render
+from core_ledger.pipeline._render import Excerpt, body, header, line, render
 from core_ledger.pipeline._state import Candidate, RecallState
 
 _LINE_OVERHEAD = 16
 _MISSES_BEFORE_GIVING_UP = 12
-_LOADED_TOGETHER = 48
+_LOADED_TOGETHER = 32
 _SHORTEST_CUT = 20
 _WORD_END = re.compile(r"\S(?=\s)|[^\x00-\u2e7f]")
 
@@ -61,6 +61,23 @@ class Packing:
         return sorted(state.candidates, key=cost_first)
 
 
+@dataclass(frozen=True, slots=True)
+class PlainPacking:
+    """Whole passages in order of score, with no dates, citation marks or status: the usual RAG context."""
+
+    name: str = "packing"
+
+    def __call__(self, state: RecallState) -> None:
+        request, chosen = state.request, []
+        for choice in _choices(state, state.ranked()):
+            text = f"{state.text}\n{body(choice.excerpt)}" if chosen else body(choice.excerpt)
+            if request.count_tokens(text) > request.budget:
+                break
+            state.text = text
+            chosen.append(choice)
+        state.items = _items(state, chosen)
+
+
 def _choose(state: RecallState, candidates: list[Candidate]) -> list[_Choice]:
     measure, room = _meter(state)
     chosen: list[_Choice] = []
@@ -75,7 +92,8 @@ def _choose(state: RecallState, candidates: list[Candidate]) -> list[_Choice]:
     for choice in _choices(state, candidates):
         if choice.candidate.row in rows:
             continue
-        needed = cost(choice.excerpt)
+        length = choice.excerpt.end - choice.excerpt.start
+        needed = length if measure is len and length > room else cost(choice.excerpt)
         if needed <= room:
             room -= needed
             chosen.append(choice)
@@ -162,14 +180,10 @@ def _items(state: RecallState, merged: list[_Choice]) -> list[CapsuleItem]:
 
 
 def _trace(state: RecallState, candidate: Candidate) -> Trace:
-    parts = state.explain(candidate.row)
+    parts, channels = state.explain(candidate.row)
     for name, amount in candidate.parts.items():
-        parts[name] = parts.get(name, 0.0) + amount
-    parts = {name: shown for name, amount in parts.items() if (shown := round(amount, 6))}
-    channels: dict[str, float] = {}
-    for name, amount in parts.items():
-        channel = name.partition(".")[0]
-        channels[channel] = channels.get(channel, 0.0) + amount
-    strongest_first = sorted(channels, key=lambda channel: -channels[channel])
+        parts[name] = round(parts.get(name, 0.0) + amount, 6)
+        channels[name] = channels.get(name, 0.0) + amount
+    strongest_first = sorted(channels, key=channels.__getitem__, reverse=True)
     spoke_for = [channel for channel in strongest_first if channels[channel] > 0] or strongest_first[:1]
     return Trace(round(candidate.score, 6), tuple(spoke_for), parts)

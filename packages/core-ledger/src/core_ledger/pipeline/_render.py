@@ -58,7 +58,11 @@ def header(day: int) -> str:
 
 def line(mark: int, excerpt: Excerpt) -> str:
     status = f" {excerpt.status}" if excerpt.status else ""
-    return f"[{mark}{status}] {escape(_speaker_label(excerpt.event.speaker) + excerpt.text)}"
+    return f"[{mark}{status}] {body(excerpt)}"
+
+
+def body(excerpt: Excerpt) -> str:
+    return escape(_speaker_label(excerpt.event.speaker) + excerpt.text)
 
 
 def _speaker_label(speaker: str | None) -> str:

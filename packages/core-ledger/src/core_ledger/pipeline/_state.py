@@ -77,8 +77,8 @@ class RecallState:
     """Events after `as_of` that tell of the time before it. Fusion leaves out all other later events."""
 
     candidates: list[Candidate] = field(default_factory=list)
-    explain: Callable[[int], dict[str, float]] = field(default=lambda row: {})
-    """Gives the parts of the score that fusion gave to a row."""
+    explain: Callable[[int], tuple[dict[str, float], dict[str, float]]] = field(default=lambda row: ({}, {}))
+    """Gives the score that fusion gave to a row, by signal and by stage."""
     support: Support | None = None
     text: str = ""
     items: list[CapsuleItem] = field(default_factory=list)
@@ -139,15 +139,19 @@ class RecallState:
 
     def admit(self, event_id: int, score: float, name: str) -> list[Candidate]:
         """After fusion: make an event's allowed passages candidates with at least this score."""
-        held = {candidate.row: candidate for candidate in self.candidates if candidate.event_id == event_id}
-        for row in self.view.rows_of_event(event_id):
-            if row in held:
-                if score > held[row].score:
-                    held[row].adjust(name, score - held[row].score)
-            elif self.allowed is None or self.allowed[row]:
-                held[row] = Candidate(row, event_id, score, {name: score})
-                self.candidates.append(held[row])
-        return list(held.values())
+        admitted = (self.admit_row(row, score, name) for row in self.view.rows_of_event(event_id))
+        return [candidate for candidate in admitted if candidate]
+
+    def admit_row(self, row: int, score: float, name: str) -> Candidate | None:
+        for candidate in self.candidates:
+            if candidate.row == row:
+                if score > candidate.score:
+                    candidate.adjust(name, score - candidate.score)
+                return candidate
+        if self.allowed is not None and not self.allowed[row]:
+            return None
+        self.candidates.append(Candidate(row, self.view.event_id(row), score, {name: score}))
+        return self.candidates[-1]
 
     def ranked(self) -> list[Candidate]:
         """The candidates, best first. Scores are rounded and ties go to the later passage."""
