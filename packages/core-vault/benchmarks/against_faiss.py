@@ -31,6 +31,8 @@ Clock = Callable[[], float]
 TOP_K = 5
 ROUNDS = 5
 MILLION = 1_000_000
+FAISS: Any = faiss  # Its stubs lack the settings, and the wrappers that take arrays and keywords.
+BLAS_THRESHOLD = FAISS.cvar.distance_compute_blas_threshold
 RANDOM = np.random.default_rng(0)
 
 
@@ -90,6 +92,8 @@ def check(vault: Vault, rows: Rows, queries: Rows) -> None:
 def race(label: str, rows: Rows, queries: Rows, metric: str = "dot", *, batch: bool = False) -> str:
     vault, index = filled(rows, metric), flat_index(rows, metric)
     check(vault, rows, queries)
+    # Left alone, FAISS scans for each of these 256 queries in turn, which is five times slower.
+    FAISS.cvar.distance_compute_blas_threshold = 1 if batch else BLAS_THRESHOLD
     rescored = getattr(vault._table.kernel, "rescored", 0) / len(queries)
     searches: dict[str, Search] = {
         "vault": vault.recall_many if batch else lambda one: vault.recall(one[0]),
@@ -98,6 +102,7 @@ def race(label: str, rows: Rows, queries: Rows, metric: str = "dot", *, batch: b
     if metric == "dot":
         searches["numpy"] = lambda some: numpy_top(rows, some)
     ms = median_ms(searches, [queries] if batch else [query[None] for query in queries])
+    FAISS.cvar.distance_compute_blas_threshold = BLAS_THRESHOLD
     peers = "  ".join(f"{name} {ms[name]:8.3f} ms ({ms[name] / ms['vault']:.2f}x)" for name in list(ms)[1:])
     return f"{label:34} vault {ms['vault']:8.3f} ms  {peers}  rescored {rescored:,.0f}"
 
@@ -123,6 +128,9 @@ def hard_data() -> Iterator[str]:
             MILLION + 10
         )
         yield race(label, points[10:], points[:10])
+    leaning = 2 * gaussian(1, 384) + gaussian(100_010, 384)  # Cosines near 0.8, as with some embedders.
+    leaning /= np.linalg.norm(leaning, axis=1, keepdims=True)
+    yield race("one shared direction, 10^5 x 384", leaning[10:], leaning[:10])
     rows, query = gaussian(MILLION), gaussian(1)
     yield race("l2", rows, gaussian(10), "l2")
     yield race("scores rising with the index", rows[np.argsort(rows @ query[0])], query.repeat(10, axis=0))
@@ -139,9 +147,8 @@ def filters() -> Iterator[str]:
     def masked(share: float) -> str:
         mask = RANDOM.random(MILLION) < share
         bits = np.packbits(mask, bitorder="little")
-        untyped: Any = faiss  # Its stubs lack the wrappers that take arrays and keywords.
-        selector = untyped.IDSelectorBitmap(bits)
-        chosen = untyped.SearchParameters(sel=selector)
+        selector = FAISS.IDSelectorBitmap(bits)
+        chosen = FAISS.SearchParameters(sel=selector)
         searches: dict[str, Search] = {
             "no mask": lambda one: vault.recall(one[0]),
             "masked": lambda one: vault.recall(one[0], mask=mask),

@@ -1,4 +1,4 @@
-/* Plain C for any processor, in loops that compilers vectorise. It is the reference for the others. */
+/* For any processor: the compiler maps its generic vectors onto SSE2, or whatever there is. */
 #include <float.h>
 #include <string.h>
 
@@ -24,40 +24,59 @@ void portable_score(const Layout *layout, const float *const rows[SCORE_ROWS], c
     memcpy(scores, totals, sizeof totals);
 }
 
-static void add_run(const Layout *layout, const uint8_t *block, size_t run, const Probe *probe,
-                    int32_t *dots) {
-    uint16_t sums[LINE] = {0}; /* They may wrap on the way. */
-    for (size_t group = run * RUN_GROUPS; group < smaller((run + 1) * RUN_GROUPS, layout->groups); group++) {
-        const uint8_t *codes = block + layout->codes_offset + group * LINE;
-        int8_t query[16]; /* One vector's worth. */
-        for (size_t i = 0; i < sizeof query; i += GROUP_DIMS)
-            memcpy(query + i, probe->codes + group * GROUP_DIMS, GROUP_DIMS);
-        for (size_t at = 0; at < LINE; at += sizeof query)
-            for (size_t i = 0; i < sizeof query; i++) sums[at + i] += (uint16_t)(codes[at + i] * query[i]);
-    }
-    for (size_t r = 0; r < BLOCK_ROWS; r++) {
-        const uint16_t *own = sums + r * GROUP_DIMS, *unbias = probe->unbias + 2 * run;
-        dots[r] += (int16_t)(own[0] + own[1] + unbias[0]) + (int16_t)(own[2] + own[3] + unbias[1]);
-    }
+/* Each of these holds four bytes for each of four rows. */
+typedef uint16_t Halves __attribute__((vector_size(16)));
+typedef int16_t SignedHalves __attribute__((vector_size(16)));
+typedef uint32_t Words __attribute__((vector_size(16)));
+typedef int32_t Ints __attribute__((vector_size(16)));
+typedef float Floats __attribute__((vector_size(16)));
+
+enum { QUARTERS = BLOCK_ROWS / 4 };
+
+static inline Words load(const uint8_t *bytes) {
+    Words words;
+    memcpy(&words, bytes, sizeof words);
+    return words;
 }
 
-static uint16_t filter_block(const Layout *layout, const uint8_t *block, const Probe *probe) {
-    int32_t dots[BLOCK_ROWS] = {0};
-    for (size_t run = 0; run < layout->runs; run++) add_run(layout, block, run, probe, dots);
-    uint32_t headers[BLOCK_ROWS], scale_bits[BLOCK_ROWS], passed = 0;
-    float scales[BLOCK_ROWS], half_squares[BLOCK_ROWS] = {0}, uppers[BLOCK_ROWS];
-    memcpy(headers, block, LINE);
-    for (size_t r = 0; r < BLOCK_ROWS; r++) scale_bits[r] = headers[r] & HEADER_SCALE;
-    memcpy(scales, scale_bits, LINE);
-    if (layout->l2) memcpy(half_squares, block + LINE, LINE);
-    for (size_t r = 0; r < BLOCK_ROWS; r++) {
-        float bound = (float)dots[r] + (float)(int32_t)(headers[r] & HEADER_ERROR) * probe->error_weight +
-                      (float)(int32_t)(headers[r] & HEADER_NORM) * probe->norm_weight;
-        uppers[r] = scales[r] * bound - half_squares[r] * probe->inverse_step;
+static inline Halves repeat_four_bytes(const void *bytes) {
+    uint32_t four;
+    memcpy(&four, bytes, sizeof four);
+    return (Halves)(Words){four, four, four, four};
+}
+
+/* Adds one run's part of c.d. Rows and query are split alike, so the byte order does not matter. */
+static inline void add_run(const Layout *layout, const uint8_t *block, size_t run, const Probe *probe,
+                           Ints *dots) {
+    Halves sums[QUARTERS]; /* They may wrap on the way. */
+    for (size_t i = 0; i < QUARTERS; i++) sums[i] = repeat_four_bytes(probe->unbias + 2 * run);
+    for (size_t group = run * RUN_GROUPS; group < smaller((run + 1) * RUN_GROUPS, layout->groups); group++) {
+        Halves query = repeat_four_bytes(probe->codes + group * GROUP_DIMS);
+        Halves low = (Halves)((SignedHalves)(query << 8) >> 8), high = (Halves)((SignedHalves)query >> 8);
+        for (size_t i = 0; i < QUARTERS; i++) {
+            Halves codes = (Halves)load(block + layout->codes_offset + group * LINE + 16 * i);
+            sums[i] += (codes & 255) * low + (codes >> 8) * high;
+        }
     }
-    for (size_t r = 0; r < BLOCK_ROWS; r++)
-        if (!(uppers[r] < probe->floor) || headers[r] == probe->header) passed |= 1u << r;
-    return (uint16_t)passed;
+    for (size_t i = 0; i < QUARTERS; i++)
+        dots[i] += ((Ints)((Words)sums[i] << 16) >> 16) + ((Ints)sums[i] >> 16);
+}
+
+static inline uint16_t filter_block(const Layout *layout, const uint8_t *block, const Probe *probe) {
+    Ints dots[QUARTERS] = {{0}}, passed = {0};
+    for (size_t run = 0; run < layout->runs; run++) add_run(layout, block, run, probe, dots);
+    for (size_t i = 0; i < QUARTERS; i++) {
+        Words headers = load(block + 16 * i);
+        Floats errors = __builtin_convertvector((Ints)(headers & HEADER_ERROR), Floats);
+        Floats norms = __builtin_convertvector((Ints)(headers & HEADER_NORM), Floats);
+        Floats upper = __builtin_convertvector(dots[i], Floats) + errors * probe->error_weight +
+                       norms * probe->norm_weight;
+        upper *= (Floats)(headers & HEADER_SCALE);
+        if (layout->l2) upper -= (Floats)load(block + LINE + 16 * i) * probe->inverse_step;
+        passed |=
+            (~(upper < probe->floor) | (headers == probe->header)) & ((Ints){1, 2, 4, 8} << (int)(4 * i));
+    }
+    return (uint16_t)(passed[0] | passed[1] | passed[2] | passed[3]);
 }
 
 static unsigned filter(const Layout *layout, const uint8_t *blocks, size_t block_count, const Probe *probes,

@@ -1,3 +1,5 @@
+import multiprocessing
+import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
 
@@ -31,8 +33,24 @@ def test_a_scan_goes_on_when_no_thread_can_start(random, monkeypatch):
         raise RuntimeError("can't start new thread")
 
     monkeypatch.setattr("core_vault._native_kernel._COMPONENTS_PER_THREAD", 1)
+    monkeypatch.setattr("core_vault._native_kernel._pool", ThreadPoolExecutor)
     monkeypatch.setattr(threading.Thread, "start", refuse)
     assert vault.recall(np.ones(32)) == expected
+
+
+@needs_c
+@pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning")
+def test_a_forked_child_can_scan_with_threads(random, monkeypatch):
+    monkeypatch.setattr("core_vault._native_kernel._COMPONENTS_PER_THREAD", 1)
+    vault = Vault(threads=2)
+    vault.store_many(random.normal(size=(1000, 32)))
+    expected = vault.recall(np.ones(32))
+    child = multiprocessing.get_context("fork").Process(
+        target=lambda: sys.exit(vault.recall(np.ones(32)) != expected), daemon=True
+    )
+    child.start()
+    child.join(60)
+    assert child.exitcode == 0
 
 
 def test_threads_may_store_flush_and_recall_at_once(kernel, tmp_path):

@@ -4,7 +4,8 @@ import math
 import os
 from collections.abc import Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
-from functools import partial
+from contextlib import suppress
+from functools import cache, partial
 from itertools import chain
 
 import numpy as np
@@ -17,7 +18,7 @@ from core_vault._kernel import Match, Request, Segment
 _CGA_NEGATED = sum(1 << i for i, sign in enumerate(CGA_SIGNS) if sign < 0)
 _CACHE_LINE = 64
 _QUERIES_AT_ONCE = 256  # Their codes stay in the cache, and Ctrl-C is seen between groups.
-_COMPONENTS_PER_THREAD = 8 << 20  # With less to do, starting a thread costs more than it saves.
+_COMPONENTS_PER_THREAD = 8 << 20  # With less to do, waking a thread costs more than it saves.
 _MOST_THREADS = 8  # By default; more seldom add memory bandwidth.
 
 
@@ -61,16 +62,24 @@ class NativeKernel:
 _Outcome = tuple[list[list[Match]], int]
 
 
+@cache
+def _pool() -> ThreadPoolExecutor:
+    return ThreadPoolExecutor(_usable_cores(), "core-vault")
+
+
+os.register_at_fork(after_in_child=_pool.cache_clear)  # A child has none of its parent's threads.
+
+
 def _in_threads(scan: "partial[_Outcome]", parts: int, top_k: int, promote: bool) -> _Outcome:
-    """The threads end with the call, so a vault is safe across a fork."""
-    others: list[Future[_Outcome]] = []
-    with ThreadPoolExecutor(parts - 1) as pool:
-        try:
-            for part in range(1, parts):
-                others.append(pool.submit(scan, part, parts))
-        except RuntimeError:  # No thread can start: a limit is reached, or Python is shutting down.
-            return scan(0, 1)
-        outcomes = [scan(0, parts), *(other.result() for other in others)]
+    """The caller scans too, and takes back any part that no thread has begun, as on a busy machine."""
+    handed_out: dict[int, Future[_Outcome]] = {}
+    with suppress(RuntimeError):  # No thread can start: a limit is reached, or Python is shutting down.
+        for part in range(1, parts):
+            handed_out[part] = _pool().submit(scan, part, parts)
+    outcomes = [
+        scan(part, parts) for part in range(parts) if part not in handed_out or handed_out[part].cancel()
+    ]
+    outcomes += [future.result() for future in handed_out.values() if not future.cancelled()]
 
     def rank(match: Match) -> tuple[float, int]:
         index, score, exact = match
