@@ -18,7 +18,7 @@ jobs:
         with:
           python-version: "3.11"
       - name: Install what the NEON kernel's test needs
-        run: sudo apt-get update && sudo apt-get install --yes gcc-aarch64-linux-gnu qemu-user
+        run: sudo apt-get update && sudo apt-get install --yes gcc-aarch64-linux-gnu libc6-dev-arm64-cross qemu-user
       - uses: mamba-org/setup-micromamba@v2
       - run: ./hatchw run test-full
 

@@ -43,6 +43,7 @@ jobs:
       - run: pipx run cibuildwheel packages/core-vault --output-dir dist
         env:
           CIBW_BUILD: cp311-*
+          CIBW_ENVIRONMENT: CORE_VAULT_BUILD=native
       - uses: actions/upload-artifact@v5
         with:
           name: native-${{ matrix.os }}

@@ -1,6 +1,6 @@
 """Finds evaluation lanes, runs them, and merges their scorecards."""
 
-from core_lanes._canonical import digest
+from core_lanes._canonical import digest, file_digest
 from core_lanes._errors import LanesError, NotCoveredError, PluginError, SystemFaultError, UsageError
 from core_lanes._findings import Findings, Gate, Metric, Timing
 from core_lanes._hooks import hookimpl
@@ -27,5 +27,6 @@ __all__ = [
     "Timing",
     "UsageError",
     "digest",
+    "file_digest",
     "hookimpl",
 ]

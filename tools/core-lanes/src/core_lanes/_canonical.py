@@ -13,6 +13,7 @@ def digest(value: object) -> str:
 
 
 def file_digest(path: Path) -> str:
+    """SHA-256 of a file, read in pieces."""
     with path.open("rb") as file:
         return hashlib.file_digest(file, "sha256").hexdigest()
 
