@@ -7,7 +7,7 @@ from pathlib import Path
 
 import click
 
-from lane_conversations._datasets import file_sha256
+from core_lanes import file_digest
 from lane_conversations._downloads import DOWNLOADS, Download, fetch
 from lane_conversations._model import DataError
 from lane_conversations._reader.review import Item, write_review
@@ -44,7 +44,7 @@ def fetch_download(name: str, out: Path, url: str | None, sha256: str | None, fo
     target = out / official.file_name
     click.echo(f"{download.credit}. Licence: {download.licence}", err=True)
     if target.exists() and not force:
-        if not target.is_file() or file_sha256(target) != download.sha256:
+        if not target.is_file() or file_digest(target) != download.sha256:
             reason = "has another hash" if download.sha256 else "cannot be checked, as no hash is on record"
             raise DataError(f"{target} exists and {reason}; pass --force to replace it")
         click.echo("It is there already, and its SHA-256 matches.", err=True)

@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 from itertools import islice
 from pathlib import Path
 
+from core_lanes import file_digest
 from core_lanes.seeded import Seeded
 from lane_conversations._formats import load
 from lane_conversations._model import Conversation, DataError, Format, Question
@@ -20,18 +21,13 @@ class DataFile:
     sha256: str
 
 
-def file_sha256(path: Path) -> str:
-    with path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()
-
-
 def data_files(paths: Sequence[Path]) -> list[DataFile]:
     """The files, or the built-in sample, in an order that follows from their content alone."""
     files: dict[str, DataFile] = {}
     for path in paths:
         if not path.is_file():
             raise DataError(f"{path} is not a regular file, and data is read more than once; save it first")
-        sha256 = file_sha256(path)
+        sha256 = file_digest(path)
         if sha256 in files:
             raise DataError(f"{path} and {files[sha256].path} hold the same data; give it once")
         files[sha256] = DataFile(path, sha256)
