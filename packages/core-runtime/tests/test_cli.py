@@ -1,4 +1,7 @@
 import json
+import subprocess
+import sys
+import threading
 
 import pytest
 from click.testing import CliRunner
@@ -22,6 +25,16 @@ def run(folder):
 def test_chat_takes_a_script_however_it_was_saved(run, encoding, newline):
     result = run("chat", typed=SCRIPT.replace("\n", newline).encode(encoding))
     assert (result.exit_code, result.output) == (0, ANSWERS)
+
+
+def test_chat_answers_each_line_of_a_pipe_as_it_comes(folder):
+    command = [sys.executable, "-c", "from core_runtime.cli import main; main()", "chat", folder]
+    with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True) as chat:
+        (watchdog := threading.Timer(60, chat.kill)).start()
+        print("Hello.", file=chat.stdin, flush=True)
+        reply = chat.stdout.readline()
+        watchdog.cancel()
+    assert (reply, chat.returncode) == ("Noted.\n", 0)
 
 
 def test_chat_names_a_line_in_another_encoding(run):

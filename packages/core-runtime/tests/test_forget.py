@@ -56,6 +56,15 @@ def test_it_follows_a_models_rewording_from_reply_to_reply(folder, files_holding
     assert files_holding(folder, "zanzibar") == []
 
 
+def test_a_stock_reply_is_not_taken_for_a_quotation(folder):
+    with Runtime.open(
+        folder, responder=lambda prompt: "Understood, Ana, I will keep that in mind."
+    ) as runtime:
+        for text in ("Hello.", SECRET, "Nice weather."):
+            runtime.turn(text, speaker="Ana")
+        assert runtime.forget(2).later_replies == ()
+
+
 def test_a_quotation_made_of_common_words_is_found(folder):
     with Runtime.open(folder, responder=scripted({"News?": "Ana loves Bruno, you said."})) as runtime:
         for text in ("Ana loves tea, and Bruno coffee.", "Ana loves Bruno.", "News?"):

@@ -109,6 +109,16 @@ def test_the_responder_is_handed_dialogue_referents_and_tool_results(folder):
     assert result.path.read_text() == BIG
 
 
+def test_a_tools_own_error_is_raised_as_it_is(runtime):
+    def stream():
+        yield BIG
+        raise ConnectionResetError("the tool died")
+
+    with pytest.raises(ConnectionResetError):
+        runtime.tool_result("curl", stream())
+    assert (runtime.trace_hash, runtime.tool_totals) == (None, {})
+
+
 def test_reading_and_searching_are_counted(runtime):
     path = runtime.tool_result("grep", BIG + "the key is 4711").path
     assert "4711" in runtime.search_result(path, "the key").text

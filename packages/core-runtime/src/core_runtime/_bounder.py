@@ -151,7 +151,9 @@ class Bounder:
         with on_disk():
             _files.make_folder(results)
             descriptor, name = tempfile.mkstemp(dir=results, prefix=_PARTIAL)
-        file, draft = os.fdopen(descriptor, "wb"), Path(name)
+            os.close(descriptor)
+            draft = Path(name)
+            file = draft.open("wb")
         try:
             for chunk in chunks:
                 with on_disk():

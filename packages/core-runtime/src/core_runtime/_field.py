@@ -12,7 +12,7 @@ import struct
 from collections.abc import Collection, Sequence
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
 from core_runtime._canonical import sha256
 from core_runtime._words import words
@@ -70,7 +70,7 @@ def _cayley(drift: Sequence[float]) -> Versor:
     return geometric_product(geometric_product(one + bivector, one + bivector), inverse)
 
 
-def like_turns(vault: Vault, field: Versor, top_k: int, forgotten: Collection[int]) -> list[int]:
+def like_turns(vault: Vault, field: ArrayLike, top_k: int, forgotten: Collection[int]) -> list[int]:
     """The turns whose field was nearest to `field`. Entry i of the vault is turn i + 1.
 
     Among the rotors of e1..e4, the `cga` score against the reverse of one peaks at that rotor itself.

@@ -1,30 +1,25 @@
 """Durable file operations. Every fsync of the runtime's own files is made here."""
 
-import os
 import shutil
-import sys
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import IO
 
 from core_runtime._errors import StorageError
+from core_vault import FileLayer
+
+_LAYER = FileLayer()
 
 
 def sync_file(file: IO[bytes]) -> None:
     file.flush()
-    os.fsync(file.fileno())
+    _LAYER.sync(Path(file.name))
 
 
 def sync_folder(folder: Path) -> None:
     """Make the names in `folder` durable. Syncing a file covers only its content."""
-    if sys.platform == "win32":  # A folder cannot be opened there.
-        return
-    descriptor = os.open(folder, os.O_RDONLY)
-    try:
-        os.fsync(descriptor)
-    finally:
-        os.close(descriptor)
+    _LAYER.sync_folder(folder)
 
 
 def make_folder(folder: Path, mode: int = 0o700) -> None:

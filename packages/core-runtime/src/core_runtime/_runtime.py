@@ -10,7 +10,6 @@ from functools import partial
 from pathlib import Path
 from typing import Any, Self
 
-import numpy as np
 from numpy.typing import ArrayLike
 
 from core_ledger import Capsule, Claim, Ledger
@@ -67,8 +66,7 @@ class Runtime:
         self._unlock = lock_folder(folder)
         self._store: Store | None = None
         try:
-            with self._session():
-                pass
+            self._current_store()
         except BaseException:
             self._unlock()
             raise
@@ -168,7 +166,7 @@ class Runtime:
         """The numbers of the turns whose field was most like `field`, nearest first."""
         require_int("top_k", top_k, 0)
         with self._session() as store:
-            return _field.like_turns(store.vault, np.asarray(field), top_k, store.journal.forgotten)
+            return _field.like_turns(store.vault, field, top_k, store.journal.forgotten)
 
     @property
     def turn_count(self) -> int:
@@ -239,16 +237,21 @@ class Runtime:
     @contextmanager
     def _session(self) -> Iterator[Store]:
         with self._busy, store_errors(self._folder):
-            if self._closed:
-                raise InputError(f"the runtime of {self._folder} is closed; open it again")
-            if self._store is None:
+            yield self._current_store()
+
+    def _current_store(self) -> Store:
+        if self._closed:
+            raise InputError(f"the runtime of {self._folder} is closed; open it again")
+        if self._store is None:
+            with store_errors(self._folder):
                 self._store = self._open_store()
-            yield self._store
+        return self._store
 
     def _write(self, change: Callable[[], None]) -> None:
         """A write that fails is treated as a crash: the folder is recovered as a new process would."""
         try:
-            change()
+            with store_errors(self._folder):
+                change()
         except BaseException:
             store, self._store = self._store, None
             # If the disk still refuses, the next call tries again.
@@ -273,7 +276,8 @@ class Runtime:
             self._toolbox = None
 
     def _use_tools(self, use: Callable[[Toolbox], ToolResult]) -> ToolResult:
-        with self._session() as store:
+        with self._busy:  # No session: an error of the tool's own stream is raised as it is.
+            store = self._current_store()
             if self._toolbox:  # Called by the responder: it belongs to the turn under way.
                 return use(self._toolbox)
             with self._tool_calls(store) as (toolbox, records):

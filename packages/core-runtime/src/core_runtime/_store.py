@@ -41,7 +41,7 @@ def store_errors(folder: Path) -> Iterator[None]:
     except core_ledger.FormatError as error:
         newer = "newer" in str(error)
         raise (StateVersionError if newer else StateDamagedError)(f"{folder}: {error}") from error
-    except core_ledger.InvalidInputError as error:
+    except (core_ledger.InvalidInputError, core_ledger.EmbedderError, core_vault.InvalidInputError) as error:
         raise InputError(str(error)) from error
     except (core_ledger.LedgerError, core_vault.VaultError) as error:
         raise StorageError(str(error)) from error

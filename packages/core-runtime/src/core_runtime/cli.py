@@ -7,9 +7,10 @@ import os
 import re
 import sys
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import asdict
 from pathlib import Path
+from typing import Any
 
 import click
 
@@ -109,6 +110,8 @@ class _Conversation:
                 _say(f"Error: {error}", err=True)
 
     def _typed(self) -> Iterator[str]:
+        with suppress(ImportError):
+            import readline  # noqa: F401 (importing it gives `input` line editing and history)
         _say(f"Turns so far: {self._runtime.turn_count}. {_CHAT_HELP}")
         while True:
             try:
@@ -136,7 +139,8 @@ class _Conversation:
 
 def _piped() -> Iterator[str]:
     """Lines of UTF-8, or of UTF-16 or UTF-32 with a byte-order mark, with any line ending."""
-    stream = io.BufferedReader(sys.stdin.buffer)  # type: ignore[type-var]
+    source: Any = sys.stdin.buffer
+    stream = source if hasattr(source, "peek") else io.BufferedReader(source)
     start = stream.peek(4)
     marks = (
         (codecs.BOM_UTF32_LE, "utf-32"),
@@ -160,7 +164,7 @@ def _piped() -> Iterator[str]:
 def replay_command(state: Path, rederive: bool, strict: bool, as_json: bool) -> None:
     """Verify the chain and every store, with no model. Exits with 1 on damage."""
     with _reported():
-        report = replay(state, rederive=rederive)
+        report = replay(state, rederive=rederive, on_turn=_show_progress)
     click.echo(json.dumps(asdict(report)) if as_json else _describe_replay(report, rederive))
     sys.exit(1 if strict and report.differences else 0)
 
@@ -174,6 +178,12 @@ def forget(state: Path, turn: int) -> None:
         require_life(state)
         with Runtime.open(state) as runtime:
             click.echo(_describe_forgotten(runtime.forget(turn)))
+
+
+def _show_progress(done: int, total: int) -> None:
+    if sys.stderr.isatty():
+        line = f"Deriving turn {done:,} of {total:,}"
+        click.echo(f"{line if done < total else ' ' * len(line)}\r", err=True, nl=False)
 
 
 def _describe_forgotten(forgotten: Forgotten) -> str:

@@ -19,9 +19,9 @@ class Settings(LaneSettings):
     top_k: int = Field(5, ge=1, description="A probe must be among this many results.")
     reproject_interval: int = Field(20, ge=1, description="Offered to the system's factory.")
     min_anchor_distance: float = Field(
-        0.1, gt=0, description="Floor on a cycle's median distance to the anchor."
+        0.13, gt=0, description="Floor on a cycle's median distance to the anchor."
     )
-    min_movement: float = Field(0.015, gt=0, description="Floor on a cycle's median movement of the field.")
+    min_movement: float = Field(0.017, gt=0, description="Floor on a cycle's median movement of the field.")
 
     preload: Annotated[bool, Local] = Field(
         True, description="Import the system once and fork each life. Turn it off if forking breaks it."

@@ -1,0 +1,1 @@
+"""Whether recall by field deserves a place in the capsule."""
