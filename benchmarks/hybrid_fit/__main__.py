@@ -5,9 +5,9 @@
 
 import json
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import asdict, replace
-from functools import partial
+from functools import cache, partial
 from importlib.resources import files
 from itertools import islice
 from pathlib import Path
@@ -20,11 +20,12 @@ from benchmarks.hybrid_fit._search import ascend
 from core_lanes_systems.memory._hybrid.fusion import Weights
 from core_lanes_systems.memory._hybrid.signals import METADATA, RETRIEVERS
 from core_lanes_systems.memory._hybrid.system import HybridRag
-from core_ledger.embedding import CachedEmbedder, OnnxEmbedder, Vectors
+from core_ledger.embedding import CachedEmbedder, OnnxEmbedder, OnnxReranker, Reranker, Vectors
 from lane_conversations import Conversation, Scorer, load
 
 FOLDS = 5
-DIVERSITIES = (0.0, 0.1, 0.25)
+DIVERSITIES = (0.0, 0.05, 0.2)
+RERANKS = (0.0, 0.5, 1.0, 2.0, 4.0)
 
 _ALL, _NO_BOOSTS = dict.fromkeys(RETRIEVERS, 0.5), dict.fromkeys(METADATA, 0.0)
 # No development question cites a source id, so this boost cannot be fitted.
@@ -49,11 +50,27 @@ class CachedQueries(CachedEmbedder):
         return self.embed([text]).ravel()
 
 
-def score(conversations: Sequence[Conversation], weights: Weights, embedder: CachedQueries) -> Recalls:
+class RememberingReranker:
+    def __init__(self) -> None:
+        self._score = cache(OnnxReranker(threads=1).score)
+
+    def score(self, query: str, texts: Sequence[str], /) -> Vectors:
+        return self._score(query, tuple(texts))
+
+
+def score(
+    conversations: Sequence[Conversation],
+    weights: Weights,
+    embedder: CachedQueries,
+    reranker: Reranker | None = None,
+) -> Recalls:
     """Run the real system, and score its text as the lane does."""
     recalls: Recalls = defaultdict(list)
     for conversation in conversations:
-        memory, scorer = HybridRag(weights=weights, embedder=embedder), Scorer(conversation)
+        memory, scorer = (
+            HybridRag(weights=weights, embedder=embedder, reranker=reranker or False),
+            Scorer(conversation),
+        )
         memory.add("fit", conversation.events)
         for question in conversation.questions:
             if question.evidence:
@@ -81,16 +98,25 @@ def report(label: str, recalls: Recalls) -> None:
         click.echo(f"{label:32} {dataset:24} {figures}")
 
 
-def with_best_diversity(
+def best_of(trials: Mapping[str, Weights], run: Callable[[Weights], Recalls]) -> Weights:
+    """The smooth objective cannot see MMR or the reranker, so runs of the real system choose them."""
+    means = {}
+    for label, trial in trials.items():
+        report(f"  {label}", recalls := run(trial))
+        means[label] = sum(len(rows) ** 0.5 * float(np.mean(rows)) for rows in recalls.values())
+    return trials[max(means, key=means.__getitem__)]
+
+
+def with_reordering(
     weights: Weights, conversations: Sequence[Conversation], embedder: CachedQueries
 ) -> Weights:
-    """MMR reorders hits, which the smooth objective cannot see, so the real system chooses it."""
-    means = {}
-    for diversity in DIVERSITIES:
-        recalls = score(conversations, replace(weights, diversity=diversity), embedder)
-        report(f"  fitted on all, diversity {diversity}", recalls)
-        means[diversity] = sum(len(rows) ** 0.5 * float(np.mean(rows)) for rows in recalls.values())
-    return replace(weights, diversity=max(means, key=means.__getitem__))
+    trials = {f"diversity {value}": replace(weights, diversity=value) for value in DIVERSITIES}
+    weights = best_of(trials, lambda trial: score(conversations, trial, embedder))
+    # The cross-encoder is a hundred times slower than the rest, so it sees every fifth question.
+    sample = [replace(c, questions=c.questions[::5]) for c in conversations if len(c.questions) >= 5]
+    reranker = RememberingReranker()
+    trials = {f"reranker {value}, on a sample": replace(weights, rerank=value) for value in RERANKS}
+    return best_of(trials, lambda trial: score(sample, trial, embedder, reranker))
 
 
 @click.command()
@@ -117,7 +143,7 @@ def main(data: Sequence[Path], write: bool, first: int | None) -> None:
         report(f"{name}, left out", recalls)
         fitted[name] = ascend(start, partial(objective, tables))
         if name == "hybrid":
-            fitted[name] = with_best_diversity(fitted[name], conversations, embedder)
+            fitted[name] = with_reordering(fitted[name], conversations, embedder)
     text = json.dumps({name: asdict(weights) for name, weights in fitted.items()}, indent=1) + "\n"
     if write:
         Path(str(files("core_lanes_systems.memory._hybrid") / "weights.json")).write_text(text, "utf-8")

@@ -11,7 +11,7 @@ def test_every_variant_builds_and_answers(build, systems, chat):
 def test_each_ablation_changes_the_pipeline(build, systems):
     ablations = [name for name in systems["ledger"].variants if name.startswith(("no-", "with-"))]
     names = ["ledger", *(f"ledger/{name}" for name in ablations)]
-    pipelines = {tuple(type(stage) for stage in build(name).ledger.pipeline.stages) for name in names}
+    pipelines = {repr(build(name).ledger.pipeline.stages) for name in names}
     assert len(pipelines) == len(names) > 1
 
 

@@ -13,11 +13,16 @@ _NEEDS = {"ledger": _LEDGER, "dense": _DENSE, "lancedb": (*_DENSE, "lancedb"), "
 
 
 def _memory(name: str, factory: str, summary: str, extra: str = "", **details: Any) -> System:
-    install = f"uv pip install './tools/systems[{extra}]' (in a checkout of core-lanes)" if extra else ""
+    install = (
+        f"pip install ./packages/core-vault ./packages/core-ledger './tools/systems[{extra}]'"
+        if extra
+        else ""
+    )
     needs = _NEEDS.get(extra, ())
     return System(name, "memory", f"{__name__}.{factory}", summary, needs=needs, install=install, **details)
 
 
+_NO_EXPANSION: dict[str, Any] = {"settings": {"lexical": {"expand": False}}}
 _ABLATIONS: dict[str, dict[str, Any]] = {
     "no-validity": {"without": ["validity"]},
     "no-entities": {"without": ["entities", "graph"]},
@@ -30,6 +35,8 @@ _ABLATIONS: dict[str, dict[str, Any]] = {
     "no-dates": {"without": ["dates"]},
     "no-style": {"without": ["style"]},
     "no-links": {"without": ["links"]},
+    "no-expansion": _NO_EXPANSION,
+    "no-word-lists": _NO_EXPANSION | {"without": ["entities", "graph", "shortcut", "support", "validity"]},
     "no-abstention": {"without": ["support"]},
     "with-reinforcement": {"after": {"fusion": "Reinforcement"}},
 }

@@ -1,5 +1,6 @@
 """The ledger as a memory."""
 
+import dataclasses
 import os
 from collections.abc import Mapping, Sequence
 from pathlib import Path
@@ -19,8 +20,8 @@ _NO_TIME = "1970-01-01T00:00:00Z"
 
 
 class LedgerMemory:
-    """`without` drops stages by name; `replace` and `after` map a stage's name to a class that takes its
-    place or follows it, named as in `core_ledger.pipeline`.
+    """Ablations name stages: `without` drops them, `settings` changes their fields, and `replace` and
+    `after` give a class of `core_ledger.pipeline` to take their place or to follow them.
     """
 
     takes_claims = True
@@ -34,10 +35,14 @@ class LedgerMemory:
         threads: int = 1,
         cached: bool = True,
         without: Sequence[str] = (),
+        settings: Mapping[str, Mapping[str, Any]] | None = None,
         replace: Mapping[str, str] | None = None,
         after: Mapping[str, str] | None = None,
     ) -> None:
         pipeline = Pipeline.default().without(*without)
+        for name, fields in (settings or {}).items():
+            default: Any = pipeline.stages[pipeline.names.index(name)]
+            pipeline = pipeline.replace(name, dataclasses.replace(default, **fields))
         for name, stage in (replace or {}).items():
             pipeline = pipeline.replace(name, getattr(core_ledger.pipeline, stage)())
         for name, stage in (after or {}).items():
