@@ -36,7 +36,8 @@ _ABLATIONS: dict[str, dict[str, Any]] = {
     "no-style": {"without": ["style"]},
     "no-links": {"without": ["links"]},
     "no-expansion": _NO_EXPANSION,
-    "no-word-lists": _NO_EXPANSION | {"without": ["entities", "graph", "shortcut", "support", "validity"]},
+    "no-word-lists": _NO_EXPANSION
+    | {"without": ["entities", "graph", "shortcut", "subjects", "links", "support", "validity"]},
     "no-abstention": {"without": ["support"]},
     "with-reinforcement": {"after": {"fusion": "Reinforcement"}},
 }
