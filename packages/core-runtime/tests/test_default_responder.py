@@ -50,6 +50,15 @@ def test_a_statement_beside_a_question_is_evidence(runtime):
     assert runtime.turn("What is my dog called?").reply == '"My dog is called Rex." [turn/1]'
 
 
+def test_an_update_in_other_words_is_not_hidden(runtime):
+    runtime.turn("Ana lives in Porto.")
+    runtime.turn("It rained all day.")
+    runtime.turn("Ana moved to Lisbon.")
+    reply = runtime.turn("Where does Ana live?").reply
+    assert '"Ana moved to Lisbon." [turn/3]' in reply
+    assert "rained" not in reply
+
+
 def test_the_latest_statement_leads(runtime):
     runtime.turn("My office is in Leeds.", at="2026-01-01")
     runtime.turn("My office is in York.", at="2026-03-01")

@@ -108,13 +108,16 @@ def test_results_that_follow_the_last_turn_go_with_it(runtime, folder, files_hol
     assert files_holding(folder, "quetzal") == []
 
 
-def test_what_another_turn_also_holds_is_kept(runtime):
+@pytest.mark.parametrize(("forgotten", "kept"), [(1, 2), (2, 1)])
+def test_what_another_turn_also_holds_is_kept(runtime, forgotten, kept):
     for _ in range(2):
         shared = runtime.tool_result("cat", FILLER)
         runtime.turn(SECRET)
-    runtime.forget(2)
+    runtime.forget(forgotten)
     assert shared.path.read_text() == FILLER
-    assert runtime.turn("What opens the safe?").reply.endswith("[turn/1]")
+    assert runtime.turn("What opens the safe?").reply.endswith(f"[turn/{kept}]")
+    runtime.forget(kept)
+    assert not shared.path.exists()
 
 
 def test_forgetting_twice_changes_nothing(runtime, advance):

@@ -1,17 +1,15 @@
 """Recent dialogue and its referents. Both are read from the journal, which alone holds their text."""
 
-import re
 from collections import deque
 from collections.abc import Iterable
 from dataclasses import dataclass
 
 from core_runtime._journal import Record, part
-from core_runtime._words import FUNCTION_WORDS, words
+from core_runtime._words import names, words
 
 RECENT_TURNS = 8
 _MAX_REFERENTS = 16
 _PRONOUNS = {"he", "him", "his", "she", "her", "hers", "they", "them", "their", "it", "its", "there"}
-_LETTERS = re.compile(r"[^\W\d_]+")
 
 
 @dataclass(frozen=True)
@@ -54,17 +52,11 @@ class Dialogue:
     @property
     def referents(self) -> tuple[str, ...]:
         """The names in recent inputs, the latest input's first."""
-        found = (name for exchange in reversed(self.exchanges) for name in _names(exchange.text))
+        found = (name for exchange in reversed(self.exchanges) for name in names(exchange.text))
         return tuple(dict.fromkeys(found))[:_MAX_REFERENTS]
 
     def query_for(self, text: str) -> str:
         """`text`, with the likeliest referent added when it has a pronoun and names no one itself."""
-        if _PRONOUNS.isdisjoint(words(text)) or _names(text):
+        if _PRONOUNS.isdisjoint(words(text)) or names(text):
             return text
         return " ".join([text, *self.referents[:1]])
-
-
-def _names(text: str) -> list[str]:
-    return [
-        word for word in _LETTERS.findall(text) if word[0].isupper() and word.casefold() not in FUNCTION_WORDS
-    ]

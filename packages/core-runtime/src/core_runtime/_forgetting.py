@@ -56,12 +56,16 @@ class _Search:
         self._runs: set[tuple[str, ...]] = set()
         self._telling_words: set[str] = set()
         self._paths: set[str] = set()
+        """Stored results that are going, so that what was read from them goes too."""
+        self._shared_paths: set[str] = set()
         self._last_tainted = turn
         self._exposed: set[int] = set()
         self._said_elsewhere: set[str] = set()
         """Words of other inputs and of earlier replies, which a later reply need not owe to this turn."""
         self._shown: dict[int, list[str]] = {}
         for record in journal.records():
+            if record["turn"] not in self._own_turns and (result := part(record, "result")):
+                self._shared_paths.add(result["path"])
             if record["kind"] == "turn" and record["turn"] > turn:
                 self._shown[record["turn"]] = record["shown"]
             if record["turn"] != turn and (heard := part(record, "input")):
@@ -97,12 +101,13 @@ class _Search:
             self._learn(_without_frame(result["text"]))
         elif not (
             self._holds_sentence(text)
-            or result["path"] in self._paths
             or (self._was_exposed(record["turn"]) and self._shares_words(result["arguments"]))
             or (result["path"] and self._file_holds_sentence(self._folder / result["path"]))
         ):
             return
-        if result["path"]:
+        if result["path"] and not (
+            record["turn"] in self._own_turns and result["path"] in self._shared_paths
+        ):
             self._paths.add(result["path"])
         self._exposed.add(record["turn"])
         self.erasure.parts[record["trace"]] = ["result"]

@@ -38,6 +38,13 @@ def content_words(text: str) -> set[str]:
     return set(words(text)) - FUNCTION_WORDS
 
 
+def names(text: str) -> list[str]:
+    """The capitalised words, less those that cannot be names."""
+    return [
+        word for word in _WORD.findall(text) if word[0].isupper() and word.casefold() not in FUNCTION_WORDS
+    ]
+
+
 def sentences(text: str) -> list[str]:
     return [sentence for piece in _SENTENCE_GAP.split(text) if (sentence := piece.strip())]
 
