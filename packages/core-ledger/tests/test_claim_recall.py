@@ -1,6 +1,8 @@
 """Recall over claims, on a small model-written story."""
 
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
 
 from core_ledger import Claim, Ledger
 from core_ledger.pipeline import Pipeline, Reinforcement
@@ -78,6 +80,7 @@ def shown(ledger, query, budget=300, **options):
         ("Where does Ana's boss live?", {"boss": None, "faro": None}),
         ("Where does Ana's manager's boss live?", {"boss": None, "chief": None, "braga": None}),
         ("In which city is the firm that employs Ana based?", {"globex": None, "oslo": None}),
+        ("What is Ms Reis's address?", {"porto": None}),
         ("Who lives in Faro?", {"faro": None}),
         ("Which sport is Ana into?", {"tennis": None}),
         ("Who is responsible for what checkout relies on?", {"dep": None, "owner": None}),
@@ -98,6 +101,10 @@ def test_claims_answer_in_the_sources_words(story, query, expected):
         "Where does Zed live?",
         "where does zed live",
         "When did Zed move to Porto?",
+        "When did Zed join Globex?",
+        "Tell me Zed's city.",
+        "Where does Rose live?",
+        "Did we ever hear where Zed's office is?",
         "What is Zed's shoe size?",
         "What is Ana's blood type?",
         "What instrument does Ana play?",
@@ -130,6 +137,38 @@ def test_a_stranger_is_noticed_from_text_alone():
         ledger.remember("n", "Ana Reis met Rui Melo in Porto.", speaker="Eva")
         questions = ["Where is Ana Melo?", "Where is Ana Reis?", "Whom did Eva Luz see in Porto?"]
         assert [bool(ledger.recall("n", question).text) for question in questions] == [False, True, True]
+
+
+def test_numbered_names_are_told_apart(ledger):
+    ledger.remember(
+        "n", "server-12 is in Paris.", source_id="12", claims=[Claim("server-12", "region", "Paris")]
+    )
+    assert list(shown(ledger, "Which region is server-12 in?")) == ["12"]
+    assert not shown(ledger, "What is the region of server-99?")
+
+
+def test_others_with_the_same_value_are_found(ledger):
+    for name, day in [("Ivo", "2025-06-01"), ("Gil", "2026-06-01")]:
+        ledger.remember(
+            "n", f"{name} joined.", source_id=name, occurred_at=day, claims=[Claim(name, "employer", "Acme")]
+        )
+    assert set(shown(ledger, "Who worked at Acme at the same time as Ana?")) == {"Ivo", "acme"}
+    assert set(shown(ledger, "Who else works for Ivo's employer now?")) == {"Ivo", "Gil"}
+
+
+def test_being_a_manager_is_not_having_one(ledger):
+    ledger.remember("n", "Ivo answers to Gil.", claims=[Claim("Ivo", "manager", "Gil")])
+    assert shown(ledger, "Whom does Gil manage?")
+    assert not shown(ledger, "Who is Gil's manager?")
+
+
+def test_a_named_value_comes_first_in_a_long_list(ledger):
+    events = [
+        {"text": f"Ivo read tome{n}.", "claims": [Claim("Ivo", "read", f"tome{n}", many=True)]}
+        for n in range(90)
+    ]
+    ledger.remember_many("n", events)
+    assert ledger.recall("n", "Has Ivo read tome7?", 40).items[0].text == "Ivo read tome7."
 
 
 def test_as_of_and_known_at(ledger):
@@ -229,3 +268,16 @@ def test_reinforcement_is_an_explicit_write_and_an_optional_stage(ledger):
     ledger.reinforce("n", ["porto", "pg"])
     assert shown(ledger, "Where does Ana live?", pipeline=pipeline) == {"porto": None, "pg": None}
     assert shown(ledger, "Where does Ana live?") == {"porto": None}
+
+
+PIECES = """where who what 's Ana Reis Rui Zed Lisbon Acme boss live before after while when the of
+else same ? , I my " C++ 12 北京 February now - 🙂 did is leaving checkout flat"""
+
+
+@settings(derandomize=True, max_examples=120, deadline=None)
+@given(st.lists(st.sampled_from(PIECES.split()), max_size=9), st.sampled_from([None, "2026-05-01"]))
+def test_no_query_shows_an_obsolete_passage_unmarked(story, pieces, as_of):
+    capsule = story.recall("n", " ".join(pieces), 80, now=NOW, as_of=as_of)
+    assert capsule.tokens <= 80
+    assert all(item.trace.channels for item in capsule.items)
+    assert all(item.status == "former" for item in capsule.items if item.source_id == "lisbon")

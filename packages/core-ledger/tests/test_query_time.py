@@ -26,6 +26,8 @@ def first_and_last_day(period):
         ("on the 29th of February", "2024-02-29 2024-02-29"),
         ("on Sept. 5th", "2025-09-05 2025-09-05"),
         ("as of 2025-11-02", "2025-11-02 2025-11-02"),
+        ("on 15.10.2025", "2025-10-15 2025-10-15"),
+        ("on 10/15/2025", "2025-10-15 2025-10-15"),
         ("in 2025-11", "2025-11-01 2025-11-30"),
         ("during 2019", "2019-01-01 2019-12-31"),
         ("in Q3 2024", "2024-07-01 2024-09-30"),
@@ -58,6 +60,8 @@ def test_a_named_time_is_read(phrase, days):
     "query",
     [
         "May I see it?",
+        "Who is the boss of April Diaz?",
+        "On 03/04/2025?",
         "What did June say?",
         "Is port 2019 open?",
         "Who went to May's party?",

@@ -155,7 +155,6 @@ def unindex_claims(db: apsw.Connection, namespace: int, rows: Sequence[ClaimRow]
         )
         for table in ("cues", "predicates"):
             db.execute(f"DELETE FROM {table} WHERE namespace = ? AND claims <= 0", (namespace,))
-        predicate_key.cache_clear()
 
 
 def clear_claims(db: apsw.Connection, namespace: int | None) -> None:

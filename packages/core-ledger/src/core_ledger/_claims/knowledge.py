@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import apsw
 
@@ -88,7 +88,7 @@ class Knowledge:
         """Newest first."""
         if predicate not in self.predicates:
             return
-        rows = self._db.execute(
+        rows: list[Any] = self._db.execute(
             "SELECT id, claims, occurred_at FROM mentions CROSS JOIN events ON id = ?1 + sequence "
             "WHERE (namespace, role, name, predicate) = (?2, ?3, ?4, ?5) AND recorded_at <= ?6 "
             "ORDER BY sequence DESC LIMIT ?7",
@@ -158,6 +158,15 @@ class Knowledge:
         ).get:
             yield name
             first, comparison = name, ">"
+
+    def subjects_containing(self, word: str, limit: int) -> list[str]:
+        """Names in which a word stands, after their first."""
+        rows: list[Any] = self._db.execute(
+            "SELECT DISTINCT name FROM mentions WHERE namespace = ? AND role = ? "
+            "AND instr(name, ?3) AND instr(name || ' ', ?3 || ' ') ORDER BY name LIMIT ?",
+            (self._namespace.id, SUBJECT, f" {word}", limit),
+        ).fetchall()
+        return [name for (name,) in rows]
 
     def cues(self, terms: Iterable[str]) -> Iterator[tuple[str, str, int]]:
         """For each term, the predicates that were stated with it and how often."""

@@ -11,17 +11,11 @@ from core_ledger._claims.knowledge import Knowledge
 from core_ledger._claims.timeline import Fact
 from core_ledger._index.layout import Rows
 from core_ledger._reasoning.affinity import RELATED_WORD, TELLING, Affinities
+from core_ledger._reasoning.mentions import Mention, find_mentions
 from core_ledger._reasoning.paths import Path, Walker
-from core_ledger._reasoning.question import (
-    Mention,
-    Token,
-    find_mentions,
-    is_common,
-    is_question,
-    read_asking,
-    tokenize,
-)
+from core_ledger._reasoning.question import read_asking
 from core_ledger._reasoning.timing import Timing
+from core_ledger._reasoning.tokens import Token, is_common, is_question, subject_runs, tokenize
 from core_ledger._when import Reading
 from core_ledger._when.calendar import DAWN_OF_TIME, END_OF_TIME, Period
 from core_ledger._words import terms
@@ -29,7 +23,14 @@ from core_ledger.pipeline._state import RecallState
 
 _ENDINGS = frozenset(terms("leave quit stop end resign sell drop lose finish retire depart"))
 _MAX_MENTIONS = 8
+_MAX_SPELLS = 8
 _CLOSE_SECOND = 0.75
+_CLOSE_AND_AS_LONG = 0.6
+
+
+def _comes_close(path: Path, best: Path) -> bool:
+    share = _CLOSE_AND_AS_LONG if len(path.steps) == len(best.steps) else _CLOSE_SECOND
+    return path.score >= share * best.score
 
 
 class Inquiry:
@@ -58,6 +59,11 @@ class Inquiry:
     @cached_property
     def is_question(self) -> bool:
         return is_question(self._request.query, self.tokens)
+
+    @cached_property
+    def subject_places(self) -> set[int]:
+        """The positions of the names that stand where a sentence's subject does."""
+        return {position for run in subject_runs(self.tokens) for position in run}
 
     @cached_property
     def density(self) -> float:
@@ -96,7 +102,8 @@ class Inquiry:
     def starts(self) -> list[Mention]:
         """The names that the question is about."""
         free = [mention for mention in self.mentions if mention not in self.links] or self.mentions
-        main = [mention for mention in free if mention.first not in self._clause] or free
+        outside = [mention for mention in self.mentions if mention.first not in self._clause]
+        main = [mention for mention in free if mention in outside] or outside or free
         return [mention for mention in main if mention.is_subject] or main
 
     @cached_property
@@ -107,6 +114,10 @@ class Inquiry:
         ]
         if by_value or not self._clause:
             return by_value
+        # In "who was at Acme at the same time as Ana", the clause holds only the subject.
+        inside = {mention.name for mention in self.mentions if mention.first in self._clause}
+        if by_subject := [f for facts in self.links.values() for f in facts if f.subject in inside]:
+            return by_subject
         words = [
             self.tokens[position].term for position in sorted(self._clause) if self.tokens[position].term
         ]
@@ -162,7 +173,7 @@ class Inquiry:
                 spells[-1] = Period(spells[-1].start, max(spells[-1].end, period.end))
             else:
                 spells.append(period)
-        return spells
+        return spells[-_MAX_SPELLS:]
 
     @cached_property
     def walker(self) -> Walker:
@@ -189,8 +200,8 @@ class Inquiry:
             own = sorted(
                 (path for path in self.paths or () if path.start == start), key=lambda path: -path.score
             )
-            kept = [path for path in own if path.score >= _CLOSE_SECOND * own[0].score]
-            for path in own[len(kept) :]:
+            kept = [path for path in own if _comes_close(path, own[0])]
+            for path in own:
                 # A weaker path is still worth showing if it alone accounts for some word.
                 fits = enumerate(path.fit)
                 if any(fit >= RELATED_WORD and all(k.fit[i] < TELLING for k in kept) for i, fit in fits):

@@ -8,7 +8,8 @@ import numpy as np
 from core_ledger._claims.keys import name_words
 from core_ledger._events import SEQUENCE_MASK
 from core_ledger._index.writer import Kind
-from core_ledger._reasoning.question import is_common
+from core_ledger._reasoning.lexicon import lexicon
+from core_ledger._reasoning.tokens import has_digit, is_common
 from core_ledger._words import stem
 from core_ledger.pipeline._state import RecallState
 
@@ -47,8 +48,8 @@ def _speaker_and_text(state: RecallState, row: int) -> tuple[str, str]:
     return view.event(view.event_id(row)).speaker or "", view.text(row)
 
 
-def is_stranger(state: RecallState, name: list[str]) -> bool:
-    """Whether the namespace has never heard of a name."""
+def is_stranger(state: RecallState, name: list[str], *, is_subject: bool) -> bool:
+    """Whether the namespace has never heard of a name. `is_subject` if it stands in a subject's place."""
     rows = rows_naming(state, [name])
     if len(rows) > (_CHANCE_MEETINGS if len(name) > 1 else 0):
         return False
@@ -58,8 +59,16 @@ def is_stranger(state: RecallState, name: list[str]) -> bool:
         whole in f" {' '.join(name_words(text))} " for row in rows for text in _speaker_and_text(state, row)
     ):
         return False
+    if len(name) > 1 and has_digit(name[-1]) and not has_digit(name[0]):
+        # "Server 99" is not "server 12"; but where no server is numbered, the number may just be new.
+        numbered = re.compile(rf"\b{re.escape(name[-2])} \S*\d")
+        rows = rows_naming(state, [name[:-1]])[-_CHANCE_MEETINGS:]
+        if any(numbered.search(" ".join(name_words(state.view.text(row)))) for row in rows):
+            return True
     # "Ana Silva" may be the Ana of these pages, unless each Ana here has another surname.
     parts = [word for word in name if not is_common(stem(word))]
+    if is_subject and not any(c.is_person for word in name for c in lexicon().concepts(stem(word))):
+        parts = parts or name  # "Rose" is a name here, while "Mum" may be "my mother" elsewhere
     return bool(parts) and all(_only_in_other_names(state, word) for word in parts)
 
 

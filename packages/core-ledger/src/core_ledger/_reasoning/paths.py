@@ -11,7 +11,8 @@ from core_ledger._claims.knowledge import Knowledge
 from core_ledger._claims.timeline import Fact
 from core_ledger._reasoning.affinity import SAME_NOUN, TELLING, Affinities
 from core_ledger._reasoning.lexicon import lexicon
-from core_ledger._reasoning.question import Asking, Mention, Word
+from core_ledger._reasoning.mentions import Mention
+from core_ledger._reasoning.question import Asking, Word
 from core_ledger._reasoning.timing import Selection, Timing
 
 _ENDS_FOLLOWED = 8
@@ -86,6 +87,13 @@ class Walker:
                 cost = _COST_OF_HOP * len(path.steps) + _COST_OF_REVERSE * sum(s.reverse for s in steps)
                 yield Path(path.start, steps, fit, round(sum(fit) + kind - cost, 6))
 
+    def peers(self, path: Path) -> Iterator[Path]:
+        """Back along the last step, to the others who have the same value."""
+        last = path.steps[-1]
+        step = self._step(path.ends[:_ENDS_FOLLOWED], last.predicate, True, path)
+        if step.found.answers and not last.reverse:
+            yield Path(path.start, (*path.steps, step), path.fit, path.score + _COST_OF_HOP)
+
     def leaves_words(self, path: Path) -> bool:
         """Whether a further step could still account for more of the question."""
         pairs = zip(self.asking.words, path.fit, strict=True)
@@ -123,7 +131,7 @@ class Walker:
     def _may_account_for(self, word: Word, path: Path, predicate: str, reverse: bool) -> bool:
         if not self.affinities.of(word.term, predicate):
             return False
-        if not (word.possessed and path.start.is_subject):
+        if not word.possessed or not (path.start.is_subject or self.affinities.is_role(word.term, predicate)):
             return True
         # "Ana's dog" is not the dog of someone further on, nor "Ana's manager" someone whom she manages.
         if path.steps and word.position == path.start.last + 2:
@@ -164,5 +172,7 @@ class Walker:
                 background += (
                     f for f in found.background if not reverse or knowledge.canonical(f.name) == end
                 )
+        if reverse and answers and (self.timing.windows or self.timing.intent == "current"):
+            background = []
         far = dict.fromkeys(knowledge.canonical(fact.subject if reverse else fact.name) for fact in answers)
         return Step(predicate, reverse, Selection(answers, background), tuple(far))

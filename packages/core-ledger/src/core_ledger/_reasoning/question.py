@@ -1,47 +1,17 @@
-"""Takes a question apart: the names in it, and the words that say what is asked of them."""
+"""The words of a question that say what is asked."""
 
-import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from core_ledger._claims.index import SUBJECT, VALUE
-from core_ledger._claims.keys import name_words
-from core_ledger._claims.knowledge import Knowledge
 from core_ledger._reasoning.lexicon import lexicon
-from core_ledger._when import Reading
-from core_ledger._words import stem, terms, words
+from core_ledger._reasoning.tokens import TITLES, Token
+from core_ledger._words import terms, words
 
-MAX_TOKENS = 200
-_MAX_NAMESAKES = 4
-_FIRST_PERSON = frozenset({"i", "me", "my", "mine", "myself", "we", "our", "us"})
-_SELF_NAMES = ("user", "the user", "me", "i", "self")
-_CHUNK = re.compile(r"[^\s!-/:-@\[-`{-~’‘“”—]+[+#]*")
 _BEFORE_FOCUS = frozenset({"what", "which", "whose"})
 _BEFORE_POSSESSED = frozenset({"s", "my", "our", "his", "her", "their", "its"})
-_ASKING = frozenset(
-    words("what which who whom whose where when how why is are was were do does did has have can")
-)
+_SHARING = frozenset(words("else same also too share shares other"))
 _KIND_ASKED = {"where": "place", "who": "person", "whom": "person", "when": "time"}
-
-
-class Token(NamedTuple):
-    word: str
-    term: str
-    """Empty for a stop word."""
-    start: int
-    capital: bool
-    opens_sentence: bool
-
-
-class Mention(NamedTuple):
-    """A name in the question that claims know."""
-
-    name: str
-    first: int
-    last: int
-    """The positions of its tokens, both inclusive."""
-    is_subject: bool
 
 
 class Word(NamedTuple):
@@ -54,125 +24,6 @@ class Word(NamedTuple):
     possessed: bool = False
 
 
-def tokenize(query: str, reading: Reading) -> list[Token]:
-    """The query's words, less those of its time phrases."""
-    tokens: list[Token] = []
-    end = 0
-    for chunk in _CHUNK.finditer(query):
-        opens = not tokens or not set(query[end : chunk.start()]).isdisjoint(".?!:\n")
-        end = chunk.end()
-        if not any(first <= chunk.start() < last for first, last in reading.words):
-            capital = chunk[0][0].isupper()
-            tokens += [
-                Token(word, stem(word), chunk.start(), capital, opens) for word in name_words(chunk[0])
-            ]
-        if len(tokens) >= MAX_TOKENS:
-            break
-    return tokens[:MAX_TOKENS]
-
-
-def is_first_person(tokens: Sequence[Token]) -> bool:
-    """ "Tell me" and "do we know" speak of the asker without asking about them."""
-    return any(
-        token.word in _FIRST_PERSON and not _only_frames(tokens, position)
-        for position, token in enumerate(tokens)
-    )
-
-
-def _only_frames(tokens: Sequence[Token], position: int) -> bool:
-    word = tokens[position].word
-    if word in ("me", "us"):
-        return position > 0 and tokens[position - 1].word in ("tell", "remind", "give", "show", "let", "help")
-    following = tokens[position + 1].word if position + 1 < len(tokens) else ""
-    return word in ("i", "we") and following in ("know", "wonder", "forget", "forgot", "ask")
-
-
-def is_question(query: str, tokens: Sequence[Token]) -> bool:
-    """Whether this is a question in English. Nothing is ruled out for a remark, or in another language."""
-    asks = [token for token in tokens if token.word in _ASKING]
-    return any(token.opens_sentence or token.word.startswith("wh") or "?" in query for token in asks)
-
-
-def is_common(term: str) -> bool:
-    known = lexicon()
-    return not term or term in known.framing or bool(known.concepts(term))
-
-
-def capitalised_runs(tokens: Sequence[Token]) -> Iterator[range]:
-    """The stretches that are written as proper names."""
-    if all(token.capital for token in tokens if token.word != "s") and len(tokens) > 3:
-        return  # in capitals or title case throughout, so case tells nothing
-    start = None
-    for position, token in enumerate([*tokens, Token("", "", 0, False, False)]):
-        proper = token.capital and bool(token.term)
-        if proper and token.opens_sentence:
-            following = tokens[position + 1 : position + 2]
-            proper = not is_common(token.term) and any(t.word == "s" or t.capital for t in following)
-        if start is not None and (not proper or token.opens_sentence):
-            yield range(start, position)
-            start = None
-        if proper and start is None:
-            start = position
-
-
-def _longest_name(knowledge: Knowledge, tokens: Sequence[Token], first: int) -> Mention | None:
-    best = None
-    for role in (VALUE, SUBJECT):
-        phrase = ""
-        for last in range(first, len(tokens)):
-            phrase = f"{phrase} {tokens[last].word}".lstrip()
-            nearest = next(knowledge.names_from(phrase, role), "")
-            if nearest != phrase and not nearest.startswith(phrase + " "):
-                break
-            if nearest == phrase and (best is None or last >= best.last) and knowledge.has_name(phrase, role):
-                best = Mention(phrase, first, last, role == SUBJECT)
-    if best and not any(
-        t.term or (t.capital and not t.opens_sentence) for t in tokens[first : best.last + 1]
-    ):
-        return None
-    return best
-
-
-def _by_first_name(knowledge: Knowledge, word: str) -> list[str]:
-    """The subjects whose name starts with a word, if they are few."""
-    found: list[str] = []
-    for name in knowledge.names_from(word + " "):
-        if not name.startswith(word + " "):
-            break
-        if knowledge.has_name(name, SUBJECT):
-            found.append(name)
-        if len(found) > _MAX_NAMESAKES:
-            return []
-    return found
-
-
-def find_mentions(knowledge: Knowledge, tokens: Sequence[Token]) -> list[Mention]:
-    """The known names in the question, each under its canonical name."""
-    in_longer_name = {position for run in capitalised_runs(tokens) if len(run) > 1 for position in run}
-    mentions: list[Mention] = []
-    position = 0
-    while position < len(tokens):
-        token = tokens[position]
-        may_open_name = token.term or token.word == "the" or (token.capital and token.word not in _ASKING)
-        found = _longest_name(knowledge, tokens, position) if may_open_name else None
-        last = found.last if found else position
-        names = [found.name, *knowledge.owners(found.name)] if found else []
-        if not found and position not in in_longer_name and not is_common(tokens[position].term):
-            names = _by_first_name(knowledge, tokens[position].word)
-        if len(names) > 1 and found and not found.is_subject:
-            del names[0]
-        for name in dict.fromkeys(map(knowledge.canonical, names)):
-            mentions.append(Mention(name, position, last, bool(knowledge.predicates_of(name))))
-        position = last + 1
-    if is_first_person(tokens):
-        place = next(position for position, token in enumerate(tokens) if token.word in _FIRST_PERSON)
-        selves = (knowledge.canonical(name) for name in _SELF_NAMES)
-        mentions += [Mention(name, place, place, True) for name in selves if knowledge.predicates_of(name)][
-            :1
-        ]
-    return mentions
-
-
 @dataclass(frozen=True, slots=True)
 class Asking:
     """What is asked of the entities."""
@@ -180,11 +31,13 @@ class Asking:
     words: tuple[Word, ...]
     kind: str | None
     """"place", "person", "time" or "amount", where the question word says so."""
+    shared: bool = False
+    """It asks who else has the same value."""
 
     def including(self, predicates: set[str]) -> "Asking":
         """As if the question had also named these predicates."""
         named = [Word(term, -1) for predicate in sorted(predicates) for term in terms(predicate)]
-        return Asking((*self.words, *named), self.kind)
+        return Asking((*self.words, *named), self.kind, self.shared)
 
 
 def _head_after(tokens: Sequence[Token], position: int, skipped: set[int]) -> list[int]:
@@ -222,13 +75,14 @@ def read_asking(tokens: Sequence[Token], skipped: set[int]) -> Asking:
     while index < len(kept):
         position = kept[index]
         idiom, length = known.idiom_at(remaining, index) or (None, 1)
-        if term := idiom or tokens[position].term:
+        is_title = tokens[position].capital and plain[position] in TITLES
+        if (term := idiom or tokens[position].term) and not is_title:
             found.append(Word(term, position, position in required, position in possessed))
         index += length
     kind = _kind_asked(plain)
     if kind == "place" and remaining[-1:] == ["from"]:
         found.append(Word("come_from", kept[-1]))
-    return Asking(tuple(found), kind)
+    return Asking(tuple(found), kind, kind == "person" and not _SHARING.isdisjoint(plain))
 
 
 def _kind_asked(plain: list[str]) -> str | None:

@@ -16,6 +16,7 @@ _BACKGROUND = 25.0
 _PROFILE = 16.0
 _STEP_DOWN = 0.05
 _LONGEST_READ_QUERY = 2000
+_MAX_LINKS = 32
 _PROFILE_PREDICATES = 24
 
 
@@ -64,9 +65,11 @@ class Graph:
         inquiry = Inquiry.of(state)
         if inquiry.paths is None or not inquiry.mentions:
             return
-        if any(not inquiry.walker.leaves_words(path) for path in inquiry.paths) and len(inquiry.starts) == 1:
-            return
         walker, before = inquiry.walker, len(inquiry.paths)
+        if walker.asking.shared:
+            inquiry.paths += [peers for path in inquiry.best_paths() for peers in walker.peers(path)]
+        elif any(not walker.leaves_words(path) for path in inquiry.paths) and len(inquiry.starts) == 1:
+            return
         frontier = [path for start in inquiry.starts for path in walker.extend(Path(start), guess=True)]
         for _ in range(self.max_hops - 1):
             promising = [
@@ -89,7 +92,10 @@ def _relevant(inquiry: Inquiry) -> list[tuple[Fact, bool, str]]:
         for fact, answers in path.facts()
     ]
     linking = [fact for facts in inquiry.links.values() for fact in facts]
-    found += [(fact, True, "entities") for fact in [*inquiry.anchors, *linking]]
+    named = [
+        (fact, True, "entities") for fact in dict.fromkeys([*inquiry.anchors, *linking][::-1][:_MAX_LINKS])
+    ]
+    found = [*found, *named] if inquiry.anchors_alone else [*named, *found]
     if not linking and not any(max(path.fit, default=0) >= TELLING for path in paths):
         # Nothing says which attribute is meant, so all that is known of the entity may matter.
         for start in inquiry.starts:

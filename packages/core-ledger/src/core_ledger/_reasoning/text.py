@@ -16,7 +16,8 @@ from core_ledger._passages import sentences
 from core_ledger._reasoning.inquiry import Inquiry
 from core_ledger._reasoning.lexicon import lexicon
 from core_ledger._reasoning.lookup import is_stranger, rows_naming
-from core_ledger._reasoning.question import capitalised_runs, is_common, is_first_person
+from core_ledger._reasoning.mentions import Mention
+from core_ledger._reasoning.tokens import capitalised_runs, is_first_person, subject_runs
 from core_ledger._words import stem, terms, words
 from core_ledger.pipeline._state import Candidate, RecallState
 
@@ -25,7 +26,6 @@ _READ_PASSAGES = 120
 _SENSES_OF_A_SPECIFIC_WORD = 2
 _JUDGED_CANDIDATES = 5
 _ENOUGH_OF_THE_QUESTION = 0.6
-_BEFORE_SUBJECT = frozenset({"does", "did", "has"})
 _ONESELF = frozenset({"i", "me", "my", "mine", "myself", "our"})
 _THIRD_PERSON = frozenset({"he", "she", "his", "her", "they", "their", "it", "its"})
 
@@ -50,24 +50,30 @@ class TextEvidence:
     def names_only_strangers(self) -> bool:
         """Whether the question is about someone or something that the namespace has never heard of."""
         inquiry, tokens = self._inquiry, self._inquiry.tokens
-        if is_first_person(tokens) or not inquiry.is_question or any(m.is_subject for m in inquiry.mentions):
+        if not inquiry.is_question:
             return False
-        values = {mention.name for mention in inquiry.mentions}
-        runs = ([tokens[position].word for position in run] for run in capitalised_runs(tokens))
-        names = [name for name in runs if " ".join(name) not in values] or self._lower_case_subjects()
-        return bool(names) and all(is_stranger(self._state, name) for name in names)
+        known = {p for mention in inquiry.mentions for p in range(mention.first, mention.last + 1)}
+        runs = [run for run in capitalised_runs(tokens) if not known.issuperset(run)]
+        if inquiry.knowledge.predicates:
+            subjects = [run for run in subject_runs(tokens) if known.isdisjoint(run)]
+            runs = subjects if is_first_person(tokens) else runs or subjects
+        elif is_first_person(tokens):
+            return False
+        if not runs or any(m.is_subject and self._is_asked_about(m, runs) for m in inquiry.mentions):
+            return False
+        return all(
+            is_stranger(
+                self._state, [tokens[p].word for p in run], is_subject=run.start in inquiry.subject_places
+            )
+            for run in runs
+        )
 
-    def _lower_case_subjects(self) -> list[list[str]]:
-        """Where claims exist: an unusual word in the place of a subject, as in "where does zed live"."""
-        tokens = self._inquiry.tokens
-        if not self._inquiry.knowledge.predicates:
-            return []
-        plain = ["", *(token.word for token in tokens), ""]
-        return [
-            [token.word]
-            for before, token, after in zip(plain, tokens, plain[2:], strict=False)
-            if not is_common(token.term) and (before in _BEFORE_SUBJECT or after == "s")
-        ]
+    def _is_asked_about(self, mention: Mention, unknown: list[range]) -> bool:
+        """In "when did Zed join Acme", the question is about Zed, however well Acme is known."""
+        places = self._inquiry.subject_places
+        return mention.first in places or not any(
+            r.stop <= mention.first and r.start in places for r in unknown
+        )
 
     @cached_property
     def _wanted(self) -> set[str]:

@@ -4,8 +4,9 @@ from core_ledger._capsule import Support
 from core_ledger._reasoning.affinity import SAME_NOUN, TELLING
 from core_ledger._reasoning.inquiry import Inquiry
 from core_ledger._reasoning.lexicon import lexicon
+from core_ledger._reasoning.mentions import Mention
 from core_ledger._reasoning.paths import Path, Walker
-from core_ledger._reasoning.question import Mention, Word
+from core_ledger._reasoning.question import Word
 
 
 def judge_claims(inquiry: Inquiry) -> Support | None:
@@ -25,7 +26,7 @@ def judge_claims(inquiry: Inquiry) -> Support | None:
         return "partial" if asks_more and "none" in verdicts else "supported"
     if verdicts == {"supported"}:
         return "supported"
-    if not any(start.is_subject for start in inquiry.starts):
+    if not any(start.is_subject or start.first in inquiry.subject_places for start in inquiry.starts):
         return None
     return "none" if verdicts == {"none"} else "partial"
 

@@ -159,8 +159,12 @@ class _Rule(NamedTuple):
 @cache
 def _rules() -> tuple[_Rule, ...]:
     """The most specific first: a phrase belongs to the first rule that matches it."""
-    table = [
+    table: list[tuple[str, Callable[[_Groups, date], Period], bool]] = [
         (rf"{_YEAR}[-/](?P<month>[01]?\d)[-/](?P<day>[0-3]?\d)(?:T[\d:.]+Z?)?", _day, False),
+        (rf"(?P<day>[0-3]?\d)\.(?P<month>[01]?\d)\.{_YEAR}", _day, False),
+        # With slashes, only a day above 12 tells the order.
+        (rf"(?P<day>1[3-9]|[23]\d)/(?P<month>[01]?\d)/{_YEAR}", _day, False),
+        (rf"(?P<month>[01]?\d)/(?P<day>1[3-9]|[23]\d)/{_YEAR}", _day, False),
         (rf"{_YEAR}-(?P<month>0[1-9]|1[0-2])(?![-/]\d)", _month, False),
         (rf"(?:the\s+)?{_DAY}\s+(?:of\s+)?{_MONTH}{_OF_YEAR}?", _day, False),
         (rf"{_MONTH}\.?\s+(?:the\s+)?{_DAY}{_OF_YEAR}?", _day, False),
@@ -168,7 +172,7 @@ def _rules() -> tuple[_Rule, ...]:
         (rf"{_SEASON}{_OF_YEAR}", _season, False),
         (rf"q(?P<quarter>[1-4]){_OF_YEAR}", _quarter, False),
         (rf"the\s+{_UNIT}\s+before\s+last", _before_last, False),
-        (rf"{_COUNT}\s+{_UNIT}s?\s+(?:ago|back)", _ago, False),
+        (rf"(?<!half )(?<!twenty.){_COUNT}\s+{_UNIT}s?\s+(?:ago|back)", _ago, False),
         (rf"(?:the\s+)?(?:past|last)\s+{_COUNT}\s+{_UNIT}s", _recent, False),
         (rf"the\s+(?:past|last)\s+(?!weekend){_UNIT}(?!\s+(?:of|before))", _recent, False),
         (rf"{_STEP}\s+(?!day){_UNIT}(?!\s+of\b)", _stepped, False),
@@ -176,7 +180,7 @@ def _rules() -> tuple[_Rule, ...]:
         (rf"{_STEP}\s+{_SEASON}", _season, False),
         (rf"(?!this\s+may){_STEP}\s+{_MONTH}", _month, False),
         (rf"(?P<name>{'|'.join(_NAMED_DAYS)}|{_TODAY})", _named_day, False),
-        (rf"{_MONTH}(?!['’]s)", _month, True),
+        (rf"{_MONTH}(?!['’]s| (?-i:[A-Z][a-z]))", _month, True),
         (_WEEKDAY, _weekday, True),
         (r"(?P<season>spring|summer|autumn|winter|(?<=the )fall(?! of))", _season, True),
         (r"q(?P<quarter>[1-4])", _quarter, True),
