@@ -12,7 +12,7 @@ from core_lanes._report import verdict
 from core_lanes._report.plots import Drawn
 from core_lanes._report.text import cell_text, numeric_columns, printable
 from core_lanes._scorecard import LaneEntry
-from core_lanes.views import Plot, Table, View
+from core_lanes.views import Grid, Plot, Table, View
 
 
 def render(run: Run, drawn: Mapping[int, Drawn]) -> str:
@@ -35,6 +35,7 @@ def render(run: Run, drawn: Mapping[int, Drawn]) -> str:
         "kind": lambda view: type(view).__name__,
         "reference_tables": _reference_tables,
         "pretty": lambda value: json.dumps(value, indent=2, ensure_ascii=False),
+        "first_picture": lambda views: [view for view in views if isinstance(view, Plot | Grid)][:1],
         "rows_of_plots": _rows_of_plots,
     }
     return templates.get_template("report.html").render(
