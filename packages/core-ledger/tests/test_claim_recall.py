@@ -69,6 +69,7 @@ def shown(ledger, query, budget=300, **options):
     [
         ("Where does Ana live?", {"porto": None}),
         ("which town does ana reis call home", {"porto": None}),
+        ("Where does Ana hang her hat?", {"porto": None}),
         ("Who pays Ana's wages?", {"globex": None}),
         ("Where did Ana live in February?", {"lisbon": "former"}),
         ("Who employed Ana last month?", {"acme": "former", "globex": None}),

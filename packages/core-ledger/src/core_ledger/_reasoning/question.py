@@ -9,7 +9,7 @@ from core_ledger._reasoning.tokens import TITLES, Token
 from core_ledger._words import terms, words
 
 _BEFORE_FOCUS = frozenset({"what", "which", "whose"})
-_BEFORE_POSSESSED = frozenset({"s", "my", "our", "his", "her", "their", "its"})
+_PRONOUNS = frozenset({"his", "her", "their", "its"})
 _SHARING = frozenset(words("else same also too share shares other"))
 _KIND_ASKED = {"where": "place", "who": "person", "whom": "person", "when": "time"}
 
@@ -62,14 +62,17 @@ def read_asking(tokens: Sequence[Token], skipped: set[int]) -> Asking:
     known, plain = lexicon(), [token.word for token in tokens]
     possessed, required = set[int](), set[int]()
     for position, word in enumerate(plain):
-        is_possessive = word in _BEFORE_POSSESSED and (word != "s" or bool(tokens[position - 1].term))
-        if is_possessive:
+        if word in ("my", "our") or (word == "s" and tokens[position - 1].term):
             possessed.update(_head_after(tokens, position, skipped))
+        elif word in _PRONOUNS:
+            # "Her sister" is someone else, but "earn her keep" is only a turn of phrase.
+            heads = _head_after(tokens, position, skipped)
+            possessed.update(p for p in heads if any(c.is_person for c in known.concepts(tokens[p].term)))
         elif word in _BEFORE_FOCUS or (word == "the" and "of" in plain[position + 2 : position + 4]):
             required.update(_head_after(tokens, position, skipped))
     required |= possessed
-    # Names and framing words may stand inside an idiom, as in "call Porto home".
-    kept = [position for position in range(len(tokens)) if position not in skipped]
+    # Names and pronouns may stand inside an idiom, as in "call Porto home" and "hang her hat".
+    kept = [p for p, word in enumerate(plain) if p not in skipped and word not in _PRONOUNS]
     remaining = [plain[position] for position in kept]
     found, index = [], 0
     while index < len(kept):

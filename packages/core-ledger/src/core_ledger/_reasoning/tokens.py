@@ -10,6 +10,7 @@ from core_ledger._when import Reading
 from core_ledger._words import stem, words
 
 MAX_TOKENS = 200
+# All but white space and punctuation, so that combining marks stay in their word.
 _CHUNK = re.compile(r"[^\s!-/:-@\[-`{-~’‘“”—]+[+#]*")
 FIRST_PERSON = frozenset({"i", "me", "my", "mine", "myself", "we", "our", "us"})
 ASKING = frozenset(

@@ -186,7 +186,7 @@ def _rules() -> tuple[_Rule, ...]:
         (r"q(?P<quarter>[1-4])", _quarter, True),
         (rf"{_YEAR}(?![-/.,]\d)", _whole_year, True),
     ]  # fmt: skip
-    return tuple(_Rule(re.compile(rf"\b{text}\b", re.IGNORECASE), *rest) for text, *rest in table)
+    return tuple(_Rule(re.compile(rf"\b{text}\b", re.IGNORECASE), how, led) for text, how, led in table)
 
 
 def _part_of(period: Period, part: re.Match[str]) -> Period:
