@@ -11,6 +11,7 @@ from core_ledger._errors import (
     LedgerError,
     NotFoundError,
     StorageError,
+    VersionError,
 )
 from core_ledger._ledger import Ledger
 from core_ledger._results import Event, Receipt, Stats
@@ -36,5 +37,6 @@ __all__ = [
     "Stats",
     "StorageError",
     "Trace",
+    "VersionError",
     "estimate_tokens",
 ]

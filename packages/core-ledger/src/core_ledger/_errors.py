@@ -18,7 +18,11 @@ class NotFoundError(LedgerError, LookupError):
 
 
 class FormatError(LedgerError):
-    """The file is not a ledger, or a newer release wrote it. It was left untouched."""
+    """The file is not a ledger that this release can read. It was left untouched."""
+
+
+class VersionError(FormatError):
+    """A newer release wrote the file."""
 
 
 class DamageError(LedgerError):

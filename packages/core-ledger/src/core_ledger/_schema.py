@@ -5,7 +5,7 @@ from typing import NamedTuple
 import apsw
 
 from core_ledger._claims import SCHEMA as CLAIMS_SCHEMA
-from core_ledger._errors import FormatError
+from core_ledger._errors import FormatError, VersionError
 
 APPLICATION_ID = int.from_bytes(b"CLdg", "big")
 
@@ -70,7 +70,7 @@ def pending_migrations(db: apsw.Connection, path: str) -> tuple[Migration, ...]:
     if application_id != APPLICATION_ID:
         raise FormatError(f"{path} is an SQLite database but not a ledger; choose another path")
     if version > len(MIGRATIONS):
-        raise FormatError(
+        raise VersionError(
             f"{path} has format {version} and this release reads up to {len(MIGRATIONS)}; "
             "upgrade core-lanes-ledger to open it"
         )

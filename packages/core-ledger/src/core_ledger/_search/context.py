@@ -6,7 +6,6 @@ import numpy as np
 
 from core_ledger._index.layout import Layout, Rows, Scores
 from core_ledger._index.traits import Trait
-from core_ledger._index.view import rarity
 from core_ledger._search.dense import Likeness
 from core_ledger._search.lexical import Matches, scaled
 from core_ledger.pipeline._state import RecallState
@@ -14,6 +13,7 @@ from core_ledger.pipeline._state import RecallState
 _NOMINATED_STEPS = 3
 _WIDE_STEPS, _WIDE_FADE = 6, 0.85
 _SECOND_BEFORE_FADE = 0.7
+_ENOUGH_SESSIONS = 10
 _DENSE_STEPS = 3
 _NOMINATED_SESSIONS = 6
 _LONGEST_NOMINATED_SESSION = 100
@@ -66,7 +66,7 @@ def _lead_up(layout: Layout, matches: Matches, rows: Rows) -> Scores:
     """The match of a passage read together with the two before it."""
     first, second = _walk(layout.previous, rows, 2)
     earlier = np.maximum(matches.strength(first), _SECOND_BEFORE_FADE * matches.strength(second))
-    return matches.weighted(np.maximum(matches.strength(rows), earlier))
+    return _summed(np.maximum(matches.strength(rows), earlier), [term.idf for term in matches.terms])
 
 
 def _window(layout: Layout, matches: Matches, rows: Rows) -> Scores:
@@ -76,7 +76,16 @@ def _window(layout: Layout, matches: Matches, rows: Rows) -> Scores:
     for earlier, later in zip(before, after, strict=True):
         fade *= _WIDE_FADE
         strength = np.maximum(strength, fade * np.maximum(matches.strength(earlier), matches.strength(later)))
-    return matches.weighted(strength)
+    by_session = len(layout.session_terms) >= _ENOUGH_SESSIONS
+    return _summed(strength, [term.session_idf(layout) if by_session else term.idf for term in matches.terms])
+
+
+def _summed(strength: Scores, weights: list[float]) -> Scores:
+    """Added term by term: a matrix product's order of addition would differ between machines."""
+    total = np.zeros(strength.shape[1])
+    for weight, values in zip(weights, strength, strict=True):
+        total += weight * values
+    return scaled(total)
 
 
 def _dense_window(layout: Layout, like: Scores, rows: Rows) -> Scores:
@@ -118,7 +127,7 @@ def _session_scores(layout: Layout, matches: Matches) -> tuple[Scores, Scores]:
     length = 1 - _B + _B * layout.session_terms / max(1.0, int(layout.session_terms.sum()) / count)
     bm25, coverage = np.zeros((2, count))
     for position, (term, rows) in enumerate(zip(matches.terms, matches.touched, strict=True)):
-        idf = rarity(np.count_nonzero(np.bincount(layout.session[term.rows])), count)
+        idf = term.session_idf(layout)
         strength = np.minimum(matches.strength_of(position, rows), 1.0)
         frequency = np.bincount(layout.session[rows], strength, count)
         bm25 += idf * frequency / (frequency + _K1 * length)

@@ -12,7 +12,7 @@ from core_ledger._when import Reading, mentioned_periods
 from core_ledger.pipeline._state import RecallState
 
 _FADE = 14 * DAY
-_PASSAGES_READ = 48
+_PASSAGES_READ = 24
 _VAGUEST_MENTION = 8 * DAY
 
 
@@ -27,19 +27,21 @@ class Dates:
             return
         start, end = state.period
         times = state.view.layout.occurred_at
-        reading: Reading | None = state.notes.get("time")
-        first, last = reading.window if reading and reading.bound and reading.window else (start, end + 1)
-        inside = (times >= first) & (times < last)
+        inside = (times >= start) & (times <= end)
         matches: Matches | None = state.notes.get("lexical")
         match = matches.score[:-1] if matches else np.zeros(len(times))
         close = inside | ((times > end) & (times <= end + _FADE))
         nearby = state.best_rows(close * (match + 0.001))
         state.nominated.append(nearby)
-        readable = np.concatenate([nearby, matches.seeds]) if matches else nearby
+        readable = [nearby, matches.seeds] if matches else [nearby]
         state.signals["dates.within"] = lambda rows: inside[rows] * 1.0
         state.signals["dates.soon_after"] = lambda rows: ~inside[rows] * _closeness(times[rows] - end)
         state.signals["dates.shortly_before"] = lambda rows: ~inside[rows] * _closeness(start - times[rows])
-        state.signals["dates.by_then"] = lambda rows: (times[rows] <= end) * 1.0
+        reading: Reading | None = state.notes.get("time")
+        if reading and reading.bound in ("after", "since"):
+            state.signals["dates.right_side"] = lambda rows: (times[rows] >= start) * 1.0
+        else:
+            state.signals["dates.right_side"] = lambda rows: (times[rows] <= end) * 1.0
         state.signals["dates.mentioned"] = lambda rows: _mentioning(state, readable, start, end)[rows]
 
 
@@ -49,10 +51,11 @@ def _closeness(gap: Rows) -> Scores:
     return closeness
 
 
-def _mentioning(state: RecallState, rows: Rows, start: int, end: int) -> Scores:
+def _mentioning(state: RecallState, rankings: list[Rows], start: int, end: int) -> Scores:
     """1 for the passages whose own words, read from the day they were said, point into the period."""
     view = state.view
-    timed = list(dict.fromkeys(rows[view.layout.has(rows, Trait.TIME) > 0].tolist()))[:_PASSAGES_READ]
+    best_timed = (rows[view.layout.has(rows, Trait.TIME) > 0][:_PASSAGES_READ] for rows in rankings)
+    timed = {row for rows in best_timed for row in rows.tolist()}
     view.load(map(view.event_id, timed))
     longest = max(4 * (end - start), _VAGUEST_MENTION)
     found = np.zeros(len(view.layout))

@@ -28,8 +28,8 @@ class DenseSearch:
     name: str = "dense"
 
     def __call__(self, state: RecallState) -> None:
-        text = _without_participants(state)
-        if state.dense is None or state.settled or not any(map(str.isalnum, text)):
+        text = "" if state.dense is None or state.settled else _in_first_person(state)
+        if state.dense is None or not any(map(str.isalnum, text)):
             return
         layout = state.view.layout
         query = state.dense.embed_query(text)
@@ -49,15 +49,18 @@ class DenseSearch:
         state.signals["dense.cosine"] = likeness.score.__getitem__
 
 
-def _without_participants(state: RecallState) -> str:
-    """The question less the main speakers' names, which would draw it to every greeting."""
+def _in_first_person(state: RecallState) -> str:
+    """The question as a main speaker would ask it of themselves.
+
+    People say "I", not their own name; left in, the name would draw the question to every greeting.
+    """
     text = state.search_text
     names: list[Name] = state.notes.get("names", [])
-    for name in names:
-        if name.participant:
-            pattern = r"\b" + r"\W+".join(map(re.escape, name.words)) + r"\b(['’]s\b)?"
-            text = re.sub(pattern, lambda match: "their" if match[1] else "they", text, flags=re.IGNORECASE)
-    return " ".join(text.split())
+    participants = [r"\W+".join(map(re.escape, name.words)) for name in names if name.participant]
+    if participants:
+        pattern = rf"\b(?:(?:{'|'.join(participants)})(['’]s)?|(his|her|their)|s?he)\b"
+        text = re.sub(pattern, lambda match: "my" if match.lastindex else "I", text, flags=re.IGNORECASE)
+    return " ".join(text.replace("I and I", "we").split())
 
 
 def _usual(speakers: Rows, rows: Rows, sampled: Rows, cosines: Scores) -> Scores:

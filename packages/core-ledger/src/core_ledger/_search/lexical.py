@@ -1,5 +1,7 @@
 """Matching the question's words, and other words for them."""
 
+import math
+from collections.abc import Callable
 from dataclasses import dataclass
 from itertools import pairwise
 from typing import NamedTuple
@@ -7,11 +9,11 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from core_ledger._index.layout import Rows, Scores, intersect
-from core_ledger._index.view import View
+from core_ledger._index.layout import Layout, Rows, Scores, intersect
+from core_ledger._index.view import View, rarity
 from core_ledger._index.writer import Kind
 from core_ledger._search.names import Name
-from core_ledger._search.related import related
+from core_ledger._search.related import Related, related
 from core_ledger._words import stem, terms, words
 from core_ledger.pipeline._state import RecallState
 
@@ -35,6 +37,10 @@ class Term(NamedTuple):
     rows: Rows
     is_word: bool = True
 
+    def session_idf(self, layout: Layout) -> float:
+        """Its rarity among sessions. A word said often in one session and never elsewhere still tells much."""
+        return rarity(np.count_nonzero(np.bincount(layout.session[self.rows])), len(layout.session_terms))
+
 
 @dataclass(frozen=True, slots=True)
 class Matches:
@@ -48,19 +54,13 @@ class Matches:
     score: Scores
     """BM25 by row, scaled so that the best is 1, and likewise one entry longer."""
     seeds: Rows
+    related: Callable[[str], Related]
 
     def strength(self, rows: Rows) -> Scores:
         return self.steps[:, rows] / _STEPS
 
     def strength_of(self, position: int, rows: Rows) -> Scores:
         return self.steps[position, rows] / _STEPS
-
-    def weighted(self, strength: Scores) -> Scores:
-        """The terms' strengths summed by rarity, in one fixed order, and scaled so that the best is 1."""
-        total = np.zeros(strength.shape[1])
-        for term, values in zip(self.terms, strength, strict=True):
-            total += term.idf * values
-        return scaled(total)
 
 
 def scaled(values: Scores) -> Scores:
@@ -70,9 +70,12 @@ def scaled(values: Scores) -> Scores:
 
 @dataclass(frozen=True, slots=True)
 class Lexical:
-    """BM25 over passages. With `expand`, a word also matches its synonyms, kinds and longer or shorter forms."""
+    """BM25 over passages. A word also matches its longer and shorter forms, its synonyms and its kinds."""
 
-    expand: bool = True
+    word_list: bool = True
+    """Whether the search for text uses the list of related words."""
+    attributes: bool = True
+    """Whether it uses the lexicon of attributes."""
     name: str = "lexical"
 
     def __call__(self, state: RecallState) -> None:
@@ -86,14 +89,14 @@ class Lexical:
         touched = []
         for position, term in enumerate(wanted):
             steps[position, term.rows] = _own_steps(view, term)
-            if self.expand and term.is_word and position < _MOST_EXPANDED:
-                _add_related(state, term, steps[position], kinds)
+            if term.is_word and position < _MOST_EXPANDED:
+                _add_related(state, term, self._related(term.text), steps[position], kinds)
             touched.append(np.flatnonzero(steps[position]))
             score[touched[-1]] += term.idf / _STEPS * steps[position, touched[-1]]
         if not score.any():
             return
         best = max(score.max(), kinds.max())
-        matches = Matches(wanted, touched, steps, scaled(score), state.best_rows(score[:-1]))
+        matches = Matches(wanted, touched, steps, scaled(score), state.best_rows(score[:-1]), self._related)
         state.notes[self.name] = matches
         state.nominated.append(matches.seeds)
         known = [term for term in wanted if len(term.rows)]
@@ -101,6 +104,9 @@ class Lexical:
         state.signals["lexical.coverage"] = lambda rows: _coverage(view, known, rows)
         state.signals["lexical.kinds"] = lambda rows: kinds[rows] / best
         state.signals["lexical.phrase"] = lambda rows: _phrases(state, matches)[rows]
+
+    def _related(self, term: str) -> Related:
+        return related(term, self.word_list, self.attributes)
 
 
 def _query_terms(state: RecallState) -> list[Term]:
@@ -154,20 +160,22 @@ def _own_steps(view: View, term: Term) -> Scores:
     return np.ceil(_saturated(view, term.rows, count))
 
 
-def _add_related(state: RecallState, term: Term, steps: NDArray[np.uint8], kinds: Scores) -> None:
-    view, known, word = state.view, related(term.text), term.text
-    has_forms = len(word) >= _SHORTEST_ROOT and word.isalpha()
-    shorter = {word[:length] for length in range(_SHORTEST_ROOT, len(word))} if has_forms else set()
-    asked = state.terms.keys()
-    same = view.any_of((known.synonyms | shorter) - asked, starting=word if has_forms else None)
-    narrower = view.any_of(known.kinds - asked)
-    for rows in (same, narrower):
-        if len(rows):
+def _add_related(
+    state: RecallState, term: Term, known: Related, steps: NDArray[np.uint8], kinds: Scores
+) -> None:
+    view, word, asked = state.view, term.text, state.terms.keys()
+    groups = [(view.any_of(known.synonyms - asked), False), (view.any_of(known.kinds - asked), True)]
+    if len(word) >= _SHORTEST_ROOT and word.isalpha():
+        shorter = {word[:length] for length in range(_SHORTEST_ROOT, len(word))}
+        groups.append((view.any_of(shorter - asked, starting=word), False))
+    for rows, narrower in groups:
+        others = len(rows) and len(rows) - len(intersect(term.rows, rows))
+        if others or (narrower and len(rows)):
             # A group of words is only as telling as it is rare, taken together.
-            share = view.rarity(len(rows) + len(term.rows) - len(intersect(term.rows, rows))) / term.idf
-            strength = _saturated(view, rows, 1.0) * (share**0.5 if rows is narrower else share)
+            share = view.rarity(len(term.rows) + others) / term.idf
+            strength = _saturated(view, rows, 1.0) * (math.sqrt(share) if narrower else share)
             steps[rows] = np.maximum(steps[rows], _OTHER_WORD * strength)
-            if rows is narrower:
+            if narrower:
                 kinds[rows] += term.idf / _STEPS * strength
 
 

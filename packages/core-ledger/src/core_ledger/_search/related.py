@@ -30,16 +30,14 @@ def _tables() -> tuple[dict[str, set[str]], dict[str, set[str]]]:
 
 
 @lru_cache(maxsize=4096)
-def related(term: str) -> Related:
-    synonyms, kinds = (table.get(term, set()) for table in _tables())
-    concepts = lexicon().concepts(term)
+def related(term: str, word_list: bool = True, attributes: bool = True) -> Related:
+    synonyms, kinds = (table.get(term, set()) for table in (_tables() if word_list else ({}, {})))
+    concepts = lexicon().concepts(term) if attributes else ()
     values = {value for concept in concepts if term in concept.nouns for value in concept.values}
     loose = {word for concept in concepts for word in concept.nouns | concept.related}
+    groups = (synonyms, kinds | values, loose)
     return Related(
-        *(
-            frozenset(w for w in group if w != term and "_" not in w)
-            for group in (synonyms, kinds | values, loose)
-        )
+        *(frozenset(word for word in group if word != term and "_" not in word) for group in groups)
     )
 
 

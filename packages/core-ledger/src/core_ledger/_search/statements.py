@@ -12,7 +12,6 @@ from core_ledger._index.traits import Trait
 from core_ledger._passages import sentences
 from core_ledger._search.lexical import Matches
 from core_ledger._search.names import Name
-from core_ledger._search.related import related
 from core_ledger._words import stem, words
 from core_ledger.pipeline._state import RecallState
 
@@ -47,6 +46,7 @@ class Topic:
 
     @cached_property
     def _accepted(self) -> list[dict[str, float]]:
+        related = self._matches.related
         return [
             dict.fromkeys(related(term).loose, _LOOSE)
             | dict.fromkeys(related(term).synonyms | related(term).kinds, _RELATED)
