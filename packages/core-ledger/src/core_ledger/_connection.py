@@ -1,5 +1,6 @@
 """The SQLite file: opening it, transactions, and turning SQLite's errors into ours."""
 
+import itertools
 import math
 import os
 import threading
@@ -23,7 +24,7 @@ PRAGMA synchronous = FULL; PRAGMA fullfsync = ON; PRAGMA secure_delete = ON; PRA
 PRAGMA cache_size = -32000; PRAGMA journal_size_limit = 67108864
 """
 _POLL_SECONDS = 0.002
-_CHECKPOINT_SECONDS = 0.5
+_LONGEST_SPELL = 8.0
 
 
 class Database:
@@ -38,6 +39,7 @@ class Database:
         self.file = None if self.path == MEMORY else Path(os.path.realpath(self.path))
         self._timeout = timeout
         self._writing = threading.local()
+        self._in_wal = False
         with self._translated():
             if self.file:
                 _check_file(self.file, self.path, create)
@@ -58,8 +60,13 @@ class Database:
         if _schema.pending_migrations(db, self.path):
             with _transaction(db, "BEGIN IMMEDIATE"):
                 _schema.migrate(db, self.path)
-        if not db.readonly("main"):
+            self._use_wal(db)
+
+    def _use_wal(self, db: apsw.Connection) -> None:
+        """A backup is not in WAL mode until it is first written, so reading one leaves it as it was."""
+        if not self._in_wal:
             _retry(lambda: db.execute("PRAGMA journal_mode = WAL").fetchall(), self._timeout)
+            self._in_wal = True
 
     @contextmanager
     def read(self) -> Iterator[apsw.Connection]:
@@ -82,6 +89,7 @@ class Database:
                 raise InvalidInputError(
                     "a write cannot start inside another call to the same ledger; do it after"
                 )
+            self._use_wal(db)
             self._writing.now = True
             try:
                 yield db
@@ -95,12 +103,30 @@ class Database:
         """
         with self._writer() as db:
             db.execute("VACUUM")
-            # A checkpoint keeps writers out while it waits for readers, so it waits in short spells.
-            db.set_busy_handler(_patience(min(self._timeout, _CHECKPOINT_SECONDS)))
-            try:
-                _retry(lambda: db.wal_checkpoint(mode=apsw.SQLITE_CHECKPOINT_TRUNCATE), self._timeout)
-            finally:
-                db.set_busy_handler(_patience(self._timeout))
+            if self.file:
+                # Writers are kept out while readers are waited for, so the wait comes in growing spells.
+                spells = (self._timeout / 2 ** max(2, halvings) for halvings in itertools.count(7, -1))
+                with self._pool.lend() as guard:
+                    _retry(
+                        lambda: self._empty_journal(db, guard, min(next(spells), _LONGEST_SPELL)),
+                        self._timeout,
+                    )
+
+    def _empty_journal(self, db: apsw.Connection, guard: apsw.Connection, seconds: float) -> None:
+        def copy_into_the_file() -> None:
+            frames, copied = db.wal_checkpoint(mode=apsw.SQLITE_CHECKPOINT_PASSIVE)
+            if copied < frames:
+                raise apsw.BusyError("a reader still needs older pages")
+
+        # Left to wait by itself, a checkpoint can be starved by readers that overlap. Once the journal has
+        # been copied, new readers no longer use it.
+        with _transaction(guard, "BEGIN IMMEDIATE"):
+            _retry(copy_into_the_file, seconds)
+        db.set_busy_handler(_patience(seconds))
+        try:
+            db.wal_checkpoint(mode=apsw.SQLITE_CHECKPOINT_TRUNCATE)
+        finally:
+            db.set_busy_handler(_patience(self._timeout))
 
     def copy_to(self, draft: Path, shown_as: str) -> None:
         with self._translated(shown_as), self._pool.lend() as db:

@@ -34,3 +34,16 @@ def test_a_backup_replaces_no_file_by_accident(path):
         with pytest.raises(InvalidInputError, match="exists"):
             ledger.backup(other)
         ledger.backup(other, overwrite=True)
+
+
+def test_reading_a_backup_leaves_it_as_it_was_and_writing_makes_it_a_live_ledger(path):
+    with Ledger.open(":memory:") as ledger:
+        ledger.remember("n", "Porto")
+        ledger.backup(path)
+    before = path.read_bytes()
+    with Ledger.open(path) as restored:
+        assert restored.verify() == len(restored.recall("n", "Porto").items) == 1
+    assert path.read_bytes() == before
+    with Ledger.open(path) as restored:
+        restored.remember("n", "Braga")
+        assert path.with_name("m.db-wal").exists()
