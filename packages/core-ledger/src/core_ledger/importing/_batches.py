@@ -15,6 +15,8 @@ from ._summary import ALREADY_STORED, Account
 
 _BATCH_EVENTS = 4000
 _BATCH_CHARACTERS = 4_000_000
+# A model is slow enough that a full batch would freeze the progress bar, and be lost to an interruption.
+_MODEL_BATCH_CHARACTERS = 50_000
 
 
 class IdKind(Enum):
@@ -39,6 +41,8 @@ class Batches:
         self._ledger = ledger
         self._file = file
         self._account = account
+        runs_a_model = ledger._dense or ledger._extractor
+        self._most_characters = _MODEL_BATCH_CHARACTERS if runs_a_model else _BATCH_CHARACTERS
         self._held: dict[str, list[Pending]] = {}
         self._pairs: dict[str, list[tuple[str, Any]]] = {}
         self._events = self._characters = 0
@@ -47,7 +51,7 @@ class Batches:
         self._held.setdefault(namespace, []).append(pending)
         self._events += 1
         self._characters += characters
-        if self._events >= _BATCH_EVENTS or self._characters >= _BATCH_CHARACTERS:
+        if self._events >= _BATCH_EVENTS or self._characters >= self._most_characters:
             self.flush()
 
     def flush(self) -> None:

@@ -107,10 +107,11 @@ class Namer:
         return {canonical(event.text) for event in events if event.session == session}
 
     def _count(self, namespace: str | None, key: str | bytes) -> int:
-        count: int = self._tally.execute(
-            "INSERT INTO seen VALUES (?, 1) ON CONFLICT DO UPDATE SET n = n + 1 RETURNING n",
-            (fingerprint(namespace, key),),
-        ).get
+        row = (fingerprint(namespace, key),)
+        self._tally.execute("INSERT OR IGNORE INTO seen VALUES (?, 1)", row)
+        if self._tally.changes():
+            return 1
+        count: int = self._tally.execute("UPDATE seen SET n = n + 1 WHERE key = ? RETURNING n", row).get
         return count
 
 

@@ -11,9 +11,10 @@ from itertools import islice
 
 from ._decoding import Text, bounded_lines
 from ._fields import Fields
-from ._model import MAX_RECORD_CHARS, Bad, Entry, Message, Note, UnreadableError, excerpt
+from ._model import Bad, Entry, Message, Note, UnreadableError, excerpt
 
 MAX_LINES_ABOVE_HEADER = 30
+MAX_CELL_CHARS = 10_000_000
 
 _DELIMITERS = ",;\t|"
 _NO_DELIMITER = "\x1f"
@@ -66,7 +67,7 @@ def read_table(text: Text, head: str, fields: Fields) -> Iterator[Entry]:
         )
     if header.line > 1:
         yield Note(f"the header is on line {header.line}; what stands above it was left out")
-    csv.field_size_limit(max(csv.field_size_limit(), MAX_RECORD_CHARS))
+    csv.field_size_limit(max(csv.field_size_limit(), MAX_CELL_CHARS))
     with text.open() as stream:
         lines = islice(enumerate(bounded_lines(stream), 1), header.line, None)
         for row in _rows(lines, header.delimiter):
@@ -108,9 +109,14 @@ def _rows(lines: Iterator[tuple[int, str]], delimiter: str) -> Iterator[tuple[st
             for cells in _reader(feed(), delimiter, strict=True):
                 yield f"line {taken[0][0]}", cells
                 taken.clear()
-        except csv.Error:
+        except csv.Error as error:
             number, line = taken[0]
-            if delimiter in ("\t", _NO_DELIMITER) and line.count('"') % 2 == 0:
+            if "field limit" in str(error):
+                reason = (
+                    f"has a stray quote, or a cell of over {MAX_CELL_CHARS:,} characters; correct or split it"
+                )
+                yield Bad(f"line {number}", reason)
+            elif delimiter in ("\t", _NO_DELIMITER) and line.count('"') % 2 == 0:
                 # Tab-separated files are often written with no quoting at all.
                 yield f"line {number}", line.split(delimiter)
             else:
