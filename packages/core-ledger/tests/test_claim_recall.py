@@ -226,6 +226,13 @@ def test_a_later_remark_with_no_claim_is_not_crowded_out(ledger):
     assert list(shown(ledger, "Where does Ana live?")) == ["porto", "vigo"]
 
 
+def test_a_reason_is_looked_for_in_the_text(ledger):
+    ledger.remember(
+        "n", "Porto has the sea air.", source_id="reason", speaker="Ana", occurred_at="2026-03-01"
+    )
+    assert {"porto", "reason"} <= set(shown(ledger, "Why did Ana move to Porto?"))
+
+
 def test_a_reply_brings_its_question(ledger):
     ledger.remember(
         "n", "Which car did you pick?", source_id="q", speaker="Rui", session="s", occurred_at=NOW

@@ -1,5 +1,6 @@
 """Reads one namespace's claims as they were known at one time."""
 
+import json
 from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property
 from typing import Any, NamedTuple
@@ -146,15 +147,27 @@ class Knowledge:
             return []
         return [fact.value for fact in self._mentioning(SUBJECT, subject, predicate, _SAMPLED_VALUES)]
 
-    def has_name(self, name: str, role: int) -> bool:
-        return bool(self._held(role, name))
+    def was_recorded(self, name: str, role: int) -> bool:
+        """Whether a name that the index holds had been recorded by `known_at`."""
+        return self._known_at == END_OF_TIME or bool(self._held(role, name))
 
-    def names_from(self, first: str, role: int = SUBJECT) -> Iterator[str]:
-        """The names in order, from `first` on, whenever they were recorded."""
+    def name_openings(self, phrases: Sequence[str]) -> dict[tuple[int, str], bool]:
+        """Those of the phrases that begin a name, by role, each with whether it is a whole name."""
+        # In a key only a space sorts before "!", so the range holds the phrase and its continuations.
+        rows: list[Any] = self._db.execute(
+            "SELECT r.role, w.value, (SELECT min(name) FROM mentions m "
+            "WHERE namespace = ?1 AND m.role = r.role AND name >= w.value AND name < w.value || '!') "
+            f"FROM json_each(?2) w, (SELECT {SUBJECT} AS role UNION ALL SELECT {VALUE}) r",
+            (self._namespace.id, json.dumps(phrases)),
+        ).fetchall()
+        return {(role, word): name == word for role, word, name in rows if name}
+
+    def names_from(self, first: str) -> Iterator[str]:
+        """The subjects in order, from `first` on, whenever they were recorded."""
         comparison = ">="
         while name := self._db.execute(
             f"SELECT min(name) FROM mentions WHERE namespace = ? AND role = ? AND name {comparison} ?",
-            (self._namespace.id, role, first),
+            (self._namespace.id, SUBJECT, first),
         ).get:
             yield name
             first, comparison = name, ">"

@@ -23,6 +23,7 @@ from core_ledger.pipeline._state import RecallState
 
 _ENDINGS = frozenset(terms("leave quit stop end resign sell drop lose finish retire depart"))
 _MAX_MENTIONS = 8
+_CLAIMS_AS_MAIN_RECORD = 0.25
 _MAX_SPELLS = 8
 _CLOSE_SECOND = 0.75
 _CLOSE_AND_AS_LONG = 0.6
@@ -69,6 +70,10 @@ class Inquiry:
     def density(self) -> float:
         """Claims for each event: how far the claims can be taken for all that is known."""
         return sum(p.claims for p in self.knowledge.predicates.values()) / self._view.namespace.events
+
+    @property
+    def is_main_record(self) -> bool:
+        return self.density >= _CLAIMS_AS_MAIN_RECORD
 
     @cached_property
     def mentions(self) -> list[Mention]:

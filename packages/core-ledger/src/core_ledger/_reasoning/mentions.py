@@ -28,22 +28,30 @@ class Mention(NamedTuple):
     is_subject: bool
 
 
-def _longest_name(knowledge: Knowledge, tokens: Sequence[Token], first: int) -> Mention | None:
-    best = None
-    for role in (VALUE, SUBJECT):
-        phrase = ""
-        for last in range(first, len(tokens)):
-            phrase = f"{phrase} {tokens[last].word}".lstrip()
-            nearest = next(knowledge.names_from(phrase, role), "")
-            if nearest != phrase and not nearest.startswith(phrase + " "):
-                break
-            if nearest == phrase and (best is None or last >= best.last) and knowledge.has_name(phrase, role):
-                best = Mention(phrase, first, last, role == SUBJECT)
-    if best and not any(
-        t.term or (t.capital and not t.opens_sentence) for t in tokens[first : best.last + 1]
-    ):
-        return None
-    return best
+def _longest_names(knowledge: Knowledge, tokens: Sequence[Token]) -> dict[int, Mention]:
+    """The longest known name that starts at each position. All positions grow together, a word at a time."""
+    growing = {
+        first: token.word
+        for first, token in enumerate(tokens)
+        if token.term or token.word == "the" or (token.capital and token.word not in ASKING)
+    }
+    longest: dict[int, Mention] = {}
+    for length in range(1, len(tokens) + 1):
+        openings = knowledge.name_openings(list(growing.values())) if growing else {}
+        if not openings:
+            break
+        for first, phrase in growing.items():
+            # "The" or "will" alone is not a name, whatever a claim calls it.
+            if any(t.term or (t.capital and not t.opens_sentence) for t in tokens[first : first + length]):
+                for role in (VALUE, SUBJECT):
+                    if openings.get((role, phrase)) and knowledge.was_recorded(phrase, role):
+                        longest[first] = Mention(phrase, first, first + length - 1, role == SUBJECT)
+        growing = {
+            first: f"{phrase} {tokens[first + length].word}"
+            for first, phrase in growing.items()
+            if first + length < len(tokens) and ((SUBJECT, phrase) in openings or (VALUE, phrase) in openings)
+        }
+    return longest
 
 
 def _by_first_name(knowledge: Knowledge, word: str) -> list[str]:
@@ -52,7 +60,7 @@ def _by_first_name(knowledge: Knowledge, word: str) -> list[str]:
     for name in knowledge.names_from(word + " "):
         if not name.startswith(word + " "):
             break
-        if knowledge.has_name(name, SUBJECT):
+        if knowledge.was_recorded(name, SUBJECT):
             found.append(name)
         if len(found) > _MAX_NAMESAKES:
             return []
@@ -62,7 +70,7 @@ def _by_first_name(knowledge: Knowledge, word: str) -> list[str]:
 def _by_later_name(knowledge: Knowledge, word: str) -> list[str]:
     """The subjects with this surname, if they are few."""
     found = knowledge.subjects_containing(word, _MAX_NAMESAKES + 1)
-    return [name for name in found if knowledge.has_name(name, SUBJECT) and len(found) <= _MAX_NAMESAKES]
+    return [name for name in found if knowledge.was_recorded(name, SUBJECT) and len(found) <= _MAX_NAMESAKES]
 
 
 def find_mentions(knowledge: Knowledge, tokens: Sequence[Token]) -> list[Mention]:
@@ -71,12 +79,12 @@ def find_mentions(knowledge: Knowledge, tokens: Sequence[Token]) -> list[Mention
     in_longer_name = {position for run in runs if len(run) > 1 for position in run}
     # Searching by surname reads every subject, so only the first lone name is tried.
     lone_name = next((run.start for run in runs if len(run) == 1), None)
+    longest = _longest_names(knowledge, tokens)
     mentions: list[Mention] = []
     position = 0
     while position < len(tokens):
         token = tokens[position]
-        may_open_name = token.term or token.word == "the" or (token.capital and token.word not in ASKING)
-        found = _longest_name(knowledge, tokens, position) if may_open_name else None
+        found = longest.get(position)
         last = found.last if found else position
         names = [found.name, *knowledge.owners(found.name)] if found else []
         if not found and position not in in_longer_name and not is_common(tokens[position].term):

@@ -94,10 +94,13 @@ class Walker:
         if step.found.answers and not last.reverse:
             yield Path(path.start, (*path.steps, step), path.fit, path.score + _COST_OF_HOP)
 
-    def leaves_words(self, path: Path) -> bool:
+    def accounts_for_all(self, path: Path) -> bool:
+        return not self.leaves_words(path, TELLING)
+
+    def leaves_words(self, path: Path, enough: float = SAME_NOUN) -> bool:
         """Whether a further step could still account for more of the question."""
         pairs = zip(self.asking.words, path.fit, strict=True)
-        return any(fit < SAME_NOUN and word.term not in lexicon().framing for word, fit in pairs)
+        return any(fit < enough and word.term not in lexicon().framing for word, fit in pairs)
 
     def _ways_on(self, path: Path, ends: Sequence[str]) -> list[tuple[str, bool]]:
         ways = {(predicate, False) for end in ends for predicate in self.knowledge.predicates_of(end)}

@@ -13,7 +13,6 @@ from core_ledger.pipeline._state import RecallState
 
 # With fewer claims an event than this, most of what is known stands only in the text.
 _CLAIMS_TO_RULE_OUT = 0.1
-_CLAIMS_AS_MAIN_RECORD = 0.25
 _REMARK = 10.0
 _PROMPT = 30.0
 
@@ -69,7 +68,7 @@ class Shortcut:
 
 def _remarks_to_add(inquiry: Inquiry, text: TextEvidence) -> list[int] | None:
     """None when there are so many that the text channels should choose among them."""
-    if text.remarks is None or (len(text.remarks) > FEW_REMARKS and inquiry.density < _CLAIMS_AS_MAIN_RECORD):
+    if text.remarks is None or (len(text.remarks) > FEW_REMARKS and not inquiry.is_main_record):
         return None
     return text.remarks[-FEW_REMARKS:]
 

@@ -18,10 +18,12 @@ from core_ledger._reasoning.lexicon import lexicon
 from core_ledger._reasoning.lookup import is_stranger, rows_naming
 from core_ledger._reasoning.mentions import Mention
 from core_ledger._reasoning.tokens import capitalised_runs, is_first_person, subject_runs
+from core_ledger._when.calendar import DAWN_OF_TIME
 from core_ledger._words import stem, terms, words
 from core_ledger.pipeline._state import Candidate, RecallState
 
 FEW_REMARKS = 4
+_READ_ENTITIES = 8
 _READ_PASSAGES = 120
 _SENSES_OF_A_SPECIFIC_WORD = 2
 _JUDGED_CANDIDATES = 5
@@ -100,11 +102,12 @@ class TextEvidence:
         """
         inquiry, view = self._inquiry, self._view
         starts = {start.name for start in inquiry.starts}
-        answering = [fact for fact, answers in inquiry.shown.items() if answers]
-        shown = {row for fact in inquiry.shown for row in inquiry.rows_stating(fact)} if answering else set()
+        answered = any(inquiry.shown.values())
+        shown = {row for fact in inquiry.shown for row in inquiry.rows_stating(fact) if answered}
         found: set[int] = set()
-        for entity in sorted(starts.union(fact.subject for fact in answering)):
-            rows = [row for row in self._rows_about(entity) if row not in shown]
+        for entity, since in islice(self._worth_reading().items(), _READ_ENTITIES):
+            about = np.array([row for row in self._rows_about(entity) if row not in shown], np.intp)
+            rows = about[view.layout.occurred_at[about] >= since].tolist()
             if len(rows) > _READ_PASSAGES and entity in starts:
                 rows = intersect(np.array(rows), view.any_of(self._wanted)).tolist()
             if len(rows) <= _READ_PASSAGES:
@@ -112,6 +115,18 @@ class TextEvidence:
             elif entity in starts:
                 return None
         return sorted(found)
+
+    def _worth_reading(self) -> dict[str, int]:
+        """The entities whose other passages may matter, each with the time from which they do."""
+        inquiry = self._inquiry
+        answering = [fact for fact, answers in inquiry.shown.items() if answers]
+        paths = inquiry.best_paths()
+        if answering and paths and inquiry.is_main_record and inquiry.walker.accounts_for_all(paths[0]):
+            # Only an update that no claim was drawn from could add to the answer.
+            last = [fact for fact in paths[0].steps[-1].found.answers if fact in inquiry.shown] or answering
+            return {fact.subject: fact.said_at for fact in sorted(last, key=lambda fact: -fact.said_at)}
+        entities = [*(start.name for start in inquiry.starts), *(fact.subject for fact in answering)]
+        return dict.fromkeys(entities, DAWN_OF_TIME)
 
     def _remarks_among(self, rows: list[int], entity: str) -> Iterator[int]:
         """Newest first."""

@@ -13,6 +13,8 @@ def judge_claims(inquiry: Inquiry) -> Support | None:
     """None when the question is not about anything that claims know."""
     if inquiry.paths is None or not inquiry.mentions:
         return None
+    if any(token.word == "why" for token in inquiry.tokens):
+        return None  # a claim holds no reasons
     paths = inquiry.best_paths()
     verdicts = {
         _judge_path(inquiry.walker, next((path for path in paths if path.start == start), Path(start)))
