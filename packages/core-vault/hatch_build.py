@@ -61,6 +61,7 @@ def compile_module(sources: Path, target: Path) -> str | None:
         *shlex.split(os.environ.get("CFLAGS", "")),
         *EXACT,
         *("-DPy_LIMITED_API=0x030B0000", f"-I{sysconfig.get_path('include')}"),
+        f"-I{sysconfig.get_config_var('INCLUDEPY')}",  # Some distributions keep the headers only here.
         *(darwin_flags() if sys.platform == "darwin" else ["-shared"]),
         *map(str, sorted(sources.glob("*.c"))),
         *("-lm", "-o", str(target)),

@@ -29,7 +29,7 @@ Search = Callable[[Rows], object]
 Clock = Callable[[], float]
 
 TOP_K = 5
-ROUNDS = 5
+ROUNDS = 9
 MILLION = 1_000_000
 FAISS: Any = faiss  # Its stubs lack the settings, and the wrappers that take arrays and keywords.
 BLAS_THRESHOLD = FAISS.cvar.distance_compute_blas_threshold

@@ -48,6 +48,7 @@ SPECIALISED void add_run(const uint8_t *line, size_t run, size_t groups, const P
                          __m256i *low_dots, __m256i *high_dots) {
     __m256i low[TILE], high[TILE], ones = _mm256_set1_epi16(1);
     for (size_t q = 0; q < tile; q++) low[q] = high[q] = repeat_four_bytes(probes[q].unbias + 2 * run);
+#pragma GCC unroll 8
     for (size_t group = 0; group < groups; group++, line += LINE) {
         __m256i low_codes = load(line), high_codes = load(line + LINE / 2);
         prefetch(line, PREFETCH_BYTES);
@@ -66,9 +67,9 @@ SPECIALISED void add_run(const uint8_t *line, size_t run, size_t groups, const P
 }
 
 SPECIALISED unsigned filter_tile(const Layout *layout, const uint8_t *block, size_t block_count,
-                                 const Probe *probes, size_t tile, Passed *passed, bool l2) {
+                                 const Probe *probes, size_t tile, Passed *passed, bool l2, size_t groups) {
     unsigned seen[TILE] = {0}, any = 0;
-    size_t whole_runs = layout->groups / RUN_GROUPS, odd_groups = layout->groups % RUN_GROUPS;
+    size_t whole_runs = groups / RUN_GROUPS, odd_groups = groups % RUN_GROUPS;
     for (size_t number = 0; number < block_count; number++, block += layout->block_bytes) {
         __m256i low[TILE] = {0}, high[TILE] = {0};
         prefetch(block, PREFETCH_BYTES);
@@ -89,12 +90,17 @@ SPECIALISED unsigned filter_tile(const Layout *layout, const uint8_t *block, siz
 
 static AVX2 unsigned filter(const Layout *layout, const uint8_t *blocks, size_t block_count,
                             const Probe *probes, size_t probe_count, Passed *passed) {
+    /* With a single run, as for multivectors, no 32-bit sums take up registers. */
+    if (probe_count == TILE && layout->groups == RUN_GROUPS && !layout->l2)
+        return filter_tile(layout, blocks, block_count, probes, TILE, passed, false, RUN_GROUPS);
     if (probe_count == TILE)
-        return layout->l2 ? filter_tile(layout, blocks, block_count, probes, TILE, passed, true)
-                          : filter_tile(layout, blocks, block_count, probes, TILE, passed, false);
+        return layout->l2
+                   ? filter_tile(layout, blocks, block_count, probes, TILE, passed, true, layout->groups)
+                   : filter_tile(layout, blocks, block_count, probes, TILE, passed, false, layout->groups);
     unsigned any = 0;
     for (size_t q = 0; q < probe_count; q++)
-        any |= filter_tile(layout, blocks, block_count, probes + q, 1, passed + q, layout->l2) << q;
+        any |= filter_tile(layout, blocks, block_count, probes + q, 1, passed + q, layout->l2, layout->groups)
+               << q;
     return any;
 }
 
@@ -110,11 +116,15 @@ SPECIALISED __m256d add_term(__m256d totals, __m128 components, double weight, b
 SPECIALISED void score_lanes(size_t dim, const float *const rows[SCORE_ROWS], const double *weights,
                              double scores[SCORE_ROWS], bool l2) {
     __m256d low = _mm256_setzero_pd(), high = low;
+    /* In a plain scan the next rows follow these; otherwise fetching them would waste bandwidth. */
+    bool adjacent = (size_t)(rows[SCORE_ROWS - 1] - rows[0]) == (SCORE_ROWS - 1) * dim;
     size_t i = 0;
     for (; i + 4 <= dim; i += 4) {
-        /* In a plain scan the next rows follow these. */
-        prefetch(rows[SCORE_ROWS - 1] + dim, PREFETCH_BYTES + i * SCORE_ROWS * sizeof(float));
-        prefetch(rows[SCORE_ROWS - 1] + dim, PREFETCH_BYTES + i * SCORE_ROWS * sizeof(float) + LINE);
+        if (adjacent) {
+            size_t ahead = PREFETCH_BYTES + (dim + i) * SCORE_ROWS * sizeof(float);
+            prefetch(rows[0], ahead);
+            prefetch(rows[0], ahead + LINE);
+        }
         __m256 pairs[4];
         for (size_t r = 0; r < 4; r++)
             pairs[r] = _mm256_set_m128(_mm_loadu_ps(rows[r + 4] + i), _mm_loadu_ps(rows[r] + i));

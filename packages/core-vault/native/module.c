@@ -120,12 +120,11 @@ static PyObject *search_segments(Search *request, PyObject *pairs) {
         Py_buffer *rows = &views[2 * held], *sketch = rows + 1;
         PyObject *pair = PyTuple_GetItem(pairs, (Py_ssize_t)held);
         if (!(ready = pair && PyArg_ParseTuple(pair, "y*y*", rows, sketch))) break;
+        /* Every segment but the last is full, and holds a power of two. */
         size_t room = (size_t)rows->len / (request->layout.dim * sizeof(float));
-        if (!held) request->segment_rows = room;
-        size_t used = left < request->segment_rows ? left : request->segment_rows;
-        ready = room >= BLOCK_ROWS && !(room & (room - 1))
-                    ? holds_rows(&request->layout, rows, sketch, used)
-                    : refuse("a segment's room must be a power of two");
+        while (!held && request->segment_rows < room) request->segment_rows *= 2;
+        size_t used = smaller(left, request->segment_rows);
+        ready = holds_rows(&request->layout, rows, sketch, used);
         segments[held] = (Segment){rows->buf, sketch->buf};
         left -= used;
     }
@@ -138,7 +137,7 @@ static PyObject *search_segments(Search *request, PyObject *pairs) {
 }
 
 static PyObject *py_search(PyObject *Py_UNUSED(module), PyObject *args) {
-    Search request = {0};
+    Search request = {.segment_rows = BLOCK_ROWS};
     PyObject *pairs, *result = NULL;
     Py_buffer queries, allowed;
     int promote_exact;

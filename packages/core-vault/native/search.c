@@ -86,6 +86,13 @@ static void sort_best_first(Leaders *best) {
     }
 }
 
+/* Scattered rows are fetched together, so that their waits for memory overlap. */
+static void prefetch_rows(const Layout *layout, const Chunk *chunk, const size_t *places, size_t count) {
+    for (size_t i = 0; i < count; i++)
+        for (size_t at = 0; at < layout->dim; at += LINE / sizeof(float))
+            __builtin_prefetch(chunk->rows + places[i] * layout->dim + at);
+}
+
 /* Offers query q the allowed rows among those that passed. Returns how many there were. */
 static size_t score_rows(Scan *scan, const Chunk *chunk, size_t q, const uint16_t *passed) {
     const Search *search = scan->search;
@@ -94,6 +101,7 @@ static size_t score_rows(Scan *scan, const Chunk *chunk, size_t q, const uint16_
     for (size_t block = 0; block < chunk->block_count; block++)
         for (unsigned bits = passed[block] & chunk->allowed[block]; bits; bits &= bits - 1)
             places[count++] = block * BLOCK_ROWS + (size_t)__builtin_ctz(bits);
+    if (2 * count < chunk->block_count * BLOCK_ROWS) prefetch_rows(&search->layout, chunk, places, count);
 
     for (size_t at = 0; at < count; at += SCORE_ROWS) {
         const float *rows[SCORE_ROWS];

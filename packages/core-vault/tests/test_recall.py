@@ -79,17 +79,18 @@ def test_appends_between_recalls(kernel, random, brute_force, bits):
         assert bits(vault.recall(row, 2)) == brute_force(rows[:count], row, "dot", 2)
 
 
-def test_appends_seldom_copy_and_never_a_full_segment(kernel, random):
-    vault = Vault(4096, "dot", kernel=kernel)
+def test_appends_copy_a_constant_amount_and_waste_little_room(kernel, random, monkeypatch):
+    monkeypatch.setattr("core_vault._table._SEGMENT_BYTES", 1 << 18)
+    vault = Vault(kernel=kernel)
     copied, last = 0, None
-    for row in random.random((2500, 4096), dtype=np.float32):
+    for row in random.random((7000, 32), dtype=np.float32):
         vault.store(row)
         segment = vault._table.segments[-1]
         if segment is not last:
             copied, last = copied + (len(vault) - 1) % vault._table.segment_rows, segment
-    assert len(vault._table.segments) == 3
-    assert copied < 2 * len(vault)  # The bound for doubling.
-    assert vault.nbytes < 1.6 * 4 * vault.dim * len(vault)  # 3,072 rows of room.
+        assert copied < 9 * len(vault)
+        assert vault.nbytes < 1.5 * row.nbytes * (len(vault) + 32)
+    assert len(vault._table.segments) == 4
 
 
 @pytest.mark.parametrize("share", [0, 0.002, 0.1, 0.9, 1])

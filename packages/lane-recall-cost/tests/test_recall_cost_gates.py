@@ -57,7 +57,9 @@ def test_agrees_with_brute_force_bites():
         def add(self, vectors):
             super().add(vectors[:1000])
 
-    assert failed(run(ScansAThousand)) == ["agrees_with_brute_force"]
+    result = run(ScansAThousand)
+    assert failed(result) == ["agrees_with_brute_force"]
+    assert result.findings.timings[f"{result.plan.systems[0].name}.recommendation"].value is None
 
 
 def test_a_missing_size_bites(healthy):

@@ -52,7 +52,8 @@ class Head:
             text = file.read(_MAX_HEAD_BYTES)
         try:
             fields = json.loads(text)
-            version = fields["format"]
+            if not isinstance(version := fields["format"], int):
+                raise ValueError(f"its format is {version!r}, not a whole number")
             if version > FORMAT:
                 raise VaultVersionError(
                     f"{path.parent} has format {version}, and this release reads up to {FORMAT}; "
@@ -64,7 +65,7 @@ class Head:
             head = cls(**fields)
             check_space(head.dim, head.metric)
         except (ValueError, TypeError, KeyError, RecursionError) as error:
-            raise damaged(path, f"it is not a valid head ({type(error).__name__}: {error})") from None
+            raise damaged(path, f"it is not a valid head ({error})") from None
         return head
 
 

@@ -10,14 +10,14 @@ from core_vault._inputs import Rows
 from core_vault._kernel import Kernel, Segment
 
 _SEGMENT_BYTES = 16 << 20
-_SMALLEST_SEGMENT = 16  # One block of the C kernels.
+_BLOCK_ROWS = 16  # The C kernels sketch rows in blocks of so many.
 
 
 class Table(NamedTuple):
     """The first `size` rows never change. An append writes beyond them and returns a longer table.
 
     Rows live in segments of a fixed size, of which only the last grows, so an append never copies
-    more than one segment and the spare room stays small.
+    more than one segment at a time. The spare room is at most an eighth of the table.
     """
 
     dim: int
@@ -30,7 +30,8 @@ class Table(NamedTuple):
 
     @classmethod
     def empty(cls, dim: int, kernel: Kernel) -> "Table":
-        return cls(dim, kernel, _power_of_two_from(_SEGMENT_BYTES // (8 * dim) + 1), 0, (), {})
+        power_of_two = 1 << (_SEGMENT_BYTES // (8 * dim)).bit_length()
+        return cls(dim, kernel, max(power_of_two, _BLOCK_ROWS), 0, (), {})
 
     def appended(self, rows: Rows, metadata: Mapping[int, bytes]) -> "Table":
         """`metadata` is keyed by position in `rows`."""
@@ -40,7 +41,8 @@ class Table(NamedTuple):
             taken, rows = rows[: self.segment_rows - used], rows[self.segment_rows - used :]
             needed = used + len(taken)
             if not used or needed > len(segments[number].rows):
-                segments = (*segments[:number], self._copy(segments[number] if used else None, needed))
+                room = min(needed + size // 8 + _BLOCK_ROWS, self.segment_rows)
+                segments = (*segments[:number], self._copy(segments[number] if used else None, room))
             segments[number].rows[used:needed] = taken
             self.kernel.sketch(segments[number], used, needed)
             size += len(taken)
@@ -68,14 +70,9 @@ class Table(NamedTuple):
         text = self.metadata.get(index)
         return None if text is None else json.loads(text.decode("ascii"))
 
-    def _copy(self, old: Segment | None, room: int) -> Segment:
-        capacity = _power_of_two_from(room)
+    def _copy(self, old: Segment | None, capacity: int) -> Segment:
         new = Segment(np.empty((capacity, self.dim), np.float32), self.kernel.new_sketch(capacity))
         if old is not None:
             new.rows[: len(old.rows)] = old.rows
             new.sketch[: len(old.sketch)] = old.sketch
         return new
-
-
-def _power_of_two_from(least: int) -> int:
-    return max(_SMALLEST_SEGMENT, 1 << (least - 1).bit_length())

@@ -23,16 +23,24 @@ _COST_COLUMNS = {
 def judge(plan: Plan[RecallCostSettings], results: Sequence[CaseResult]) -> Findings:
     findings = Findings()
     measured: dict[str, BySize] = {}
+    notes: list[Note] = []
     for system in plan.systems:
         own = {result.params["size"]: result for result in results if result.system == system.name}
         by_size = dict(sorted(own.items()))
-        findings.gates += _gates(system.name, by_size, plan.settings)
+        gates = _gates(system.name, by_size, plan.settings)
+        findings.gates += gates
         if by_size:
             measured[system.name] = by_size
             _add_costs(findings, system.name, by_size)
-            _add_growth(findings, system.name, by_size, plan.settings)
+            _add_growth(findings, system.name, by_size)
+            notes.append(
+                _add_advice(
+                    findings, system.name, by_size, plan.settings, exact=all(gate.passed for gate in gates)
+                )
+            )
     if measured:
         _add_views(findings, measured, plan.settings)
+    findings.views += notes
     return findings
 
 
@@ -92,7 +100,7 @@ def _add_costs(findings: Findings, system: str, by_size: BySize) -> None:
         findings.metrics[f"{system}.n{size}.recall_at_k"] = Metric(recall, "higher")
 
 
-def _add_growth(findings: Findings, system: str, by_size: BySize, settings: RecallCostSettings) -> None:
+def _add_growth(findings: Findings, system: str, by_size: BySize) -> None:
     runs = {size: _runs_ms(result) for size, result in by_size.items()}
     counts = {size: sum(map(len, each)) for size, each in runs.items()}
     overall, total = _growth.slope(runs), sum(counts.values())
@@ -107,11 +115,20 @@ def _add_growth(findings: Findings, system: str, by_size: BySize, settings: Reca
         timing = Timing(step.value, counts[low] + counts[high], interval=step.interval)
         findings.timings[f"{system}.slope_n{low}_to_n{high}"] = timing
 
-    largest = by_size[size := max(by_size)]
-    p95_ms = stats.percentile(chain.from_iterable(runs[size]), 95)
-    advice, reason = _growth.recommend(p95_ms, settings.latency_budget_ms, largest.measures["skippable"])
-    findings.timings[f"{system}.recommendation"] = Timing(advice, counts[size])
-    findings.info[system] = {**largest.measures["info"], "recommendation_basis": reason}
+
+def _add_advice(
+    findings: Findings, system: str, by_size: BySize, settings: RecallCostSettings, *, exact: bool
+) -> Note:
+    largest = by_size[max(by_size)]
+    samples, info = list(chain.from_iterable(_runs_ms(largest))), largest.measures["info"]
+    advice, reason = None, "its answers are not those of an exact scan"
+    if exact:
+        p95_ms = stats.percentile(samples, 95)
+        advice, reason = _growth.recommend(p95_ms, settings.latency_budget_ms, largest.measures["skippable"])
+    findings.timings[f"{system}.recommendation"] = Timing(advice, len(samples))
+    findings.info[system] = {**info, "recommendation_basis": reason}
+    setup = ", ".join(f"{key} {value}" for key, value in info.items())
+    return Note(f"{system} ({setup}): {advice or 'no recommendation'}; {reason}.", headline=True)
 
 
 def _add_views(findings: Findings, measured: Mapping[str, BySize], settings: RecallCostSettings) -> None:
@@ -158,7 +175,6 @@ def _add_views(findings: Findings, measured: Mapping[str, BySize], settings: Rec
             "Log median on log N. Call overhead flattens the curve, and outgrowing a cache steepens it.",
             headline=True,
         ),
-        *(Note(_advice(findings, system), headline=True) for system in measured),
         Table(
             "Quality, ingestion and size",
             ["system", "N", f"recall@{settings.top_k}", "ingestion ms", "size in bytes"],
@@ -186,11 +202,3 @@ def _growth_rows(findings: Findings, system: str, sizes: Sequence[int]) -> list[
         interval = "{:.2f} to {:.2f}".format(*timing.interval) if timing.interval else None
         rows.append([system, label, slope, interval, _growth.asymptotic_class(slope)])
     return rows
-
-
-def _advice(findings: Findings, system: str) -> str:
-    info = findings.info[system]
-    assert isinstance(info, dict)
-    setup = ", ".join(f"{key} {value}" for key, value in info.items() if key != "recommendation_basis")
-    advice = findings.timings[f"{system}.recommendation"].value
-    return f"{system} ({setup}): {advice}; {info['recommendation_basis']}."
