@@ -1,6 +1,7 @@
 """The ledger at size: import rate and memory, recall latency, cold start, and many namespaces.
 
-    python scale.py size FOLDER [--events N]...
+    python scale.py import FOLDER [--events N]...
+    python scale.py recall FOLDER [--events N]...
     python scale.py namespaces FOLDER [--namespaces N]
 
 Each prints one JSON line per measurement. The chats are seeded: 8 to 40 words a message, from 50,000 words
@@ -110,44 +111,61 @@ def main() -> None:
     """Measure the ledger at size, in a scratch FOLDER."""
 
 
-@main.command()
-@click.argument("folder", type=click.Path(path_type=Path))
-@click.option("--events", "sizes", type=int, multiple=True, default=[100_000, 1_000_000])
-def size(folder: Path, sizes: tuple[int, ...]) -> None:
-    """Import, recall, start cold and forget, with all events in one namespace."""
+folder_argument = click.argument("folder", type=click.Path(path_type=Path))
+sizes_option = click.option("--events", "sizes", type=int, multiple=True, default=[100_000, 1_000_000])
+
+
+@main.command("import")
+@folder_argument
+@sizes_option
+def import_(folder: Path, sizes: tuple[int, ...]) -> None:
+    """Import JSON Lines into one namespace, through the command line."""
     for events in sizes:
         path, source = fresh(folder / f"{events}.db"), folder / f"{events}.jsonl"
         if not source.exists():
             with source.open("w") as stream:
                 stream.writelines(json.dumps(message) + "\n" for message in messages(events, 0))
-        imported = run_cli("import", path, source)
-        asked = questions(0)
-        cold = [run_cli("recall", path, question) for question in asked[:11]]
+        usage = run_cli("import", path, source)
+        report(
+            events=events,
+            events_per_s=round(events / usage.wall_s),
+            events_per_cpu_s=round(events / usage.cpu_s),
+            peak_mb=round(usage.peak_mb),
+            source_mb=round(source.stat().st_size / 1e6),
+            file_mb=round(path.stat().st_size / 1e6),
+        )
+
+
+@main.command()
+@folder_argument
+@sizes_option
+def recall(folder: Path, sizes: tuple[int, ...]) -> None:
+    """Start cold, recall and forget in the ledgers that `import` made."""
+    asked = questions(0)
+    for events in sizes:
+        path = folder / f"{events}.db"
+        cold = [run_cli("recall", path, question).wall_s for question in asked[:11]]
         with Ledger.open(path) as ledger:
             ledger.recall("default", asked[0], now=NOW)
             warm = [seconds(partial(ledger.recall, "default", question, now=NOW)) for question in asked]
-            first = next(ledger.events("default")).source_id
-            forget_seconds = seconds(partial(ledger.forget, "default", source_id=first))
+            extra = ledger.remember("default", "Something to forget.")
+            forget_seconds = seconds(partial(ledger.forget, "default", source_id=extra))
         report(
             events=events,
-            import_events_per_s=round(events / imported.wall_s),
-            import_events_per_cpu_s=round(events / imported.cpu_s),
-            import_peak_mb=round(imported.peak_mb),
-            file_mb=round(path.stat().st_size / 1e6),
             recall_median_ms=1000 * statistics.median(warm),
             recall_p95_ms=1000 * float(np.quantile(warm, 0.95)),
             recalls=len(warm),
-            cold_start_median_s=statistics.median(run.wall_s for run in cold),
-            cold_start_median_cpu_s=statistics.median(run.cpu_s for run in cold),
+            cold_start_median_s=statistics.median(cold),
+            cold_start_max_s=max(cold),
             cold_starts=len(cold),
             forget_one_s=forget_seconds,
         )
 
 
 @main.command()
-@click.argument("folder", type=click.Path(path_type=Path))
+@folder_argument
 @click.option("--namespaces", "count", default=10_000)
-@click.option("--events", default=50, help="In each namespace.")
+@click.option("--events", default=20, help="In each namespace.")
 def namespaces(folder: Path, count: int, events: int) -> None:
     """Recall in one small namespace, alone and among the others, in alternation."""
     chosen = count // 2

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any, TextIO
 
 from core_ledger._connection import Database
-from core_ledger._errors import FormatError, InvalidInputError
+from core_ledger._errors import InvalidInputError, VersionError
 from core_ledger._events import check_name
 from core_ledger._files import replacing
 
@@ -65,7 +65,7 @@ def parse_record(record: dict[str, Any]) -> tuple[str, dict[str, Any]]:
             f"{FORMAT_KEY} must be the number of the export's format, not {version!r:.40}"
         )
     if version > FORMAT_VERSION:
-        raise FormatError(
+        raise VersionError(
             f"the export has format {version} and this release reads up to {FORMAT_VERSION}; "
             "upgrade core-lanes-ledger to import it"
         )

@@ -68,11 +68,12 @@ def nested(depth):
         (zipped({"a.txt": " " * 3_000_000}), "times its size"),
         (gzip.compress(b" " * 3_000_000), "times its size"),
         (zipped(EXPORT)[:200], "damaged"),
+        (zipped({"é.txt": "words"}).replace("é".encode(), b"\xff\xff"), "damaged"),
         (gzip.compress(b"words " * 100)[:-9], "damaged"),
         (zipped({"[Content_Types].xml": ""}), "office document"),
         (zipped({"a.png": ""}), "holds no JSON"),
     ],
-    ids=["deep", "zip bomb", "gzip bomb", "cut zip", "cut gzip", "xlsx", "pictures"],
+    ids=["deep", "zip bomb", "gzip bomb", "cut zip", "bad name", "cut gzip", "xlsx", "pictures"],
 )
 def test_a_bad_archive_is_refused_with_its_cause(load, monkeypatch, content, reason):
     monkeypatch.setattr(_sources, "EXPANSION_ALWAYS_ALLOWED", 100_000)

@@ -25,7 +25,15 @@ MAX_ARCHIVE_MEMBERS = 200_000
 MAX_EXPANSION = 200
 EXPANSION_ALWAYS_ALLOWED = 256 * 2**20
 
-READ_ERRORS = (OSError, EOFError, zipfile.BadZipFile, zlib.error, lzma.LZMAError, NotImplementedError)
+READ_ERRORS = (
+    OSError,
+    EOFError,
+    zipfile.BadZipFile,
+    zlib.error,
+    lzma.LZMAError,
+    NotImplementedError,
+    UnicodeDecodeError,
+)
 
 _SUFFIXES = {".json", ".jsonl", ".ndjson", ".csv", ".tsv", ".md", ".markdown", ".txt", ".zip", ".gz"}
 _CONVERSATIONS = re.compile(r"conversations(-\d+)?\.json", re.IGNORECASE)
