@@ -36,6 +36,8 @@ _ABLATIONS: dict[str, dict[str, Any]] = {
     "no-style": {"without": ["style"]},
     "no-links": {"without": ["links"]},
     "no-expansion": _NO_EXPANSION,
+    "no-related-words": {"settings": {"lexical": {"word_list": False}}},
+    "no-attribute-words": {"settings": {"lexical": {"attributes": False}}},
     "no-word-lists": _NO_EXPANSION
     | {"without": ["entities", "graph", "shortcut", "subjects", "links", "support", "validity"]},
     "no-abstention": {"without": ["support"]},
