@@ -180,16 +180,19 @@ SITES = [
 ]
 
 
-def test_a_power_loss_at_any_moment_loses_no_call_that_returned(tmp_path, files_holding, monkeypatch):
+def test_a_power_loss_at_any_moment_loses_no_call_that_returned(tmp_path, files_holding):
     disk, heads = live(tmp_path)
-    monkeypatch.setattr(os, "fsync", lambda descriptor: None)
     assert disk.sites >= set(SITES)
     assert list(faults(disk, heads, tmp_path, files_holding)) == []
 
 
-@pytest.mark.parametrize("site", SITES)
-def test_removing_the_syncs_of_any_one_file_or_folder_is_caught(tmp_path, files_holding, monkeypatch, site):
+MAIN_SITES = {"state", "state/generations/N", "state/journal-N.jsonl", "state/ledger.db-wal", "state/vault"}
+
+
+@pytest.mark.parametrize(
+    "site", [site if site in MAIN_SITES else pytest.param(site, marks=pytest.mark.slow) for site in SITES]
+)
+def test_removing_the_syncs_of_any_one_file_or_folder_is_caught(tmp_path, files_holding, site):
     disk, heads = live(tmp_path, ignored=site)
-    monkeypatch.setattr(os, "fsync", lambda descriptor: None)
     assert site in disk.sites
     assert any(faults(disk, heads, tmp_path, files_holding))

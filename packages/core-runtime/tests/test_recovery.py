@@ -3,6 +3,8 @@ import itertools
 import json
 import os
 import shutil
+import sqlite3
+from contextlib import closing
 
 import pytest
 
@@ -156,6 +158,13 @@ def test_a_newer_format_is_refused_untouched(copy, contents):
     with pytest.raises(StateVersionError, match="Upgrade"):
         Runtime.open(copy)
     assert contents(copy) == before
+
+
+def test_a_newer_ledger_is_not_taken_for_damage(copy):
+    with closing(sqlite3.connect(copy / "ledger.db")) as ledger:
+        ledger.execute("PRAGMA user_version = 999")
+    with pytest.raises(StateVersionError, match="upgrade"):
+        Runtime.open(copy)
 
 
 def test_someone_elses_files_are_never_taken_for_an_unfinished_start(tmp_path):

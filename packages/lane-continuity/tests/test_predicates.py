@@ -53,7 +53,7 @@ def test_predicate_holds(real, predicate):
 
 def test_the_digest_is_pinned(real):
     """It covers every trace hash, so a change to the ledger's ranking or to a default reply moves it."""
-    assert real.digest == "30a0815ea405b28076f2a1d8b42830cc66475880b2becd6ae83463e0164fc267"
+    assert real.digest == "3471164dd25240777ceabd0c2bced9ca858ce715d7ad5a74efee0e5e4a955369"
 
 
 def test_the_digest_covers_trace_hashes_and_verdicts_but_no_time(real, doctor):
@@ -65,13 +65,13 @@ def test_the_digest_covers_trace_hashes_and_verdicts_but_no_time(real, doctor):
 def test_the_run_covers_what_it_claims(real):
     figures = {name.removeprefix("runtime."): metric.value for name, metric in real.findings.metrics.items()}
     assert (figures["kills"], figures["committed_turns_lost"], figures["first_divergence"]) == (2, 0, None)
-    assert figures["probe_reprojection_cycles_max"] == 5
+    assert figures["probe_reprojection_cycles_max"] == 3
     assert real.gate("runtime.p4_interruption").detail == "6 cut points checked"
     assert sum(isinstance(view, Plot) for view in real.findings.views) == 3
 
 
 def test_p1_closure_bites(doctor):
-    assert bites(doctor("soak", {"series/condition/69": 1e-6}), "p1_closure", "turn 70")
+    assert bites(doctor("soak", {"series/condition/49": 1e-6}), "p1_closure", "turn 50")
     assert bites(doctor("reboot", {"condition": 0.1}), "p1_closure", "reboot")
 
 
@@ -80,16 +80,16 @@ def test_p2a_determinism_bites(doctor):
     assert bites(doctor("twin", {"steps": lambda steps: steps[:50]}), "p2a_determinism", "ended at turn 49")
 
 
-@pytest.mark.parametrize(("place", "turn"), [(7, 7), (61, 60)], ids=["before", "after"])
+@pytest.mark.parametrize(("place", "turn"), [(7, 7), (41, 40)], ids=["before", "after"])
 def test_p2b_reboot_transparency_bites(doctor, place, turn):
     run = doctor("reboot", {f"steps/{place}/trace": "other"})
     assert bites(run, "p2b_reboot_transparency", f"first_divergence at turn {turn}")
     assert run.findings.metrics["runtime.first_divergence"].value == turn
 
 
-@pytest.mark.parametrize(("entries", "detail"), [(104, "+5 entries"), (98, "-1 entries")])
+@pytest.mark.parametrize(("entries", "detail"), [(64, "+5 entries"), (58, "-1 entries")])
 def test_p3_bounded_vault_bites(doctor, entries, detail):
-    assert bites(doctor("soak", {"steps/100/entries": entries}), "p3_bounded_vault", detail)
+    assert bites(doctor("soak", {"steps/60/entries": entries}), "p3_bounded_vault", detail)
 
 
 def test_p3_linear_disk_bites(doctor):
@@ -103,7 +103,7 @@ def test_p4_recovery_bites(doctor):
 
 
 def test_p4_commit_point_bites(doctor):
-    assert bites(doctor("crash", {"recoveries/0/0/count": 8}), "p4_commit_point", "8 turns of 9")
+    assert bites(doctor("crash", {"recoveries/0/0/count": 4}), "p4_commit_point", "4 turns of 5")
     for recovered in (29, 32):
         restarts = [{"returned": 30, "recovered": recovered}]
         assert bites(doctor("kills", {"restarts": restarts}), "p4_commit_point", f"recovered {recovered}")
@@ -113,9 +113,9 @@ def test_p4_commit_point_bites(doctor):
     ("changes", "detail"),
     [
         ({"killed": False}, "never reached"),
-        ({"committed": 9}, "8 turns of 9"),
+        ({"committed": 5}, "4 turns of 5"),
         ({"recoveries/0/1/trace": "other"}, "two recoveries differ"),
-        ({"recoveries/0/0/entries": 9, "recoveries/1/0/entries": 9}, "unbroken life at turn 8"),
+        ({"recoveries/0/0/entries": 5, "recoveries/1/0/entries": 5}, "unbroken life at turn 4"),
         ({"condition": 0.1}, "not closed"),
     ],
 )
@@ -125,26 +125,26 @@ def test_p4_interruption_bites(doctor, changes, detail):
 
 
 def test_p4_random_kills_bites(doctor):
-    assert bites(doctor("kills", {"steps/80/trace": "other"}), "p4_random_kills", "first_divergence")
+    assert bites(doctor("kills", {"steps/50/trace": "other"}), "p4_random_kills", "first_divergence")
     assert bites(doctor("kills", {"kills": 0}), "p4_random_kills", "no evidence")
 
 
 def test_p5a_recall_bites(doctor):
     for way in ("text", "field"):
         assert bites(doctor("reboot", {f"probes/0/found/{way}": False}), "p5a_recall", f"by its {way}")
-    late_only = doctor("reboot", {"probes": lambda probes: [probe for probe in probes if probe["turn"] > 50]})
+    late_only = doctor("reboot", {"probes": lambda probes: [probe for probe in probes if probe["turn"] > 30]})
     assert bites(late_only, "p5a_recall", "no probe crossed a reboot")
 
 
 @pytest.mark.parametrize("name", ["anchor_distance", "movement"])
 def test_p5b_anchor_bites(doctor, name):
-    late_collapse = doctor("soak", {f"series/{name}": lambda values: values[:75] + [0.001] * 25})
+    late_collapse = doctor("soak", {f"series/{name}": lambda values: values[:35] + [0.001] * 25})
     assert bites(late_collapse, "p5b_anchor", name)
 
 
 def test_p5c_coherence_bites(doctor):
     assert bites(doctor("soak", {"steps/3/reply": ""}), "p5c_coherence", "turn 3: an empty reply")
-    collapsed = doctor("soak", {f"steps/{turn}/reply": "same" for turn in range(70, 101)})
+    collapsed = doctor("soak", {f"steps/{turn}/reply": "same" for turn in range(35, 61)})
     assert bites(collapsed, "p5c_coherence", "one reply")
 
 

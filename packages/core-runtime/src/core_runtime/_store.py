@@ -36,11 +36,10 @@ def store_errors(folder: Path) -> Iterator[None]:
             yield
     except (core_ledger.DamageError, core_vault.CorruptVaultError) as error:
         raise StateDamagedError(f"{folder} is damaged: {error}") from error
-    except core_vault.VaultVersionError as error:
+    except (core_ledger.VersionError, core_vault.VaultVersionError) as error:
         raise StateVersionError(str(error)) from error
     except core_ledger.FormatError as error:
-        newer = "newer" in str(error)
-        raise (StateVersionError if newer else StateDamagedError)(f"{folder}: {error}") from error
+        raise damaged(folder / _LEDGER, "is not a ledger") from error
     except (core_ledger.InvalidInputError, core_ledger.EmbedderError, core_vault.InvalidInputError) as error:
         raise InputError(str(error)) from error
     except (core_ledger.LedgerError, core_vault.VaultError) as error:

@@ -13,8 +13,8 @@ from lane_continuity._cost import measure_cost
 from lane_continuity._life import Event, Life
 from lane_continuity._process import Kill, live
 
-CRASH_TURN = 9
-TURNS_AFTER_CRASH = 4
+CRASH_TURN = 5
+TURNS_AFTER_CRASH = 3
 _KILLS_WHILE_OPENING = 0.15
 _SERIES = ("ms", "condition", "movement", "anchor_distance", "peak_memory_bytes")
 

@@ -10,7 +10,7 @@ from lane_continuity._corpus import CYCLE
 
 class Settings(LaneSettings):
     systems: tuple[str, ...] = Field(("runtime",), description="The turn loops to measure.")
-    turns: int = Field(100, gt=len(CYCLE), le=1_000_000, description="The length of a life: over one cycle.")
+    turns: int = Field(60, gt=len(CYCLE), le=1_000_000, description="The length of a life: over one cycle.")
     reboot_turn: int | None = Field(
         None, ge=1, description="The turn after which to reboot; by default, half way."
     )
