@@ -22,7 +22,7 @@ def _memory(name: str, factory: str, summary: str, extra: str = "", **details: A
     return System(name, "memory", f"{__name__}.{factory}", summary, needs=needs, install=install, **details)
 
 
-_NO_EXPANSION: dict[str, Any] = {"settings": {"lexical": {"expand": False}}}
+_NO_EXPANSION: dict[str, Any] = {"settings": {"lexical": {"word_list": False, "attributes": False}}}
 _ABLATIONS: dict[str, dict[str, Any]] = {
     "no-validity": {"without": ["validity"]},
     "no-entities": {"without": ["entities", "graph"]},
