@@ -95,7 +95,7 @@ def test_timings_set_the_status_only_on_request(cli, record, monkeypatch):
         (lambda card, lane: lane.update(gates=[]), "0 of 2 gates"),
         (lambda card, lane: lane.update(metrics={}), "0 of 1 metrics"),
         (lambda card, lane: lane["metrics"]["notebook.recall"].pop("better"), "better: Field required"),
-        (lambda card, lane: lane["metrics"]["notebook.recall"].update(value=float("nan")), "damaged"),
+        (lambda card, lane: lane["metrics"]["notebook.recall"].update(value=float("nan")), "it holds NaN"),
         (lambda card, lane: lane["cases"].popitem(), "2 of 3 cases"),
         (lambda card, lane: lane["cases"].update(extra=None), "case 'extra' is missing from this run"),
         (lambda card, lane: lane.update(error="oops"), "it broke in that run"),

@@ -149,7 +149,7 @@ def read_scorecard(path: Path) -> Scorecard:
     if not text.strip():
         raise UsageError(f"scorecard {path} is empty. {remedy}")
     try:
-        document = json.loads(text)
+        document = json.loads(text, parse_constant=_refuse_constant)
     except (ValueError, RecursionError) as error:
         raise UsageError(f"scorecard {path} is not valid JSON: {error}. {remedy}") from None
     schema = document.get("schema") if isinstance(document, dict) else None
@@ -166,6 +166,10 @@ def read_scorecard(path: Path) -> Scorecard:
 
 def scorecard_path(path: Path) -> Path:
     return path / "scorecard.json" if path.is_dir() else path
+
+
+def _refuse_constant(name: str) -> None:
+    raise ValueError(f"it holds {name}")
 
 
 def _plain(value: Any) -> Any:
