@@ -55,13 +55,7 @@ static inline uint16_t filter_block(const Layout *layout, const uint8_t *block, 
 
 static unsigned filter(const Layout *layout, const uint8_t *blocks, size_t block_count, const Probe *probes,
                        size_t probe_count, Passed *passed) {
-    unsigned any = 0;
-    for (size_t q = 0; q < probe_count; q++)
-        for (size_t block = 0; block < block_count; block++) {
-            passed[q][block] = filter_block(layout, blocks + block * layout->block_bytes, &probes[q]);
-            any |= (unsigned)(passed[q][block] != 0) << q;
-        }
-    return any;
+    return filter_each_block(filter_block, layout, blocks, block_count, probes, probe_count, passed);
 }
 
 static bool supported(void) {

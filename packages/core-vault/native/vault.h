@@ -75,6 +75,20 @@ typedef struct {
                   double scores[SCORE_ROWS]);
 } Kernel;
 
+/* A kernel's filter, for one that takes one block and one query at a time. */
+static inline unsigned filter_each_block(uint16_t (*filter_block)(const Layout *, const uint8_t *,
+                                                                  const Probe *),
+                                         const Layout *layout, const uint8_t *blocks, size_t block_count,
+                                         const Probe *probes, size_t probe_count, Passed *passed) {
+    unsigned any = 0;
+    for (size_t q = 0; q < probe_count; q++)
+        for (size_t block = 0; block < block_count; block++) {
+            passed[q][block] = filter_block(layout, blocks + block * layout->block_bytes, &probes[q]);
+            any |= (unsigned)(passed[q][block] != 0) << q;
+        }
+    return any;
+}
+
 typedef struct {
     const float *rows;
     const uint8_t *sketch;

@@ -72,9 +72,10 @@ def judge(plan: Plan[NeedleSettings], results: Sequence[CaseResult]) -> Findings
     published = json.loads(files("lane_needle").joinpath("published.json").read_text(encoding="utf-8"))
     findings.info["cited_not_measured"] = published
     findings.views += [_summary(records), *map(_verdict, records)] if records else []
-    findings.views += [
-        _grid(record, probe) for record in records for probe in record.probes if probe != "top_k"
-    ]
+    for record in records:
+        findings.views += [
+            _grid(record, probe) for probe in ("perturbed", "identical") if probe in record.probes
+        ]
     findings.views += _cited(published)
     return findings
 
@@ -159,9 +160,9 @@ def _verdict(record: _Record) -> Note:
 def _grid(record: _Record, probe: str) -> Grid:
     sizes, depths = record.settings.sizes, record.settings.depths
     return Grid(
-        f"{record.system}: {probe} needle",
+        f"{record.system}: {probe} needle by depth",
         [f"N = {size:,}" for size in sizes],
-        [f"depth {depth}%" for depth in depths],
+        [f"{depth}%" for depth in depths],
         [
             [
                 _mean(_passed(each) for each in record.trials(probe, size) if each["depth"] == depth)

@@ -182,7 +182,7 @@ def _add_views(findings: Findings, measured: Mapping[str, BySize], settings: Rec
                 [
                     system,
                     size,
-                    findings.metrics[f"{key}.recall_at_k"].value,
+                    _percent(findings.metrics[f"{key}.recall_at_k"].value),
                     value(f"{key}.ingest_ms"),
                     value(f"{key}.size_bytes"),
                 ]
@@ -191,6 +191,11 @@ def _add_views(findings: Findings, measured: Mapping[str, BySize], settings: Rec
             "The size is what the system reports of itself; the raw float32 is 128 bytes an entry.",
         ),
     ]
+
+
+def _percent(share: Cell) -> Cell:
+    """With enough digits that one miss does not round to 100%."""
+    return f"{share:.3%}" if isinstance(share, float) else None
 
 
 def _growth_rows(findings: Findings, system: str, sizes: Sequence[int]) -> list[list[Cell]]:

@@ -44,11 +44,8 @@ class BruteForce:
     def scores(self, number: int, rows: Sequence[int]) -> NDArray[np.float64]:
         """The scores of those rows for query `number`."""
         query, chosen = self._queries[number], self._rows[list(rows)].astype(np.float64)
-        scores: NDArray[np.float64]
-        if self._metric == "l2":
-            scores = -ordered_sum((chosen - query) * (chosen - query))
-        else:
-            scores = ordered_sum(chosen * query)
+        terms = -(chosen - query) * (chosen - query) if self._metric == "l2" else chosen * query
+        scores: NDArray[np.float64] = ordered_sum(terms)
         if self._metric == "cosine":
             scores /= _norms(chosen) * _norms(query)
         return scores
