@@ -35,6 +35,16 @@ def test_the_reader_changes_no_gate_digest_or_held_metric(run, overlap, chat):
     assert (read.digest, read.findings.gates, held(read)) == (plain.digest, plain.findings.gates, held(plain))
 
 
+def test_a_conversation_with_only_an_abstention_is_stored_for_the_reader_alone(run, samples, overlap, chat):
+    system, data = System("mine", "memory", overlap, reproducible=True), [samples / "longmemeval.json"]
+    plain, read = run(system, data=data), run(system, data=data, reader=chat(reads)[0])
+    assert [
+        each.findings.timings["mine.longmemeval.ingestion_total_s"].samples for each in (plain, read)
+    ] == [1, 2]
+    assert read.findings.metrics["mine.longmemeval.reader.by_type.abstention.f1"].value == 1
+    assert plain.digest == read.digest
+
+
 def test_every_system_gets_the_same_prompts_and_sample(run, overlap, chat):
     reader, requests = chat(reads)
     run(

@@ -69,27 +69,29 @@ class _Trial:
             "contexts": {},
             "ranks": [],
         }
-        self._measures: dict[str, Any] = {"latency_ns": [], "misses": []}
+        self._measures: dict[str, Any] = {"ingest_ns": None, "latency_ns": [], "misses": []}
         self.for_reader: list[tuple[Question, str]] = []
 
     def run(self) -> Evidence:
         scored = scored_questions(self._conversation)
         questions = sampled(scored, self._settings.max_questions, Seeded("asked", *self._labels))
         self._facts["questions"] = [{"id": question.id, "kind": question.kind} for question in questions]
-        self._ingest()
+        self._facts["ingested_tokens"] = sum(self._counter(event.text) for event in self._events.values())
+        # A conversation with nothing to score is stored only for the reader: ingestion may be dear.
+        if questions or self._settings.reader:
+            self._ingest()
         # The headline first: its calls are timed, and a system may cache a query that it has seen.
         for budget in sorted(self._budgets, key=lambda budget: budget != self._headline):
             self._facts["contexts"][str(budget)] = [self._score(question, budget) for question in questions]
         self._facts["contexts_sha256"] = self._contexts_hash.hexdigest()
         self._gather_for_reader()
         # Last, so that the decoy cannot shift the ranking statistics behind any figure.
-        self._probe_isolation()
+        if questions:
+            self._probe_isolation()
         return Evidence(self._facts, self._measures)
 
     def _ingest(self) -> None:
-        events = self._conversation.events
-        self._facts["ingested_tokens"] = sum(self._counter(event.text) for event in events)
-        self._memory.add(self._namespace, events)
+        self._memory.add(self._namespace, self._conversation.events)
         self._measures["ingest_ns"] = self._memory.elapsed_ns + self._maintain()
 
     def _maintain(self) -> int:

@@ -102,5 +102,5 @@ def _timings(entrant: Entrant) -> Iterator[tuple[str, Timing]]:
     if latencies := entrant.latencies_ms:
         yield "latency_median_ms", Timing(percentile(latencies, 50), len(latencies), "lower")
         yield "latency_p95_ms", Timing(percentile(latencies, 95), len(latencies), "lower")
-    yield "ingestion_total_s", Timing(entrant.ingest_seconds, len(entrant.cases), "lower")
-    yield "stored_bytes", Timing(entrant.stored_bytes, len(entrant.cases))
+    yield "ingestion_total_s", Timing(entrant.ingest_seconds, len(entrant.stored), "lower")
+    yield "stored_bytes", Timing(entrant.stored_bytes, len(entrant.stored))

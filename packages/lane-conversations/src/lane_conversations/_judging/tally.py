@@ -133,16 +133,21 @@ class Entrant:
         return [ns / 1e6 for case in self.cases for ns in case.measures["latency_ns"]]
 
     @property
+    def stored(self) -> list[CaseResult]:
+        """The cases in which it was given the conversation."""
+        return [case for case in self.cases if case.measures["ingest_ns"] is not None]
+
+    @property
     def ingest_seconds(self) -> float:
-        return math.fsum(case.measures["ingest_ns"] for case in self.cases) / 1e9
+        return math.fsum(case.measures["ingest_ns"] for case in self.stored) / 1e9
 
     @property
     def stored_bytes(self) -> int:
-        return sum(case.measures["stored_bytes"] for case in self.cases)
+        return sum(case.measures["stored_bytes"] for case in self.stored)
 
     @property
     def ingested_tokens(self) -> int:
-        return sum(case.facts["ingested_tokens"] for case in self.cases)
+        return sum(case.facts["ingested_tokens"] for case in self.stored)
 
 
 @dataclass
