@@ -95,7 +95,12 @@ def test_ablations_are_compared_with_the_whole_and_only_one_gets_feedback(run_sm
             taught.add(self.label)
 
     variants = {name: {"label": name} for name in ("no-ranking", "with-reinforcement", "large")}
-    run = run_small(System("tunable", "memory", Tunable, variants=variants), ablations=[300], streams=2)
+    run = run_small(
+        System("tunable", "memory", Tunable, variants=variants),
+        ablations=[300],
+        streams=3,
+        ablation_streams=2,
+    )
     gaps = {
         name: m
         for name, m in run.findings.metrics.items()
@@ -104,6 +109,7 @@ def test_ablations_are_compared_with_the_whole_and_only_one_gets_feedback(run_sm
     assert [name.split(".")[0] for name in gaps] == ["tunable/no-ranking", "tunable/with-reinforcement"]
     blind, same = gaps.values()
     assert blind.interval[1] < 0 == same.value
+    assert run.findings.timings["tunable/no-ranking.claims.n300.latency_p95_ratio"].samples == 2 * 60
     assert taught == {"with-reinforcement"}
 
 

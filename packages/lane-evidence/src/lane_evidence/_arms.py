@@ -1,7 +1,7 @@
 """Gathers the evidence into arms: one system, with or without claims, at one scale, over all streams."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from core_lanes import CaseResult
@@ -66,4 +66,6 @@ def reference(arm: Arm, arms: Sequence[Arm], baseline: str) -> Arm | None:
     peers = [each for each in arms if each.scale == arm.scale and each.system == (arm.parent or baseline)]
     if not peers or arm.system == baseline:
         return None
-    return next((each for each in peers if each.mode == arm.mode), peers[0])
+    peer = next((each for each in peers if each.mode == arm.mode), peers[0])
+    # Ablations may run on fewer streams than the whole.
+    return replace(peer, runs={stream: run for stream, run in peer.runs.items() if stream in arm.runs})

@@ -61,7 +61,9 @@ class EvidenceLane(Lane[EvidenceSettings]):
             )
             for scale in settings.scales
             for stream in range(settings.streams)
-            for system, parent in _contenders(plan.systems, ablations=scale in settings.ablations)
+            for system, parent in _contenders(
+                plan.systems, ablations=scale in settings.ablations and stream < settings.ablation_streams
+            )
         ]
 
     def run_case(self, case: Case, bench: Bench[EvidenceSettings]) -> Evidence:

@@ -36,6 +36,7 @@ class EvidenceSettings(LaneSettings):
     ablations: tuple[Scale, ...] = Field(
         default=(), description="Scales at which ablations and crossovers run."
     )
+    ablation_streams: int = Field(default=4, ge=1, description="How many of the streams they run on.")
     rebuilds: int = Field(default=1, ge=0, description="Streams at each scale that are rebuilt and verified.")
     reads_per_write: tuple[Annotated[float, Field(gt=0)], ...] = Field(
         default=(0.01, 0.1, 1, 10), description="The ratios at which lifecycle cost is given."
