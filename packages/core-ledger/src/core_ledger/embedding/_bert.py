@@ -23,7 +23,8 @@ def classifier_graph(config: Path, weights: Path) -> bytes:
         return graph.serialize(graph.classify())
     except Exception as error:  # The safetensors error derives from Exception alone.
         raise ModelError(
-            f"cannot read {weights} as a BERT cross-encoder ({error!r}); export the model to model.onnx"
+            f"cannot read {config} and {weights.name} as a BERT cross-encoder ({error!r}); "
+            "download them again, or export the model to model.onnx"
         ) from error
 
 
