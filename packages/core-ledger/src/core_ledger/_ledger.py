@@ -29,7 +29,7 @@ MAX_QUERY_CHARACTERS = 20_000
 
 
 class Ledger(ClaimMethods):
-    """Long-term memory in one SQLite file. Make one with `Ledger.open`; threads and processes may share it."""
+    """Long-term memory in one SQLite file, which threads and processes may share. See `Ledger.open`."""
 
     def __init__(
         self, database: Database, dense: Dense | None, extractor: Extractor | None, pipeline: Pipeline
@@ -225,7 +225,7 @@ class Ledger(ClaimMethods):
     ) -> int:
         """Embed the events that have no vectors, or with `replace` all of them, and return how many.
 
-        An embedder given here is used from now on. To resume after an interruption, call it without `replace`.
+        An embedder given here is used from now on. After an interruption, resume without `replace`.
         """
         dense = self._dense if embedder is None else _bind(embedder)
         if dense is None:

@@ -1,4 +1,4 @@
-"""Cutting text into sentences and passages. Stored vectors follow these cuts, so they are part of the format."""
+"""Cutting text into sentences and passages. Vectors follow these cuts, so they are part of the format."""
 
 import math
 import re

@@ -12,13 +12,14 @@ _REMEMBERED_WORDS = 200_000
 
 STOP_WORDS = frozenset(
     """
-    a about above after again all also am an and any are aren as at be because been before being below between
-    both but by can could couldn d did didn do does doesn doing don down during each for from further had hadn
-    has hasn have haven having he her here hers herself him himself his how i if in into is isn it its itself
-    just ll m me might mine more most must my myself no nor not of off on once only or other our ours ourselves
-    out over own re s same shall she should shouldn so some such t than that the their theirs them themselves
-    then there these they this those through to too under until up us ve very was wasn we were weren what when
-    where which while who whom whose why will with would wouldn you your yours yourself yourselves
+    a about above after again all also am an and any are aren as at be because been before being below
+    between both but by can could couldn d did didn do does doesn doing don down during each for from
+    further had hadn has hasn have haven having he her here hers herself him himself his how i if in into is
+    isn it its itself just ll m me might mine more most must my myself no nor not of off on once only or
+    other our ours ourselves out over own re s same shall she should shouldn so some such t than that the
+    their theirs them themselves then there these they this those through to too under until up us ve very
+    was wasn we were weren what when where which while who whom whose why will with would wouldn you your
+    yours yourself yourselves
     """.split()  # noqa: SIM905
 )
 
@@ -35,12 +36,12 @@ IRREGULAR = {
         forget forgot forgotten, freeze froze frozen, get got gotten, give gave given, go went gone goes,
         grow grew grown, hang hung, hear heard, hide hid hidden, hold held, keep kept, know knew known,
         lead led, learn learnt, leave left, lend lent, lose lost, make made, man men, mean meant, meet met,
-        mouse mice, pay paid, person people, ride rode ridden, ring rang rung, run ran, say said, see saw seen,
-        seek sought, sell sold, send sent, shake shook shaken, shoot shot, show shown, sing sang sung,
-        sink sank sunk, sit sat, sleep slept, speak spoke spoken, spend spent, stand stood, steal stole stolen,
-        stick stuck, strike struck, swim swam swum, take took taken, teach taught, tear tore torn, tell told,
-        think thought, throw threw thrown, tooth teeth, understand understood, wake woke woken, wear wore worn,
-        wife wives, win won, woman women, write wrote written
+        mouse mice, pay paid, person people, ride rode ridden, ring rang rung, run ran, say said,
+        see saw seen, seek sought, sell sold, send sent, shake shook shaken, shoot shot, show shown,
+        sing sang sung, sink sank sunk, sit sat, sleep slept, speak spoke spoken, spend spent, stand stood,
+        steal stole stolen, stick stuck, strike struck, swim swam swum, take took taken, teach taught,
+        tear tore torn, tell told, think thought, throw threw thrown, tooth teeth, understand understood,
+        wake woke woken, wear wore worn, wife wives, win won, woman women, write wrote written
         """.split(","),  # noqa: SIM905
     )
     for form in forms

@@ -13,11 +13,13 @@ from numpy.typing import NDArray
 from core_ledger._evidence import Namespace
 from core_ledger._index import records
 from core_ledger._index.records import Records
+from core_ledger._times import SECOND
 
 Rows: TypeAlias = NDArray[np.intp]
 Scores: TypeAlias = NDArray[np.float64]
 Mask: TypeAlias = NDArray[np.bool_]
 
+_LONG_SILENCE = 3 * 3600 * SECOND
 _CACHED_PASSAGES = 2_000_000
 _CACHED_NAMESPACES = 256
 _CACHED_LISTS = 1024
@@ -102,11 +104,6 @@ class Layout:
         found: Scores = ((self.traits[rows] & trait != 0) & (rows >= 0)) * 1.0
         return found
 
-    def event_passages(self, rows: Rows) -> Rows:
-        """How many passages each row's event has."""
-        sequences = self.sequence[rows]
-        return self.sequence.searchsorted(sequences, "right") - self.sequence.searchsorted(sequences)
-
     @cached_property
     def session_passages(self) -> Rows:
         return np.bincount(self.session)
@@ -117,9 +114,14 @@ class Layout:
 
     @cached_property
     def session(self) -> Rows:
-        """Each row's session as a small number. Events with no session count as one."""
-        heads = np.flatnonzero(np.diff(self.session_key, prepend=~self.session_key[:1]))
-        numbers = np.unique(self.session_key[heads], return_inverse=True)[1]
+        """Each row's session as a small number. Where none was given, a long silence starts a new one."""
+        keys = self.session_key
+        if not keys.all():
+            keys, unnamed = keys.copy(), np.flatnonzero(keys == 0)
+            times = self.occurred_at[unnamed]
+            keys[unnamed] = np.cumsum(np.abs(np.diff(times, prepend=times[0])) > _LONG_SILENCE)
+        heads = np.flatnonzero(np.diff(keys, prepend=~keys[:1]))
+        numbers = np.unique(keys[heads], return_inverse=True)[1]
         return np.repeat(numbers, np.diff(heads, append=len(self)))
 
     @cached_property

@@ -15,7 +15,6 @@ class Trait:
     TIME = 16
     NUMBER = 32
     NAME = 64
-    CHANGE = 128
 
 
 _CUES = {
@@ -26,11 +25,6 @@ _CUES = {
         august september october november december
     """,
     Trait.NUMBER: "two three four five six seven eight nine ten twice dozen",
-    Trait.CHANGE: """
-        now nowadays new newly just today recently finally anymore longer instead changed switched swapped
-        replaced moved relocated transferred joined started began became quit left stopped upgraded updated
-        promoted
-    """,
 }
 _CUE_SETS = [(trait, frozenset(cues.split())) for trait, cues in _CUES.items()]
 _DIGIT = re.compile(r"\d")

@@ -38,7 +38,7 @@ class Term(NamedTuple):
     is_word: bool = True
 
     def session_idf(self, layout: Layout) -> float:
-        """Its rarity among sessions. A word said often in one session and never elsewhere still tells much."""
+        """Its rarity among sessions. A word said often in one session and nowhere else tells much."""
         return rarity(np.count_nonzero(np.bincount(layout.session[self.rows])), len(layout.session_terms))
 
 

@@ -5,7 +5,7 @@ import re
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
-from itertools import takewhile
+from itertools import compress, takewhile
 from typing import NamedTuple
 
 from core_ledger._search.lexical import Matches
@@ -15,7 +15,8 @@ from core_ledger._words import stem, words
 from core_ledger.pipeline._state import RecallState
 
 _NESTING = re.compile(
-    r"\w['’]s\b|\b(?:of|by|with|from|for|to) (?:the|which|whom)\b|\bthe (?:\w+ ){1,3}(?:of|that|which|who|where)\b",
+    r"\w['’]s\b|\b(?:of|by|with|from|for|to) (?:the|which|whom)\b"
+    r"|\bthe (?:\w+ ){1,3}(?:of|that|which|who|where)\b",
     re.IGNORECASE,
 )
 _FIRST_PERSON = re.compile(r"\bI\b")
@@ -26,6 +27,8 @@ _OFF_TOPIC_COST = 0.3
 _OVERTAKEN_COST = 1.2
 _BACKWARD_COST = 0.4
 _PART_OF_A_NAME_COST = 1.0
+_FEW_STATEMENTS = 12
+_MEETS = 0.7
 _FEW_RIVALS = 3
 _WORST_KEPT = 1.6
 _TOKENS_PER_LINK = 18
@@ -67,8 +70,8 @@ class Links:
             return
         if not (matches and names and state.candidates) or any(n.participant for n in names):
             return
-        topic = Topic(state, matches, names)
-        if len(topic.terms) < 2:
+        topic = Topic.of(state, matches, names)
+        if len(topic.terms) < 2 or not _needs_a_chain(topic, names, nesting):
             return
         chains = self._search(state, topic, names, nesting)
         # A question with no nesting needs a chain to do better than any one statement.
@@ -109,6 +112,17 @@ class Links:
                     state.admit_row(row, top + _WORST_KEPT - behind, self.name)
 
 
+def _needs_a_chain(topic: Topic, names: list[Name], nesting: int) -> bool:
+    """Whether the question nests twice, or else no one statement meets it and hops would be few."""
+    if nesting > 1:
+        return True
+    statements = [statement for name in names[:2] for statement in topic.statements(name)]
+    telling = topic.telling
+    if any(min(compress(statement.fit, telling), default=1) >= _MEETS for statement in statements):
+        return False
+    return len(statements) <= _FEW_STATEMENTS or (nesting > 0 and sum(telling) > 1)
+
+
 class _Link(NamedTuple):
     statement: Statement
     others: list[tuple[str, ...]]
@@ -126,9 +140,12 @@ class _Link(NamedTuple):
 
 def _extend(state: RecallState, topic: Topic, chain: Chain, name: Name) -> Iterator[Chain]:
     """The chain with one more statement, for each statement about a name."""
+    statements = topic.statements(name)
+    if len(statements) > _FEW_STATEMENTS and len(name.spoken):
+        statements = [statement for statement in statements if any(statement.fit)]
     links = [
         _read(statement, name)
-        for statement in topic.statements(name)
+        for statement in statements
         if statement.row not in chain.rows and len(statement.words) <= _LONGEST_LINK_WORDS
     ]
     times = state.view.layout.occurred_at

@@ -10,6 +10,7 @@ import numpy as np
 from core_ledger._index.layout import Rows
 from core_ledger._index.traits import Trait
 from core_ledger._passages import sentences
+from core_ledger._reasoning.lexicon import lexicon
 from core_ledger._search.lexical import Matches
 from core_ledger._search.names import Name
 from core_ledger._words import stem, words
@@ -43,6 +44,13 @@ class Topic:
         ]
         self.terms = [matches.terms[position].text for position in self._positions]
         self._fits: dict[str, tuple[float, ...] | None] = {}
+        self._statements: dict[tuple[str, ...], list[Statement]] = {}
+
+    @classmethod
+    def of(cls, state: RecallState, matches: Matches, names: list[Name]) -> "Topic":
+        """Stages that ask about the same names share what has been read."""
+        topics: dict[tuple[tuple[str, ...], ...], Topic] = state.notes.setdefault("topics", {})
+        return topics.setdefault(tuple(name.words for name in names), cls(state, matches, names))
 
     @cached_property
     def _accepted(self) -> list[dict[str, float]]:
@@ -64,24 +72,35 @@ class Topic:
             self._fits[word] = fit if any(fit) else None
         return self._fits[word]
 
-    def statements(self, name: Name) -> Iterator[Statement]:
+    @property
+    def telling(self) -> list[bool]:
+        """For each term, whether it says what is asked rather than just framing the question."""
+        return [term not in lexicon().framing for term in self.terms]
+
+    def statements(self, name: Name) -> list[Statement]:
         """The sentences that hold the name, or in which its bearer says "I"."""
+        if name.words not in self._statements:
+            self._statements[name.words] = list(self._read(name))
+        return self._statements[name.words]
+
+    def _read(self, name: Name) -> Iterator[Statement]:
         view = self._state.view
         own = name.spoken[view.layout.has(name.spoken, Trait.FIRST_PERSON) > 0]
         rows = self._worth_reading(np.union1d(own, name.written) if len(own) else name.written, name)
         view.load(map(view.event_id, rows))
-        spoken, nothing = set(own.tolist()), (0.0,) * len(self.terms)
+        spoken, parts, nothing = set(own.tolist()), set(name.words), (0.0,) * len(self.terms)
         for row in rows:
             text = view.text(row)
             for start, end in sentences(text):
                 sentence = text[start:end]
                 found = words(sentence)
-                if all(w in found for w in name.words) or (row in spoken and _FIRST_PERSON.search(sentence)):
-                    fits = filter(None, (self._fit_of_word(w) for w in found if w not in name.words))
-                    yield Statement(row, sentence, found, tuple(map(max, zip(nothing, *fits, strict=True))))
+                if parts.issubset(found) or (row in spoken and _FIRST_PERSON.search(sentence)):
+                    fits = [fit for word in found if word not in parts and (fit := self._fit_of_word(word))]
+                    fit = tuple(map(max, zip(*fits, strict=True))) if fits else nothing
+                    yield Statement(row, sentence, found, fit)
 
     def _worth_reading(self, rows: Rows, name: Name) -> list[int]:
-        """Of too many passages, first those that do not just end in the name; then by topic, then the latest."""
+        """Of too many passages: those that do not just end in the name, by topic, latest first."""
         view, eligible = self._state.view, self._state.eligible()
         rows = rows if eligible is None else rows[eligible[rows]]
         chosen: list[int] = rows.tolist()

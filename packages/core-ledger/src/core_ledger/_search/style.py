@@ -51,4 +51,3 @@ class Style:
         signals["style.opens"] = lambda rows: (layout.previous[rows] < 0) * 1.0
         signals["style.early"] = lambda rows: (layout.previous[layout.previous[rows]] < 0) * 1.0
         signals["style.substance"] = lambda rows: layout.terms[rows] / (layout.terms[rows] + _TYPICAL_TERMS)
-        signals["style.whole_turn"] = lambda rows: 1 / layout.event_passages(rows)

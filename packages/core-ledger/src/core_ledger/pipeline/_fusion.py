@@ -13,7 +13,9 @@ from core_ledger._index.layout import Rows, Scores
 from core_ledger.pipeline._state import Candidate, RecallState
 
 _FEWEST_CANDIDATES = 48
-_TOKENS_PER_CANDIDATE = 12
+_TOKENS_PER_CANDIDATE = 16
+_CHARACTERS_PER_TOKEN = 6
+_LARGEST_BUDGET = 2**40
 _RANK_OFFSET = 60
 _RANK_SCALE = 4 * _RANK_OFFSET
 
@@ -67,9 +69,12 @@ def _propose(state: RecallState, rows: Rows, parts: Mapping[str, Scores]) -> Non
     total = np.zeros(len(rows))
     for part in parts.values():
         total += part
-    wanted = max(_FEWEST_CANDIDATES, state.request.budget // _TOKENS_PER_CANDIDATE)
-    best = np.lexsort((-rows, -total.round(6)))[:wanted]
-    event_ids = state.view.layout.sequence[rows[best]] + state.view.namespace.first_id
+    layout, budget = state.view.layout, min(state.request.budget, _LARGEST_BUDGET)
+    order = np.lexsort((-rows, -total.round(6)))
+    characters = np.cumsum(layout.end[rows[order]] - layout.start[rows[order]])
+    to_fill = int(characters.searchsorted(_CHARACTERS_PER_TOKEN * budget))
+    best = order[: max(_FEWEST_CANDIDATES, budget // _TOKENS_PER_CANDIDATE, to_fill)]
+    event_ids = layout.sequence[rows[best]] + state.view.namespace.first_id
     state.candidates += map(Candidate, rows[best].tolist(), event_ids.tolist(), total[best].tolist())
     state.explain = _Explanation(rows[best].tolist(), {name: part[best] for name, part in parts.items()})
 

@@ -127,7 +127,7 @@ def _choices(state: RecallState, candidates: list[Candidate]) -> Iterator[_Choic
 
 
 def _cut(state: RecallState, whole: Excerpt, fits: Callable[[Excerpt], bool], alone: bool) -> Excerpt | None:
-    """The best sentences of a passage that does not fit; or, if the capsule would be empty, its best words."""
+    """The best sentences of a passage that does not fit or, rather than an empty capsule, part of one."""
     parts = [whole._replace(start=whole.start + a, end=whole.start + b) for a, b in sentences(whole.text)]
     matches = [math.fsum(state.terms.get(term, 0.0) for term in set(terms(part.text))) for part in parts]
     first = matches.index(max(matches))

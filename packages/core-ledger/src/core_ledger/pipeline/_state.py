@@ -13,7 +13,7 @@ from core_ledger._index.view import View
 from core_ledger._times import to_datetime
 
 _FEWEST_SEEDS = 200
-_TOKENS_PER_SEED = 8
+_TOKENS_PER_SEED = 4
 
 Signal: TypeAlias = Callable[[Rows], Scores]
 """One kind of evidence of relevance: given rows, a value for each."""

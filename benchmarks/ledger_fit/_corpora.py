@@ -1,0 +1,70 @@
+"""The material that weights are fitted on, loaded into ledgers."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from core_lanes.protocols.memory import Event
+from core_ledger import Ledger
+from core_ledger.embedding import Embedder
+from lane_conversations import Conversation, load
+from lane_evidence._generator import generate
+
+NAMESPACE = "fit"
+FOLDS = 5
+STREAMS = "streams"
+_NO_TIME = "1970-01-01T00:00:00Z"
+
+
+@dataclass(frozen=True)
+class Query:
+    text: str
+    now: str
+    gold: Sequence[str]
+    """Source ids."""
+
+
+@dataclass(frozen=True)
+class Corpus:
+    """A ledger and the questions to put to it. It is valid until the next one is drawn."""
+
+    dataset: str
+    fold: int
+    ledger: Ledger
+    queries: Sequence[Query]
+    conversation: Conversation | None = None
+
+
+def _mappings(events: Iterable[Event]) -> Iterator[dict[str, Any]]:
+    for event in events:
+        time = event.occurred_at or _NO_TIME
+        labels = {"speaker": event.speaker, "session": event.session, "source_id": event.source_id}
+        yield {"text": event.text, "occurred_at": time, "recorded_at": time, **labels}
+
+
+def conversations(paths: Sequence[Path], embedder: Embedder | None) -> Iterator[Corpus]:
+    """Conversation n of each file is in fold n mod 5, so five conversations are left out one at a time."""
+    for path in paths:
+        for number, conversation in enumerate(load(path)):
+            last = conversation.events[-1].occurred_at or _NO_TIME
+            queries = [Query(q.text, q.now or last, q.evidence) for q in conversation.questions if q.evidence]
+            if queries:
+                with Ledger.open(":memory:", embedder) as ledger:
+                    ledger.remember_many(NAMESPACE, _mappings(conversation.events))
+                    yield Corpus(path.name, number % FOLDS, ledger, queries, conversation)
+
+
+def streams(count: int, events: int, embedder: Embedder | None) -> Iterator[Corpus]:
+    """The evidence lane's development streams, without their claims: many speakers, and facts that change."""
+    for number in range(count):
+        stream = generate("development", seed=1, number=number, events=events, questions=20)
+        with Ledger.open(":memory:", embedder) as ledger:
+            for step in stream.rounds:
+                ledger.remember_many(NAMESPACE, _mappings(step.events))
+                queries = [
+                    Query(question.text, step.now, [span.source_id for span in question.gold])
+                    for question in step.questions
+                    if question.gold
+                ]
+                yield Corpus(STREAMS, number % FOLDS, ledger, queries)

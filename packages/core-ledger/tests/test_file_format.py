@@ -1,0 +1,79 @@
+import shutil
+from contextlib import closing
+from pathlib import Path
+
+import apsw
+import pytest
+
+from core_ledger import DamageError, FormatError, Ledger, VersionError
+
+
+@pytest.fixture
+def sample(tmp_path):
+    return shutil.copy(Path(__file__).parent / "samples" / "ledger-1.db", tmp_path / "m.db")
+
+
+def run_sql(path, sql):
+    with closing(apsw.Connection(str(path))) as db:
+        db.execute(sql).fetchall()
+
+
+def test_the_first_released_format_opens_whole(sample, bag_of_words):
+    with Ledger.open(sample, bag_of_words()) as ledger:
+        assert ledger.verify() == 6
+        assert ledger.namespaces() == ["user-1", "user-2"]
+        event = ledger.expand("user-1", "move")
+        assert (event.text, event.speaker, event.metadata) == ("I moved to Porto.", "Ana", {"app": "chat"})
+        history = ledger.claims("user-1", "Ana", "lives_in", history=True)
+        assert {claim.value: claim.status for claim in history} == {
+            "Lisbon": "superseded",
+            "Porto": "current",
+        }
+        assert len(list(ledger.associations("user-1"))) == 1
+        for query, source_id in [("Where does Ana live?", "move"), ("北京", "trip"), ("zeppelin", "long")]:
+            assert ledger.recall("user-1", query).items[0].source_id == source_id
+        ledger.remember("user-1", "More.")
+        assert ledger.verify() == 7
+
+
+def test_a_newer_format_is_refused_untouched(sample):
+    run_sql(sample, "PRAGMA user_version = 999")
+    before = sample.read_bytes()
+    with pytest.raises(VersionError, match="upgrade"):
+        Ledger.open(sample)
+    assert sample.read_bytes() == before
+
+
+def test_another_database_is_refused_untouched(tmp_path):
+    run_sql(tmp_path / "other.db", "CREATE TABLE events (x)")
+    before = (tmp_path / "other.db").read_bytes()
+    with pytest.raises(FormatError, match="not a ledger"):
+        Ledger.open(tmp_path / "other.db")
+    assert (tmp_path / "other.db").read_bytes() == before
+
+
+@pytest.mark.parametrize(
+    "damage",
+    [
+        "DELETE FROM passage_blocks",
+        "UPDATE passage_blocks SET records = x'00'",
+        "DELETE FROM passage_terms WHERE rowid = 1 << 32",
+        "INSERT INTO passage_terms (rowid, terms) VALUES (77, '1wghost')",
+    ],
+)
+def test_a_damaged_index_is_found_and_rebuilt(sample, damage):
+    run_sql(sample, damage)
+    with Ledger.open(sample) as ledger:
+        with pytest.raises(DamageError, match="rebuild"):
+            ledger.verify()
+        ledger.rebuild()
+        assert ledger.verify() == 6
+
+
+@pytest.mark.parametrize("change", ["text = 'I moved to Paris.'", "speaker = NULL", "recorded_at = 0"])
+def test_changed_evidence_is_named_and_never_rebuilt_from(sample, change):
+    run_sql(sample, f"UPDATE events SET {change} WHERE source_id = 'move'")
+    with Ledger.open(sample) as ledger:
+        for action in (ledger.verify, ledger.rebuild, lambda: ledger.expand("user-1", "move")):
+            with pytest.raises(DamageError, match="'move' in namespace 'user-1'"):
+                action()

@@ -1,0 +1,148 @@
+"""Each stage that searches text, shown by a question that it decides."""
+
+import pytest
+
+from core_ledger.pipeline import Lexical, Pipeline, passages
+
+
+@pytest.fixture
+def ask(ledger, small_talk):
+    ledger.remember_many("n", small_talk)
+
+    def recall(query, budget=60, without=()):
+        pipeline = Pipeline.default().without(*without)
+        return ledger.recall("n", query, budget, now="2026-06-01", pipeline=pipeline)
+
+    return recall
+
+
+@pytest.mark.parametrize(
+    ("text", "query"),
+    [
+        ("Meet me at the Café.", "cafe"),
+        ("明天去北京开会", "北京"),
+        ("東京タワーに行きました", "タワー"),
+        ("내일 서울에 갑니다", "서울"),
+        ("Die STRASSE in Łódź", "straße lodz"),
+        ("Мы едем в Москву", "москву"),
+        ("मैं दिल्ली जा रहा हूँ", "दिल्ली"),
+        ("ｆｕｌｌｗｉｄｔｈ letters", "fullwidth"),
+        ("We bought bicycles.", "buy"),
+        ("She studies photography.", "photo"),
+        ("We got a puppy.", "pets"),
+        ("To be or not to be", "not to be"),
+        ("Launch day 🚀", "🚀"),
+        ("Ask owner:sam about the pre-release.", 'owner:sam AND "pre-release'),
+    ],
+)
+def test_words_are_found_across_scripts_and_forms(ledger, ask, text, query):
+    ledger.remember("n", text)
+    assert ask(query).items[0].text == text
+
+
+def test_the_word_lists_can_be_switched_off(ledger):
+    ledger.remember("n", "We got a puppy.")
+    literal = Pipeline.default().replace("lexical", Lexical(word_list=False, attributes=False))
+    assert not ledger.recall("n", "pets", pipeline=literal).items
+
+
+def test_a_reply_borrows_the_words_of_its_question(ledger, ask, chat):
+    ledger.remember_many("n", chat("s", "2026-01-01", "Ben: Which telescope?", "Ana: A Dobsonian, mostly."))
+    ledger.remember_many("n", chat("t", "2026-01-02", "Ana: Hello again."))
+
+    def first_of_anas(**options):
+        return next(item.text for item in ask("Ana's telescope", **options).items if item.speaker == "Ana")
+
+    assert first_of_anas(without=["sessions", "style"]) == "A Dobsonian, mostly."
+    assert first_of_anas(without=["sessions", "style", "neighbours"]) == "Hello again."
+
+
+@pytest.mark.parametrize(("name", "speaker"), [("Ana", "Ana"), ("ben", "Ben")])
+def test_a_named_speaker_comes_first(ledger, ask, chat, name, speaker):
+    ledger.remember_many("n", chat("s", "2026-01-01", "Ana: I adore telescopes, Ben."))
+    ledger.remember_many("n", chat("t", "2026-01-01", "Ben: I adore telescopes, Ana."))
+    assert ask(f"does {name} adore telescopes").items[0].speaker == speaker
+
+
+def test_a_speaker_is_known_by_the_start_of_their_name(ledger, chat):
+    ledger.remember_many("n", chat("s", "2026-01-01", "Samira: I adore telescopes."))
+    ledger.remember_many("n", chat("t", "2026-01-01", "Ben: I adore telescopes."))
+    assert "names" in ledger.recall("n", "Do Sam and I adore telescopes?").items[0].trace.channels
+
+
+@pytest.mark.parametrize(
+    ("query", "speaker"), [("Which lens do I own?", "user"), ("Which lens did you suggest?", "assistant")]
+)
+def test_the_user_comes_first_unless_the_assistant_is_asked(ledger, chat, query, speaker):
+    ledger.remember_many("n", chat("s", "2026-01-01", "user: The lens is scratched."))
+    ledger.remember_many("n", chat("t", "2026-01-01", "assistant: I suggest you own a wide lens."))
+    assert ledger.recall("n", query).items[0].speaker == speaker
+
+
+@pytest.mark.parametrize(
+    ("query", "session"),
+    [("hike in February 2026", "feb"), ("hike on 3 April 2026", "told-later"), ("hike last month", "may")],
+)
+def test_a_date_in_the_question_picks_the_passage(ledger, ask, chat, query, session):
+    ledger.remember_many("n", chat("feb", "2026-02-10", "Ana: A steep hike."))
+    ledger.remember_many("n", chat("told-later", "2026-04-06", "Ana: A wet hike last Friday."))
+    ledger.remember_many("n", chat("may", "2026-05-20", "Ana: A long hike."))
+    assert ask(query).items[0].session == session
+
+
+def test_a_long_silence_divides_turns_that_have_no_session(ledger):
+    for day, text in [("01", "A telescope!"), ("01", "Same evening."), ("09", "Days later.")]:
+        ledger.remember("n", text, speaker="Ana", occurred_at=f"2026-01-{day}")
+    channels = {item.text: item.trace.channels for item in ledger.recall("n", "telescope").items}
+    assert "neighbours" in channels["Same evening."]
+    assert "neighbours" not in channels["Days later."]
+
+
+@pytest.fixture
+def crowd(ledger):
+    people = [f"{first} {last}" for first in ("Ida", "Jon", "Kim", "Lou") for last in ("Roe", "Poe", "Loe")]
+    for number, person in enumerate(people):
+        for text in (
+            f"I live in Town{number}.",
+            "I water the ferns.",
+            f"{people[number - 1]} is my dentist.",
+        ):
+            ledger.remember("n", text, speaker=person, session=f"{person}{text}", occurred_at="2026-01-01")
+    return ledger
+
+
+def test_an_update_about_one_person_among_many_is_shown(crowd):
+    crowd.remember("n", "Jon Poe just decamped to Oslo.", speaker="Ida Roe", occurred_at="2026-02-01")
+    text = crowd.recall("n", "Where does Jon Poe live?", 40).text
+    assert "Town4." in text
+    assert "Ida Roe: Jon Poe just decamped to Oslo." in text.partition("# 2026-02-01")[2]
+
+
+def test_a_nested_question_is_followed_through_names(crowd):
+    query = "Where does the dentist of Kim Roe live?"
+    assert "Jon Loe: I live in Town5." in crowd.recall("n", query, 60).text
+    assert "Town5" not in crowd.recall("n", query, 60, pipeline=Pipeline.default().without("links")).text
+
+
+def test_a_chain_takes_the_latest_of_like_statements(ledger):
+    notes = [f"Shed{number} is guarded by Dog{number}." for number in range(30)]
+    notes += ["Our Red Kayak sits in Shed3.", "Our Red Kayak sits in Shed17."]
+    ledger.remember_many("n", [{"text": note} for note in notes])
+    text = ledger.recall("n", "Who guards the place where the Red Kayak sits?", 40).text
+    assert "Dog17" in text
+    assert "Dog3." not in text
+
+
+def test_copies_give_way_to_the_latest_and_to_other_evidence(ledger):
+    ledger.remember("n", "The spare key hangs behind the blue garden gate.", occurred_at="2026-01-01")
+    ledger.remember_many("n", [{"text": "Key found.", "occurred_at": f"2026-02-{d}"} for d in range(10, 28)])
+    text = ledger.recall("n", "key", 35).text
+    assert "garden gate" in text
+    assert "2026-02-27" in text
+
+
+@pytest.mark.parametrize("text", ["word " * 900, "x" * 3000, "One. Two!\n\nThree? " * 200, "句子。" * 700])
+def test_passages_are_bounded_and_lose_only_white_space(text):
+    spans = passages(text)
+    assert all(0 < end - start <= 520 for start, end in spans)
+    assert "".join("".join(text[start:end] for start, end in spans).split()) == "".join(text.split())
