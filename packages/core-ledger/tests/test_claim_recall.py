@@ -5,7 +5,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from core_ledger import Claim, Ledger
-from core_ledger.pipeline import Pipeline, Reinforcement
+from core_ledger.pipeline import Entities, Pipeline, Reinforcement
 
 NOW = "2026-06-15"
 STORY = [
@@ -170,6 +170,34 @@ def test_a_named_value_comes_first_in_a_long_list(ledger):
     ]
     ledger.remember_many("n", events)
     assert ledger.recall("n", "Has Ivo read tome7?", 40).items[0].text == "Ivo read tome7."
+
+
+def test_unrelated_claims_do_not_crowd_out_a_plain_statement(ledger):
+    ledger.remember(
+        "n", "I am allergic to peanuts.", source_id="nuts", speaker="Ana", occurred_at="2025-01-01"
+    )
+    assert next(iter(shown(ledger, "What is Ana allergic to?", 30))) == "nuts"
+
+
+@pytest.mark.parametrize(
+    ("text", "speaker", "claims", "query"),
+    [
+        ("The deploy key is in ops/ci.", "Rui", [], "Where is the GitHub deploy key?"),
+        ("My favourite colour is teal.", "user", [], "What colour does Ana like?"),
+        ("I love hiking.", "Ana", [Claim("Ana", "likes", "hiking")], "What are Ana's hobbies?"),
+        ("Pizza, always.", "Ana", [Claim("Ana", "likes", "pizza")], "What food does Ana like?"),
+        ("Upgraded.", None, [Claim("j.li@x.com", "plan", "pro")], "What plan is j.li@x.com on?"),
+    ],
+)
+def test_a_likely_answer_is_not_withheld(text, speaker, claims, query):
+    with Ledger.open(":memory:") as ledger:
+        ledger.remember("n", text, speaker=speaker, claims=claims)
+        assert text in ledger.recall("n", query).text
+
+
+def test_time_can_be_switched_off(story):
+    pipeline = Pipeline.default().replace("entities", Entities(by_time=False)).without("validity")
+    assert shown(story, "Where does Ana live?", pipeline=pipeline) == {"porto": None, "lisbon": None}
 
 
 def test_as_of_and_known_at(ledger):

@@ -91,6 +91,11 @@ def test_spelling_does_not_split_a_subject_but_signs_do(ledger):
     assert [claim.status for claim in ledger.claims("n", "Oslo")] == ["disputed", "disputed"]
 
 
+def test_addresses_that_differ_in_a_sign_are_two_subjects(ledger):
+    say(ledger, "2020-01-01", Claim("j.li@x.com", "plan", "pro"), Claim("j-li@x.com", "plan", "free"))
+    assert [(claim.value, claim.status) for claim in ledger.claims("n", "J.Li@x.com")] == [("pro", "current")]
+
+
 def test_aliases_share_one_history_and_relations_cite_their_evidence(ledger):
     say(ledger, "2019-01-01", home("Lisbon"), Claim("Ana", "alias", "Nita"))
     say(ledger, "2020-01-01", Claim("Nita", "lives_in", "Porto"))

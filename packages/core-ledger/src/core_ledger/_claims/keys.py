@@ -9,12 +9,17 @@ from core_ledger._words import words
 
 ALIAS_PREDICATES = frozenset({"alias", "aka", "also known as"})
 
+EMAIL = re.compile(r"(?<![\w.+-])[\w.+-]{1,64}@[\w.-]*\w")
+
+_SPELT_OUT = str.maketrans({"@": " at ", ".": " dot ", "-": " dash ", "_": " underscore ", "+": " plus "})
 _SIGNS = re.compile(r"(?<=[A-Za-z])(?:\+\+?|#)(?!\w)")
 _CAMEL_HUMP = re.compile(r"(?<=[a-z])(?=[A-Z])")
 
 
 def name_words(text: str) -> list[str]:
-    """Folded words. C, C++ and C# stay apart."""
+    """Folded words. C, C++ and C# stay apart, and so do e-mail addresses that differ in a sign."""
+    if "@" in text:
+        text = EMAIL.sub(lambda address: address[0].translate(_SPELT_OUT), text)
     if "+" in text or "#" in text:
         text = _SIGNS.sub(lambda signs: " sharp" if signs[0] == "#" else " plus" * len(signs[0]), text)
     return words(text)

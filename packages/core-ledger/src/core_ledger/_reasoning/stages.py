@@ -7,13 +7,15 @@ from core_ledger._claims.timeline import Fact
 from core_ledger._reasoning.affinity import TELLING
 from core_ledger._reasoning.inquiry import Inquiry
 from core_ledger._reasoning.paths import Path
+from core_ledger._reasoning.timing import Timing
 from core_ledger._when import read_query
 from core_ledger.pipeline._state import RecallState
 
 # Scores from text alone stay under about 18, so these put claims first.
 _ANSWER = 40.0
 _BACKGROUND = 25.0
-_PROFILE = 16.0
+# Enough to lift a claim over small talk about the same entity, and not over a passage with the words asked.
+_PROFILE = 1.5
 _STEP_DOWN = 0.05
 _LONGEST_READ_QUERY = 2000
 _MAX_LINKS = 32
@@ -41,10 +43,14 @@ class ReadTime:
 class Entities:
     """Finds the entities that the question names, and their claims on what it asks."""
 
+    by_time: bool = True
+    """Whether it, and the stages after it, choose among revisions by their valid time; if not, all count."""
     name: str = "entities"
 
     def __call__(self, state: RecallState) -> None:
         inquiry = Inquiry.of(state)
+        if not self.by_time:
+            inquiry.timing = Timing("historical", state.request.now)
         if inquiry.mentions:
             inquiry.paths = [path for start in inquiry.starts for path in inquiry.walker.extend(Path(start))]
             _put_forward(state, inquiry)
@@ -114,8 +120,7 @@ def _put_forward(state: RecallState, inquiry: Inquiry) -> None:
         state.backdated.add(fact.event)
         level = _ANSWER if answers else _BACKGROUND
         if channel == "profile":
-            # It competes with the text, and the more so where claims are the main record.
-            level = _PROFILE * min(1.0, 0.2 + 2 * inquiry.density)
+            level = _PROFILE
         score = level - min(1.0, _STEP_DOWN * len(placed)) + inquiry.knowledge.claim(fact).confidence
         for row in set(inquiry.rows_stating(fact)) - placed:
             signals["graph" if channel == "graph" else "entities"][row] = score

@@ -62,6 +62,8 @@ class Shortcut:
             state.add_row_signal("entities.remark", dict.fromkeys(remarks, _REMARK))
             # Packing cuts a passage that does not fit down to the sentences with these terms.
             state.terms = {term: 1.0 for fact in inquiry.shown for term in terms(fact.value)}
+        elif verdict == "partial":
+            state.add_row_signal("entities.remark", dict.fromkeys(text.remarks or (), _REMARK))
         if verdict in ("supported", "partial"):
             state.add_row_signal("entities.prompt", dict.fromkeys(_prompts(state, inquiry), _PROMPT))
 

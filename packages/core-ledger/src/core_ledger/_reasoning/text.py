@@ -11,13 +11,14 @@ from core_ledger._claims.index import wording
 from core_ledger._claims.keys import name_key, name_words
 from core_ledger._claims.timeline import Fact
 from core_ledger._index.layout import intersect
+from core_ledger._index.traits import Trait
 from core_ledger._index.writer import Kind
 from core_ledger._passages import sentences
 from core_ledger._reasoning.inquiry import Inquiry
 from core_ledger._reasoning.lexicon import lexicon
 from core_ledger._reasoning.lookup import is_stranger, rows_naming
 from core_ledger._reasoning.mentions import Mention
-from core_ledger._reasoning.tokens import capitalised_runs, is_first_person, subject_runs
+from core_ledger._reasoning.tokens import capitalised_runs, is_first_person, is_modifier, subject_runs
 from core_ledger._when.calendar import DAWN_OF_TIME
 from core_ledger._words import stem, terms, words
 from core_ledger.pipeline._state import Candidate, RecallState
@@ -29,6 +30,7 @@ _SENSES_OF_A_SPECIFIC_WORD = 2
 _JUDGED_CANDIDATES = 5
 _ENOUGH_OF_THE_QUESTION = 0.6
 _ONESELF = frozenset({"i", "me", "my", "mine", "myself", "our"})
+_ROLES = ("user", "human", "me", "assistant", "ai", "system", "tool")
 _THIRD_PERSON = frozenset({"he", "she", "his", "her", "they", "their", "it", "its"})
 
 
@@ -61,7 +63,10 @@ class TextEvidence:
             runs = subjects if is_first_person(tokens) else runs or subjects
         elif is_first_person(tokens):
             return False
-        if not runs or any(m.is_subject and self._is_asked_about(m, runs) for m in inquiry.mentions):
+        runs = [run for run in runs if not is_modifier(tokens, run)]
+        if not runs or self._has_unnamed_narrator():
+            return False
+        if any(m.is_subject and self._is_asked_about(m, runs) for m in inquiry.mentions):
             return False
         return all(
             is_stranger(
@@ -69,6 +74,15 @@ class TextEvidence:
             )
             for run in runs
         )
+
+    def _has_unnamed_narrator(self) -> bool:
+        """Where only "I" or "user" speaks, an unknown name may be theirs."""
+        view, knowledge = self._view, self._inquiry.knowledge
+        if knowledge.predicates and not knowledge.predicates_of("user"):
+            return False
+        unnamed = view.layout.speaker_key == 0
+        unnamed[view.any_of(_ROLES, Kind.SPEAKER)] = True
+        return bool(unnamed.all() and (view.layout.traits & Trait.FIRST_PERSON).any())
 
     def _is_asked_about(self, mention: Mention, unknown: list[range]) -> bool:
         """In "when did Zed join Acme", the question is about Zed, however well Acme is known."""

@@ -4,14 +4,14 @@ import re
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from core_ledger._claims.keys import name_words
+from core_ledger._claims.keys import EMAIL, name_words
 from core_ledger._reasoning.lexicon import lexicon
 from core_ledger._when import Reading
 from core_ledger._words import stem, words
 
 MAX_TOKENS = 200
 # All but white space and punctuation, so that combining marks stay in their word.
-_CHUNK = re.compile(r"[^\s!-/:-@\[-`{-~’‘“”—]+[+#]*")
+_CHUNK = re.compile(EMAIL.pattern + r"|[^\s!-/:-@\[-`{-~’‘“”—]+[+#]*")
 FIRST_PERSON = frozenset({"i", "me", "my", "mine", "myself", "we", "our", "us"})
 ASKING = frozenset(
     words("what which who whom whose where when how why is are was were do does did has have can")
@@ -97,6 +97,13 @@ def capitalised_runs(tokens: Sequence[Token]) -> Iterator[range]:
             start = None
         if proper and start is None:
             start = position
+
+
+def is_modifier(tokens: Sequence[Token], run: range) -> bool:
+    """Whether a name only qualifies a noun, as in "the GitHub key" or "which Thai place"."""
+    if run.start == 0 or run.stop == len(tokens) or not tokens[run.stop].term:
+        return False
+    return tokens[run.start - 1].word in ("the", "a", "an", "that", "which", "what", "any", "my", "our")
 
 
 def subject_runs(tokens: Sequence[Token]) -> Iterator[range]:

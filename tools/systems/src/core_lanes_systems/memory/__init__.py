@@ -24,7 +24,7 @@ def _memory(name: str, factory: str, summary: str, extra: str = "", **details: A
 
 _NO_EXPANSION: dict[str, Any] = {"settings": {"lexical": {"word_list": False, "attributes": False}}}
 _ABLATIONS: dict[str, dict[str, Any]] = {
-    "no-validity": {"without": ["validity"]},
+    "no-validity": {"without": ["validity"], "settings": {"entities": {"by_time": False}}},
     "no-entities": {"without": ["entities", "graph"]},
     "no-graph": {"without": ["graph"]},
     "no-neighbours": {"without": ["neighbours", "sessions"]},
