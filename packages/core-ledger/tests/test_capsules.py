@@ -110,3 +110,13 @@ def test_a_vast_budget_or_query_is_fine(ledger):
     ledger.remember("n", "The kettle boiled.")
     query = " ".join(f"word{number}" for number in range(20_000)) + " kettle \ud83d"
     assert "kettle" in ledger.recall("n", query, 10**30).text
+
+
+def test_text_with_no_sentences_is_cut_around_the_match(ledger):
+    ledger.remember("n", "word " * 2000 + "needle " + "word " * 2000)
+    assert "word needle word" in ledger.recall("n", "needle", 30).text
+
+
+def test_a_counter_that_returns_tokens_instead_of_their_number_is_refused(ledger):
+    with pytest.raises(InvalidInputError, match="returns a number"):
+        ledger.recall("n", "x", count_tokens=str.split)

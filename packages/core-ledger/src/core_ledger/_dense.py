@@ -210,11 +210,11 @@ def _require_width(db: apsw.Connection, width: int) -> None:
 
 def _unembedded(database: Database, after: int) -> list[Row]:
     with database.read() as db:
-        ids = db.execute(
+        cursor = db.execute(
             "SELECT id FROM events WHERE id > ? AND id NOT IN (SELECT id FROM vectors) ORDER BY id LIMIT ?",
             (after, _BACKFILL_EVENTS),
-        ).fetchall()
-        return _evidence.rows_by_id(db, [event_id for (event_id,) in ids])
+        )
+        return _evidence.rows_by_id(db, [event_id for (event_id,) in cursor])
 
 
 def _note_backfill(db: apsw.Connection) -> None:

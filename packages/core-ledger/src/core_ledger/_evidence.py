@@ -106,7 +106,10 @@ def in_batches(drafts: Iterable[Draft]) -> Iterator[list[Draft]]:
 def append(
     db: apsw.Connection, namespace: Namespace, drafts: Sequence[Draft], now: int
 ) -> tuple[list[str], list[Row]]:
-    """Store the drafts that are new. Returns every draft's source id, and the rows that were added."""
+    """Store the drafts that are new. Returns every draft's source id, and the rows that were added.
+
+    Events with no time get `now` and the microseconds after it, so that a later one supersedes an earlier.
+    """
     source_ids: list[str] = []
     added: dict[str, Row] = {}
 
@@ -125,7 +128,7 @@ def append(
             source_ids.append(source_id)
             continue
         source_ids.append(source_id)
-        added[source_id] = _make_row(namespace.first_id + sequence, source_id, draft, now)
+        added[source_id] = _make_row(namespace.first_id + sequence, source_id, draft, now + len(added))
 
     rows = list(added.values())
     if rows:

@@ -37,7 +37,7 @@ class Ingestion:
         with self.database.write() as db:
             for drafts, vectors in chain(ready, batches):
                 namespace = _evidence.ensure_namespace(db, name)
-                ids, rows = _evidence.append(db, namespace, drafts, now)
+                ids, rows = _evidence.append(db, namespace, drafts, now + stored)
                 _projections.add(db, namespace, rows)
                 if self.dense:
                     by_source = {ids[position]: matrix for position, matrix in vectors.items()}

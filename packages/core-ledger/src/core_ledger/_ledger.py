@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from numbers import Integral
+from numbers import Integral, Real
 from typing import TYPE_CHECKING, Any, Literal, Self, TextIO
 
 from core_ledger import _backup, _evidence, _export, _forget, _projections, _verify
@@ -133,7 +133,7 @@ class Ledger(ClaimMethods):
         request = Request(
             query=_clean_query(query),
             budget=_check_count(budget, "budget"),
-            count_tokens=count_tokens or estimate_tokens,
+            count_tokens=_check_counter(count_tokens or estimate_tokens),
             now=clock() if now is None else to_micros(now, "now"),
             as_of=None if as_of is None else to_micros(as_of, "as_of", end_of_day=True),
             known_at=None if known_at is None else to_micros(known_at, "known_at", end_of_day=True),
@@ -283,6 +283,14 @@ def _check_count(value: object, name: str) -> int:
     if isinstance(value, bool) or not isinstance(value, Integral) or int(value) < 0:
         raise InvalidInputError(f"{name} must be a whole number, zero or more, not {value!r}")
     return int(value)
+
+
+def _check_counter(count_tokens: Callable[[str], int]) -> Callable[[str], int]:
+    if not callable(count_tokens) or not isinstance(count_tokens(""), Real):
+        raise InvalidInputError(
+            "count_tokens must be a function that returns a number, such as lambda text: len(encode(text))"
+        )
+    return count_tokens
 
 
 def _checked_event(namespace: str, row: Row) -> Event:

@@ -59,7 +59,7 @@ def _damaged_evidence(db: apsw.Connection) -> Iterator[str]:
 
 
 def _damaged_pages(db: apsw.Connection) -> Iterator[str]:
-    return (message for (message,) in db.execute("PRAGMA integrity_check").fetchall() if message != "ok")
+    return (str(message) for (message,) in db.execute("PRAGMA integrity_check").fetchall() if message != "ok")
 
 
 def _damaged_indexes(db: apsw.Connection, progress: Progress | None) -> Iterator[str]:

@@ -4,7 +4,7 @@ import threading
 from collections import OrderedDict
 from collections.abc import Callable
 from functools import cached_property
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
 import apsw
 import numpy as np
@@ -16,7 +16,7 @@ from core_ledger._index.records import Records
 from core_ledger._times import SECOND
 
 Rows: TypeAlias = NDArray[np.intp]
-Scores: TypeAlias = NDArray[np.float64]
+Scores: TypeAlias = NDArray[np.floating[Any]]
 Mask: TypeAlias = NDArray[np.bool_]
 
 _LONG_SILENCE = 3 * 3600 * SECOND

@@ -39,9 +39,9 @@ class Neighbours:
         layout = state.view.layout
         matches: Matches | None = state.notes.get("lexical")
         likeness: Likeness | None = state.notes.get("dense")
-        for found in filter(None, (matches, likeness)):
+        for seeds in [found.seeds for found in (matches, likeness) if found]:
             for links in (layout.previous, layout.following):
-                state.nominated += _walk(links, found.seeds, _NOMINATED_STEPS)
+                state.nominated += _walk(links, seeds, _NOMINATED_STEPS)
         if matches:
             score = matches.score
             state.signals["neighbours.answers"] = lambda rows: (

@@ -39,7 +39,9 @@ class Term(NamedTuple):
 
     def session_idf(self, layout: Layout) -> float:
         """Its rarity among sessions. A word said often in one session and nowhere else tells much."""
-        return rarity(np.count_nonzero(np.bincount(layout.session[self.rows])), len(layout.session_terms))
+        return rarity(
+            int(np.count_nonzero(np.bincount(layout.session[self.rows]))), len(layout.session_terms)
+        )
 
 
 @dataclass(frozen=True, slots=True)
@@ -64,8 +66,9 @@ class Matches:
 
 
 def scaled(values: Scores) -> Scores:
-    best = values.max(initial=0.0)
-    return values / best if best > 0 else values
+    best = float(values.max(initial=0.0))
+    result: Scores = values / best if best > 0 else values
+    return result
 
 
 @dataclass(frozen=True, slots=True)
@@ -137,12 +140,13 @@ def _holding_stop_words(view: View, wanted: set[str]) -> Rows:
     if len(wanted) > _MOST_TERMS:
         return np.empty(0, np.intp)
     holds_all = " AND text LIKE ?" * len(wanted)
-    events = view.db.execute(
+    cursor = view.db.execute(
         f"SELECT id FROM events WHERE id BETWEEN ? AND ?{holds_all} ORDER BY id DESC LIMIT {_EVENTS_READ}",
         (first, namespace.last_id, *(f"%{word}%" for word in wanted)),
-    ).fetchall()
-    view.load(event_id for (event_id,) in events)
-    rows = [row for (event_id,) in events for row in view.rows_of_event(event_id)][:_EVENTS_READ]
+    )
+    events = [event_id for (event_id,) in cursor]
+    view.load(events)
+    rows = [row for event_id in events for row in view.rows_of_event(event_id)][:_EVENTS_READ]
     return np.array(sorted(row for row in rows if wanted.issubset(words(view.text(row)))), np.intp)
 
 

@@ -51,7 +51,8 @@ class Subjects:
 
         def beside(rows: Rows) -> Scores:
             padded, before = np.append(on_topic, 0), view.layout.previous[rows]
-            return padded[before] * view.layout.has(before, Trait.ASKS)
+            borrowed: Scores = padded[before] * view.layout.has(before, Trait.ASKS)
+            return borrowed
 
         state.signals["subjects.about"] = about.__getitem__
         state.signals["subjects.on_topic"] = on_topic.__getitem__

@@ -17,7 +17,7 @@ _LINE_OVERHEAD = 16
 _MISSES_BEFORE_GIVING_UP = 12
 _LOADED_TOGETHER = 32
 _SHORTEST_CUT = 20
-_WORD_END = re.compile(r"\S(?=\s)|[^\x00-\u2e7f]")
+_WORD = re.compile(r"[^\s\u2e80-\U0010ffff]{1,40}|\S")
 
 
 class _Choice(NamedTuple):
@@ -68,7 +68,8 @@ class PlainPacking:
     name: str = "packing"
 
     def __call__(self, state: RecallState) -> None:
-        request, chosen = state.request, []
+        request = state.request
+        chosen: list[_Choice] = []
         for choice in _choices(state, state.ranked()):
             text = f"{state.text}\n{body(choice.excerpt)}" if chosen else body(choice.excerpt)
             if request.count_tokens(text) > request.budget:
@@ -129,7 +130,7 @@ def _choices(state: RecallState, candidates: list[Candidate]) -> Iterator[_Choic
 def _cut(state: RecallState, whole: Excerpt, fits: Callable[[Excerpt], bool], alone: bool) -> Excerpt | None:
     """The best sentences of a passage that does not fit or, rather than an empty capsule, part of one."""
     parts = [whole._replace(start=whole.start + a, end=whole.start + b) for a, b in sentences(whole.text)]
-    matches = [math.fsum(state.terms.get(term, 0.0) for term in set(terms(part.text))) for part in parts]
+    matches = [_match(state, part.text) for part in parts]
     first = matches.index(max(matches))
     best = parts[first]
     if fits(best):
@@ -137,10 +138,25 @@ def _cut(state: RecallState, whole: Excerpt, fits: Callable[[Excerpt], bool], al
             wider = best._replace(start=min(best.start, part.start), end=max(best.end, part.end))
             best = wider if fits(wider) else best
         return best if alone or len(best.text) >= _SHORTEST_CUT else None
-    if not alone:
-        return None
-    ends = [match.end() for match in _WORD_END.finditer(best.text) if match.end() >= _SHORTEST_CUT]
-    return next(filter(fits, (best._replace(end=best.start + end) for end in reversed(ends))), None)
+    return _around_match(state, best, fits) if alone else None
+
+
+def _around_match(state: RecallState, sentence: Excerpt, fits: Callable[[Excerpt], bool]) -> Excerpt | None:
+    """As many words as fit on both sides of the sentence's most telling word."""
+    pieces = list(_WORD.finditer(sentence.event.text, sentence.start, sentence.end))
+    matches = [_match(state, piece[0]) for piece in pieces]
+    centre = matches.index(max(matches))
+    best = None
+    for reach in range(len(pieces)):
+        start, end = pieces[max(0, centre - reach)].start(), pieces[: centre + reach + 1][-1].end()
+        if not fits(wider := sentence._replace(start=start, end=end)):
+            break
+        best = wider
+    return best if best and len(best.text) >= _SHORTEST_CUT else None
+
+
+def _match(state: RecallState, text: str) -> float:
+    return math.fsum(state.terms.get(term, 0.0) for term in set(terms(text)))
 
 
 def _merge(chosen: list[_Choice]) -> list[_Choice]:

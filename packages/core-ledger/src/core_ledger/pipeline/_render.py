@@ -15,7 +15,8 @@ from core_ledger._times import DAY, to_datetime
 _SPEAKER_CHARACTERS = 32
 _BREAKS = "\n\r\x85\u2028\u2029"
 # Control and direction characters can redraw a terminal or reorder a line, so they are shown as U+FFFD.
-_CONTROLS = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x84\x86-\x9f\u202a-\u202e\u2066-\u2069]|\r(?!\n)")
+_CONTROLS = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x84\x86-\x9f\u202a-\u202e\u2066-\u2069]")
+_LONE_RETURN = re.compile(r"\r(?!\n)")
 _INVISIBLE = "\u00ad\u200b-\u200f\u2060-\u2064\ufeff"
 _BLANK = f"(?:[^\\S{_BREAKS}]|[{_INVISIBLE}])"
 _LOOKS_STRUCTURAL = re.compile(
@@ -46,7 +47,7 @@ class Excerpt(NamedTuple):
 
 def escape(text: str) -> str:
     """Put a backslash before anything that reads as a header or a mark. Other text is left as it is."""
-    shown = _CONTROLS.sub("\ufffd", text)
+    shown = _CONTROLS.sub("\ufffd", _LONE_RETURN.sub("\n", text) if "\r" in text else text)
     if "[" in shown or "#" in shown or not shown.isascii():
         return _LOOKS_STRUCTURAL.sub(r"\g<0>\\", shown)
     return shown
