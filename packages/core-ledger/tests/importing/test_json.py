@@ -135,3 +135,15 @@ def test_the_size_of_the_window_changes_nothing(tmp_path_factory, texts, window,
         import_files(ledger, path)
         stored = [(event.text, event.session, event.metadata["n"]) for event in ledger.events("default")]
     assert stored == [(text, "c" if wrapped else None, -1.25e-7) for text in texts]
+
+
+def test_words_in_blocks_of_any_type_are_kept_but_reasoning_is_not(load):
+    formatted = [
+        "Please ",
+        {"type": "bold", "text": "do not"},
+        " pay ",
+        {"type": "link", "text": "a.example"},
+    ]
+    spoken = [{"type": "reasoning", "text": "Hm."}, {"type": "voice_note", "text": "Call me."}]
+    load("a.json", [{"from": "Bo", "text": formatted}, {"from": "Al", "text": spoken}])
+    assert load.texts == ["Please do not pay a.example", "Call me."]

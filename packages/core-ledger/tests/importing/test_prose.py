@@ -1,3 +1,6 @@
+import pytest
+
+from core_ledger.importing import import_files
 from core_ledger.importing._prose import MAX_PARAGRAPH_CHARS
 
 NOTES = """\
@@ -63,3 +66,31 @@ def test_an_empty_file_is_noted(load):
     summary = load("a.txt", "")
     assert (summary.stored, summary.refused) == (0, 0)
     assert summary.notes[0].endswith("holds no records")
+
+
+@pytest.mark.parametrize(
+    "day", ["March 3, 2024", "Sunday 3rd of March 2024", "3 mar. 2024", "Mar 3rd 2024", "2024_03_03"]
+)
+def test_a_date_may_be_written_as_in_a_diary(load, day):
+    load("a.md", f"## {day}\n\nOne.\n")
+    load("b.md", f"---\ndate: {day}\n---\nTwo.\n")
+    load(f"{day}.md", "Three.\n")
+    assert load.times == ["2024-03-03T00:00:00"] * 3
+
+
+@pytest.mark.parametrize("title", ["March 2024", "Grammar 3, 2024", "31 February 2024", "03/04/2024"])
+def test_a_heading_that_names_no_one_day_dates_nothing(load, title):
+    load("2020-01-01.md", f"# {title}\nWords.\n")
+    assert load.times == ["2020-01-01T00:00:00"]
+
+
+def test_files_of_one_name_in_different_folders_each_keep_a_shared_paragraph(load):
+    paths = ["alpha/docs/status.md", "beta/docs/status.md", "gamma/docs/status.md"]
+    notes = load.folder / "notes"
+    for path in paths:
+        (notes / path).parent.mkdir(parents=True)
+        (notes / path).write_text("Approved.\n")
+    import_files(load.ledger, notes)
+    for again in (notes, load.folder, notes / "gamma", notes / paths[1]):
+        assert import_files(load.ledger, again).stored == 0
+    assert [event.session for event in load.events] == paths

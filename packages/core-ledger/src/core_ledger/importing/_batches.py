@@ -28,6 +28,8 @@ class IdKind(Enum):
     """Another file has the same numbering, or the message was edited: it gets a suffix."""
     DERIVED = auto()
     """The id stands for the content, so only spacing or metadata can differ: it is already stored."""
+    PARAGRAPH = auto()
+    """As DERIVED, unless the holder is from a file of the same name in another folder: it gets a suffix."""
 
 
 class Pending(NamedTuple):
@@ -114,6 +116,13 @@ class Batches:
                 if taken and pending.kind is IdKind.LOCAL and not _same_message(event, taken):
                     event["source_id"] += "~" + fingerprint(*_identity(event, event)).hex()[:10]
                     taken = holder(event["source_id"])
+                if pending.kind is IdKind.PARAGRAPH:
+                    path = _path(event)
+                    for folder in reversed(path[:-1]):
+                        if not taken or _same_file(path, _path(taken)):
+                            break
+                        event["source_id"] += "~" + fingerprint(folder).hex()[:6]
+                        taken = holder(event["source_id"])
                 if taken:
                     self._account.skip(ALREADY_STORED)
                     continue
@@ -123,7 +132,16 @@ class Batches:
 
 def _fields(ledger: Ledger, namespace: str, source_id: str) -> dict[str, Any]:
     event = ledger.expand(namespace, source_id)
-    return {"text": event.text, "speaker": event.speaker, "occurred_at": event.occurred_at}
+    return {key: getattr(event, key) for key in ("text", "speaker", "session", "occurred_at")}
+
+
+def _path(event: dict[str, Any]) -> list[str]:
+    return str(event["session"]).casefold().split("/")
+
+
+def _same_file(one: list[str], other: list[str]) -> bool:
+    """A path starts at whichever folder was imported, so only the ends can be compared."""
+    return all(a == b for a, b in zip(reversed(one), reversed(other), strict=False))
 
 
 def _identity(event: dict[str, Any], offered: dict[str, Any]) -> tuple[object, ...]:

@@ -29,7 +29,12 @@ CHOOSABLE = ("text", "speaker", "session", "time", "id")
 
 _NO_VALUE = {"", "n/a", "#n/a", "na", "nan", "nat", "null", "none", "-"}
 _CLOCK = re.compile(r"\d{1,2}[:.]\d\d(?!\.\d{4})")
-_TEXT_BLOCKS = (None, "text", "input_text", "output_text", "audio_transcription")
+_UNSPOKEN_BLOCK = re.compile("think|thought|reason|summary|tool|function|image")
+# Messengers cut one sentence into pieces wherever its formatting changes.
+_INLINE_BLOCK = re.compile(
+    "plain|bold|italic|underline|strikethrough|spoiler|code|pre|blockquote|(text_)?link|mention(_name)?"
+    "|hashtag|cashtag|email|phone|bank_card|bot_command|custom_emoji"
+)
 
 
 @dataclass(frozen=True)
@@ -93,7 +98,7 @@ def label(value: object, part: str) -> str | None:
 
 
 def text_of(content: object) -> str:
-    """The words of a message whose content is a string or a list of blocks. Other blocks have none."""
+    """The words of a message whose content is a string or a list of blocks, less reasoning and tool use."""
     if content is None or isinstance(content, str):
         return content or ""
     if isinstance(content, int | float) and not isinstance(content, bool):
@@ -104,11 +109,17 @@ def text_of(content: object) -> str:
         content = [content]
     if not isinstance(content, list):
         raise UnreadableError(f"the text is {excerpt(content)}; give a string or a list of text blocks")
+    if any(_INLINE_BLOCK.fullmatch(_block_type(block)) for block in content):
+        return "".join(map(_block_text, content))
     return "\n\n".join(words for block in content if (words := _block_text(block)).strip())
 
 
+def _block_type(block: object) -> str:
+    return str(block.get("type", block.get("content_type"))).lower() if isinstance(block, dict) else ""
+
+
 def _block_text(block: object) -> str:
-    if isinstance(block, dict) and block.get("type", block.get("content_type")) in _TEXT_BLOCKS:
+    if isinstance(block, dict) and not _UNSPOKEN_BLOCK.search(_block_type(block)):
         block = None if block.get("thought") else block.get("text")
     return block if isinstance(block, str) else ""
 

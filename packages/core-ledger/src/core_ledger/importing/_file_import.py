@@ -109,7 +109,6 @@ class FileImport:
         return _SURROGATE.sub("\ufffd", text)
 
     def _add(self, source_id: str, message: Message) -> None:
-        kind = IdKind.GIVEN if message.source_id else IdKind.LOCAL if message.local_id else IdKind.DERIVED
         event = {
             "source_id": source_id,
             "text": message.text,
@@ -122,7 +121,9 @@ class FileImport:
         if message.claims:
             event["claims"] = message.claims
         self._batches.add(
-            message.namespace or DEFAULT_NAMESPACE, Pending(message.place, kind, event), _size(event)
+            message.namespace or DEFAULT_NAMESPACE,
+            Pending(message.place, _id_kind(message), event),
+            _size(event),
         )
 
     def _restore(self, entry: Exported) -> None:
@@ -147,6 +148,14 @@ class FileImport:
 
     def _refuse(self, place: str, reason: str) -> None:
         self._account.refuse(Refusal(self._file, place, reason))
+
+
+def _id_kind(message: Message) -> IdKind:
+    if message.source_id:
+        return IdKind.GIVEN
+    if message.local_id:
+        return IdKind.LOCAL
+    return IdKind.PARAGRAPH if message.scope and not message.speaker else IdKind.DERIVED
 
 
 def _size(event: dict[str, object]) -> int:

@@ -15,8 +15,20 @@ MAX_PARAGRAPH_CHARS = 16_000
 _HEADING = re.compile(r" {0,3}(#{1,6})\s+(.*)")
 _FENCE = re.compile(r" {0,3}(`{3,}(?!.*`)|~{3,})")
 _RULE = re.compile(r"[\s*_=-]*")
-_DAY = re.compile(r"(?<!\d)\d{4}-\d\d-\d\d(?!\d)")
-_FRONT_MATTER_DAY = re.compile(r"^(?:date|created):\s*[\"']?(\d{4}-\d\d-\d\d)", re.MULTILINE | re.IGNORECASE)
+_MONTH_NAMES = "january february march april may june july august september october november december"
+_MONTHS = _MONTH_NAMES.split()
+_MONTH = "(?<![a-z])(?P<month>" + "|".join(f"{name}|{name[:3]}" for name in _MONTHS) + r"|sept)\.?"
+_DAY_OF_MONTH = r"(?<!\d)(?P<day>\d\d?)(?:st|nd|rd|th)?"
+_YEAR = r"(?P<year>(?:19|20)\d\d)(?!\d)"
+_DAYS = [
+    re.compile(pattern, re.IGNORECASE | re.ASCII)
+    for pattern in (
+        r"(?<!\d)(?P<year>\d{4})([-_/])(?P<month>\d\d)\2(?P<day>\d\d)(?!\d)",
+        f"{_DAY_OF_MONTH} (?:of )?{_MONTH},? {_YEAR}",
+        f"{_MONTH} {_DAY_OF_MONTH},? {_YEAR}",
+    )
+]
+_FRONT_MATTER_DAY = re.compile(r"^(?:date|created):(.*)", re.MULTILINE | re.IGNORECASE)
 
 
 def read_prose(text: Text) -> Iterator[Entry]:
@@ -25,17 +37,17 @@ def read_prose(text: Text) -> Iterator[Entry]:
     name = unicodedata.normalize("NFC", path.as_posix()).encode(errors="replace").decode()
     scope = unicodedata.normalize("NFC", path.name).casefold()
     day = _day(path.name)
-    outline: list[tuple[int, str]] = []
+    outline: list[tuple[int, str, str | None]] = []
     with text.open() as stream:
         for number, lines, headings in _paragraphs(bounded_lines(stream)):
             body = "\n".join(lines).strip("\n")
             if number == 1 and lines[0] == "---" and (stated := _FRONT_MATTER_DAY.search(body)):
                 day = _day(stated[1]) or day
             for level, title in headings:
-                outline = [*(above for above in outline if above[0] < level), (level, title)]
+                outline = [*(above for above in outline if above[0] < level), (level, title, _day(title))]
             if _RULE.fullmatch(body):
                 continue
-            time = next(filter(None, (_day(title) for _, title in reversed(outline))), day)
+            time = next(filter(None, (dated for _, _, dated in reversed(outline))), day)
             metadata = {"heading": outline[-1][1][:200]} if outline else {}
             yield Message(f"line {number}", body, session=name, scope=scope, time=time, metadata=metadata)
 
@@ -83,8 +95,12 @@ def _pieces(lines: Iterable[str]) -> Iterator[tuple[int, str]]:
 
 
 def _day(text: str) -> str | None:
-    found = _DAY.search(text)
+    found = next(filter(None, (pattern.search(text) for pattern in _DAYS)), None)
+    if found is None:
+        return None
+    month = found["month"].lower()
+    number = int(month) if month.isdigit() else [name[:3] for name in _MONTHS].index(month[:3]) + 1
     try:
-        return date.fromisoformat(found[0]).isoformat() if found else None
+        return date(int(found["year"]), number, int(found["day"])).isoformat()
     except ValueError:
         return None
