@@ -1,17 +1,19 @@
 """A ledger's namespace as MCP tools. Needs the `mcp` extra."""
 
 import hashlib
+import inspect
+import re
 import threading
 from collections import OrderedDict
-from collections.abc import Callable
-from functools import wraps
+from collections.abc import Callable, Mapping
+from functools import partial, wraps
 from importlib.metadata import version
-from typing import Annotated, ParamSpec
+from typing import Annotated, Any, ParamSpec
 
-from mcp.server.mcpserver import MCPServer
-from mcp.server.mcpserver.exceptions import ToolError
-from mcp.types import ToolAnnotations
-from pydantic import BaseModel, ConfigDict, Field
+from mcp.server.mcpserver import Context, MCPServer
+from mcp.server.mcpserver.exceptions import ToolError, UnexpectedToolError
+from mcp.types import CallToolResult, InputRequiredResult, ToolAnnotations
+from pydantic import BaseModel, ConfigDict, Field, field_validator
 
 from core_ledger import Capsule, ClaimRecord, InvalidInputError, Ledger, LedgerError, NotFoundError
 from core_ledger._events import check_name
@@ -32,6 +34,7 @@ _LONGEST_ID = 48
 _LONGEST_LABEL = 100
 _SHORT_IDS_KEPT = 20_000
 _ROOM_FOR_NOTICE = 80
+_LIKE_A_FOOTER = re.compile(r"(?=Support: (?:supported|partial|none)\. Sources:)")
 
 
 def create_server(
@@ -41,17 +44,52 @@ def create_server(
     if max_tokens < _SMALLEST_BOUND:
         raise InvalidInputError(f"max_tokens must be at least {_SMALLEST_BOUND}")
     tools = _Tools(ledger, check_name(namespace, "namespace"), 4 * max_tokens)
-    server: MCPServer = MCPServer(
-        "core-ledger", instructions=_INSTRUCTIONS, version=version("core-lanes-ledger"), log_level="WARNING"
-    )
+    server = _Server(4 * max_tokens)
     reading: list[Callable[..., str]] = [tools.recall, tools.expand, tools.claims]
     writing: list[Callable[..., str]] = [] if read_only else [tools.remember, tools.forget]
     for tool in reading + writing:
         hints = ToolAnnotations(
             read_only_hint=tool in reading, destructive_hint=tool == tools.forget, open_world_hint=False
         )
-        server.add_tool(_bounded(tool, 4 * max_tokens), annotations=hints, structured_output=False)
+        server.offer(tool, hints)
     return server
+
+
+class _Server(MCPServer):
+    """Left alone, the SDK drops arguments that it does not know, and reports bad ones at any length."""
+
+    def __init__(self, characters: int) -> None:
+        release = version("core-lanes-ledger")
+        super().__init__("core-ledger", instructions=_INSTRUCTIONS, version=release, log_level="WARNING")
+        self._characters = characters
+        self._parameters: dict[str, Mapping[str, inspect.Parameter]] = {}
+
+    def offer(self, tool: Callable[..., str], hints: ToolAnnotations) -> None:
+        self._parameters[tool.__name__] = inspect.signature(tool).parameters
+        self.add_tool(_bounded(tool, self._characters), annotations=hints, structured_output=False)
+
+    async def call_tool(
+        self, name: str, arguments: dict[str, Any], context: Context[Any, Any] | None = None
+    ) -> CallToolResult | InputRequiredResult:
+        try:
+            return await super().call_tool(name, self._checked(name, arguments), context)
+        except UnexpectedToolError:
+            raise
+        except ToolError as error:
+            raise ToolError(_cut(str(error), self._characters)) from error.__cause__
+
+    def _checked(self, name: str, arguments: dict[str, Any]) -> dict[str, Any]:
+        known = self._parameters.get(name)
+        if known is None:
+            return arguments
+        if unknown := [key for key in arguments if key not in known]:
+            raise ToolError(f"Nothing was done: {name} takes {', '.join(known)}; not {', '.join(unknown)}")
+        # Models often fill in an option that they do not need with "" or null.
+        return {
+            key: value
+            for key, value in arguments.items()
+            if value not in ("", None) or known[key].default is inspect.Parameter.empty
+        }
 
 
 class _Claim(BaseModel):
@@ -64,8 +102,14 @@ class _Claim(BaseModel):
     value: str | int | float | bool
     valid_from: _Time = None
     valid_to: _Time = None
+    confidence: float = 1.0
     many: bool = Field(False, description="Values of this predicate accumulate rather than supersede")
     retract: bool = Field(False, description="Withdraw this value: it was never true")
+
+    @field_validator("valid_from", "valid_to")
+    @classmethod
+    def _empty_is_absent(cls, time: str | None) -> str | None:
+        return time or None
 
 
 class _Tools:
@@ -85,6 +129,8 @@ class _Tools:
         claims: list[_Claim] | None = None,
     ) -> str:
         """Store something worth keeping, in the speaker's own words. Returns its source id."""
+        if not text.strip():
+            raise InvalidInputError("there is no text to remember")
         stored = self._ledger.remember(
             self._namespace,
             text,
@@ -109,23 +155,27 @@ class _Tools:
         With as_of, ask what was true at that time.
         """
         limit = min(4 * budget, self._characters)
+        recall = partial(
+            self._ledger.recall, self._namespace, query, as_of=as_of, speaker=speaker, session=session
+        )
         room = limit * 7 // 8
         while room >= 4:
-            capsule = self._ledger.recall(
-                self._namespace, query, budget=room // 4, as_of=as_of, speaker=speaker, session=session
-            )
+            capsule = recall(budget=room // 4)
             if not capsule.items:
                 break
             answer = self._with_sources(capsule)
             if len(answer) <= limit:
                 return answer
             room = min(room - 4, len(capsule.text) * limit // len(answer) - 4)
-        return "Nothing found." if limit >= 16 else ""
+        squeezed = limit < self._characters and recall(budget=self._characters // 4).items
+        notice = "Raise the budget." if squeezed else "Nothing found."
+        return notice if len(notice) <= limit else ""
 
     def _with_sources(self, capsule: Capsule) -> str:
         marks = sorted({(item.mark, self._ids.shorten(item.source_id)) for item in capsule.items})
         sources = " ".join(f"[{mark}] {source_id}" for mark, source_id in marks)
-        return f"{capsule.text}\n\nSupport: {capsule.support}. Sources: {sources}"
+        quoted = _LIKE_A_FOOTER.sub(r"\\", capsule.text)
+        return f"{quoted}\n\nSupport: {capsule.support}. Sources: {sources}"
 
     def expand(self, source_id: str, offset: _Offset = 0) -> str:
         """Read the whole of one stored item. A long one comes in parts."""
@@ -150,6 +200,8 @@ class _Tools:
     ) -> str:
         """List the structured facts in force now, or at as_of, as JSON lines. history adds former ones."""
         found = self._ledger.claims(self._namespace, subject, predicate, as_of=as_of, history=history)
+        if found and offset >= len(found):
+            raise InvalidInputError(f"offset must be under {len(found)}, the number of claims that match")
         lines: list[str] = []
         room = self._characters - _ROOM_FOR_NOTICE
         for position, claim in enumerate(found[offset:], offset):
@@ -212,7 +264,7 @@ def _bounded(tool: Callable[_P, str], characters: int) -> Callable[_P, str]:
         try:
             return _cut(tool(*args, **kwargs), characters)
         except LedgerError as error:
-            raise ToolError(_cut(str(error), characters - _ROOM_FOR_NOTICE)) from error
+            raise ToolError(str(error)) from error
 
     return call
 

@@ -181,3 +181,9 @@ def test_every_command_and_option_is_documented(command):
         for parameter in command.params
         if parameter.opts[0].startswith("--") and parameter.opts[0] not in section
     ] == []
+
+
+def test_text_that_starts_with_a_dash_gets_the_remedy(run):
+    assert "after a lone --" in run("remember", "m.db", "- buy milk", status=2).stderr
+    run("remember", "m.db", "--", "- buy milk")
+    assert "- buy milk" in run("recall", "m.db", "--", "-milk").stdout

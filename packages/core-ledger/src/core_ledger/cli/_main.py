@@ -11,6 +11,7 @@ from core_ledger.cli import _reading, _upkeep, _writing
 from core_ledger.cli._terminal import warn
 
 _BAD_INPUT = (InvalidInputError, NotFoundError, FormatError, ConflictError)
+_TAKE_TEXT = ("remember", "recall")
 
 
 class _Commands(click.Group):
@@ -19,6 +20,11 @@ class _Commands(click.Group):
             sys.stdout.reconfigure(errors="backslashreplace")
         try:
             return super().invoke(ctx)
+        except click.NoSuchOption as error:
+            if ctx.invoked_subcommand in _TAKE_TEXT and not error.possibilities:
+                remedy = "Text that starts with a dash goes last, after a lone --."
+                raise click.UsageError(f"{error.message} {remedy}", error.ctx) from None
+            raise
         except LedgerError as error:
             warn(f"Error: {error}")
             ctx.exit(2 if isinstance(error, _BAD_INPUT) else 1)
