@@ -195,6 +195,23 @@ def test_a_likely_answer_is_not_withheld(text, speaker, claims, query):
         assert text in ledger.recall("n", query).text
 
 
+@pytest.mark.parametrize(
+    ("said", "query"),
+    [
+        ("Oh, we live in Austin now.", "Where do I live?"),
+        ("I take lisinopril daily.", "What medication am I on?"),
+        ("Rent in Denver is steep.", "Is Denver expensive?"),
+    ],
+)
+def test_in_the_askers_own_chat_the_text_is_always_searched(said, query):
+    with Ledger.open(":memory:") as ledger:
+        ledger.remember(
+            "n", "I live in Denver.", speaker="user", claims=[Claim("user", "lives_in", "Denver")]
+        )
+        ledger.remember("n", said, speaker="user")
+        assert said in ledger.recall("n", query).text
+
+
 def test_time_can_be_switched_off(story):
     pipeline = Pipeline.default().replace("entities", Entities(by_time=False)).without("validity")
     assert shown(story, "Where does Ana live?", pipeline=pipeline) == {"porto": None, "lisbon": None}

@@ -5,13 +5,13 @@ from dataclasses import replace
 from functools import cached_property
 from itertools import islice, takewhile
 
-from core_ledger._claims.index import statement
+from core_ledger._claims.index import SUBJECT, statement
 from core_ledger._claims.keys import value_key
 from core_ledger._claims.knowledge import Knowledge
 from core_ledger._claims.timeline import Fact
 from core_ledger._index.layout import Rows
 from core_ledger._reasoning.affinity import RELATED_WORD, TELLING, Affinities
-from core_ledger._reasoning.mentions import Mention, find_mentions
+from core_ledger._reasoning.mentions import SELF_NAMES, Mention, find_mentions
 from core_ledger._reasoning.paths import Path, Walker
 from core_ledger._reasoning.question import read_asking
 from core_ledger._reasoning.timing import Timing
@@ -70,6 +70,12 @@ class Inquiry:
     def density(self) -> float:
         """Claims for each event: how far the claims can be taken for all that is known."""
         return sum(p.claims for p in self.knowledge.predicates.values()) / self._view.namespace.events
+
+    @cached_property
+    def is_own_chat(self) -> bool:
+        """Whether claims speak of the asker. People say much of themselves that no claim records."""
+        openings = self.knowledge.name_openings(SELF_NAMES)
+        return any(openings.get((SUBJECT, name)) for name in SELF_NAMES)
 
     @property
     def is_main_record(self) -> bool:

@@ -15,7 +15,7 @@ from core_ledger._reasoning.tokens import (
 )
 
 _MAX_NAMESAKES = 4
-_SELF_NAMES = ("user", "the user", "me", "i", "self")
+SELF_NAMES = ("user", "the user", "me", "i", "self")
 
 
 class Mention(NamedTuple):
@@ -98,7 +98,7 @@ def find_mentions(knowledge: Knowledge, tokens: Sequence[Token]) -> list[Mention
         position = last + 1
     if is_first_person(tokens):
         place = next(position for position, token in enumerate(tokens) if token.word in FIRST_PERSON)
-        selves = (knowledge.canonical(name) for name in _SELF_NAMES)
+        selves = (knowledge.canonical(name) for name in SELF_NAMES)
         if name := next(filter(knowledge.predicates_of, selves), ""):
             mentions.append(Mention(name, place, place, True))
     return mentions

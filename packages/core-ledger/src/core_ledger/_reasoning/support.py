@@ -41,7 +41,7 @@ def _reach_verdict(state: RecallState, inquiry: Inquiry, text: TextEvidence) -> 
 
 def _can_rule_out(state: RecallState, inquiry: Inquiry) -> bool:
     """Whether the lack of a claim, and of the question's words, means that there is no answer."""
-    if inquiry.density < _CLAIMS_TO_RULE_OUT or not inquiry.is_question:
+    if inquiry.density < _CLAIMS_TO_RULE_OUT or not inquiry.is_question or inquiry.is_own_chat:
         return False
     # An embedder can match words that the lexicon does not know.
     return state.dense is None or any(lexicon().concepts(word.term) for word in inquiry.walker.asking.words)
@@ -69,7 +69,9 @@ class Shortcut:
 
 
 def _remarks_to_add(inquiry: Inquiry, text: TextEvidence) -> list[int] | None:
-    """None when there are so many that the text channels should choose among them."""
+    """None when the text channels should look for them."""
+    if inquiry.is_own_chat:
+        return None
     if text.remarks is None or (len(text.remarks) > FEW_REMARKS and not inquiry.is_main_record):
         return None
     return text.remarks[-FEW_REMARKS:]
