@@ -62,7 +62,8 @@ class Matches:
         return self.steps[:, rows] / _STEPS
 
     def strength_of(self, position: int, rows: Rows) -> Scores:
-        return self.steps[position, rows] / _STEPS
+        strength: Scores = self.steps[position, rows] / _STEPS
+        return strength
 
 
 def scaled(values: Scores) -> Scores:
