@@ -212,6 +212,32 @@ def test_in_the_askers_own_chat_the_text_is_always_searched(said, query):
         assert said in ledger.recall("n", query).text
 
 
+@pytest.mark.parametrize(
+    ("said", "query"),
+    [
+        ("Oh, we live in Austin now.", "Where does Dana live?"),
+        ("Zoe's school is Maple Elementary.", "Where does Dana's daughter go to school?"),
+        ("Rent in Denver is steep.", "Is Denver expensive?"),
+    ],
+)
+def test_claims_do_not_hide_what_a_named_speaker_adds(said, query):
+    with Ledger.open(":memory:") as ledger:
+        ledger.remember(
+            "n", "I live in Denver.", speaker="Dana", claims=[Claim("Dana", "lives_in", "Denver")]
+        )
+        ledger.remember("n", "Zoe is my girl.", speaker="Dana", claims=[Claim("Dana", "daughter", "Zoe")])
+        ledger.remember("n", said, speaker="Dana")
+        assert said in ledger.recall("n", query).text
+
+
+def test_where_every_event_has_claims_the_asker_is_like_anyone_else():
+    with Ledger.open(":memory:") as ledger:
+        ledger.remember("n", "I live in Denver.", claims=[Claim("user", "lives_in", "Denver")])
+        ledger.remember("n", "I work at Acme.", claims=[Claim("user", "works_at", "Acme")])
+        assert [item.text for item in ledger.recall("n", "Where do I live?").items] == ["I live in Denver."]
+        assert ledger.recall("n", "What is my blood type?").support == "none"
+
+
 def test_time_can_be_switched_off(story):
     pipeline = Pipeline.default().replace("entities", Entities(by_time=False)).without("validity")
     assert shown(story, "Where does Ana live?", pipeline=pipeline) == {"porto": None, "lisbon": None}

@@ -1,6 +1,6 @@
 """What the claim stages of one recall work out and share."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import cached_property
 from itertools import islice, takewhile
@@ -24,6 +24,7 @@ from core_ledger.pipeline._state import RecallState
 _ENDINGS = frozenset(terms("leave quit stop end resign sell drop lose finish retire depart"))
 _MAX_MENTIONS = 8
 _CLAIMS_AS_MAIN_RECORD = 0.25
+_SAMPLED_PASSAGES = 64
 _MAX_SPELLS = 8
 _CLOSE_SECOND = 0.75
 _CLOSE_AND_AS_LONG = 0.6
@@ -73,9 +74,17 @@ class Inquiry:
 
     @cached_property
     def is_own_chat(self) -> bool:
-        """Whether claims speak of the asker. People say much of themselves that no claim records."""
+        """Whether claims speak of the asker, in a namespace that also holds what no claim records."""
         openings = self.knowledge.name_openings(SELF_NAMES)
-        return any(openings.get((SUBJECT, name)) for name in SELF_NAMES)
+        if not any(openings.get((SUBJECT, name)) for name in SELF_NAMES):
+            return False
+        return self.density < 1 or self.any_without_claims(range(len(self._view.layout)))
+
+    def any_without_claims(self, rows: Sequence[int]) -> bool:
+        """Whether any of the latest of these passages is from an event that carries no claim."""
+        event_ids = [self._view.event_id(row) for row in rows[-_SAMPLED_PASSAGES:]]
+        self._view.load(event_ids)
+        return not all(self._view.event(event_id).claims for event_id in event_ids)
 
     @property
     def is_main_record(self) -> bool:

@@ -43,6 +43,8 @@ def _can_rule_out(state: RecallState, inquiry: Inquiry) -> bool:
     """Whether the lack of a claim, and of the question's words, means that there is no answer."""
     if inquiry.density < _CLAIMS_TO_RULE_OUT or not inquiry.is_question or inquiry.is_own_chat:
         return False
+    if TextEvidence.of(state).is_about_a_discussed_value():
+        return False
     # An embedder can match words that the lexicon does not know.
     return state.dense is None or any(lexicon().concepts(word.term) for word in inquiry.walker.asking.words)
 

@@ -29,7 +29,7 @@ _READ_PASSAGES = 120
 _SENSES_OF_A_SPECIFIC_WORD = 2
 _JUDGED_CANDIDATES = 5
 _ENOUGH_OF_THE_QUESTION = 0.6
-_ONESELF = frozenset({"i", "me", "my", "mine", "myself", "our"})
+_ONESELF = frozenset({"i", "me", "my", "mine", "myself", "we", "our"})
 _ROLES = ("user", "human", "me", "assistant", "ai", "system", "tool")
 _THIRD_PERSON = frozenset({"he", "she", "his", "her", "they", "their", "it", "its"})
 
@@ -50,6 +50,13 @@ class TextEvidence:
             name[:1] if len(name) > 1 and self._inquiry.has_own_first_name(name) else name for name in names
         ]
         return rows_naming(self._state, names)
+
+    def is_about_a_discussed_value(self) -> bool:
+        """Claims say nothing of a name that is only their value, such as a town; other passages may."""
+        inquiry = self._inquiry
+        return not any(start.is_subject for start in inquiry.starts) and any(
+            inquiry.any_without_claims(self._rows_about(start.name)) for start in inquiry.starts
+        )
 
     def names_only_strangers(self) -> bool:
         """Whether the question is about someone or something that the namespace has never heard of."""
@@ -140,7 +147,14 @@ class TextEvidence:
             last = [fact for fact in paths[0].steps[-1].found.answers if fact in inquiry.shown] or answering
             return {fact.subject: fact.said_at for fact in sorted(last, key=lambda fact: -fact.said_at)}
         entities = [*(start.name for start in inquiry.starts), *(fact.subject for fact in answering)]
+        # The rest of the question may be about a person who has no claims: the school of a daughter, say.
+        entities += [fact.name for fact in answering if self._names_a_person_without_claims(fact)]
         return dict.fromkeys(entities, DAWN_OF_TIME)
+
+    def _names_a_person_without_claims(self, fact: Fact) -> bool:
+        inquiry = self._inquiry
+        is_person = any(concept.is_person for concept in inquiry.walker.affinities.concepts(fact.predicate))
+        return is_person and not inquiry.knowledge.predicates_of(inquiry.knowledge.canonical(fact.name))
 
     def _remarks_among(self, rows: list[int], entity: str) -> Iterator[int]:
         """Newest first."""
