@@ -133,13 +133,14 @@ class Ledger(ClaimMethods):
         request = Request(
             query=_clean_query(query),
             budget=_check_count(budget, "budget"),
-            count_tokens=_check_counter(count_tokens or estimate_tokens),
+            count_tokens=count_tokens or estimate_tokens,
             now=clock() if now is None else to_micros(now, "now"),
             as_of=None if as_of is None else to_micros(as_of, "as_of", end_of_day=True),
             known_at=None if known_at is None else to_micros(known_at, "known_at", end_of_day=True),
         )
         filters = Filters.checked(speaker, session, metadata, request.known_at)
         with self._database.read() as db:
+            _check_counter(request.count_tokens)
             found = _evidence.find_namespace(db, check_name(namespace, "namespace"))
             layout = self._layouts.get(db, found) if found else None
             if not layout:
@@ -285,12 +286,11 @@ def _check_count(value: object, name: str) -> int:
     return int(value)
 
 
-def _check_counter(count_tokens: Callable[[str], int]) -> Callable[[str], int]:
+def _check_counter(count_tokens: Callable[[str], int]) -> None:
     if not callable(count_tokens) or not isinstance(count_tokens(""), Real):
         raise InvalidInputError(
             "count_tokens must be a function that returns a number, such as lambda text: len(encode(text))"
         )
-    return count_tokens
 
 
 def _checked_event(namespace: str, row: Row) -> Event:
