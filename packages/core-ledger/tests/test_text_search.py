@@ -79,6 +79,17 @@ def test_the_user_comes_first_unless_the_assistant_is_asked(ledger, chat, query,
     assert ledger.recall("n", query).items[0].speaker == speaker
 
 
+@pytest.mark.parametrize("opening", ["How", "Remind me how", "I forgot, how"])
+def test_an_answer_that_only_the_assistant_gave_is_not_crowded_out(ledger, chat, opening):
+    for day in range(1, 9):
+        ledger.remember_many(
+            "n", chat(f"s{day}", f"2026-01-0{day}", f"user: The lens got wet on trip {day}.")
+        )
+    answer = "assistant: A Zenit fisheye lens weighs 310 grams."
+    ledger.remember_many("n", chat("t", "2026-02-01", "user: Any ideas?", answer))
+    assert "310 grams" in ledger.recall("n", f"{opening} much does a Zenit fisheye lens weigh?", 40).text
+
+
 @pytest.mark.parametrize(
     ("query", "session"),
     [("hike in February 2026", "feb"), ("hike on 3 April 2026", "told-later"), ("hike last month", "may")],

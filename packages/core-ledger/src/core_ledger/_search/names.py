@@ -12,6 +12,7 @@ from core_ledger._index.layout import Mask, Rows, intersect
 from core_ledger._index.traits import Trait
 from core_ledger._index.view import View
 from core_ledger._index.writer import Kind
+from core_ledger._search.roles import ASSISTANTS, favour_user
 from core_ledger._words import stem, terms, words
 from core_ledger.pipeline._state import RecallState
 
@@ -19,16 +20,10 @@ _MOST_NAMES = 8
 _SHORTEST_NICKNAME = 3
 _MOST_WORDS = 200
 _PARTICIPANT_SHARE = 0.15
-_ASSISTANTS = ("assistant", "ai", "bot", "chatbot", "model", "system", "tool")
-_ROLES = frozenset({*_ASSISTANTS, "user", "human"})
+_ROLES = frozenset({*ASSISTANTS, "user", "human"})
 _CONNECTOR = re.compile(r" (?:of|de|du|da|del|der|van|von|la|le|al|the)(?: the| la)? ")
 _CAPITALISED = r"[^\W\d_a-zß-ÿ](?:\.|[\w-]*(?:['’](?!s\b)\w+)?)"
 _CAPITALISED_RUN = re.compile(rf"\b{_CAPITALISED}(?:(?:{_CONNECTOR.pattern}| ){_CAPITALISED})*")
-_ASKS_WHAT_YOU_SAID = re.compile(
-    r"\b(?:you(?:['’]ve| have| had)?(?: \w+ly| just| once)? (?:\w+ed|said|told|gave|wrote|made|sent|drew)"
-    r"|did you|your|assistant|we (?:\w+ed|were|spoke)|(?:previous|earlier|last|our) (?:chat|conversation))\b",
-    re.IGNORECASE,
-)
 
 
 class Name(NamedTuple):
@@ -61,10 +56,7 @@ class Names:
             state.signals["names.of_themselves"] = lambda rows: (
                 anyone[rows] * layout.has(rows, Trait.FIRST_PERSON)
             )
-        assistant = view.any_of(_ASSISTANTS, Kind.SPEAKER)
-        if len(assistant) and not _ASKS_WHAT_YOU_SAID.search(state.request.query):
-            by_assistant = _mask(view, [assistant])
-            state.signals["names.user"] = lambda rows: ~by_assistant[rows] * 1.0
+        favour_user(state)
 
 
 def _mask(view: View, groups: Sequence[Rows]) -> Mask:
