@@ -72,7 +72,8 @@ def _timings(lives: Lives) -> dict[str, Timing]:
         "peak_memory_bytes": Timing(max(lives.series.get("peak_memory_bytes", ()), default=None), 1),
     }
     if "condition" in lives.series:
-        timings["versor_condition_max"] = Timing(max(lives.series["condition"]), turns)
+        # As text, since the scorecard rounds a float to six decimals.
+        timings["versor_condition_max"] = Timing(f"{max(lives.series['condition']):.1e}", turns)
     for key, name in (("turn_ms", "turn_mean_ms"), ("turn_bytes", "turn_bytes_written")):
         if means := cost[key]:
             timings |= {f"{name}.{age}": Timing(mean, cost["window"], "lower") for age, mean in means.items()}

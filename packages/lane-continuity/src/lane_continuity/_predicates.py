@@ -147,7 +147,7 @@ def _count_faults(crash: Mapping[str, Any]) -> list[str]:
 
 
 def p4_recovery(lives: Lives) -> _Verdict:
-    return _Verdict(1, "crash, recovered twice,", _recovery_faults(lives.cases["crash"]))
+    return _Verdict(1, "pair of recoveries", _recovery_faults(lives.cases["crash"]))
 
 
 def p4_commit_point(lives: Lives) -> _Verdict:
