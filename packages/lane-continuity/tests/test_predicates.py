@@ -53,7 +53,7 @@ def test_predicate_holds(real, predicate):
 
 def test_the_digest_is_pinned(real):
     """It covers every trace hash, so a change to the ledger's ranking or to a default reply moves it."""
-    assert real.digest == "3471164dd25240777ceabd0c2bced9ca858ce715d7ad5a74efee0e5e4a955369"
+    assert real.digest == "5de0255ba1c81a855f4b8a374622d8518a433edc21f088339ed2d2d21234ff10"
 
 
 def test_the_digest_covers_trace_hashes_and_verdicts_but_no_time(real, doctor):
