@@ -198,3 +198,10 @@ def test_a_stream_is_bounded_and_searched_in_little_memory(bounder, mebibytes):
     assert "4711" in found
     assert peak < 10 * 2**20
     result.path.unlink()
+
+
+def test_one_stray_byte_leaves_the_rest_readable(tmp_path):
+    bounder = Bounder(tmp_path)
+    result = bounder.bound("head", ("日本語のログ\n" * 9000 + "鍵は4711\0").encode() + b"\xe6")
+    assert "日本語のログ\n" in result.text
+    assert "鍵は4711\\x00\\xe6" in bounder.search(result.path, "鍵は")

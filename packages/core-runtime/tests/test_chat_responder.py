@@ -130,3 +130,20 @@ def test_a_failure_is_named_and_leaves_no_turn(chat, server, folder, answers, me
 def test_an_unusable_address_is_refused_at_once(url):
     with pytest.raises(InputError, match="base_url"):
         ChatResponder(url, "tiny")
+
+
+@pytest.mark.parametrize("value", [{"city": "Évora"}, ["a.txt", "b.txt"], 42, True, None])
+def test_a_tools_plain_value_reaches_the_model_as_json(chat, server, value):
+    server.answers += [call("get", ""), "Done."]
+    with chat(tools=[Tool("get", "Get it.", lambda: value)]) as runtime:
+        runtime.turn("Go.")
+    assert json.loads(server.requests[-1].body["messages"][-1]["content"]) == value
+
+
+def test_the_model_is_told_who_speaks(chat, server):
+    server.answers += ["Nice.", "Fine."]
+    with chat() as runtime:
+        runtime.turn("I keep bees.", speaker="Ana")
+        runtime.turn("What do I keep?", speaker="Bruno")
+    said = [m["content"] for m in server.requests[-1].body["messages"] if m["role"] == "user"]
+    assert said == ["Ana: I keep bees.", "Bruno: What do I keep?"]

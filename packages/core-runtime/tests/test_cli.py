@@ -79,7 +79,7 @@ def test_replay_exits_with_1_on_damage(run, folder):
 
 def test_a_difference_fails_only_a_strict_replay(run, monkeypatch):
     run("chat", typed=SCRIPT)
-    monkeypatch.setattr(_replay, "answer", lambda text, capsule: Reply("Noted."))
+    monkeypatch.setattr(_replay, "answer", lambda *given: Reply("Noted."))
     assert (run("replay").exit_code, run("replay", "--strict").exit_code) == (0, 1)
     assert "turn 2: reply" in run("replay").output
 

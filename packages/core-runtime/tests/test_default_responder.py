@@ -21,6 +21,10 @@ def test_a_pronoun_stands_for_the_last_name(runtime):
     [
         "What is my blood type?",
         "what is my blood type",
+        "what blood type",
+        "so what is my blood type",
+        "Doctor, what does my blood type mean",
+        "I wonder what my blood type is.",
         "Hi. Is my blood type B?",
         "I like tea. What is my blood type?",
     ],
@@ -59,6 +63,52 @@ def test_an_update_in_other_words_is_not_hidden(runtime):
     assert "rained" not in reply
 
 
+@pytest.mark.parametrize(
+    ("statements", "question"),
+    [
+        (("Ana lives in Porto.", "Ana likes tea.", "Ana moved to Lisbon."), "where does ana live"),
+        (
+            ("Ana lives in Porto.", "Bruno lives in Oslo.", "Yesterday Ana moved to Lisbon."),
+            "Where does she live?",
+        ),
+        (("I live in Porto.", "I moved to Lisbon."), "Where do I live?"),
+    ],
+)
+def test_an_update_is_found_however_its_subject_is_asked_for(runtime, statements, question):
+    for statement in statements:
+        runtime.turn(statement)
+    assert runtime.turn(question).reply == (
+        f'"{statements[0]}" [turn/1] Said since: "{statements[-1]}" [turn/{len(statements)}]'
+    )
+
+
+@pytest.mark.parametrize("question", ["What time is it?", "Is there any milk?"])
+def test_a_pronoun_that_stands_for_nothing_brings_no_answer(runtime, question):
+    runtime.turn("Ana lives in Porto.")
+    assert runtime.turn(question).reply == "I don't know."
+
+
+def test_a_change_in_another_matter_is_no_update(runtime):
+    runtime.turn("I am allergic to walnuts.")
+    runtime.turn("I moved to Porto.")
+    assert runtime.turn("What am I allergic to?").reply == '"I am allergic to walnuts." [turn/1]'
+
+
+@pytest.mark.parametrize(
+    ("statement", "question"),
+    [("My name is Sam.", "What is my name?"), ("I am 34 years old.", "How old am I?")],
+)
+def test_a_lone_statement_with_all_the_questions_words_is_an_answer(runtime, statement, question):
+    runtime.turn(statement)
+    assert runtime.turn(question).reply == f'"{statement}" [turn/1]'
+
+
+def test_another_speakers_words_are_attributed(runtime):
+    runtime.turn("My dog is called Rex.", speaker="Ana")
+    reply = runtime.turn("What is my dog called?", speaker="Bruno").reply
+    assert reply == '"My dog is called Rex." (said by Ana) [turn/1]'
+
+
 def test_the_latest_statement_leads(runtime):
     runtime.turn("My office is in Leeds.", at="2026-01-01")
     runtime.turn("My office is in York.", at="2026-03-01")
@@ -80,6 +130,9 @@ def test_questions(text):
         "What a day it was.",
         "Dr. Lee lives in Oslo.",
         "Had lunch.",
+        "Ana, who works at Acme, is my sister",
+        "What a day",
+        "Where I live there is no bus",
     ],
 )
 def test_statements(text):

@@ -156,3 +156,14 @@ def test_a_crash_forgets_all_or_nothing(folder, tmp_path, files_holding):
         assert replay(crashed).redacted_turns == (() if remembered else (1,))
         outcomes.append(remembered)
     assert outcomes == [True] * 3 + [False] * 5
+
+
+def test_results_that_followed_it_and_hold_its_words_go_too(runtime, folder, files_holding):
+    runtime.turn(SECRET)
+    runtime.tool_result("web", "zanzibar: an island")
+    runtime.tool_result("grep", "." * ((1 << 20) - 4) + "Zanzibar\n" + FILLER)
+    other = runtime.tool_result("cat", FILLER)
+    runtime.turn("Thanks.")
+    assert runtime.forget(1).tool_results == 2
+    assert files_holding(folder, "zanzibar") == []
+    assert other.path.exists()

@@ -184,3 +184,28 @@ def test_files_that_a_desktop_leaves_do_no_harm(copy, advance, next_turns):
     with Runtime.open(copy) as runtime:
         assert advance(runtime, 3) == next_turns
     assert all(stray.exists() for stray in strays)
+
+
+@pytest.mark.parametrize("name", ["2024", "000000000007"])
+def test_someone_elses_generations_are_never_pruned(tmp_path, name):
+    picture = tmp_path / "generations" / name / "picture.png"
+    picture.parent.mkdir(parents=True)
+    picture.write_text("precious")
+    with pytest.raises(StateDamagedError, match="another folder"):
+        Runtime.open(tmp_path)
+    assert picture.read_text() == "precious"
+    assert not (tmp_path / "current").exists()
+
+
+def test_damage_done_while_open_is_not_hidden_by_the_seal(copy):
+    with Runtime.open(copy):
+        data = (copy / "ledger.db").read_bytes()
+        (copy / "ledger.db").write_bytes(data.replace(b"moved to Porto", b"moved to Parto"))
+    with pytest.raises(StateDamagedError), Runtime.open(copy) as runtime:
+        runtime.turn("Where did Ana move?")
+
+
+def test_a_runtime_dropped_without_closing_frees_its_folder(folder):
+    Runtime.open(folder).turn("Ana moved to Porto.")
+    with Runtime.open(folder) as runtime:
+        assert runtime.turn_count == 1

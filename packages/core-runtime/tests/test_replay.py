@@ -44,7 +44,7 @@ def test_recorded_replies_need_no_responder(folder, advance):
 
 def test_a_better_responder_or_ranking_is_a_difference_and_no_damage(folder, head, monkeypatch):
     recall = Ledger.recall
-    monkeypatch.setattr(_replay, "answer", lambda text, capsule: Reply("Noted."))
+    monkeypatch.setattr(_replay, "answer", lambda *given: Reply("Noted."))
     monkeypatch.setattr(
         Ledger, "recall", lambda self, namespace, query, budget, now: recall(self, namespace, query, 0)
     )

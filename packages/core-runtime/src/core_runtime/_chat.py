@@ -1,9 +1,9 @@
 """A responder for any server that speaks the OpenAI-compatible chat API."""
 
 import json
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, cast
 
 from core_runtime._bounder import Output
 from core_runtime._checks import require_int, require_text
@@ -23,11 +23,14 @@ _RECENT_CHARACTERS = 2000
 
 @dataclass(frozen=True)
 class Tool:
-    """A function that the model may call, with the model's arguments as keywords."""
+    """A function that the model may call, with the model's arguments as keywords.
+
+    It returns what `Bounder.bound` takes, or a dict, list, number or None, which the model gets as JSON.
+    """
 
     name: str
     description: str
-    function: Callable[..., Output]
+    function: Callable[..., object]
     parameters: Mapping[str, Any] = field(default_factory=lambda: {"type": "object", "properties": {}})
     """The JSON Schema of its arguments."""
 
@@ -118,17 +121,17 @@ class ChatResponder:
         )
         messages = [{"role": "system", "content": system}]
         for exchange in prompt.dialogue:
+            said = _attributed(exchange.speaker, exchange.text[:_RECENT_CHARACTERS])
             notes = [f"[Stored tool result: {path}]" for path in exchange.stored_results]
-            messages.append(
-                {"role": "user", "content": "\n".join([*notes, exchange.text[:_RECENT_CHARACTERS]])}
-            )
+            messages.append({"role": "user", "content": "\n".join([*notes, said])})
             messages.append(
                 {"role": "assistant", "content": (exchange.reply or "[removed]")[:_RECENT_CHARACTERS]}
             )
         results = [
             f"Result of the tool {json.dumps(result.tool)}:\n{result.text}" for result in prompt.tool_results
         ]
-        return [*messages, {"role": "user", "content": "\n\n".join([*results, prompt.text])}]
+        said = _attributed(prompt.speaker, prompt.text)
+        return [*messages, {"role": "user", "content": "\n\n".join([*results, said])}]
 
     def _run(self, prompt: Prompt, name: str, arguments: str) -> str:
         """A call that goes wrong is answered with its error, so that the model can try another."""
@@ -139,12 +142,26 @@ class ChatResponder:
                 return reader(**{key: value for key, value in keywords.items() if value is not None}).text
             if name not in self._tools:
                 raise InputError(f"there is no such tool; there are {', '.join([*self._tools, *_READERS])}")
-            return prompt.tools.result(name, self._tools[name].function(**keywords), arguments=arguments).text
+            output = _as_output(self._tools[name].function(**keywords))
+            return prompt.tools.result(name, output, arguments=arguments).text
         except (StorageError, StateDamagedError):
             raise
         except Exception as error:
             known = name if name in self._tools or name in _READERS else "unknown_tool"
             return prompt.tools.result(known, f"{type(error).__name__}: {error}", arguments=arguments).text
+
+
+def _attributed(speaker: str, text: str) -> str:
+    """The capsule names its speakers, so the model must know which of them "I" is."""
+    return text if speaker == "user" else f"{speaker}: {text}"
+
+
+def _as_output(value: Any) -> Output:
+    """A tool that has done its work must not look as if it failed, or the model would run it again."""
+    streamed = hasattr(value, "read") or isinstance(value, Iterator)
+    if streamed or isinstance(value, str | bytes | bytearray | memoryview):
+        return cast(Output, value)
+    return json.dumps(value, ensure_ascii=False, default=str)
 
 
 def _parse(answer: Any) -> tuple[str, list[Message]]:

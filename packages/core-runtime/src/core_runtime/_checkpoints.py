@@ -1,6 +1,7 @@
 """Generations, and the `current` pointer whose swap is the only commit point."""
 
 import json
+import re
 import shutil
 from collections.abc import Callable
 from contextlib import suppress
@@ -12,6 +13,7 @@ from core_runtime._canonical import encode, sha256
 from core_runtime._errors import StateDamagedError, StateVersionError
 
 FORMAT = 1
+_GENERATION = re.compile(r"[0-9]{12}")
 
 CUT_POINTS = (
     "ledger_written",
@@ -33,11 +35,10 @@ def damaged(path: Path, fault: str) -> StateDamagedError:
 class Checkpoints:
     """`current` vouches for a generation's manifest, and the manifest for everything else."""
 
-    def __init__(self, folder: Path, reached: Callable[[str], object]) -> None:
+    def __init__(self, folder: Path) -> None:
         self.pointer = folder / "current"
         self._next_pointer = folder / "current.next"
         self._generations = folder / "generations"
-        self._reached = reached
         self._number = 0
 
     def load(self) -> tuple[Document, Document]:
@@ -52,13 +53,13 @@ class Checkpoints:
             generation, checksum = self._folder(pointer["generation"]), pointer["manifest"]
             if pointer["format"] < 1:
                 raise ValueError(pointer["format"])
-        except (ValueError, KeyError, TypeError, RecursionError):
+        except (ValueError, KeyError, TypeError, RecursionError, IsADirectoryError):
             raise damaged(self.pointer, "is not a checkpoint pointer") from None
         manifest = _read(generation / "manifest.json", checksum)
         self._number = pointer["generation"]
         return _read(generation / "state.json", manifest["state"]), manifest["marks"]
 
-    def commit(self, state: Document, marks: Document) -> None:
+    def commit(self, state: Document, marks: Document, reached: Callable[[str], object]) -> None:
         """Write the next generation and swap to it. All that `marks` counts must be durable already."""
         number = self._number + 1
         generation = self._folder(number)
@@ -67,25 +68,29 @@ class Checkpoints:
         _files.make_folder(self._generations)
         generation.mkdir(exist_ok=True)
         _files.write_file(generation / "state.json", [state_bytes])
-        self._reached("generation_partly_written")
+        reached("generation_partly_written")
         _files.write_file(generation / "manifest.json", [manifest])
         _files.sync_folder(generation)
         _files.sync_folder(self._generations)
         pointer = {"format": FORMAT, "generation": number, "manifest": sha256(manifest)}
         _files.write_file(self._next_pointer, [encode(pointer)])
-        self._reached("generation_written")
+        reached("generation_written")
         self._next_pointer.replace(self.pointer)
         _files.sync_folder(self.pointer.parent)
         self._number = number
-        self._reached("swapped")
+        reached("swapped")
         with suppress(OSError):  # The commit stands, and the next one prunes again.
             self.prune()
+
+    def beyond_the_first(self) -> list[Path]:
+        """What `generations` holds that an interrupted first commit cannot have left there."""
+        return [path for path in self._generations.glob("[!.]*") if path != self._folder(1)]
 
     def prune(self) -> None:
         """Remove every generation but the current one. None holds text, so this needs no fsync."""
         self._next_pointer.unlink(missing_ok=True)
         for generation in self._generations.iterdir():
-            if generation.name.isdigit() and generation != self._folder(self._number):
+            if _GENERATION.fullmatch(generation.name) and generation != self._folder(self._number):
                 shutil.rmtree(generation)
 
     def _folder(self, number: int) -> Path:
@@ -95,7 +100,7 @@ class Checkpoints:
 def _read(path: Path, checksum: str) -> Document:
     try:
         data = path.read_bytes()
-    except (FileNotFoundError, NotADirectoryError):
+    except (FileNotFoundError, NotADirectoryError, IsADirectoryError):
         raise damaged(path, "is missing") from None
     if sha256(data) != checksum:
         raise damaged(path, "differs from its checksum")

@@ -1,7 +1,7 @@
 """Recent dialogue and its referents. Both are read from the journal, which alone holds their text."""
 
 from collections import deque
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 from core_runtime._journal import Record, part
@@ -9,7 +9,8 @@ from core_runtime._words import names, words
 
 RECENT_TURNS = 8
 _MAX_REFERENTS = 16
-_PRONOUNS = {"he", "him", "his", "she", "her", "hers", "they", "them", "their", "it", "its", "there"}
+_PRONOUNS = {"he", "him", "his", "she", "her", "hers", "they", "them", "their"}
+"""Not "it" or "there", which often stand for nothing: "What time is it?"."""
 
 
 @dataclass(frozen=True)
@@ -56,7 +57,11 @@ class Dialogue:
         return tuple(dict.fromkeys(found))[:_MAX_REFERENTS]
 
     def query_for(self, text: str) -> str:
-        """`text`, with the likeliest referent added when it has a pronoun and names no one itself."""
-        if _PRONOUNS.isdisjoint(words(text)) or names(text):
-            return text
-        return " ".join([text, *self.referents[:1]])
+        return with_referent(text, self.referents)
+
+
+def with_referent(text: str, referents: Sequence[str]) -> str:
+    """`text`, with the likeliest referent added when it has a pronoun and names no one itself."""
+    if _PRONOUNS.isdisjoint(words(text)) or names(text):
+        return text
+    return " ".join([text, *referents[:1]])

@@ -11,16 +11,19 @@ from pathlib import Path
 CHUNK = 1 << 20
 FRAME_LINE = re.compile(r"\[(?:Output of|\.\.\. middle|Bytes \d|No m|More matches|Nothing there).*\]")
 _MAX_UTF8 = 4
+_LONGEST_WORD = 4096
 _FRAME = 160
 """Room kept for the bracketed lines around a range or a list of matches."""
 _AROUND = 120
 """Bytes shown on each side of a match."""
-_BINARY = [chr(byte) if 32 <= byte < 127 or byte in b"\n\t" else f"\\x{byte:02x}" for byte in range(256)]
+_CONTROLS = {byte: f"\\x{byte:02x}" for byte in (*range(32), 127) if byte not in b"\n\t"}
 
 
 def _show(data: bytes, binary: bool) -> str:
-    """Text loses only a character that the edge of `data` cuts in two."""
-    return "".join(_BINARY[byte] for byte in data) if binary else data.decode("utf-8", "ignore")
+    """Text loses only a character that the edge of `data` cuts in two. Binary keeps what text it has."""
+    if binary:
+        return data.decode("utf-8", "backslashreplace").translate(_CONTROLS)
+    return data.decode("utf-8", "ignore")
 
 
 def preview(path: Path, name: str, tool: str, characters: int, limit: int) -> str:
@@ -49,7 +52,7 @@ def read_range(path: Path, offset: int, length: int | None, limit: int) -> str:
         file.seek(offset)
         data = file.read(room * _MAX_UTF8)
     if path.suffix == ".bin":
-        data = data[:length][: room // len(_BINARY[0])]
+        data = data[:length][: room // len(_CONTROLS[0])]
         text = _show(data, binary=True)
     else:
         # Widen the range to whole characters, so that following `offset=` always moves on.
@@ -84,6 +87,14 @@ def matches(path: Path, query: str, offset: int = 0) -> Iterator[tuple[int, int]
                 resume = max(resume, match.end())
                 yield offset + match.start(), offset + match.end()
             offset += resume
+
+
+def passages(path: Path) -> Iterator[str]:
+    """The whole file as text, a chunk at a time. Chunks overlap, so that a word is whole in one of them."""
+    with path.open("rb") as file:
+        for offset in range(0, path.stat().st_size, CHUNK):
+            file.seek(offset)
+            yield file.read(CHUNK + _LONGEST_WORD).decode("utf-8", "replace")
 
 
 def _any_case(character: str) -> bytes:

@@ -1,41 +1,71 @@
 """The default responder. It quotes the capsule, and has no words of its own but a few fixed ones."""
 
+from collections.abc import Sequence
 from datetime import datetime
 
 from core_ledger import Capsule, CapsuleItem
 from core_ledger.pipeline import terms
+from core_runtime._dialogue import with_referent
 from core_runtime._memory import is_reply
 from core_runtime._prompt import Prompt, Reply
-from core_runtime._words import content_words, names, questions, statements
+from core_runtime._words import content_words, names, questions, statements, words
 
 _MAX_QUOTES = 3
 _MAX_RIVALS = 10
 _MAX_QUOTE_CHARACTERS = 600
+_OVERTAKEN_BY = (
+    ({"live", "lives", "living", "home", "address"}, {"moved", "relocated"}),
+    ({"work", "works", "working", "job", "employer"}, {"joined", "quit", "resigned", "retired", "hired"}),
+)
+"""Words of a question, and the words of a later statement that would change its answer."""
 
 
 def quote_capsule(prompt: Prompt, /) -> Reply:
     """Answer a question with what was stated before, citing each source, or say that nothing was."""
-    return answer(prompt.text, prompt.capsule)
+    return answer(prompt.text, prompt.speaker, prompt.referents, prompt.capsule)
 
 
-def answer(text: str, capsule: Capsule) -> Reply:
+def answer(text: str, speaker: str, referents: Sequence[str], capsule: Capsule) -> Reply:
     if not questions(text):
         return Reply("Noted.", quotes=())
     evidence = _evidence(text, capsule)
     if capsule.support == "none" or not evidence:
         return Reply("I don't know.", quotes=())
-    chosen = _answers(text, evidence)
-    lead = "" if capsule.support == "supported" else "I don't know for sure. The closest I have: "
-    reply = lead + " ".join(map(_quote, chosen))
-    # An update need not share the question's words: "Ana moved" overtakes "Ana lives".
-    named = set(names(text))
-    for item in evidence:
-        is_news = _said_at(item) > _said_at(chosen[0]) and all(item.text != other.text for other in chosen)
-        if is_news and not item.status and not named.isdisjoint(names(_stated(item))):
-            reply += f" Said since: {_quote(item)}"
-            chosen.append(item)
-            break
+    query = with_referent(text, referents)
+    chosen = _answers(query, evidence)
+    asked = content_words(query)
+    # The ledger gives common words little weight, but "My name is Sam" does answer "What is my name?".
+    is_whole = len(chosen) == 1 and bool(asked) and asked <= content_words(_stated(chosen[0]))
+    lead = "" if capsule.support == "supported" or is_whole else "I don't know for sure. The closest I have: "
+    reply = lead + " ".join(_quote(item, speaker) for item in chosen)
+    if update := _possible_update(query, chosen, evidence):
+        reply += f" Said since: {_quote(update, speaker)}"
+        chosen.append(update)
     return Reply(reply, quotes=tuple(item.source_id for item in chosen))
+
+
+def _possible_update(
+    query: str, chosen: list[CapsuleItem], evidence: list[CapsuleItem]
+) -> CapsuleItem | None:
+    """An update need not share the question's words: "Ana moved" overtakes "Ana lives"."""
+    asked, latest = set(words(query)), chosen[0]
+
+    def is_named(item: CapsuleItem) -> bool:
+        return any(name.casefold() in asked for name in names(_stated(item)))
+
+    def is_own(item: CapsuleItem) -> bool:
+        return "i" in asked and "i" in words(_stated(item)) and item.speaker == latest.speaker
+
+    news = [
+        item
+        for item in evidence
+        if not item.status and _said_at(item) > _said_at(latest) and all(item.text != c.text for c in chosen)
+    ]
+    signs = {word for topic, changing in _OVERTAKEN_BY if topic & asked for word in changing}
+    changes = [
+        item for item in news if signs & set(words(_stated(item))) and (is_named(item) or is_own(item))
+    ]
+    return max(changes, key=_said_at, default=next(filter(is_named, news), None))
 
 
 def _answers(text: str, evidence: list[CapsuleItem]) -> list[CapsuleItem]:
@@ -74,9 +104,10 @@ def _evidence(text: str, capsule: Capsule) -> list[CapsuleItem]:
     return [item for item in stated if not asked.isdisjoint(content_words(_stated(item)))]
 
 
-def _quote(item: CapsuleItem) -> str:
+def _quote(item: CapsuleItem, asker: str) -> str:
     stated = _stated(item)
     if len(stated) > _MAX_QUOTE_CHARACTERS:
         stated = stated[:_MAX_QUOTE_CHARACTERS] + "..."
     status = f" ({item.status})" if item.status else ""
-    return f'"{stated}"{status} [{item.source_id}]'
+    source = "" if item.speaker == asker else f" (said by {item.speaker})"
+    return f'"{stated}"{source}{status} [{item.source_id}]'

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from core_runtime import _excerpts
+from core_runtime._checkpoints import Document
 from core_runtime._dialogue import RECENT_TURNS
 from core_runtime._journal import Journal, Record, part
 from core_runtime._memory import source_id
@@ -14,6 +15,8 @@ _RUN = 3
 """A reply that shares this many words in a row with the forgotten turn has quoted it."""
 _SHORTEST_SENTENCE = 12
 """A shorter sentence, such as "Thanks.", turns up elsewhere by chance."""
+_SHORTEST_WORD = 4
+"""A shorter word or number turns up in any long output by chance."""
 _SEARCHED_CHARACTERS = 200
 
 
@@ -55,6 +58,8 @@ class _Search:
         self._sentences: set[str] = set()
         self._runs: set[tuple[str, ...]] = set()
         self._telling_words: set[str] = set()
+        self._input_words: set[str] = set()
+        """The telling words of the input itself."""
         self._paths: set[str] = set()
         """Stored results that are going, so that what was read from them goes too."""
         self._shared_paths: set[str] = set()
@@ -78,6 +83,8 @@ class _Search:
         if number == self._turn:
             if heard:
                 self._learn(heard["text"], heard["speaker"])
+                own_words = content_words(heard["text"]) - self._said_elsewhere
+                self._input_words = {word for word in own_words if len(word) >= _SHORTEST_WORD}
                 self._learn(*(str(claim["value"]) for claim in heard["claims"]))
                 self._sentences |= {
                     sentence[:_SEARCHED_CHARACTERS]
@@ -103,6 +110,7 @@ class _Search:
             self._holds_sentence(text)
             or (self._was_exposed(record["turn"]) and self._shares_words(result["arguments"]))
             or (result["path"] and self._file_holds_sentence(self._folder / result["path"]))
+            or (record["turn"] == self._turn + 1 and self._holds_input_word(result))
         ):
             return
         if result["path"] and not (
@@ -143,6 +151,13 @@ class _Search:
     def _holds_sentence(self, text: str) -> bool:
         lowered = text.lower()
         return any(sentence in lowered for sentence in self._sentences)
+
+    def _holds_input_word(self, result: Document) -> bool:
+        """A loop that runs its tools between turns gives no arguments, so only the output shows the link."""
+        texts = _excerpts.passages(self._folder / result["path"]) if result["path"] else [result["text"]]
+        return bool(self._input_words) and any(
+            not self._input_words.isdisjoint(words(_without_frame(text))) for text in texts
+        )
 
     def _file_holds_sentence(self, path: Path) -> bool:
         return any(any(_excerpts.matches(path, sentence)) for sentence in self._sentences)

@@ -47,9 +47,15 @@ class Memory:
         self._evidence = namespace
         self._echoes = f"{namespace}/echoes"
         self._namespaces = (self._evidence, self._echoes)
+        self._checked: set[str] = set()
 
     def capsule(self, query: str, at: str, budget: int) -> Capsule:
-        return self._ledger.recall(self._evidence, query, budget, now=at)
+        """Recall checks no digest, and a seal cannot know of damage done while the ledger was open."""
+        capsule = self._ledger.recall(self._evidence, query, budget, now=at)
+        for source in {item.source_id for item in capsule.items} - self._checked:
+            self._ledger.expand(self._evidence, source)
+            self._checked.add(source)
+        return capsule
 
     def remember(self, record: Record) -> None:
         """Store the sides of a turn that are not redacted."""

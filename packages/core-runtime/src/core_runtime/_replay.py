@@ -165,12 +165,13 @@ class _Rederivation:
         text = record["input"]["text"]
         field = _field.field_at(self._anchor, _field.drift_after(self._drift, text))
         capsule = self._memory.capsule(self._dialogue.query_for(text), record["at"], record["budget"])
+        reply = partial(answer, text, record["input"]["speaker"], self._dialogue.referents, capsule)
         agrees = {
             "field": _field.field_hash(field) == record["field"],
             "like_turns": _field.like_turns(self._vault, field, LIKE_TURNS, self._forgotten)
             == record["like"],
             "capsule": digest(capsule.text) == record["capsule"],
-            "reply": not record["default_responder"] or answer(text, capsule).text == record["reply"]["text"],
+            "reply": not record["default_responder"] or reply().text == record["reply"]["text"],
         }
         self.count += 1
         if differing := tuple(name for name, same in agrees.items() if not same):

@@ -15,7 +15,13 @@ from core_runtime import _field, _files
 from core_runtime._bounder import RESULTS, count_result, result_files, stored_name
 from core_runtime._checkpoints import Checkpoints, Document, damaged
 from core_runtime._dialogue import RECENT_TURNS, Dialogue
-from core_runtime._errors import InputError, StateDamagedError, StateVersionError, StorageError
+from core_runtime._errors import (
+    InputError,
+    StateDamagedError,
+    StateLockedError,
+    StateVersionError,
+    StorageError,
+)
 from core_runtime._forgetting import Erasure
 from core_runtime._journal import Journal, Record, editions, redacted
 from core_runtime._memory import Memory
@@ -38,6 +44,8 @@ def store_errors(folder: Path) -> Iterator[None]:
         raise StateDamagedError(f"{folder} is damaged: {error}") from error
     except (core_ledger.VersionError, core_vault.VaultVersionError) as error:
         raise StateVersionError(str(error)) from error
+    except core_vault.VaultLockedError as error:
+        raise StateLockedError(f"the vault of {folder} is open in another writer; close that one") from error
     except core_ledger.FormatError as error:
         raise damaged(folder / _LEDGER, "is not a ledger") from error
     except (core_ledger.InvalidInputError, core_ledger.EmbedderError, core_vault.InvalidInputError) as error:
@@ -51,7 +59,8 @@ def is_new(folder: Path) -> bool:
     if (folder / "current").exists():
         return False
     ours = [folder / _LEDGER, folder / _VAULT, folder / RESULTS, *editions(folder)]
-    if found := [path.name for path in ours if path.exists()]:
+    ours += Checkpoints(folder).beyond_the_first()
+    if found := [path.relative_to(folder) for path in ours if path.exists()]:
         raise StateDamagedError(
             f"{folder} holds {found[0]} but no `current` pointer. If it is a state folder, restore it "
             "from a backup; if not, choose another folder."
@@ -72,9 +81,9 @@ class Store:
     ) -> None:
         self.folder = folder
         self._hook: Callable[[str], object] | None = None
-        self._checkpoints = Checkpoints(folder, self._reached)
+        self._checkpoints = Checkpoints(folder)
         if is_new(folder):
-            self._checkpoints.commit(State.at_birth(namespace or "default").to_document(), {})
+            self._checkpoints.commit(State.at_birth(namespace or "default").to_document(), {}, self._reached)
         document, marks = self._checkpoints.load()
         self.state = State.from_document(document)
         if namespace not in (None, self.state.namespace):
@@ -186,7 +195,7 @@ class Store:
             "ledger": self.memory.mark(),
             "vault": {"entries": len(self.vault), "checksum": self.vault.checksum},
         }
-        self._checkpoints.commit(self.state.to_document(), marks)
+        self._checkpoints.commit(self.state.to_document(), marks, self._reached)
 
     def _read_dialogue(self) -> None:
         self.dialogue = Dialogue(self._recent_records(RECENT_TURNS))

@@ -11,11 +11,14 @@ _SENTENCE_GAP = re.compile(
 _QUESTION_END = re.compile(r"[?？؟][!\"'”’)\s]*$")
 _AUXILIARY = "do|does|did|is|are|was|were|can|could|will|would|should|has|have|had|am"
 _QUESTION_START = re.compile(
-    rf"""(?:please,?\s+)?(?:
+    rf"""(?:(?:please|and|so|but|hey|hi|ok|okay),?\s+)?(?:
         (?:what|who|whom|whose|where|when|why|how)(?:['’]s|\s+(?:{_AUXILIARY}))
         | (?:which|what|whose)\s+(?!an?\b|i\b|we\b)\w+\s+(?:do|does|did)
         | how\s+(?:many|much|long|often|old|far) | who\s+\w+ | which\s+\w+\s+(?:{_AUXILIARY})
         | (?:{_AUXILIARY})\s+(?:i|you|we|he|she|they|there) | does | (?:is|are)\s+\w+
+        | \w+,\s+(?:what|where|when|why|how)\s+(?:do|does|did)
+        | (?:what|where|which|why)(?!\s+an?\b)(?:\s+\w+){{1,3}}$
+        | i\s+(?:wonder|want\s+to\s+know)\s+(?:what|who|where|when|why|how|which|if|whether)
         | tell\s+me | remind\s+me\s+(?:what|who|where|when|why|how|which|of)
     )\b""",
     re.IGNORECASE | re.VERBOSE,
@@ -28,6 +31,12 @@ _FUNCTION_WORDS = """
     with would yes you your
 """
 FUNCTION_WORDS = frozenset(_FUNCTION_WORDS.split())
+_OPENERS = """
+    actually anyway currently every finally however last lately later let maybe meanwhile next note once
+    perhaps recently remember since sometimes sorry thank today tomorrow tonight unfortunately usually well
+    while yesterday
+"""
+_NOT_NAMES = FUNCTION_WORDS.union(_OPENERS.split())
 
 
 def words(text: str) -> list[str]:
@@ -40,9 +49,7 @@ def content_words(text: str) -> set[str]:
 
 def names(text: str) -> list[str]:
     """The capitalised words, less those that cannot be names."""
-    return [
-        word for word in _WORD.findall(text) if word[0].isupper() and word.casefold() not in FUNCTION_WORDS
-    ]
+    return [word for word in _WORD.findall(text) if word[0].isupper() and word.casefold() not in _NOT_NAMES]
 
 
 def sentences(text: str) -> list[str]:
