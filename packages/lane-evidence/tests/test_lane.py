@@ -110,6 +110,7 @@ def test_ablations_are_compared_with_the_whole_and_only_one_gets_feedback(run_sm
     blind, same = gaps.values()
     assert blind.interval[1] < 0 == same.value
     assert run.findings.timings["tunable/no-ranking.claims.n300.latency_p95_ratio"].samples == 2 * 60
+    assert run.findings.metrics["n300.questions"].value == 3 * 60
     assert taught == {"with-reinforcement"}
 
 

@@ -100,7 +100,8 @@ class EvidenceLane(Lane[EvidenceSettings]):
         for arm in arms:
             other = reference(arm, arms, settings.baseline)
             system = systems.get(arm.parent or arm.system)
-            add_source_size(findings, arm)
+            if not arm.parent:
+                add_source_size(findings, arm)
             add_quality(findings, arm, other, settings, exact=bool(system and system.reproducible))
             add_latency(findings, arm, other, by_workload=settings.every_measure and not arm.parent)
             add_costs(findings, arm, settings.reads_per_write)
