@@ -1,4 +1,5 @@
 import json
+import os
 import shutil
 import subprocess
 import sys
@@ -184,3 +185,29 @@ def test_rollback_refuses_a_checksum_that_does_not_fit(folder, count):
         with pytest.raises(InvalidInputError, match="from 0 to 3"):
             vault.rollback(4)
         assert len(vault) == 3
+
+
+@pytest.mark.parametrize("name", FILES[1:])
+def test_a_flush_refuses_a_file_that_was_removed_under_it(folder, name):
+    vault = Vault.open(folder)
+    vault.store([7, 8], "d")
+    (folder / name).unlink()
+    with pytest.raises(CorruptVaultError, match="missing"):
+        vault.close()
+
+
+@pytest.mark.skipif(not hasattr(os, "fork"), reason="needs fork")
+@pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning")
+def test_a_forked_copy_is_not_a_second_writer(folder):
+    with Vault.open(folder) as vault:
+        if not (child := os.fork()):
+            try:
+                with vault:
+                    vault.store([7, 8])
+            except VaultLockedError:
+                os._exit(0)
+            finally:
+                os._exit(1)
+        assert os.waitpid(child, 0)[1] == 0
+        with pytest.raises(VaultLockedError):
+            Vault.open(folder)

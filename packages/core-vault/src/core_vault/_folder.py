@@ -1,6 +1,7 @@
 """A vault on disk. Replacing the head is the only commit point; bytes beyond it are a torn tail."""
 
 import hashlib
+import os
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -21,6 +22,12 @@ class Folder:
         self._files = files
         self._unlock: Callable[[], None] = lambda: None
         self._head_in_doubt = False
+        self._opener = os.getpid()
+
+    @property
+    def inherited(self) -> bool:
+        """Whether this is a forked copy, which shares the lock but is not the writer."""
+        return os.getpid() != self._opener
 
     def read_head(self) -> Head | None:
         """None if no vault is here yet."""
@@ -57,7 +64,8 @@ class Folder:
         self._unlock = lock.release
 
     def unlock(self) -> None:
-        self._unlock()
+        if not self.inherited:
+            self._unlock()
 
     def create(self, head: Head) -> None:
         with self._reporting("create"):
@@ -71,11 +79,7 @@ class Folder:
     def load(self, head: Head, table: Table) -> Table:
         """Fill an empty table with the committed entries, and drop any torn tail once they check out."""
         with self._reporting("read"):
-            for name, size in head.sizes.items():
-                if not (self.path / name).exists():
-                    raise damaged(self.path / name, "it is missing")
-                if self._size(name) < size:
-                    raise damaged(self.path / name, f"it has {self._size(name)} of {size} committed bytes")
+            self._require_bytes_of(head)
             vectors = hashlib.sha256()
             with (self.path / VECTORS).open("rb") as file:
                 while table.size < head.count:
@@ -112,6 +116,8 @@ class Folder:
             if self._head_in_doubt:  # The head on disk may count bytes that are about to be overwritten.
                 self._write_head(self.committed.head(table.dim, metric))
             if table.size > self.committed.count:
+                # Writing past the end of a file that was cut or removed would commit a run of zeros.
+                self._require_bytes_of(self.committed.head(table.dim, metric))
                 tally = self.committed.advanced(table, table.size, write)
                 for name in written:
                     self._files.sync(self.path / name)
@@ -139,6 +145,13 @@ class Folder:
         self._files.sync_folder(self.path)
         self.committed = tally or self.committed
         self._head_in_doubt = False
+
+    def _require_bytes_of(self, head: Head) -> None:
+        for name, size in head.sizes.items():
+            if not (self.path / name).exists():
+                raise damaged(self.path / name, "it is missing")
+            if self._size(name) < size:
+                raise damaged(self.path / name, f"it has {self._size(name)} of {size} committed bytes")
 
     def _drop_tails(self, head: Head) -> None:
         for name, size in head.sizes.items():

@@ -12,7 +12,7 @@ from numpy.typing import ArrayLike
 
 from core_vault import _inputs
 from core_vault._algebra import Multivector
-from core_vault._errors import CorruptVaultError, InvalidInputError, VaultError
+from core_vault._errors import CorruptVaultError, InvalidInputError, VaultError, VaultLockedError
 from core_vault._files import FileLayer
 from core_vault._folder import Folder
 from core_vault._format import Head, Tally
@@ -208,7 +208,7 @@ class Vault:
         """Commit what was stored since the last flush. If it fails, it may be called again."""
         with self._writing:
             table = self._open_table()
-            if self._folder and not self._folder.read_only:
+            if self._folder and not self._folder.read_only and not self._folder.inherited:
                 self._folder.commit(table, self.metric)
 
     def rollback(self, count: int, *, checksum: str | None = None) -> None:
@@ -309,6 +309,10 @@ class Vault:
     def _writable_table(self) -> Table:
         if self._folder and self._folder.read_only:
             raise VaultError(f"{self._folder.path} was opened with read_only=True; open it without to write")
+        if self._folder and self._folder.inherited:
+            raise VaultLockedError(
+                f"{self._folder.path} was opened before a fork; write to it from the process that opened it"
+            )
         return self._open_table()
 
 
