@@ -161,3 +161,16 @@ def test_faiss_flat_passes_and_hnsw_is_caught():
     result = run_lane("needle", systems=["faiss", "faiss-hnsw"], settings={"sizes": [10_000]})
     assert "faiss-hnsw.top_k_equality" in result.failed_gates
     assert_gates(result, *(f"faiss.{gate}" for gate in GATES))
+
+
+def test_a_store_that_names_no_metric_and_fails_is_told_how_to():
+    class Nearest:
+        def add(self, vectors):
+            self.rows = vectors
+
+        def search(self, query, top_k):
+            return np.argsort(((self.rows - query) ** 2).sum(axis=1))[:top_k]
+
+    assert "held to the dot product" in run(Nearest).findings.views[1].text
+    Nearest.metrics = ("l2",)
+    assert_gates(run(Nearest))

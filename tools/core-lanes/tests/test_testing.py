@@ -1,6 +1,6 @@
 import pytest
 
-from core_lanes import PluginError
+from core_lanes import PluginError, UsageError
 from core_lanes.testing import assert_gates, run_lane
 
 
@@ -32,3 +32,13 @@ def test_a_lane_that_breaks_raises(toy, monkeypatch):
     monkeypatch.setattr(toy.Echo, "run_case", lambda *_: 1 / 0)
     with pytest.raises(PluginError, match="ZeroDivisionError"):
         run_lane(toy.Echo(), systems=[toy.Notebook])
+
+
+def test_two_adapters_of_one_name_are_refused_rather_than_one_dropped(toy):
+    with pytest.raises(UsageError, match="two systems are named"):
+        run_lane(toy.Echo(), systems=[lambda: toy.Notebook(4), lambda: toy.Notebook(0)])
+
+
+def test_a_lone_system_must_stand_in_a_list(toy):
+    with pytest.raises(UsageError, match="are lists"):
+        run_lane(toy.Echo(), systems="notebook")

@@ -37,7 +37,7 @@ def test_arrays_and_padding_are_understood_and_the_inputs_are_safe(drive):
     assert np.array_equal(ROWS, np.eye(3))
 
 
-@pytest.mark.parametrize("answer", [None, [0.0], ["0"], [[0]], [3], [-2], [1, 1], [0, 1, 2], iter([0])])
+@pytest.mark.parametrize("answer", [None, [0.0], ["0"], [[0]], [3], [-2], [1, 1], [0, 1, 2], {0}, iter([0])])
 def test_nonsense_is_pinned_on_the_system(drive, answer):
     with pytest.raises(SystemFaultError, match="mine: search gave"):
         drive(store_giving(answer)).search(ROWS[0], 2)

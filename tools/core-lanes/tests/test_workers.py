@@ -126,3 +126,13 @@ def test_a_cluster_that_loses_a_worker_gives_the_serial_digest(cli, project, tmp
             for worker in workers:
                 worker.kill()
                 worker.wait()
+
+
+def test_resume_notices_a_rebuilt_extension(cli, project):
+    (project / "compiled").mkdir()
+    (project / "compiled" / "__init__.py").write_text("from toy_adapters import Sound")
+    flags = ["run", "all", "--resume", "--set=echo.systems=compiled:Sound"]
+    (project / "compiled" / "kernel.so").write_text("one")
+    assert cli(*flags).status == 0
+    (project / "compiled" / "kernel.so").write_text("two")
+    assert reused(cli(*flags)) == 0

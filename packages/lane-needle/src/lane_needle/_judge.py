@@ -154,7 +154,11 @@ def _summary(records: Sequence[_Record]) -> Table:
 def _verdict(record: _Record) -> Note:
     claim = "100% on all three probes at every N" if record.claim_supported else "the claim is not supported"
     guarantee = f"; recall_kind: {record.recall_kind}" if record.recall_kind else ""
-    return Note(f"{record.system}: {claim}{guarantee}.", headline=True)
+    # Dot is also what a store gets that names no metric, so it may have been held to the wrong one.
+    held_to_dot = any(facts["metric"] == "dot" for facts in record.facts.values())
+    hint = " It was held to the dot product; `metrics` on its factory names another."
+    advice = hint if held_to_dot and not record.claim_supported else ""
+    return Note(f"{record.system}: {claim}{guarantee}.{advice}", headline=True)
 
 
 def _grid(record: _Record, probe: str) -> Grid:

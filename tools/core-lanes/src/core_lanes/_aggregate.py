@@ -18,7 +18,6 @@ from core_lanes._execution.store import CaseStore
 from core_lanes._execution.task import Outcome
 from core_lanes._lane import Lane, LaneSettings, Plan
 from core_lanes._lane_run import LaneRun, judged
-from core_lanes._own_systems import make_importable
 from core_lanes._planning import DEFAULT_TIMEOUTS, Planner
 from core_lanes._plugins import Catalog
 from core_lanes._provenance import provenance
@@ -61,10 +60,9 @@ class Aggregator:
         self._catalog = catalog
         self._request = request
         self._timeout = config.timeout or DEFAULT_TIMEOUTS[config.profile]
-        self._planner = Planner(catalog, config.profile, config.seed, config.data, self._timeout)
+        self._planner = Planner(catalog, config.profile, config.seed, config.data, self._timeout, config.root)
         self._slots = config.jobs
         lanes = self._chosen_lanes()
-        make_importable(config.root)
         extra = [self._planner.system(name, catalog.lanes.values()) for name in config.systems]
         self._pending = {lane.name: self._prepare(lane, extra) for lane in lanes}
         self._packages = {

@@ -133,5 +133,6 @@ class Lane(ABC, Generic[S]):
 
         The aggregator adds a `no_exception` gate for each system. One that raised, hung or returned
         nonsense, or on which no case could run, is left out of `plan.systems` and `results`. A case
-        that raised `NotCoveredError` is left out of `results` and listed in `not_covered`.
+        that raised `NotCoveredError` is left out of `results` and listed in `not_covered`; a system
+        with no other cases fails a `has_evidence` gate.
         """

@@ -112,7 +112,9 @@ def _findings(lane: Lane[Any], plan: Plan[Any], finished: Sequence[Finished], *,
     if judge and not findings.gates and not findings.not_covered:
         raise PluginError("its judge gave no gate, and a lane that cannot fail is never a pass")
     gates = [*_exception_gates(finished), *findings.gates]
-    if not findings.gates and all(gate.passed for gate in gates):
+    if findings.gates:
+        gates += _unmeasured_gates(finished)
+    elif all(gate.passed for gate in gates):
         gates.append(Gate("has_evidence", False, "no gate was covered; see not_covered"))
     if twice := [name for name, count in Counter(gate.full_name for gate in gates).items() if count > 1]:
         raise PluginError(f"two gates are named {twice[0]!r}")
@@ -160,6 +162,15 @@ def _exception_gates(finished: Sequence[Finished]) -> list[Gate]:
         )
         for name, cases in tried.items()
     ]
+
+
+def _unmeasured_gates(finished: Sequence[Finished]) -> list[Gate]:
+    """Or else a system that declined every case would pass on the gates of those beside it."""
+    tried = {_system_name(each) for each in finished if each.outcome.status != "not_covered"}
+    declined = {
+        name: each.outcome.message for each in finished if (name := _system_name(each)) and name not in tried
+    }
+    return [Gate("has_evidence", False, f"no case ran ({why})", name) for name, why in declined.items()]
 
 
 def _results(finished: Sequence[Finished]) -> list[CaseResult]:

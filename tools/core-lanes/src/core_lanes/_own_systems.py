@@ -2,20 +2,22 @@
 
 import inspect
 import sys
+import sysconfig
 import tempfile
 from collections.abc import Callable, Collection
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from core_lanes._errors import UsageError
+from core_lanes._errors import LanesError, UsageError
 from core_lanes._execution.worker import Worker, WorkerLostError
 from core_lanes._source import local_sources
 from core_lanes._system import Kind, System
+from core_lanes.protocols._driver import Driver
 from core_lanes.protocols.bounder import BounderDriver
 from core_lanes.protocols.memory import MemoryDriver
 from core_lanes.protocols.turn_loop import TurnLoopDriver
-from core_lanes.protocols.vector import VectorDriver
+from core_lanes.protocols.vector import VectorDriver, chosen_metric
 
 _METHODS: dict[Kind, tuple[str, ...]] = {
     "memory": MemoryDriver.required,
@@ -26,10 +28,18 @@ _METHODS: dict[Kind, tuple[str, ...]] = {
 
 
 def make_importable(root: Path) -> None:
-    """Let `module:factory` name a module of the user's repo, with no packaging."""
+    """Let `module:factory` name a module of the user's repo, with no packaging.
+
+    The repo comes before what is installed but after the standard library, which a `src/queue.py`
+    would otherwise hide from every worker.
+    """
+    stdlib = Path(sysconfig.get_path("stdlib"))
+    standard = [
+        place for place, entry in enumerate(sys.path, 1) if Path(entry) in (stdlib, stdlib / "lib-dynload")
+    ]
     for folder in (root / "src", root, Path.cwd()):
         if folder.is_dir() and str(folder) not in sys.path:
-            sys.path.insert(0, str(folder))
+            sys.path.insert(max(standard, default=0), str(folder))
 
 
 def probe(name: str, wanted: Collection[Kind], timeout: float) -> tuple[System, list[Path]]:
@@ -57,7 +67,12 @@ def describe(name: str, factory: str | Callable[..., Any], wanted: Collection[Ki
             f"cannot import system {name!r}: {type(error).__name__}: {error}. "
             "Write module:factory, with the module in the current folder, in src/ or installed."
         ) from None
-    kinds = _kinds_of(loaded) if inspect.isclass(loaded) else []
+    if not callable(loaded):
+        raise UsageError(
+            f"system {name!r} is a {type(loaded).__name__}; name a class or a function that builds one, "
+            "since each case needs a new one"
+        )
+    kinds = _kinds_of(lambda method: hasattr(loaded, method)) if inspect.isclass(loaded) else []
     if not kinds and len(wanted) == 1:  # The lane's driver will say what, if anything, is wrong with it.
         kinds = list(wanted)
     kinds = kinds or _kinds_of_instance(system)
@@ -74,18 +89,17 @@ def _probe_here(name: str, wanted: list[Kind]) -> tuple[System, list[Path]] | st
         return str(error)
 
 
-def _kinds_of(thing: object) -> list[Kind]:
-    return [kind for kind, methods in _METHODS.items() if all(hasattr(thing, method) for method in methods)]
+def _kinds_of(has: Callable[[str], bool]) -> list[Kind]:
+    return [kind for kind, methods in _METHODS.items() if all(map(has, methods))]
 
 
 def _kinds_of_instance(system: System) -> list[Kind]:
     with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as folder:
         try:
-            instance = system.build(folder=Path(folder), dim=32, metric="l2")
-            getattr(instance, "close", lambda: None)()
-        except (Exception, SystemExit) as error:
+            with Driver(system, folder=Path(folder), dim=32, metric=chosen_metric(system)) as driver:
+                return _kinds_of(driver.can)
+        except LanesError as error:
             raise UsageError(
-                f"cannot tell what system {system.name!r} is: its factory raised {type(error).__name__}: "
-                f"{error}. Repair it, or name one lane to run it on."
+                f"cannot tell which protocol this system speaks. {error}. "
+                "Repair it, or name one lane to run it on."
             ) from None
-        return _kinds_of(instance)

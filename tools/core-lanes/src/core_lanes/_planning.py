@@ -7,7 +7,7 @@ from typing import Any
 
 from core_lanes._errors import UsageError
 from core_lanes._lane import Lane, Plan
-from core_lanes._own_systems import describe, probe
+from core_lanes._own_systems import describe, make_importable, probe
 from core_lanes._plugins import Catalog, unknown
 from core_lanes._settings import resolve
 from core_lanes._system import Kind, System
@@ -24,6 +24,8 @@ class Planner:
     seed: int = 0
     data: Sequence[Path] = ()
     timeout: float = DEFAULT_TIMEOUTS["quick"]
+    root: Path = field(default_factory=Path.cwd)
+    """The user's repo, where `module:factory` is looked for."""
     own_sources: set[Path] = field(default_factory=set)
     """The local files and packages that `module:factory` systems loaded."""
     _known: dict[str, System] = field(default_factory=dict)
@@ -34,10 +36,11 @@ class Planner:
         if isinstance(given, System):
             system = given
         elif not isinstance(given, str):
-            system = describe(getattr(given, "__name__", "system"), given, kinds)
+            system = describe(getattr(getattr(given, "func", given), "__name__", "system"), given, kinds)
         elif given in self._known:
             system = self._known[given]
         elif ":" in given:
+            make_importable(self.root)
             system, sources = probe(given, kinds, self.timeout)
             self.own_sources.update(sources)
         else:
@@ -50,7 +53,10 @@ class Planner:
         if missing := system.missing():
             remedy = system.install or f"pip install {' '.join(missing)}"
             raise UsageError(f"system {system.name!r} needs {', '.join(missing)}. Install it: {remedy}")
-        self._known[system.name] = system
+        if self._known.setdefault(system.name, system) != system:
+            raise UsageError(
+                f"two systems are named {system.name!r}; pass System(name, kind, factory) to name each"
+            )
         return system
 
     def plan(

@@ -12,19 +12,26 @@ from typing import Any
 from core_lanes._canonical import digest, file_digest
 from core_lanes._lane import Lane, Plan
 
-_BUILT = {".pyc", ".so", ".pyd", ".dylib", ".dll"}
+_COMPILED = {".so", ".pyd", ".dylib", ".dll"}
 
 
-def source_files(root: Path) -> Iterator[Path]:
-    """The files of a package, or the module itself, less what was built from them."""
+def source_files(root: Path, *, compiled: bool = False) -> Iterator[Path]:
+    """The files of a package, or the module itself. Compiled libraries differ by machine."""
+    left_out = {".pyc"} if compiled else {".pyc", *_COMPILED}
     for path in sorted(root.rglob("*")) if root.is_dir() else [root]:
         hidden = any(part.startswith(".") for part in path.relative_to(root).parts)
-        if path.is_file() and path.suffix not in _BUILT and not hidden:
+        if path.is_file() and path.suffix not in left_out and not hidden:
             yield path
 
 
-def tree_digest(root: Path) -> str:
-    return digest({path.relative_to(root).as_posix(): file_digest(path) for path in source_files(root)})
+def tree_digest(root: Path, *, compiled: bool = False) -> str:
+    files = source_files(root, compiled=compiled)
+    return digest({path.relative_to(root).as_posix(): _digest_if_readable(path) for path in files})
+
+
+def build_digest(root: Path) -> str:
+    """A digest of the code as it runs here, which a rebuilt extension changes too."""
+    return tree_digest(root, compiled=True)
 
 
 def packages_of(lane: Lane[Any], plan: Plan[Any]) -> list[str]:
@@ -53,6 +60,14 @@ def local_sources() -> list[Path]:
 def installed_versions() -> dict[str, str]:
     described = (distribution.metadata for distribution in metadata.distributions())
     return dict(sorted((each["Name"], each["Version"]) for each in described if "Name" in each))
+
+
+def _digest_if_readable(path: Path) -> str | None:
+    """A user's package may hold files that are private, or that their system has just removed."""
+    try:
+        return file_digest(path)
+    except OSError:
+        return None
 
 
 def _root_of(name: str) -> Path | None:

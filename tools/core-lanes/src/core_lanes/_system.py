@@ -59,15 +59,25 @@ class System:
     def build(self, **offered: object) -> Any:
         """Call the factory with its options, and with those of `offered` that it names."""
         factory = self.load()
+        strays = sorted(self.options.keys() - accepted(factory, self.options).keys())
+        if strays and (named := _parameters(factory)) is not None:
+            takes = ", ".join(named) or "none"
+            raise UsageError(f"system {self.name!r} has no option {strays[0]!r}; its factory takes {takes}")
         return factory(**{**accepted(factory, offered), **self.options})
 
 
 def accepted(function: Callable[..., Any], offered: Mapping[str, object]) -> dict[str, object]:
     """The part of `offered` that `function` takes as keywords."""
-    try:
-        parameters = inspect.signature(function).parameters
-    except ValueError:  # Some built-in callables have no signature.
+    parameters = _parameters(function)
+    if parameters is None:
         return {}
     if any(parameter.kind is parameter.VAR_KEYWORD for parameter in parameters.values()):
         return dict(offered)
     return {name: value for name, value in offered.items() if name in parameters}
+
+
+def _parameters(function: Callable[..., Any]) -> Mapping[str, inspect.Parameter] | None:
+    try:
+        return inspect.signature(function).parameters
+    except ValueError:  # Some built-in callables have no signature.
+        return None

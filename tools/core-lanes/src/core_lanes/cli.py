@@ -2,6 +2,7 @@
 
 import io
 import json
+import math
 import sys
 import traceback
 from collections.abc import Sequence
@@ -28,6 +29,13 @@ __all__ = ["main"]
 
 _INTERRUPTED = 130
 _PATH = click.Path(path_type=Path)
+
+
+def _refuse_nan(_: click.Context, __: click.Parameter, value: float | None) -> float | None:
+    """NaN lies in every range, and no timing is worse than it."""
+    if value is not None and math.isnan(value):
+        raise click.BadParameter("nan is not a number")
+    return value
 
 
 @click.command("list")
@@ -63,6 +71,7 @@ def _list(catalog: Catalog, as_json: bool) -> int:
 @click.option(
     "--check-timings",
     type=click.FloatRange(min=1, max=1e6),
+    callback=_refuse_nan,
     metavar="FACTOR",
     help="With --check, also fail on a timing that is worse by more than FACTOR.",
 )
@@ -74,6 +83,7 @@ def _list(catalog: Catalog, as_json: bool) -> int:
 @click.option(
     "--timeout",
     type=click.FloatRange(min=0, min_open=True),
+    callback=_refuse_nan,
     metavar="SECONDS",
     help="A case that takes longer has hung.  [default: 600; 7200 in full]",
 )
@@ -110,8 +120,10 @@ def _run(
         run = aggregator.run(bars.begin)
     write_atomically(config.out / "scorecard.json", run.scorecard.to_json())
     console = terminal.make_console()
-    terminal.print_run(console, run)
-    write_reports(run, config.out)
+    try:
+        terminal.print_run(console, run)
+    finally:  # Printing ends the process when a reader such as `head` has gone.
+        write_reports(run, config.out)
     console.print(printable(f"Wrote {', '.join(OUTPUTS)} in {config.out}"), soft_wrap=True)
     return run.status
 

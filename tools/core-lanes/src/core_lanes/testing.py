@@ -1,7 +1,7 @@
 """Run a lane from a test, and assert its gates."""
 
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -10,7 +10,6 @@ from core_lanes._execution.pools import InlinePool, LocalPool
 from core_lanes._execution.schedule import Silent, run_cases
 from core_lanes._lane import Lane
 from core_lanes._lane_run import LaneRun, judged
-from core_lanes._own_systems import make_importable
 from core_lanes._planning import Planner, SystemLike
 from core_lanes._plugins import discover
 
@@ -32,10 +31,10 @@ def run_lane(
     `systems` replaces the lane's defaults with names, `module:factory` texts, Systems or adapter
     classes. Cases run in this process, or with a `timeout` in seconds each, in a worker.
     """
+    if any(isinstance(given, str) or not isinstance(given, Iterable) for given in (systems or (), data)):
+        raise UsageError("`systems` and `data` are lists; put a single one in brackets")
     catalog = discover()
     chosen = catalog.lane(lane) if isinstance(lane, str) else lane
-    if any(isinstance(system, str) and ":" in system for system in systems or ()):
-        make_importable(Path.cwd())
     planner = Planner(catalog, profile, seed, [Path(path) for path in data])
     layers = [settings or {}]
     if systems is not None:

@@ -48,6 +48,30 @@ class Babbles(Sound):
         return 42
 
 
+class Panics(Sound):
+    def context(self, namespace, query, budget):
+        raise BaseException("index out of bounds")
+
+
+class Forks(Sound):
+    def context(self, namespace, query, budget):
+        if os.fork():
+            os._exit(7)
+        time.sleep(1000)
+
+
+class Awaits(Sound):
+    async def add(self, namespace, events):
+        super().add(namespace, events)
+
+
+async def connect(folder):
+    return Awaits(folder)
+
+
+ready_made = Awaits.__new__(Awaits)
+
+
 class Half:
     def add(self, namespace, events):
         pass

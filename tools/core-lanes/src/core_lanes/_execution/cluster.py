@@ -11,7 +11,7 @@ from core_lanes._errors import UsageError
 from core_lanes._execution.pools import run_packed
 from core_lanes._execution.task import Outcome, Task
 from core_lanes._execution.worker import Worker, WorkerLostError
-from core_lanes._source import package_digests, source_files, tree_digest
+from core_lanes._source import build_digest, package_digests, source_files
 
 _CONNECT_SECONDS = 30
 _MAX_SHIPPED_BYTES = 64 * 2**20
@@ -31,7 +31,7 @@ class ClusterPool:
         roots = list(shipped)
         self._timeout = timeout
         self._files = _bundle(roots)
-        self._sources = {str(root): tree_digest(root) for root in roots}
+        self._sources = {str(root): build_digest(root) for root in roots}
         self._packages = {name: sha for name, sha in packages.items() if name not in {r.stem for r in roots}}
         dask: Any = distributed
         try:

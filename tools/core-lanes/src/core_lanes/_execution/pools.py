@@ -50,7 +50,10 @@ class LocalPool:
     def run(self, task: Task) -> Outcome:
         worker = self._idle.get()
         try:
-            return worker.call(run_packed, cloudpickle.dumps(task), worker.scratch, timeout=self._timeout)
+            outcome = worker.call(run_packed, cloudpickle.dumps(task), worker.scratch, timeout=self._timeout)
+            if outcome.status == "system_fault":  # What it left running must not harm the next system.
+                worker.stop()
+            return outcome
         except WorkerLostError as lost:
             return task.lost(str(lost))
         finally:

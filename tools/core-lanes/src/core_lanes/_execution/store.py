@@ -8,7 +8,7 @@ from core_lanes._canonical import digest
 from core_lanes._execution.task import Outcome
 from core_lanes._files import write_atomically
 from core_lanes._lane import Case
-from core_lanes._source import tree_digest
+from core_lanes._source import build_digest
 
 _FORMAT = 1
 
@@ -21,7 +21,7 @@ class CaseStore:
         self._folder = folder
         self._run_key = run_key
         self._resume = resume
-        self._tree_digest = functools.cache(tree_digest)
+        self._digest_of = functools.cache(build_digest)
 
     def load(self, case: Case) -> Outcome | None:
         if not self._resume:
@@ -30,7 +30,7 @@ class CaseStore:
             record = json.loads(self._path(case).read_bytes())
             outcome = Outcome(**record["outcome"])
             whole = record["format"] == _FORMAT and record["seal"] == self._seal(case, outcome)
-            same_code = whole and all(self._tree_digest(Path(p)) == sha for p, sha in outcome.sources.items())
+            same_code = whole and all(self._digest_of(Path(p)) == sha for p, sha in outcome.sources.items())
         except (OSError, ValueError, KeyError, TypeError):
             return None
         return outcome if same_code else None

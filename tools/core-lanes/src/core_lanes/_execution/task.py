@@ -11,11 +11,11 @@ from typing import Any, Literal
 from core_lanes._canonical import find_float
 from core_lanes._errors import NotCoveredError, PluginError, SystemFaultError, UsageError
 from core_lanes._lane import Bench, Case, Lane, LaneSettings
-from core_lanes._source import local_sources, tree_digest
+from core_lanes._source import build_digest, local_sources
 
 Status = Literal["done", "not_covered", "system_fault", "bad_input", "lane_fault", "skipped"]
 
-_first_seen_digest = functools.cache(tree_digest)
+_first_seen_digest = functools.cache(build_digest)
 
 
 @dataclass(frozen=True)

@@ -19,6 +19,7 @@ import cloudpickle
 T = TypeVar("T")
 
 _START = f"import sys; sys.path[:0] = sys.argv[2:]; from {__name__} import serve; serve(sys.argv[1])"
+_EXIT_SECONDS = 2
 
 
 class WorkerLostError(Exception):
@@ -50,17 +51,31 @@ class Worker:
             _send(cast(IO[bytes], process.stdin), request)
             return cast(T, pickle.loads(_receive(cast(IO[bytes], process.stdout))))
         except (EOFError, OSError, ValueError):
-            self._stop()
-            if expired.is_set():
+            hung = expired.is_set()
+            with contextlib.suppress(subprocess.TimeoutExpired):  # Its own exit status says more than a kill.
+                process.wait(_EXIT_SECONDS)
+            self.stop()
+            if hung:
                 raise WorkerLostError(
                     f"hung: no result in {timeout:g} s (--timeout sets the limit)"
                 ) from None
             raise WorkerLostError(f"ended its process ({_ending(process.returncode)})") from None
         finally:
             timer.cancel()
+            timer.join()
+            if expired.is_set():  # Killed just as it answered; the next call must not be blamed for that.
+                self.stop()
+
+    def stop(self) -> None:
+        """End the process. The next call starts another."""
+        process, self._process = self._process, None
+        if process is not None:
+            _kill(process.pid)
+            with contextlib.suppress(OSError), process:
+                pass
 
     def close(self) -> None:
-        self._stop()
+        self.stop()
         shutil.rmtree(self.scratch, ignore_errors=True)
 
     def __enter__(self) -> Self:
@@ -78,20 +93,17 @@ class Worker:
             process_group=0 if sys.platform != "win32" else None,
         )
 
-    def _stop(self) -> None:
-        process, self._process = self._process, None
-        if process is not None:
-            _kill(process.pid)
-            with contextlib.suppress(OSError), process:
-                pass
-
 
 def serve(scratch: str) -> None:
     """The child's main loop."""
     requests, answers = os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "wb")
     # A system that prints or reads must not touch the pipes.
-    os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
+    nothing = os.open(os.devnull, os.O_RDWR)
+    os.dup2(nothing, 0)
     os.dup2(2, 1)
+    if sys.platform != "win32":  # A forked child that kept the pipe open would make a crash look like a hang.
+        pipe = answers.fileno()
+        os.register_at_fork(after_in_child=lambda: os.dup2(nothing, pipe, inheritable=False))
     pending: queue.SimpleQueue[bytes] = queue.SimpleQueue()
 
     def listen() -> None:

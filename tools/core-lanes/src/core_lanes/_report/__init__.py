@@ -12,9 +12,9 @@ def write_reports(run: Run, folder: Path) -> None:
     # Imported here because matplotlib alone takes half a second.
     from core_lanes._report import html, junit, markdown, plots
 
+    write_atomically(folder / "summary.md", markdown.render(run))
+    write_atomically(folder / "junit.xml", junit.render(run))
     drawn = plots.draw_all(run)
     for plot in drawn.values():
         write_atomically(folder / "plots" / plot.file_name, plot.svg)
     write_atomically(folder / "report.html", html.render(run, drawn))
-    write_atomically(folder / "summary.md", markdown.render(run))
-    write_atomically(folder / "junit.xml", junit.render(run))

@@ -2,7 +2,7 @@
 
 import json
 import operator
-from collections.abc import Sequence
+from collections.abc import Sequence, Set
 from pathlib import Path
 from typing import Any, Protocol
 
@@ -54,7 +54,7 @@ class VectorDriver(Driver):
     required = ("add", "search")
 
     def __init__(self, system: System | None, *, dim: int, folder: Path) -> None:
-        self.metric = _chosen_metric(system) if system else "dot"
+        self.metric = chosen_metric(system) if system else "dot"
         self.count = 0
         folder.mkdir(parents=True, exist_ok=True)
         super().__init__(system, dim=dim, metric=self.metric, folder=folder)
@@ -74,6 +74,8 @@ class VectorDriver(Driver):
 
     def search(self, query: Rows, top_k: int) -> list[int]:
         answer = self.call("search", query.copy(), top_k)
+        if isinstance(answer, Set):
+            raise self.nonsense("search", answer, "a list or array, best first; a set has no order")
         try:
             len(answer)  # A generator would do its work outside the timer.
             rows = [row for row in map(operator.index, answer) if row != _NO_RESULT]
@@ -101,7 +103,7 @@ class VectorDriver(Driver):
             raise self.nonsense("info", info, "a dict of JSON values") from None
 
 
-def _chosen_metric(system: System) -> str:
+def chosen_metric(system: System) -> str:
     if "metric" in system.options:
         if (chosen := system.options["metric"]) not in METRICS:
             raise UsageError(
