@@ -33,6 +33,8 @@ def _state(old: LaneEntry, new: LaneEntry) -> str:
     parts = [
         "the digests are equal" if old.digest == new.digest else f"the digests part: {parting(old, new)}"
     ]
+    if left_out := sum(sha is None for sha in new.cases.values()):
+        parts.append(f"{left_out} of {len(new.cases)} cases enter no digest")
     parts += [f"it broke in the {side} run" for side, entry in (("old", old), ("new", new)) if entry.error]
     if reasons := differences_in_setup(old, new):
         parts.append(f"the runs were not set up alike: {'; '.join(reasons)}")
