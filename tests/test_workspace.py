@@ -22,7 +22,7 @@ def test_the_test_command_covers_every_package(workspace):
 def test_each_package_is_complete_and_prefixed(workspace):
     for folder, project in workspace.projects().items():
         assert project["name"].startswith("core-lanes")
-        for part in ("README.md", "src/*/py.typed", "tests/test_*.py"):
+        for part in ("README.md", "src/*/py.typed", "tests/**/test_*.py"):
             assert list((ROOT / folder).glob(part)), f"{folder} has no {part}"
 
 
