@@ -1,5 +1,6 @@
 """The command group, and how errors become messages and exit statuses."""
 
+import gc
 import io
 import sys
 from typing import Any
@@ -48,3 +49,5 @@ def main() -> None:
     core-ledger import memory.db chatgpt-export.zip
     core-ledger recall memory.db "Where does Ana live?"
     """
+    # Scanning all that was imported for garbage would be a tenth of the time of a cold recall.
+    gc.freeze()
