@@ -1,6 +1,5 @@
 """The cases: one for each system and size, with the three probes."""
 
-import hashlib
 from collections.abc import Mapping, Sequence
 from importlib.metadata import version
 from typing import Any, ClassVar
@@ -8,7 +7,7 @@ from typing import Any, ClassVar
 from core_lanes import Bench, Case, CaseResult, Evidence, Findings, Lane, Plan
 from core_lanes.protocols.vector import VectorDriver
 from core_lanes.seeded import Seeded
-from core_lanes.vectors import BruteForce, Rows, cga_queries
+from core_lanes.vectors import BruteForce, Rows, cga_queries, rows_digest
 from lane_needle._haystacks import DIM, conformal_haystack, needle_rows, unit_vectors
 from lane_needle._judge import judge
 from lane_needle._settings import NeedleSettings
@@ -39,7 +38,7 @@ class NeedleLane(Lane[NeedleSettings]):
         rows = unit_vectors(Seeded(bench.seed, "entries", size), size)
         queries = unit_vectors(Seeded(bench.seed, "queries", size), settings.queries)
         points, nudged = conformal_haystack(Seeded(bench.seed, "points", size), size, needles)
-        facts: dict[str, Any] = {"entries_sha256": [_sha256(rows), _sha256(points)]}
+        facts: dict[str, Any] = {"entries_sha256": [rows_digest(rows), rows_digest(points)]}
 
         with VectorDriver(case.system, dim=DIM, folder=bench.folder / "vectors") as store:
             store.add(rows)
@@ -78,7 +77,3 @@ def _compare_top_k(store: VectorDriver, rows: Rows, queries: Rows, top_k: int) -
         near_tie = truth.verdict(number, answer, strict=store.guarantees_exact_scan) == "near_tie"
         trials.append({"expected": truth.best[number], "answer": answer, "near_tie": near_tie})
     return trials
-
-
-def _sha256(rows: Rows) -> str:
-    return hashlib.sha256(rows.astype("<f4", copy=False).data).hexdigest()

@@ -1,6 +1,5 @@
 """The cases: one for each system and size, with several runs on fresh stores."""
 
-import hashlib
 from collections.abc import Mapping, Sequence
 from importlib.metadata import version
 from typing import Any, ClassVar
@@ -10,7 +9,7 @@ import numpy as np
 from core_lanes import Bench, Case, CaseResult, Evidence, Findings, Lane, Plan
 from core_lanes.protocols.vector import VectorDriver
 from core_lanes.seeded import Seeded
-from core_lanes.vectors import BruteForce, cga_queries
+from core_lanes.vectors import BruteForce, cga_queries, rows_digest
 from lane_recall_cost._growth import skippable_shares
 from lane_recall_cost._judge import judge
 from lane_recall_cost._settings import RecallCostSettings
@@ -54,7 +53,7 @@ class RecallCostLane(Lane[RecallCostSettings]):
         truth = BruteForce(rows, queries, store.metric, settings.top_k)
         return Evidence(
             facts={
-                "entries_sha256": hashlib.sha256(rows.astype("<f4", copy=False).data).hexdigest(),
+                "entries_sha256": rows_digest(rows),
                 "answers": answers,
                 "expected": truth.best,
                 "verdicts": [

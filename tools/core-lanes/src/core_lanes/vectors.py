@@ -1,5 +1,6 @@
 """The float64 brute force against which the vector lanes check a store. It shares no code with any."""
 
+import hashlib
 from collections.abc import Sequence
 from itertools import combinations
 from typing import Any, Literal
@@ -7,7 +8,7 @@ from typing import Any, Literal
 import numpy as np
 from numpy.typing import NDArray
 
-__all__ = ["BLADES", "METRICS", "BruteForce", "Rows", "Verdict", "cga_queries", "ordered_sum"]
+__all__ = ["BLADES", "METRICS", "BruteForce", "Rows", "Verdict", "cga_queries", "ordered_sum", "rows_digest"]
 
 Rows = NDArray[np.float32]
 Verdict = Literal["equal", "near_tie", "different"]
@@ -94,3 +95,8 @@ class BruteForce:
 
 def _norms(vectors: NDArray[np.float64]) -> Any:
     return np.sqrt(ordered_sum(vectors * vectors))
+
+
+def rows_digest(rows: Rows) -> str:
+    """SHA-256 of the components, the same under either byte order."""
+    return hashlib.sha256(rows.astype("<f4", copy=False).data).hexdigest()

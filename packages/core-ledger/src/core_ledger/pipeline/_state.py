@@ -93,11 +93,6 @@ class RecallState:
         """How many rows a channel should nominate to have ample for the budget."""
         return max(_FEWEST_SEEDS, self.request.budget // _TOKENS_PER_SEED)
 
-    def add_event_signal(self, name: str, values: Mapping[int, float]) -> None:
-        """Nominate every passage of some events, by event id, and give each its event's value."""
-        by_row = {row: value for event, value in values.items() for row in self.view.rows_of_event(event)}
-        self.add_row_signal(name, by_row)
-
     def add_row_signal(self, name: str, values: Mapping[int, float]) -> None:
         if values:
             dense = np.zeros(len(self.view.layout))
