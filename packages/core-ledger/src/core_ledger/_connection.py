@@ -221,6 +221,8 @@ def _connect(file: Path | None, timeout: float, *, create: bool, vfs: str | None
     db = apsw.Connection(_uri(file) if file else MEMORY, flags, vfs)
     try:
         db.set_busy_handler(_patience(timeout))
+        # Otherwise SQLite plans a statement again for each new set of values, at ten times a look-up's cost.
+        db.config(apsw.SQLITE_DBCONFIG_ENABLE_QPSG, 1)
         db.execute(_SETTINGS).fetchall()
     except BaseException:
         db.close()

@@ -3,6 +3,7 @@
 import json
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
+from functools import cache
 from typing import TypeAlias
 
 import apsw
@@ -83,6 +84,7 @@ class _Projection:
         self.predicates: Counter[str] = Counter()
         self.mentions: set[tuple[int, str, str, int]] = set()
         self._wordings: Counter[tuple[str, str]] = Counter()
+        self._key = cache(name_key)
         for event_id, text, stored in rows:
             self._add(event_id & SEQUENCE_MASK, text, stored)
 
@@ -91,9 +93,9 @@ class _Projection:
         for subject, given, value, *options in claims:
             predicate, value = predicate_key(given), str(value)
             self.predicates[predicate] += 1
-            self.mentions.add((SUBJECT, name_key(subject), predicate, sequence))
+            self.mentions.add((SUBJECT, self._key(subject), predicate, sequence))
             if len(value) <= MAX_VALUE_AS_NAME:
-                self.mentions.add((VALUE, name_key(value), predicate, sequence))
+                self.mentions.add((VALUE, self._key(value), predicate, sequence))
             said = wording(text, value, options[0].get("span") if options else None, len(claims) == 1)
             self._wordings[predicate, _without(_without(said, subject), value)] += 1
 

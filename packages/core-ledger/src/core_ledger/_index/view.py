@@ -10,7 +10,7 @@ import numpy as np
 from core_ledger import _evidence
 from core_ledger._errors import DamageError
 from core_ledger._events import SEQUENCE_MASK, Row
-from core_ledger._index.layout import Layout, Rows, intersect
+from core_ledger._index.layout import Layout, Mask, Rows, intersect
 from core_ledger._index.writer import Kind
 from core_ledger._words import terms
 
@@ -60,6 +60,13 @@ class View:
         ).get
         return np.fromstring(joined, np.intp, sep=",") if joined else np.empty(0, np.intp)
 
+    def mask(self, *groups: Rows) -> Mask:
+        """True for the rows of any group. A spare last entry takes -1, which stands for no row."""
+        mask = np.zeros(len(self.layout) + 1, bool)
+        for rows in groups:
+            mask[rows] = True
+        return mask
+
     def rarity(self, holders: int) -> float:
         return rarity(holders, len(self.layout))
 
@@ -90,6 +97,14 @@ class View:
 
     def text(self, row: int) -> str:
         return self.event(self.event_id(row)).text[self.layout.start[row] : self.layout.end[row]]
+
+    def texts(self, rows: Rows) -> list[str]:
+        """The texts of many passages, read in one query."""
+        layout = self.layout
+        event_ids = (layout.sequence[rows] + self.namespace.first_id).tolist()
+        self.load(event_ids)
+        places = zip(event_ids, layout.start[rows].tolist(), layout.end[rows].tolist(), strict=True)
+        return [self.event(event_id).text[start:end] for event_id, start, end in places]
 
     def terms(self, row: int) -> list[str]:
         if row not in self._terms:

@@ -1,14 +1,14 @@
 """Who the question is about."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import islice
 from typing import NamedTuple
 
 import numpy as np
 
-from core_ledger._index.layout import Mask, Rows, intersect
+from core_ledger._index.layout import Rows, intersect
 from core_ledger._index.traits import Trait
 from core_ledger._index.view import View
 from core_ledger._index.writer import Kind
@@ -49,7 +49,7 @@ class Names:
         found = state.notes["names"] = find_names(view, state.search_text)
         speakers = [name for name in found if len(name.spoken)]
         if speakers:
-            anyone, first = _mask(view, [n.spoken for n in speakers]), _mask(view, [speakers[0].spoken])
+            anyone, first = view.mask(*(n.spoken for n in speakers)), view.mask(speakers[0].spoken)
             state.nominated.append(state.best_rows(anyone[:-1] * 1.0))
             state.signals["names.speaker"] = lambda rows: anyone[rows] * 1.0
             state.signals["names.first_named"] = lambda rows: first[rows] * 1.0
@@ -57,13 +57,6 @@ class Names:
                 anyone[rows] * layout.has(rows, Trait.FIRST_PERSON)
             )
         favour_user(state)
-
-
-def _mask(view: View, groups: Sequence[Rows]) -> Mask:
-    mask = np.zeros(len(view.layout) + 1, bool)
-    for rows in groups:
-        mask[rows] = True
-    return mask
 
 
 def find_names(view: View, text: str) -> list[Name]:

@@ -25,8 +25,7 @@ def favour_user(state: RecallState) -> None:
         return
 
     def favoured(rows: Rows) -> Scores:
-        held_back = np.zeros(len(state.view.layout) + 1, bool)
-        held_back[assistant] = True
+        held_back = state.view.mask(assistant)
         if matches := state.notes.get("lexical"):
             # The answer may still be the assistant's: its best matches compete if the user's are no better.
             count, margin = (2, 1.5) if _ABOUT_THE_USER.search(state.request.query) else (5, 0.8)

@@ -124,12 +124,7 @@ class RecallState:
 
     def pool(self) -> Rows:
         """The eligible rows that some stage has nominated, ascending."""
-        chosen = np.zeros(
-            len(self.view.layout) + 1, bool
-        )  # the spare entry takes -1, which stands for no row
-        for rows in self.nominated:
-            chosen[rows] = True
-        eligible = self.eligible()
+        chosen, eligible = self.view.mask(*self.nominated), self.eligible()
         return np.flatnonzero(chosen[:-1] if eligible is None else chosen[:-1] & eligible)
 
     def admit(self, event_id: int, score: float, name: str) -> list[Candidate]:
