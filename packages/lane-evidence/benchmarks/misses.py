@@ -1,8 +1,9 @@
-"""Prints a memory's rates by workload and kind, and what it missed, on the development split.
+"""Prints a memory's rates by workload and kind, and what it missed, on development wordings.
 
 ./hatchw run full:python packages/lane-evidence/benchmarks/misses.py --system ledger --show multi_hop
 """
 
+import itertools
 import json
 import tempfile
 from collections.abc import Sequence
@@ -21,14 +22,23 @@ from lane_evidence._quality import MEASURES, value
 from lane_evidence._scoring import Scorer
 from lane_evidence._stream import WORKLOADS
 from lane_evidence._trial import Trial, describe_miss
+from lane_evidence._wording import DEVELOPMENT_SPLITS, Split
 
 
 @click.command(context_settings={"show_default": True})
 @click.option("--system", "name", default="ledger")
 @click.option("--options", default="{}", help="JSON keywords for the system's factory.")
 @click.option("--claims/--text", default=True)
+@click.option(
+    "--split",
+    "splits",
+    type=click.Choice(DEVELOPMENT_SPLITS),
+    multiple=True,
+    default=["development"],
+    help="Repeat it to pool several wordings.",
+)
 @click.option("--events", default=1000)
-@click.option("--streams", default=2)
+@click.option("--streams", default=2, help="How many of each wording.")
 @click.option("--seed", default=0)
 @click.option("--show", multiple=True, help="A workload or a kind whose misses to print, or `all`.")
 @click.option("--limit", default=5, help="How many misses to print.")
@@ -37,6 +47,7 @@ def main(
     name: str,
     options: str,
     claims: bool,
+    splits: Sequence[Split],
     events: int,
     streams: int,
     seed: int,
@@ -48,16 +59,14 @@ def main(
     system = discover().system(name).with_options(json.loads(options))
     arm = Arm(name, "claims" if claims else "text", events, None)
     misses = []
-    for number in range(streams):
-        stream = generate(
-            "development", seed=seed, number=number, events=events, questions=settings.questions
-        )
+    for split, number in itertools.product(dict.fromkeys(splits), range(streams)):
+        stream = generate(split, seed=seed, number=number, events=events, questions=settings.questions)
         scorer = Scorer(stream, estimate_tokens, settings.former_mark)
         with tempfile.TemporaryDirectory() as folder, MemoryDriver(system, folder=Path(folder)) as memory:
             trial = Trial(memory, stream, scorer, settings.budget, estimate_tokens)
             trial.run(claims=claims and memory.takes_claims)
             facts, measures = trial.evidence()
-        arm.runs[str(number)] = Run(facts["answers"], facts, measures, 0)
+        arm.runs[f"{split}/{number}"] = Run(facts["answers"], facts, measures, 0)
         for (question, context), answer in zip(trial.asked, facts["answers"], strict=True):
             if (answer.stale or not answer.right) and {"all", question.workload, question.kind} & set(show):
                 misses.append(describe_miss(question, context))

@@ -9,11 +9,12 @@ import functools
 import re
 import tomllib
 from importlib import resources
-from typing import Annotated, Literal
+from typing import Annotated, Literal, get_args
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict
 
-Split = Literal["development", "test"]
+Split = Literal["development", "development-2", "test"]
+DEVELOPMENT_SPLITS: tuple[Split, ...] = tuple(split for split in get_args(Split) if split != "test")
 Words = Annotated[tuple[str, ...], BeforeValidator(str.split)]
 Values = Annotated[tuple[str, ...], BeforeValidator(lambda text: text.split(", "))]
 
