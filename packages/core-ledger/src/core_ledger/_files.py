@@ -14,18 +14,19 @@ from core_ledger._errors import InvalidInputError, StorageError
 @contextmanager
 def replacing(database: Database, path: str | os.PathLike[str], overwrite: bool) -> Iterator[Path]:
     """Yield a path to write. On a clean exit it is synced and moved to `path`, with the ledger's mode."""
-    target = Path(path)
+    from core_vault import FileLayer  # Not at the top: a cold recall has no use for the vault.
+
+    target, files = Path(path), FileLayer()
     try:
         _check_target(database, target, overwrite)
         with tempfile.TemporaryDirectory(prefix=".core-ledger-", dir=target.parent) as folder:
             draft = Path(folder, "draft")
             yield draft
-            _sync(draft, os.O_RDWR)
+            files.sync(draft)
             if database.file:
                 shutil.copymode(database.file, draft)
             draft.replace(target)
-        if os.name == "posix":
-            _sync(target.parent, os.O_RDONLY)
+        files.sync_folder(target.parent)
     except OSError as error:
         raise StorageError(
             f"cannot write {target} ({error.strerror}); check the folder and its free space"
@@ -44,11 +45,3 @@ def _check_target(database: Database, target: Path, overwrite: bool) -> None:
         raise InvalidInputError(
             f"{target} has a journal, so it is in use or was not closed; choose another path"
         )
-
-
-def _sync(path: Path, flags: int) -> None:
-    descriptor = os.open(path, flags)
-    try:
-        os.fsync(descriptor)
-    finally:
-        os.close(descriptor)

@@ -3,6 +3,7 @@ import stat
 import pytest
 
 from core_ledger import InvalidInputError, Ledger, StorageError
+from core_vault import FileLayer
 
 
 def test_a_backup_taken_during_a_write_holds_all_that_was_committed(path, embedder):
@@ -18,6 +19,15 @@ def test_a_backup_taken_during_a_write_holds_all_that_was_committed(path, embedd
         assert restored.verify() == restored.stats().embedded_events == 20
         assert restored.recall("n", "note 7", now="2099-01-01") == expected
     assert stat.S_IMODE(copy.stat().st_mode) == stat.S_IMODE(path.stat().st_mode)
+
+
+def test_a_backup_is_synced_before_it_gets_its_name_and_the_name_after(path, monkeypatch):
+    copy, steps = path.with_name("copy.db"), []
+    monkeypatch.setattr(FileLayer, "sync", lambda self, draft: steps.append((draft.exists(), copy.exists())))
+    monkeypatch.setattr(FileLayer, "sync_folder", lambda self, folder: steps.append((folder, copy.exists())))
+    with Ledger.open(path) as ledger:
+        ledger.backup(copy)
+    assert steps == [(True, False), (path.parent, True)]
 
 
 def test_a_backup_replaces_no_file_by_accident(path):

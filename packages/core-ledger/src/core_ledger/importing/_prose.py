@@ -95,6 +95,7 @@ def _pieces(lines: Iterable[str]) -> Iterator[tuple[int, str]]:
 
 
 def _day(text: str) -> str | None:
+    """Only a whole date, even inside a file's name: recall's phrases guess years and need word breaks."""
     found = next(filter(None, (pattern.search(text) for pattern in _DAYS)), None)
     if found is None:
         return None
