@@ -136,6 +136,39 @@ def test_a_mistyped_path_creates_nothing(run, tmp_path, line):
     assert list(tmp_path.iterdir()) == []
 
 
+@pytest.mark.parametrize(
+    ("line", "status"),
+    [
+        ("remember new.db words --at someday", 2),
+        ("remember new.db words --namespace ''", 2),
+        ("remember new.db words --claim '' lives_in Porto", 2),
+        ("import new.db good.jsonl --timezone Nowhere", 2),
+        ("import new.db good.jsonl --namespace ''", 2),
+        ("import new.db broken.jsonl", 1),
+        ("import new.db unstorable.jsonl", 1),
+        ("mcp new.db --namespace ''", 2),
+    ],
+)
+def test_a_refused_write_creates_nothing(run, tmp_path, line, status):
+    Path("good.jsonl").write_text('{"text": "words"}\n')
+    Path("broken.jsonl").write_text('{"text": \n')
+    Path("unstorable.jsonl").write_text('{"text": "words", "claims": [{"subject": "Ana"}]}\n')
+    run(*shlex.split(line), status=status)
+    assert list(tmp_path.glob("new.db*")) == []
+
+
+def test_a_new_ledger_gets_the_records_after_a_refused_first_one(run):
+    lines = '{"text": "a", "claims": [{"subject": "Ana"}]}\n{"text": "b"}\n{"text": "c"}\n'
+    run("import", "new.db", "-", input=lines, status=1)
+    with Ledger.open("new.db", create=False) as ledger:
+        assert [event.text for event in ledger.events("default")] == ["b", "c"]
+
+
+def test_an_empty_export_gives_an_empty_ledger(run):
+    run("import", "new.db", "-", input="[]")
+    assert "events: 0" in run("stats", "new.db").stdout
+
+
 def test_swapped_arguments_leave_the_export_untouched(run):
     Path("chat.json").write_text("[]")
     run("remember", "m.db", "words")

@@ -5,6 +5,7 @@ from importlib.util import find_spec
 
 import click
 
+from core_ledger._events import check_name
 from core_ledger.cli import _options as options
 from core_ledger.cli._terminal import counted, progress_bar, say, warn
 
@@ -80,6 +81,7 @@ def mcp(database: str, namespace: str, max_tokens: int, read_only: bool, embedde
         )
     from core_ledger.mcp_server import create_server
 
+    check_name(namespace, "namespace")  # Before a file is created for it.
     with options.open_ledger(database, embedder, create=not read_only) as ledger:
         create_server(ledger, namespace, max_tokens=max_tokens, read_only=read_only).run("stdio")
 

@@ -7,6 +7,7 @@ import click
 
 from core_ledger import Claim, InvalidInputError, Ledger
 from core_ledger.cli import _options as options
+from core_ledger.cli._creating import LedgerOnDemand
 from core_ledger.cli._terminal import counted, one_line, progress_bar, say, say_json, warn
 
 if TYPE_CHECKING:
@@ -59,10 +60,12 @@ def import_(
         session=session,
         fields=options.pairs(field, "--field"),
     )
-    with options.open_ledger(database, embedder, create=True) as ledger, progress_bar() as progress:
+    with LedgerOnDemand.at(database, embedder) as ledger, progress_bar() as progress:
         summary = import_files(
             ledger, files, namespace, chosen, progress=progress, on_refusal=lambda r: warn(f"Refused {r}")
         )
+        if not summary.refused:
+            ledger.create()  # An empty export still gives a ledger that the next command can open.
     for note in summary.notes:
         warn(f"Note: {note}")
     if as_json:
@@ -106,7 +109,7 @@ def remember(
     if not text.strip():
         raise InvalidInputError("there is no text to remember")
     fields = options.metadata(metadata)
-    with options.open_ledger(database, embedder, create=True) as ledger:
+    with LedgerOnDemand.at(database, embedder) as ledger:
         stored = ledger.remember(
             namespace,
             text,
