@@ -13,7 +13,7 @@ from typing import Annotated, Literal, get_args
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict
 
-Split = Literal["development", "development-2", "development-3", "test"]
+Split = Literal["development", "development-2", "development-3", "development-4", "test"]
 DEVELOPMENT_SPLITS: tuple[Split, ...] = tuple(split for split in get_args(Split) if split != "test")
 Words = Annotated[tuple[str, ...], BeforeValidator(str.split)]
 Values = Annotated[tuple[str, ...], BeforeValidator(lambda text: text.split(", "))]
