@@ -75,6 +75,34 @@ def test_memoryagentbench_long_lines_are_cut_between_sentences_and_lose_nothing(
     assert all(len(text) <= 4096 * 4 and text.endswith(".") for text in texts)
 
 
+def test_memoryagentbench_examples_keep_their_labels(write):
+    context = "Examples:\nMy card is lost\nlabel: 7\n\nIs there a fee?\r\nlabel: 12\nA stray line"
+    record = {"context": context, "questions": ["?"], "answers": ["7"], "metadata": {"source": "icl_bank"}}
+    [conversation] = load(write([record]))
+    assert [event.text for event in conversation.events] == [
+        "Examples:",
+        "My card is lost\nlabel: 7",
+        "Is there a fee?\nlabel: 12",
+        "A stray line",
+    ]
+
+
+@pytest.mark.parametrize(
+    ("ids", "read", "repairs"),
+    [
+        (["a", "b_abs"], [("multi-session", False), ("knowledge-update", True)], {}),
+        (["a"], [(None, False), (None, False)], {"questions_without_type": 2}),
+    ],
+)
+def test_memoryagentbench_rows_from_longmemeval_have_its_types_if_they_line_up(write, ids, read, repairs):
+    types = ["multi-session", "knowledge-update"]
+    metadata = {"source": "longmemeval_s*", "question_ids": ids, "question_types": types}
+    record = {"context": "Hi.", "questions": ["?", "?"], "answers": ["x", "y"], "metadata": metadata}
+    [conversation] = load(write([record]))
+    assert [(each.official_type, each.unanswerable) for each in conversation.questions] == read
+    assert conversation.repairs == repairs
+
+
 @pytest.mark.parametrize(
     ("name", "conversations", "with_evidence"),
     [

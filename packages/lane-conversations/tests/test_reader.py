@@ -20,6 +20,8 @@ def test_answers_are_scored_and_tokens_are_counted_apart(run, overlap, chat):
     assert metrics["Overlap.custom.reader.exact_match"].value == 2 / 5  # Porto, and the abstention.
     assert metrics["Overlap.custom.reader.exact_match"].interval == (0, 0.5)
     assert metrics["no-memory.custom.reader.f1"].value == 1 / 5
+    assert metrics["no-memory.custom.reader.f1_answerable"].value == 0
+    assert metrics["Overlap.custom.reader.f1_answerable"].value == 1 / 4
     assert metrics["Overlap.custom.reader.prompt_tokens_reported_mean"].value == 70
     assert metrics["Overlap.custom.ingestion_tokens_estimated"].value == 51
     assert metrics["no-memory.custom.at1000.retrieval_tokens_estimated_mean"].value == 0

@@ -9,9 +9,12 @@ from core_lanes.tokens import token_counter
 from lane_conversations import _datasets, _oracle
 from lane_conversations._judging import judge
 from lane_conversations._measure import Payload, measure
+from lane_conversations._model import Conversation
+from lane_conversations._reader.movies import Movies, read_movies
 from lane_conversations._reader.review import Labelled, read_labels
 from lane_conversations._reader.scores import stemmer
 from lane_conversations._settings import ORACLE, Settings
+from lane_conversations._tasks import MOVIE_RECALL, task_named
 
 # Up to this size on disk the cases are listed at once, which gives the progress bar its total.
 _LISTED_BYTES = 16 * 2**20
@@ -32,6 +35,7 @@ class ConversationsLane(Lane[Settings]):
             raise UsageError(f"{ORACLE!r} is the name of this lane's own control; give your system another")
         token_counter(settings.tokenizer)
         _labelled(settings)
+        _movies(settings)
         files = _datasets.data_files(plan.data)
         formats = _datasets.check(files, settings.max_conversations)
         if settings.reader and "locomo" in formats:
@@ -50,7 +54,7 @@ class ConversationsLane(Lane[Settings]):
 
 
 def _cases(plan: Plan[Settings]) -> Iterator[Case]:
-    settings, labelled = plan.settings, _labelled(plan.settings)
+    settings, labelled, movies = plan.settings, _labelled(plan.settings), _movies(plan.settings)
     entrants: list[tuple[System, str | None]] = [(system, None) for system in plan.systems]
     if settings.ablations:
         entrants += _ablations(plan.systems)
@@ -67,6 +71,7 @@ def _cases(plan: Plan[Settings]) -> Iterator[Case]:
             "repairs": dict(conversation.repairs),
             "headline": headline,
         }
+        its_movies = _movies_for(conversation, movies)
         has_oracle = settings.oracle and conversation.format != "memoryagentbench"
         for system, parent in [*entrants, (_oracle.SYSTEM, None)] if has_oracle else entrants:
             budgets = [headline] if parent else list(settings.budgets_for(conversation.format))
@@ -74,7 +79,7 @@ def _cases(plan: Plan[Settings]) -> Iterator[Case]:
                 f"{system.name}/{conversation.dataset}/{conversation.id}",
                 system,
                 {**about, "budgets": budgets, "ablation_of": parent},
-                Payload(conversation, labelled),
+                Payload(conversation, labelled, its_movies),
                 timed=settings.timed,
             )
             labelled = ()
@@ -86,6 +91,18 @@ def _ablations(systems: Sequence[System]) -> Iterator[tuple[System, str]]:
         for name in system.variants:
             if name.startswith(("no-", "with-")) and f"{system.name}/{name}" not in named:
                 yield system.variant(name), system.name
+
+
+def _movies(settings: Settings) -> Movies | None:
+    return read_movies(settings.reader.movies) if settings.reader and settings.reader.movies else None
+
+
+def _movies_for(conversation: Conversation, movies: Movies | None) -> Movies | None:
+    if not movies or task_named(conversation.format, conversation.dataset).official != MOVIE_RECALL:
+        return None
+    for question in conversation.questions:
+        movies.gold(question.answers)  # The wrong file must show before the reader is paid.
+    return movies
 
 
 def _labelled(settings: Settings) -> tuple[Labelled, ...]:

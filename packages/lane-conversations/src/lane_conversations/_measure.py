@@ -16,9 +16,11 @@ from lane_conversations._isolation import PROBES, Decoy, holds_decoy
 from lane_conversations._model import Conversation, Question
 from lane_conversations._official import gold_ranks
 from lane_conversations._reader.answering import answer_all, grade_labelled
+from lane_conversations._reader.movies import Movies
 from lane_conversations._reader.review import Labelled
 from lane_conversations._scoring import answer_stands_in, is_miss, sources_of, within_budget
 from lane_conversations._settings import ORACLE, Settings
+from lane_conversations._tasks import task_of
 
 _MISSES_KEPT = 6
 _MISS_CHARACTERS = 20_000
@@ -31,6 +33,7 @@ class Payload:
     conversation: Conversation
     labelled: tuple[Labelled, ...] = ()
     """Answers that people have labelled, for the judge to grade too. One case of a run carries them."""
+    movies: Movies | None = None
 
 
 def measure(case: Case, bench: Bench[Settings]) -> Evidence:
@@ -39,8 +42,8 @@ def measure(case: Case, bench: Bench[Settings]) -> Evidence:
         evidence = trial.run()
     evidence.measures["stored_bytes"] = _size(bench.folder)
     if bench.settings.reader:
-        conversation = case.payload.conversation
-        evidence.measures["answers"] = answer_all(bench.settings, conversation, trial.for_reader)
+        data_format, movies = case.payload.conversation.format, case.payload.movies
+        evidence.measures["answers"] = answer_all(bench.settings, data_format, trial.for_reader, movies)
         evidence.measures["calibration"] = grade_labelled(bench.settings, case.payload.labelled)
     return evidence
 
@@ -126,7 +129,8 @@ class _Trial:
         cited = [item.source_id for item in context.items or ()]
         row: dict[str, Any] = {"tokens": tokens}
         if not question.evidence:
-            row["answer"] = answer_stands_in(question, context.text)
+            if task_of(self._conversation.format, question).quoted:
+                row["answer"] = answer_stands_in(question, context.text)
         elif self._rewrites:
             row["gold"] = [(int(source_id in cited), 1) for source_id in question.evidence]
         else:

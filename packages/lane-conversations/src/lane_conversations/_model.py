@@ -27,6 +27,10 @@ class Question:
     """When it is asked, in ISO 8601; None where the conversation has no dates."""
     unanswerable: bool = False
     """The right reply is that the conversation does not say."""
+    official_type: str | None = None
+    """LongMemEval's type, which chooses the judge's rule. Unlike `kind`, an abstention has one too."""
+    key_points: tuple[str, ...] = ()
+    """What a summary should cover."""
 
 
 @dataclass(frozen=True, slots=True)

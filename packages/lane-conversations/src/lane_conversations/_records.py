@@ -5,7 +5,7 @@ import gzip
 import io
 import json
 import zlib
-from collections.abc import Iterator
+from collections.abc import Generator, Iterator
 from contextlib import ExitStack
 from itertools import chain
 from pathlib import Path
@@ -26,7 +26,7 @@ Record = tuple[str, Any]
 """Where it stands, such as "line 3", and its value."""
 
 
-def read_records(path: Path) -> Iterator[Record]:
+def read_records(path: Path) -> Generator[Record, None, None]:
     """The members of a JSON array, the lines of JSON Lines, or the rows of Parquet; gzip or plain."""
     try:
         with ExitStack() as stack:

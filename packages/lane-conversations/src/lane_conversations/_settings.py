@@ -35,6 +35,8 @@ class Reader(Endpoint):
     questions: Count | None = None
     """A seeded sample of each conversation's questions, the same for every system."""
     repeats: Count = 1
+    movies: Path | None = None
+    """MemoryAgentBench's entity2id.json, which names the films in its recommendation task."""
 
 
 class Judge(Endpoint):

@@ -41,21 +41,26 @@ def parse(raw: dict[str, Any], number: int) -> Conversation:
             events.append(Event(f"s{session}/{place}", turn.content, role, f"s{session}", date))
             if turn.has_answer:
                 gold.append(events[-1].source_id)
-    unanswerable = record.question_id.endswith("_abs")
+    unanswerable, question_type = is_abstention(record.question_id), record.question_type.strip().lower()
     if not unanswerable and not gold:
         repairs["questions_without_evidence"] += 1
     question = Question(
         "q1",
         record.question,
-        "abstention" if unanswerable else record.question_type,
+        "abstention" if unanswerable else question_type,
         () if unanswerable else tuple(gold),
         tuple(record.answer),
         record.question_date or latest(events),
         unanswerable,
+        official_type=question_type,
     )
     return Conversation(
         record.question_id, "longmemeval", "longmemeval", tuple(events), (question,), dict(repairs)
     )
+
+
+def is_abstention(question_id: str) -> bool:
+    return question_id.strip().endswith("_abs")
 
 
 def _in_time_order(record: _Record, repairs: Counter[str]) -> list[tuple[str | None, list[_Turn]]]:

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from core_lanes import CaseResult, Findings, Plan
 from core_lanes.tokens import ESTIMATE
 from core_lanes.views import Note, Table
-from lane_conversations._judging.answers import add_answers
+from lane_conversations._judging.answers import add_answers, official_gaps
 from lane_conversations._judging.figures import add_figures, counts
 from lane_conversations._judging.gates import add_gates
 from lane_conversations._judging.tally import RECALL, Dataset, Entrant, tally
@@ -61,6 +61,12 @@ def _not_covered(plan: Plan[Settings], datasets: Sequence[Dataset]) -> Iterator[
     for dataset in datasets:
         if RECALL not in dataset.measures:
             yield f"evidence recall on {dataset.name}: no question has gold evidence"
+        if not dataset.task.quoted:
+            yield (
+                f"the quality of contexts on {dataset.name}, and the gates on it: "
+                "its answers do not stand in its text, so only a reader can score it"
+            )
+        yield from official_gaps(dataset, settings)
         for entrant in dataset.systems:
             yield from (f"{entrant.name} on {dataset.name}: {gap}" for gap in _gaps(dataset, entrant))
 

@@ -6,33 +6,41 @@ from typing import Any
 
 from core_lanes import Findings, Metric, Plan
 from core_lanes.stats import Clusters, cluster, paired_difference, ratio
-from core_lanes.views import Note, Table
+from core_lanes.views import Table
+from lane_conversations._judging.calibration import add_judge
 from lane_conversations._judging.cells import NOTHING, with_interval
 from lane_conversations._judging.tally import Dataset, Entrant
-from lane_conversations._reader.review import Item, stratified_sample
-from lane_conversations._settings import Judge, Settings
+from lane_conversations._settings import Settings
+from lane_conversations._tasks import JUDGED, MOVIE_RECALL, SUMMARY_F1
 
-MIN_LABELS = 20
+_UNCALIBRATED = "_uncalibrated"
 
 _Row = tuple[str, Mapping[str, Any]]
 """A conversation, and one answer in it."""
+
+_Values = list[tuple[str, Mapping[str, Any], float]]
+"""(conversation, answer, its score)"""
+
+_Scores = dict[str, _Values]
 
 
 def add_answers(findings: Findings, datasets: Sequence[Dataset], plan: Plan[Settings], unit: str) -> None:
     reader, judge = plan.settings.reader, plan.settings.judge
     if reader is None:
         return
+    official: dict[str, str] = {}
     findings.info["reader"] = {
         "model": reader.model,
         "questions": reader.questions,
         "repeats": reader.repeats,
+        "official_score": official,
     }
-    calibrated = judge is not None and _add_judge(findings, datasets, judge, plan.seed)
-    judged = "judged_correct" if calibrated else "judged_correct_uncalibrated"
+    calibrated = judge is not None and add_judge(findings, datasets, judge, plan.seed)
+    judged = JUDGED if calibrated else JUDGED + _UNCALIBRATED
     for dataset in datasets:
         scores = {entrant.name: _scores(entrant, judged) for entrant in dataset.systems if _answers(entrant)}
         for name, its_scores in scores.items():
-            figures = _figures(dataset.entrants[name], its_scores)
+            figures = [*_figures(dataset.entrants[name], its_scores), *_by_official_type(its_scores, judged)]
             findings.metrics.update((f"{name}.{dataset.name}.reader.{key}", each) for key, each in figures)
         for entrant, other in dataset.pairs(plan.settings.baselines):
             mine, theirs = scores.get(entrant.name, {}), scores.get(other.name, {})
@@ -40,9 +48,28 @@ def add_answers(findings: Findings, datasets: Sequence[Dataset], plan: Plan[Sett
                 value, interval = paired_difference(_clusters(mine[score]), _clusters(theirs[score]))
                 name = f"{entrant.name}.{dataset.name}.reader.{score}.lead_over.{other.name}"
                 findings.metrics[name] = Metric(value, interval=interval)
+        for name in (name for each in scores.values() for name in each):
+            if name.removesuffix(_UNCALIBRATED) == dataset.task.official:
+                official[dataset.name] = name
         findings.not_covered.extend(_gaps(dataset, judged=judge is not None))
         if scores:
-            findings.views += [_quality_table(dataset, scores, reader.model), _token_table(dataset, unit)]
+            quality = _quality_table(dataset, scores, reader.model, official.get(dataset.name))
+            findings.views += [quality, _token_table(dataset, unit)]
+
+
+def official_gaps(dataset: Dataset, settings: Settings) -> Iterator[str]:
+    """Why the benchmark's own score of answers is missing, or is not as its authors compute it."""
+    score, start = dataset.task.official, f"the official answer score on {dataset.name}"
+    if not settings.reader:
+        return
+    if score is None and dataset.format == "memoryagentbench":
+        yield f"{start}: this lane knows no task of that name, so it gives the usual three scores"
+    elif score == MOVIE_RECALL and not settings.reader.movies:
+        yield f"{start}: its answers are ids of films; give the data set's entity2id.json as reader.movies"
+    elif score in (JUDGED, SUMMARY_F1) and not settings.judge:
+        yield f"{start}: it is judged by a model, and no judge is set (judge.url, judge.model)"
+    elif score in (JUDGED, SUMMARY_F1):
+        yield f"{start}, as published: the judge follows its rules, but with this lane's own prompts"
 
 
 def _rows(entrant: Entrant) -> list[_Row]:
@@ -53,36 +80,62 @@ def _answers(entrant: Entrant) -> list[_Row]:
     return [(name, row) for name, row in _rows(entrant) if "error" not in row]
 
 
-_Scores = dict[str, list[tuple[str, int, float]]]
-"""By name of score: (conversation, repeat, value)."""
-
-
 def _scores(entrant: Entrant, judged: str) -> _Scores:
     scores: _Scores = {}
     for conversation, row in _answers(entrant):
-        verdict = {} if row["verdict"] is None else {judged: float(row["verdict"])}
-        for name, value in {**row["scores"], **verdict}.items():
-            scores.setdefault(name, []).append((conversation, row["repeat"], value))
+        verdict = {} if row.get("verdict") is None else {judged: float(row["verdict"])}
+        # People's labels are on yes-or-no verdicts, so they never calibrate these.
+        summary = {name + _UNCALIBRATED: value for name, value in row.get("summary", {}).items()}
+        for name, value in {**row["scores"], **verdict, **summary}.items():
+            scores.setdefault(name, []).append((conversation, row, value))
+    # An empty context earns every abstention, which can lift it over a memory that works.
+    answerable = [each for each in scores.get("f1", ()) if not each[1]["unanswerable"]]
+    if 0 < len(answerable) < len(scores.get("f1", ())):
+        scores["f1_answerable"] = answerable
     return scores
 
 
-def _clusters(values: Sequence[tuple[str, int, float]]) -> Clusters:
+def _clusters(values: _Values) -> Clusters:
     return cluster((conversation, value) for conversation, _, value in values)
+
+
+def _grouped(values: _Values, key: str) -> dict[str, _Values]:
+    groups: dict[str, _Values] = {}
+    for each in values:
+        if each[1][key] is not None:
+            groups.setdefault(str(each[1][key]), []).append(each)
+    return dict(sorted(groups.items()))
+
+
+def _mean(values: _Values) -> float:
+    return fmean(value for _, _, value in values)
+
+
+def _with_interval(values: _Values) -> Metric:
+    value, interval = ratio(_clusters(values))
+    return Metric(value, interval=interval)
 
 
 def _figures(entrant: Entrant, scores: _Scores) -> Iterator[tuple[str, Metric]]:
     yield "answers", Metric(len(_answers(entrant)))
     for name, values in scores.items():
-        value, interval = ratio(_clusters(values))
-        yield name, Metric(value, interval=interval)
-        repeats = cluster((str(repeat), value) for _, repeat, value in values).values()
-        if len(repeats) > 1:
-            yield f"{name}_sd_over_repeats", Metric(stdev(total / count for total, count in repeats))
-    by_type = cluster((row["kind"], row["scores"]["f1"]) for _, row in _answers(entrant))
-    yield from ((f"by_type.{kind}.f1", Metric(total / count)) for kind, (total, count) in by_type.items())
+        yield name, _with_interval(values)
+        if len(repeats := _grouped(values, "repeat")) > 1:
+            yield f"{name}_sd_over_repeats", Metric(stdev(map(_mean, repeats.values())))
+        if name != "f1_answerable":
+            for kind, its in _grouped(values, "kind").items():
+                yield f"by_type.{kind}.{name}", _with_interval(its)
     for part in ("prompt", "completion", "judge"):
         if (mean := _mean_tokens(entrant, part)) is not None:
             yield f"{part}_tokens_reported_mean", Metric(mean)
+
+
+def _by_official_type(scores: _Scores, judged: str) -> Iterator[tuple[str, Metric]]:
+    """LongMemEval's breakdown, in which an abstention also counts under the type that it imitates."""
+    types = _grouped(scores.get(judged, []), "official_type")
+    yield from ((f"by_official_type.{name}.{judged}", _with_interval(its)) for name, its in types.items())
+    if types:
+        yield f"task_averaged.{judged}", Metric(fmean(map(_mean, types.values())))
 
 
 def _mean_tokens(entrant: Entrant, part: str) -> float | None:
@@ -91,28 +144,35 @@ def _mean_tokens(entrant: Entrant, part: str) -> float | None:
 
 
 def _gaps(dataset: Dataset, *, judged: bool) -> Iterator[str]:
-    if dataset.format == "longmemeval" and not judged:
-        yield f"official answer accuracy on {dataset.name}: it is judged by a model, and no judge is set"
     for entrant in dataset.systems:
-        place = f"{entrant.name} on {dataset.name}"
+        place, answers = f"{entrant.name} on {dataset.name}", [row for _, row in _answers(entrant)]
         if errors := [row["error"] for _, row in _rows(entrant) if "error" in row]:
             yield f"{place}: {len(errors):,} of {len(_rows(entrant)):,} prompts got no answer ({errors[0]})"
-        if judged and (unclear := sum(row["verdict"] is None for _, row in _answers(entrant))):
+        if unclear := sum("verdict" in row and row["verdict"] is None for row in answers):
             yield f"{place}: the judge gave no yes or no on {unclear:,} answers, which are left out"
+        if unclear := sum(row.get("summary") == {} for row in answers):
+            yield f"{place}: the judge gave no usable grade on {unclear:,} summaries, which are left out"
+        needs_points = judged and dataset.task.official == SUMMARY_F1
+        if needs_points and (bare := sum("summary" not in row for row in answers)):
+            yield f"{place}: {bare:,} summaries are not judged, as their rows lack metadata.keypoints"
 
 
-def _quality_table(dataset: Dataset, scores: Mapping[str, _Scores], model: str) -> Table:
+def _quality_table(
+    dataset: Dataset, scores: Mapping[str, _Scores], model: str, official: str | None
+) -> Table:
     names = list(dict.fromkeys(name for each in scores.values() for name in each))
     rows = [
-        [system, *(with_interval(ratio(_clusters(each.get(name, ())))) for name in names)]
+        [system, *(with_interval(ratio(_clusters(each.get(name, [])))) for name in names)]
         for system, each in scores.items()
     ]
-    answers = max(len(each["f1"]) for each in scores.values())
+    answers = max(len(_answers(entrant)) for entrant in dataset.systems)
+    reported = f" The benchmark reports {official.replace('_', ' ')}." if official else ""
     return Table(
         f"{dataset.name}: answers by {model} from {dataset.headline:,} tokens, %",
         ["system", *(name.replace("_", " ") for name in names)],
         rows,
-        f"{answers:,} answers a system, with 95% intervals over conversations. In no gate and no digest.",
+        f"{answers:,} answers a system, with 95% intervals over conversations. "
+        f"In no gate and no digest.{reported}",
         headline=True,
     )
 
@@ -136,45 +196,3 @@ def _token_table(dataset: Dataset, unit: str) -> Table:
         f"Means per question. The first two are the lane's {unit}; the rest are as the endpoints report."
     )
     return Table(f"{dataset.name}: tokens, counted apart", columns, rows, caption)
-
-
-def _add_judge(findings: Findings, datasets: Sequence[Dataset], judge: Judge, seed: int) -> bool:
-    """Describe the judge, set its review sample aside, and say whether it is calibrated."""
-    strata: dict[str, list[Item]] = {}
-    for dataset in datasets:
-        for entrant in dataset.systems:
-            for _, row in _answers(entrant):
-                stratum = repr((dataset.name, row["kind"], entrant.name, row["verdict"]))
-                strata.setdefault(stratum, []).append(Item(*row["item"]))
-    cases = (case for dataset in datasets for entrant in dataset.entrants.values() for case in entrant.cases)
-    pairs = [(row["person"], row["judge"]) for case in cases for row in case.measures["calibration"]]
-    calibrated = len(pairs) >= MIN_LABELS
-    findings.info["judge"] = {
-        "model": judge.model,
-        "status": "calibrated" if calibrated else "uncalibrated",
-        "review_sample": [item._asdict() for item in stratified_sample(strata, judge.sample, seed)],
-    }
-    note = (
-        f"The judge is uncalibrated: it needs {MIN_LABELS} labels from people, and has {len(pairs)}. "
-        "`core-lanes review SCORECARD FILE.csv` writes a sample to label; give it back as judge.labels."
-    )
-    if pairs:
-        agreement = fmean(person == verdict for person, verdict in pairs)
-        kappa = _kappa(pairs, agreement)
-        findings.metrics["judge.labels"] = Metric(len(pairs))
-        findings.metrics["judge.agreement"] = Metric(agreement)
-        findings.metrics["judge.kappa"] = Metric(kappa)
-        if calibrated:
-            said = "undefined" if kappa is None else f"{kappa:.2f}"
-            note = f"The judge agrees with {agreement:.0%} of {len(pairs):,} labels; Cohen's kappa is {said}."
-    findings.views.append(Note(note, headline=True))
-    return calibrated
-
-
-def _kappa(pairs: Sequence[tuple[bool, bool | None]], agreement: float) -> float | None:
-    """Cohen's: agreement beyond what the two sides' rates of yes and no give by chance."""
-    chance = sum(
-        fmean(person is label for person, _ in pairs) * fmean(verdict is label for _, verdict in pairs)
-        for label in (True, False)
-    )
-    return (agreement - chance) / (1 - chance) if chance < 1 else None

@@ -21,7 +21,7 @@ def add_figures(
 ) -> None:
     metrics = findings.metrics
     metrics.update((f"data.{dataset.name}.{name}", Metric(count, "same")) for name, count in counts(dataset))
-    if not dataset.measures:
+    if not dataset.kinds("tokens"):
         return
     for entrant in dataset.entrants.values():
         prefix = f"{entrant.name}.{dataset.name}"
@@ -31,8 +31,9 @@ def add_figures(
             metrics.update((f"{prefix}.{name}", metric) for name, metric in _tokens(entrant, settings, unit))
         if not entrant.ablation_of and not entrant.control:
             findings.timings.update((f"{prefix}.{name}", timing) for name, timing in _timings(entrant))
-    for entrant, other in [*dataset.pairs(settings.baselines), *dataset.ablations()]:
-        metrics.update(_leads(dataset, entrant, other))
+    if dataset.measures:
+        for entrant, other in [*dataset.pairs(settings.baselines), *dataset.ablations()]:
+            metrics.update(_leads(dataset, entrant, other))
 
 
 def counts(dataset: Dataset) -> Iterator[tuple[str, int]]:

@@ -12,9 +12,10 @@ from core_lanes.stats import Clusters, Estimate, cluster, paired_difference, rat
 from lane_conversations._model import Format
 from lane_conversations._official import official_scores
 from lane_conversations._settings import CONTROLS, FULL_HISTORY, ORACLE
+from lane_conversations._tasks import Task, task_named
 
 Row = Mapping[str, Any]
-"""One context: its `tokens`, and either `gold`, as (found, total) for each turn, or `answer`."""
+"""One context: its `tokens`, and any `gold`, as (found, total) for each turn, or `answer`."""
 
 Basis = Literal["verbatim", "cited", "uncited", "undeclared"]
 
@@ -169,6 +170,10 @@ class Dataset:
     def format(self) -> Format:
         data_format: Format = self.cases[0].params["format"]
         return data_format
+
+    @property
+    def task(self) -> Task:
+        return task_named(self.format, self.name)
 
     @property
     def headline(self) -> int:

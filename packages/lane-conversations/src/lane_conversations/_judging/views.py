@@ -15,7 +15,7 @@ _MISSES_SHOWN = 20
 _TITLES = {
     RECALL: "evidence recall",
     WHOLE_TURNS: "whole-turn recall",
-    ANSWER: "current answer in the context (a diagnostic)",
+    ANSWER: "an accepted answer in the context (a diagnostic)",
 }
 _UNITS = {"tokens_estimated": "estimated tokens (characters / 4)", "tokens_exact": "exact tokens"}
 _INTERVALS = "Intervals are 95%, resampling whole conversations."
