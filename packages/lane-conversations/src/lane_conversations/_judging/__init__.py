@@ -59,13 +59,13 @@ def _not_covered(plan: Plan[Settings], datasets: Sequence[Dataset]) -> Iterator[
     if not any(name != ORACLE for dataset in datasets for name in dataset.entrants):
         yield "every gate of the lane: no system ran"
     for dataset in datasets:
-        if RECALL not in dataset.measures:
-            yield f"evidence recall on {dataset.name}: no question has gold evidence"
         if not dataset.task.quoted:
             yield (
-                f"the quality of contexts on {dataset.name}, and the gates on it: "
-                "its answers do not stand in its text, so only a reader can score it"
+                f"recall on {dataset.name}, and the gates on it: it has no gold evidence and its answers "
+                "do not stand in its text, so only a reader can score it"
             )
+        elif RECALL not in dataset.measures:
+            yield f"evidence recall on {dataset.name}: no question has gold evidence"
         yield from official_gaps(dataset, settings)
         for entrant in dataset.systems:
             yield from (f"{entrant.name} on {dataset.name}: {gap}" for gap in _gaps(dataset, entrant))

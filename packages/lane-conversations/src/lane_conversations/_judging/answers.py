@@ -166,7 +166,7 @@ def _quality_table(
         for system, each in scores.items()
     ]
     answers = max(len(_answers(entrant)) for entrant in dataset.systems)
-    reported = f" The benchmark reports {official.replace('_', ' ')}." if official else ""
+    reported = f" The benchmark's score is '{official.replace('_', ' ')}'." if official else ""
     return Table(
         f"{dataset.name}: answers by {model} from {dataset.headline:,} tokens, %",
         ["system", *(name.replace("_", " ") for name in names)],
