@@ -1,3 +1,4 @@
+import hashlib
 import re
 import zlib
 
@@ -5,6 +6,7 @@ import numpy as np
 import pytest
 
 from core_ledger import Ledger
+from core_ledger.embedding import EmbeddedText
 
 
 @pytest.fixture
@@ -72,3 +74,25 @@ class BagOfWords:
 @pytest.fixture
 def bag_of_words():
     return BagOfWords
+
+
+class WordByWord(BagOfWords):
+    """Its word vectors alone know that a hound is a dog. Its passage vectors are those of `BagOfWords`."""
+
+    gives_words = True
+
+    def embed_words(self, texts):
+        self.embedded += texts
+        return [self.embed_query_words(text) for text in texts]
+
+    def embed_query_words(self, text):
+        words = tuple(re.findall(r"\w{3,}", text.lower()))
+        hashes = [hashlib.sha256({"hound": "dog"}.get(word, word).encode()).digest()[:8] for word in words]
+        return EmbeddedText(
+            self.embed_query(text), np.frombuffer(b"".join(hashes), "u1").reshape(-1, 8), words
+        )
+
+
+@pytest.fixture
+def word_by_word():
+    return WordByWord

@@ -9,6 +9,8 @@ import pytest
 from core_ledger.embedding import ModelError, OnnxEmbedder, OnnxReranker
 from core_ledger.embedding._embedder import _DEFAULT
 from core_ledger.embedding._session import batches
+from core_ledger.embedding._word_pieces import WordPieces
+from core_ledger.pipeline import closest_words
 
 slow = pytest.mark.slow
 
@@ -69,12 +71,55 @@ def test_batches_group_similar_lengths():
     assert list(batches([250, 10, 600, 12, 240, 11])) == [[1, 5, 3], [4, 0], [2]]
 
 
+@pytest.mark.parametrize(
+    "tokens",
+    [
+        ["[CLS]", "the", "grey", "##hound", "(", "rex", ")", "ran", "[SEP]"],
+        ["[CLS]", "▁the", "▁grey", "hound", "▁(", "rex", ")", "▁ran", "[SEP]", "▁a"],
+        ["[CLS]", "the", "Ġgrey", "hound", "Ġ(", "rex", ")", "Ġran", "[SEP]", "Ġa"],
+    ],
+)
+def test_tokens_are_joined_into_words_in_each_kind_of_vocabulary(tokens):
+    tokenizer = SimpleNamespace(
+        id_to_token=tokens.__getitem__,
+        token_to_id={token: number for number, token in enumerate(tokens)}.get,
+        decode=lambda ids: "".join(tokens[i].lstrip("#▁Ġ") for i in ids if not tokens[i].startswith("[")),
+    )
+    assert WordPieces(tokenizer).content_words(range(9)) == [
+        ("greyhound", 2, 4),
+        ("rex", 5, 6),
+        ("ran", 7, 8),
+    ]
+
+
 @slow
 def test_meaning_is_nearer_than_words(embedder):
     vectors = embedder.embed(["I adopted a greyhound.", "The hot dog stand is shut.", ""])
     assert np.linalg.norm(vectors, axis=1) == pytest.approx(1, abs=1e-5)
     assert (vectors @ embedder.embed_query("Which pet did you get?")).argmax() == 0
     assert embedder.embed([]).shape == (0, 384)
+
+
+@slow
+def test_each_content_word_gets_a_vector_of_its_own(embedder):
+    texts = [
+        "Ana: I tried taekwondo, and [SEP] my puppy didn't!",
+        "The invoice is overdue.",
+        "",
+        "\ud800 the",
+    ]
+    embedded = embedder.embed_words(texts)
+    assert [each.words for each in embedded] == [
+        ("ana", "tried", "taekwondo", "sep", "puppy"),
+        ("invoice", "overdue"),
+        (),
+        (),
+    ]
+    assert np.array([each.vector for each in embedded]) == pytest.approx(embedder.embed(texts), abs=1e-5)
+    asked = embedder.embed_query_words("Any dogs or karate?")
+    likeness = closest_words(asked.signs, [each.signs.tobytes() for each in embedded], 384)
+    assert asked.words == ("dogs", "karate")
+    assert (likeness[:, 0] > 2 * likeness[:, 1]).all()
 
 
 @slow

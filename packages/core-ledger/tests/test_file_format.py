@@ -5,7 +5,7 @@ from pathlib import Path
 import apsw
 import pytest
 
-from core_ledger import DamageError, FormatError, Ledger, VersionError
+from core_ledger import ConflictError, DamageError, FormatError, Ledger, VersionError
 
 
 @pytest.fixture
@@ -34,6 +34,28 @@ def test_the_first_released_format_opens_whole(sample, bag_of_words):
             assert ledger.recall("user-1", query).items[0].source_id == source_id
         ledger.remember("user-1", "More.")
         assert ledger.verify() == 7
+
+
+def test_the_first_format_is_read_as_it_is_and_upgraded_by_a_write(sample, word_by_word):
+    before = sample.read_bytes()
+    with Ledger.open(sample, word_by_word()) as ledger:
+        assert ledger.verify() == 6
+        assert ledger.recall("user-1", "zeppelin").items[0].source_id == "long"
+    assert sample.read_bytes() == before
+    with Ledger.open(sample, word_by_word()) as ledger, Ledger.open(sample, word_by_word()) as other:
+        with pytest.raises(ConflictError):
+            ledger.remember("user-1", "Other words.", source_id="move")
+        assert (ledger.embed(), other.embed()) == (6, 0)
+        assert "word-match" in other.recall("user-1", "squeaked airship").items[0].trace.channels
+        assert other.verify() == 6
+
+
+def test_the_format_with_word_vectors_opens_whole(tmp_path, word_by_word):
+    copy = shutil.copy(Path(__file__).parent / "samples" / "ledger-2.db", tmp_path / "m.db")
+    with Ledger.open(copy, word_by_word()) as ledger:
+        assert (ledger.verify(), ledger.embed()) == (7, 0)
+        best = ledger.recall("user-1", "dog").items[0]
+        assert (best.text, "word-match" in best.trace.channels) == ("The hound was muddy.", True)
 
 
 def test_a_newer_format_is_refused_untouched(sample):

@@ -46,8 +46,8 @@ def test_an_unknown_or_repeated_stage_name_is_refused():
         Pipeline.default().insert_before("packing", Fusion())
 
 
-@pytest.mark.parametrize("profile", ["text", "dense"])
-def test_every_text_signal_has_a_fitted_weight(chat, small_talk, bag_of_words, profile):
+@pytest.mark.parametrize("profile", ["text", "dense", "word-match"])
+def test_every_text_signal_has_a_fitted_weight(chat, small_talk, bag_of_words, word_by_word, profile):
     seen = set()
 
     class Spy:
@@ -56,7 +56,9 @@ def test_every_text_signal_has_a_fitted_weight(chat, small_talk, bag_of_words, p
         def __call__(self, state):
             seen.update(state.signals)
 
-    with Ledger.open(":memory:", bag_of_words() if profile == "dense" else None) as ledger:
+    with Ledger.open(
+        ":memory:", {"dense": bag_of_words(), "word-match": word_by_word()}.get(profile)
+    ) as ledger:
         ledger.remember_many("n", [*small_talk, *chat("s", "2025-03-01", "Cy: I hum.", "assistant: Nice.")])
         ledger.pipeline = ledger.pipeline.insert_before("fusion", Spy())
         ledger.recall("n", "When did Ana oil how many kettles in March 2025, and where?")

@@ -57,7 +57,7 @@ class Database:
 
     def _prepare(self, db: apsw.Connection) -> None:
         # The tables come before the switch to WAL, so the file's own header always says that it is a ledger.
-        if _schema.pending_migrations(db, self.path):
+        if not _schema.is_readable(db, self.path):
             with _transaction(db, "BEGIN IMMEDIATE"):
                 _schema.migrate(db, self.path)
             self._use_wal(db)
@@ -80,6 +80,7 @@ class Database:
     @contextmanager
     def write(self) -> Iterator[apsw.Connection]:
         with self._writer() as db, _transaction(db, "BEGIN IMMEDIATE"):
+            _schema.migrate(db, self.path)
             yield db
 
     @contextmanager

@@ -8,7 +8,7 @@ from typing import Any
 from core_ledger import _evidence, _projections
 from core_ledger._claims import Extractor, encode_claims, extract_claims
 from core_ledger._connection import Database
-from core_ledger._dense import Dense, Matrix
+from core_ledger._dense import Dense, EventVectors
 from core_ledger._errors import InvalidInputError
 from core_ledger._events import MAX_TEXT_CHARACTERS, Draft, check_name, check_text, encode_metadata
 from core_ledger._results import Receipt
@@ -40,7 +40,7 @@ class Ingestion:
                 ids, rows = _evidence.append(db, namespace, drafts, now + stored)
                 _projections.add(db, namespace, rows)
                 if self.dense:
-                    by_source = {ids[position]: matrix for position, matrix in vectors.items()}
+                    by_source = {ids[position]: each for position, each in vectors.items()}
                     self.dense.store(
                         db, [(r.id, by_source[r.source_id]) for r in rows if r.source_id in by_source]
                     )
@@ -48,7 +48,9 @@ class Ingestion:
                 stored += len(rows)
         return Receipt(source_ids, stored, len(source_ids) - stored)
 
-    def _enrich(self, name: str, drafts: list[Draft], now: int) -> tuple[list[Draft], dict[int, Matrix]]:
+    def _enrich(
+        self, name: str, drafts: list[Draft], now: int
+    ) -> tuple[list[Draft], dict[int, EventVectors]]:
         """Add extracted claims and vectors, by position, to the drafts that are not stored yet."""
         if not (self.dense or self.extractor):
             return drafts, {}

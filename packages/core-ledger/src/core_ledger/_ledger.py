@@ -10,7 +10,7 @@ from core_ledger._capsule import Capsule, estimate_tokens
 from core_ledger._claims import Claim, Extractor
 from core_ledger._claims.methods import ClaimMethods
 from core_ledger._connection import Database
-from core_ledger._dense import Dense, setting
+from core_ledger._dense import Dense, backfill, setting
 from core_ledger._errors import DamageError, EmbedderError, InvalidInputError, NotFoundError
 from core_ledger._events import SEQUENCE_MASK, Row, check_name, check_text, row_digest
 from core_ledger._filters import Filters, OneOrMany, as_list
@@ -224,14 +224,14 @@ class Ledger(ClaimMethods):
         replace: bool = False,
         progress: Progress | None = None,
     ) -> int:
-        """Embed the events that have no vectors, or with `replace` all of them, and return how many.
+        """Embed the events that lack vectors, or with `replace` all of them, and return how many.
 
         An embedder given here is used from now on. After an interruption, resume without `replace`.
         """
         dense = self._dense if embedder is None else _bind(embedder)
         if dense is None:
             raise EmbedderError("this ledger has no embedder; call embed('default'), or pass your own")
-        done = dense.backfill(self._database, replace, progress)
+        done = backfill(dense, self._database, replace, progress)
         self._dense = dense
         return done
 

@@ -59,7 +59,10 @@ MIGRATIONS = (
     Migration("text-index", _TEXT_INDEX),
     Migration("vectors", _VECTORS),
     Migration("claims", CLAIMS_SCHEMA),
+    Migration("word-vectors", "ALTER TABLE vectors ADD COLUMN words BLOB"),
 )
+# The rest wait for the first write, so that a backup or a read-only file can be read as it is.
+_NEEDED_TO_READ = 4
 
 
 def pending_migrations(db: apsw.Connection, path: str) -> tuple[Migration, ...]:
@@ -77,8 +80,14 @@ def pending_migrations(db: apsw.Connection, path: str) -> tuple[Migration, ...]:
     return MIGRATIONS[version:]
 
 
+def is_readable(db: apsw.Connection, path: str) -> bool:
+    return len(MIGRATIONS) - len(pending_migrations(db, path)) >= _NEEDED_TO_READ
+
+
 def migrate(db: apsw.Connection, path: str) -> None:
-    """Bring the file up to date. Call it inside a write transaction."""
+    """Bring the file up to date, unless it is. Call it inside a write transaction."""
+    if db.execute("PRAGMA user_version").get == len(MIGRATIONS):
+        return
     for migration in pending_migrations(db, path):
         db.execute("CREATE TABLE IF NOT EXISTS migrations (name TEXT PRIMARY KEY) STRICT, WITHOUT ROWID")
         db.execute(migration.sql).fetchall()

@@ -1,13 +1,18 @@
 """Letting a passage borrow from what surrounds it: the turns beside it, and its session."""
 
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import partial
+from typing import TypeAlias
 
 import numpy as np
 
 from core_ledger._index.layout import Layout, Rows, Scores
 from core_ledger._index.traits import Trait
 from core_ledger._search.dense import Likeness
-from core_ledger._search.lexical import Matches, scaled
+from core_ledger._search.lexical import Matches
+from core_ledger._search.scores import scaled, weighted_sum
+from core_ledger._search.word_match import WordLikeness
 from core_ledger.pipeline._state import RecallState
 
 _NOMINATED_STEPS = 3
@@ -18,6 +23,9 @@ _DENSE_STEPS = 3
 _NOMINATED_SESSIONS = 6
 _LONGEST_NOMINATED_SESSION = 100
 _K1, _B = 1.2, 0.6
+
+Strength: TypeAlias = Callable[[Rows], Scores]
+"""Given rows, how well each meets each part of the question; 0 for row -1."""
 
 
 def _walk(links: Rows, rows: Rows, steps: int) -> list[Rows]:
@@ -39,6 +47,7 @@ class Neighbours:
         layout = state.view.layout
         matches: Matches | None = state.notes.get("lexical")
         likeness: Likeness | None = state.notes.get("dense")
+        words: WordLikeness | None = state.notes.get("word-match")
         for seeds in [found.seeds for found in (matches, likeness) if found]:
             for links in (layout.previous, layout.following):
                 state.nominated += _walk(links, seeds, _NOMINATED_STEPS)
@@ -51,49 +60,51 @@ class Neighbours:
             state.signals["neighbours.second_before"] = lambda rows: score[
                 layout.previous[layout.previous[rows]]
             ]
-            state.signals["neighbours.lead_up"] = lambda rows: _lead_up(layout, matches, rows)
-            state.signals["neighbours.window"] = lambda rows: _window(layout, matches, rows)
+            state.signals["neighbours.lead_up"] = lambda rows: _lead_up(
+                layout, matches.strength, [term.idf for term in matches.terms], rows
+            )
+            state.signals["neighbours.window"] = lambda rows: _window(
+                layout, matches.strength, _session_weights(layout, matches), rows
+            )
         if likeness:
             like = likeness.score
             state.signals["neighbours.dense_next"] = lambda rows: like[layout.following[rows]]
             state.signals["neighbours.dense_second_before"] = lambda rows: like[
                 layout.previous[layout.previous[rows]]
             ]
-            state.signals["neighbours.dense_window"] = lambda rows: _dense_window(layout, like, rows)
+            state.signals["neighbours.dense_window"] = lambda rows: _best_nearby(
+                layout, like.__getitem__, rows, _DENSE_STEPS
+            )
+        if words:
+            state.signals["neighbours.words_lead_up"] = partial(
+                _lead_up, layout, words.strength, words.weights
+            )
+            state.signals["neighbours.words_window"] = partial(_window, layout, words.strength, words.weights)
 
 
-def _lead_up(layout: Layout, matches: Matches, rows: Rows) -> Scores:
+def _lead_up(layout: Layout, strength: Strength, weights: Sequence[float], rows: Rows) -> Scores:
     """The match of a passage read together with the two before it."""
     first, second = _walk(layout.previous, rows, 2)
-    earlier = np.maximum(matches.strength(first), _SECOND_BEFORE_FADE * matches.strength(second))
-    return _summed(np.maximum(matches.strength(rows), earlier), [term.idf for term in matches.terms])
+    earlier = np.maximum(strength(first), _SECOND_BEFORE_FADE * strength(second))
+    return weighted_sum(np.maximum(strength(rows), earlier), weights)
 
 
-def _window(layout: Layout, matches: Matches, rows: Rows) -> Scores:
+def _window(layout: Layout, strength: Strength, weights: Sequence[float], rows: Rows) -> Scores:
     """The match when each term may come from any passage nearby, fading with distance."""
-    strength, fade = matches.strength(rows), 1.0
-    before, after = _walk(layout.previous, rows, _WIDE_STEPS), _walk(layout.following, rows, _WIDE_STEPS)
-    for earlier, later in zip(before, after, strict=True):
-        fade *= _WIDE_FADE
-        strength = np.maximum(strength, fade * np.maximum(matches.strength(earlier), matches.strength(later)))
+    return weighted_sum(_best_nearby(layout, strength, rows, _WIDE_STEPS), weights)
+
+
+def _session_weights(layout: Layout, matches: Matches) -> list[float]:
     by_session = len(layout.session_terms) >= _ENOUGH_SESSIONS
-    return _summed(strength, [term.session_idf(layout) if by_session else term.idf for term in matches.terms])
+    return [term.session_idf(layout) if by_session else term.idf for term in matches.terms]
 
 
-def _summed(strength: Scores, weights: list[float]) -> Scores:
-    """Added term by term: a matrix product's order of addition would differ between machines."""
-    total = np.zeros(strength.shape[1])
-    for weight, values in zip(weights, strength, strict=True):
-        total += weight * values
-    return scaled(total)
-
-
-def _dense_window(layout: Layout, like: Scores, rows: Rows) -> Scores:
-    best, fade = like[rows], 1.0
-    before, after = _walk(layout.previous, rows, _DENSE_STEPS), _walk(layout.following, rows, _DENSE_STEPS)
+def _best_nearby(layout: Layout, strength: Strength, rows: Rows, steps: int) -> Scores:
+    best, fade = strength(rows), 1.0
+    before, after = _walk(layout.previous, rows, steps), _walk(layout.following, rows, steps)
     for earlier, later in zip(before, after, strict=True):
         fade *= _WIDE_FADE
-        best = np.maximum(best, fade * np.maximum(like[earlier], like[later]))
+        best = np.maximum(best, fade * np.maximum(strength(earlier), strength(later)))
     return best
 
 
@@ -107,6 +118,7 @@ class Sessions:
         layout = state.view.layout
         matches: Matches | None = state.notes.get("lexical")
         likeness: Likeness | None = state.notes.get("dense")
+        words: WordLikeness | None = state.notes.get("word-match")
         if matches:
             bm25, coverage = _session_scores(layout, matches)
             state.signals["sessions.bm25"] = lambda rows: bm25[layout.session[rows]]
@@ -120,6 +132,16 @@ class Sessions:
             nearest = np.zeros(len(layout.session_terms))
             np.maximum.at(nearest, layout.session[likeness.seeds], likeness.score[likeness.seeds])
             state.signals["sessions.dense"] = lambda rows: nearest[layout.session[rows]]
+        if words:
+            state.signals["sessions.words"] = lambda rows: _closest_words(layout, words)[layout.session[rows]]
+
+
+def _closest_words(layout: Layout, words: WordLikeness) -> Scores:
+    """For each session, the match when each word of the question may come from any of its passages."""
+    closest = np.zeros((len(words.weights), len(layout.session_terms)))
+    for of_sessions, of_rows in zip(closest, words.strength(words.rows), strict=True):
+        np.maximum.at(of_sessions, layout.session[words.rows], of_rows)
+    return weighted_sum(closest, words.weights)
 
 
 def _session_scores(layout: Layout, matches: Matches) -> tuple[Scores, Scores]:

@@ -5,9 +5,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from core_ledger._dense import Query, VectorIndex
 from core_ledger._index.layout import Rows, Scores
-from core_ledger._search.lexical import scaled
 from core_ledger._search.names import Name
+from core_ledger._search.scores import scaled
 from core_ledger.pipeline._state import RecallState
 
 _SAMPLED = 256
@@ -19,6 +20,8 @@ class Likeness:
     score: Scores
     """By row, how far its cosine exceeds the usual one, scaled so that the best is 1; one entry longer."""
     seeds: Rows
+    query: Query
+    index: VectorIndex
 
 
 @dataclass(frozen=True, slots=True)
@@ -32,19 +35,19 @@ class DenseSearch:
         if state.dense is None or not any(map(str.isalnum, text)):
             return
         layout = state.view.layout
-        query = state.dense.embed_query(text)
-        index = state.dense.index(state.view, len(query))
+        query = state.dense.query(text)
+        index = state.dense.index(state.view, len(query.vector))
         eligible = state.eligible()
         eligible = np.ones(len(layout), bool) if eligible is None else eligible
-        rows, cosines = index.nearest(query, state.breadth, eligible)
+        rows, cosines = index.nearest(query.vector, state.breadth, eligible)
         if not len(rows):
             return
         sample = np.zeros(len(layout), bool)
         sample[:: len(layout) // _SAMPLED | 1] = True  # an odd stride meets both sides of a dialogue
-        usual = _usual(layout.speaker_key, rows, *index.nearest(query, 2 * _SAMPLED, sample))
+        usual = _usual(layout.speaker_key, rows, *index.nearest(query.vector, 2 * _SAMPLED, sample))
         score = np.zeros(len(layout) + 1)
         score[rows] = np.maximum(cosines - usual, 0) if len(rows) > 1 else 1
-        likeness = state.notes[self.name] = Likeness(scaled(score), rows)
+        likeness = state.notes[self.name] = Likeness(scaled(score), rows, query, index)
         state.nominated.append(rows)
         state.signals["dense.cosine"] = likeness.score.__getitem__
 

@@ -14,6 +14,7 @@ from core_ledger._index.view import View, rarity
 from core_ledger._index.writer import Kind
 from core_ledger._search.names import Name
 from core_ledger._search.related import Related, related
+from core_ledger._search.scores import scaled
 from core_ledger._words import stem, terms, words
 from core_ledger.pipeline._state import RecallState
 
@@ -64,12 +65,6 @@ class Matches:
     def strength_of(self, position: int, rows: Rows) -> Scores:
         strength: Scores = self.steps[position, rows] / _STEPS
         return strength
-
-
-def scaled(values: Scores) -> Scores:
-    best = float(values.max(initial=0.0))
-    result: Scores = values / best if best > 0 else values
-    return result
 
 
 @dataclass(frozen=True, slots=True)

@@ -1,22 +1,30 @@
 """A cache of vectors by model and content, which several processes can share."""
 
 import hashlib
+import math
 import os
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing, contextmanager
 from pathlib import Path
+from typing import TypeVar
 
 import apsw
 import numpy as np
 
 from core_ledger.embedding._errors import ModelError
-from core_ledger.embedding._protocols import Embedder, Vectors
+from core_ledger.embedding._protocols import EmbeddedText, Embedder, Vectors, WordEmbedder, word_embedder
 
 # The format's version is in the name, so that releases with different formats can share a folder.
 _FILE = "embeddings-1.db"
 _COMMIT_EVERY = 256
 _WAIT_SECONDS = 60
+_TABLES = """
+CREATE TABLE IF NOT EXISTS vectors (key BLOB PRIMARY KEY, vector BLOB NOT NULL);
+CREATE TABLE IF NOT EXISTS words (key BLOB PRIMARY KEY, signs BLOB NOT NULL);
+"""
+
+_Cached = TypeVar("_Cached")
 
 
 def default_cache_folder() -> Path:
@@ -48,12 +56,25 @@ class CachedEmbedder:
     def embed(self, texts: Sequence[str], /) -> Vectors:
         if isinstance(texts, str) or not texts:
             return self._embedder.embed(texts)
-        distinct = sorted(dict.fromkeys(texts), key=len)
-        vectors: dict[str, bytes] = {}
-        # In parts, so that an interrupted run keeps its work and a concurrent one sees it.
-        for start in range(0, len(distinct), _COMMIT_EVERY):
-            vectors |= self._embed_part(distinct[start : start + _COMMIT_EVERY])
-        return np.array([np.frombuffer(vectors[text], dtype="<f4") for text in texts], dtype=np.float32)
+        vectors = _in_parts(texts, self._embed_part)
+        return np.array([np.frombuffer(vector, dtype="<f4") for vector in vectors], dtype=np.float32)
+
+    @property
+    def gives_words(self) -> bool:
+        return word_embedder(self._embedder) is not None
+
+    def embed_query_words(self, text: str, /) -> EmbeddedText:
+        return self._word_embedder().embed_query_words(text)
+
+    def embed_words(self, texts: Sequence[str], /) -> list[EmbeddedText]:
+        if isinstance(texts, str):
+            return self._word_embedder().embed_words(texts)
+        return _in_parts(texts, self._embed_words_part)
+
+    def _word_embedder(self) -> WordEmbedder:
+        if (embedder := word_embedder(self._embedder)) is None:
+            raise ModelError(f"{self.identity} gives no word vectors; use embed and embed_query")
+        return embedder
 
     def _embed_part(self, texts: Sequence[str]) -> dict[str, bytes]:
         keys = {text: self._key(text) for text in texts}
@@ -63,12 +84,7 @@ class CachedEmbedder:
             }
         missing = [text for text in texts if stored[text] is None]
         if missing:
-            fresh = np.asarray(self._embedder.embed(missing), dtype="<f4")
-            if fresh.ndim != 2 or len(fresh) != len(missing) or not np.isfinite(fresh).all():
-                raise ModelError(
-                    f"{self.identity} must give one finite vector per text, "
-                    f"but gave an array of shape {fresh.shape} for {len(missing)} texts"
-                )
+            fresh = self._checked(self._embedder.embed(missing), len(missing))
             stored.update(zip(missing, (row.tobytes() for row in fresh), strict=True))
             with self._connect() as db, db:
                 rows = [(keys[text], stored[text]) for text in missing]
@@ -76,6 +92,34 @@ class CachedEmbedder:
         self.hits += len(texts) - len(missing)
         self.misses += len(missing)
         return stored
+
+    def _embed_words_part(self, texts: Sequence[str]) -> dict[str, EmbeddedText]:
+        keys = {text: self._key(text) for text in texts}
+        with self._connect() as db:
+            stored = {text: _stored_words(db, key) for text, key in keys.items()}
+        found = {text: embedded for text, embedded in stored.items() if embedded}
+        if missing := [text for text in texts if text not in found]:
+            fresh = self._word_embedder().embed_words(missing)
+            vectors = self._checked([embedded.vector for embedded in fresh], len(missing))
+            with self._connect() as db, db:
+                for text, vector, embedded in zip(missing, vectors, fresh, strict=True):
+                    db.execute("INSERT OR IGNORE INTO vectors VALUES (?, ?)", (keys[text], vector.tobytes()))
+                    signs = embedded.signs.tobytes()
+                    db.execute("INSERT OR IGNORE INTO words VALUES (?, ?)", (keys[text], signs))
+                    # A vector that was there already stays, so that every run sees the same one.
+                    found[text] = _stored_words(db, keys[text]) or embedded
+        self.hits += len(texts) - len(missing)
+        self.misses += len(missing)
+        return found
+
+    def _checked(self, output: object, count: int) -> Vectors:
+        fresh = np.asarray(output, dtype="<f4")
+        if fresh.ndim != 2 or len(fresh) != count or not np.isfinite(fresh).all():
+            raise ModelError(
+                f"{self.identity} must give one finite vector per text, "
+                f"but gave an array of shape {fresh.shape} for {count} texts"
+            )
+        return fresh
 
     def _key(self, text: str) -> bytes:
         return hashlib.sha256(f"{self.identity}\0{text}".encode(errors="surrogatepass")).digest()
@@ -96,6 +140,23 @@ class CachedEmbedder:
             ) from error
 
 
+def _in_parts(texts: Sequence[str], embed: Callable[[Sequence[str]], dict[str, _Cached]]) -> list[_Cached]:
+    """A part at a time, so that an interrupted run keeps its work and a concurrent one sees it."""
+    distinct = sorted(dict.fromkeys(texts), key=len)
+    found: dict[str, _Cached] = {}
+    for start in range(0, len(distinct), _COMMIT_EVERY):
+        found |= embed(distinct[start : start + _COMMIT_EVERY])
+    return [found[text] for text in texts]
+
+
+def _stored_words(db: apsw.Connection, key: bytes) -> EmbeddedText | None:
+    row = db.execute("SELECT vector, signs FROM words JOIN vectors USING (key) WHERE key = ?", (key,)).get
+    if row is None:
+        return None
+    vector = np.frombuffer(row[0], "<f4")
+    return EmbeddedText(vector, np.frombuffer(row[1], np.uint8).reshape(-1, math.ceil(len(vector) / 8)))
+
+
 def _prepare(db: apsw.Connection) -> None:
     deadline = time.monotonic() + _WAIT_SECONDS
     while True:
@@ -107,4 +168,4 @@ def _prepare(db: apsw.Connection) -> None:
                 raise
             time.sleep(0.01)
     db.pragma("synchronous", "normal")
-    db.execute("CREATE TABLE IF NOT EXISTS vectors (key BLOB PRIMARY KEY, vector BLOB NOT NULL)")
+    db.execute(_TABLES)

@@ -3,16 +3,16 @@
 import hashlib
 import json
 import os
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Literal
 
 import numpy as np
-from numpy.typing import NDArray
 
 from core_ledger.embedding._errors import ModelError
 from core_ledger.embedding._files import Pin, find, sha256
-from core_ledger.embedding._protocols import Vectors
-from core_ledger.embedding._session import Session, import_runtime
+from core_ledger.embedding._protocols import EmbeddedText, Vectors
+from core_ledger.embedding._session import Integers, Session, import_runtime
+from core_ledger.embedding._word_pieces import WordPieces
 
 _MODEL, _TOKENIZER = "onnx/model.onnx", "tokenizer.json"
 _DEFAULT = Pin(
@@ -54,6 +54,7 @@ class OnnxEmbedder:
             weights = sorted(model.parent.glob("model.onnx[._]data"))
             checksums = [sha256(path) for path in (model, tokenizer, *weights)]
         self._session = Session(model, tokenizer, max_tokens=max_tokens, threads=threads)
+        self._pieces = WordPieces(self._session.tokenizer)
         self._pooling, self._query_prefix, self._passage_prefix = pooling, query_prefix, passage_prefix
         recipe = json.dumps([checksums, pooling, query_prefix, passage_prefix, max_tokens])
         name = _DEFAULT.repository if checksums[0] == _DEFAULT.checksums[_MODEL] else "onnx"
@@ -74,7 +75,27 @@ class OnnxEmbedder:
     def embed_query(self, text: str, /) -> Vectors:
         return self._session.run([[self._query_prefix + text]], self._pool).ravel()
 
-    def _pool(self, output: Vectors, mask: NDArray[np.int64]) -> Vectors:
+    @property
+    def gives_words(self) -> bool:
+        """False for a model that pools its tokens itself."""
+        return self._session.has_token_output
+
+    def embed_words(self, texts: Sequence[str], /) -> list[EmbeddedText]:
+        if isinstance(texts, str):
+            raise TypeError("embed_words takes a list of texts; for one query, use embed_query_words")
+        return self._session.each([[self._passage_prefix + text] for text in texts], self._with_words)
+
+    def embed_query_words(self, text: str, /) -> EmbeddedText:
+        return self._session.each([[self._query_prefix + text]], self._with_words)[0]
+
+    def _with_words(self, output: Vectors, mask: Integers, ids: Integers) -> Iterator[EmbeddedText]:
+        for row, vector in enumerate(self._pool(output, mask).astype(np.float32)):
+            found = self._pieces.content_words(ids[row, mask[row] > 0].tolist()) if output.ndim == 3 else []
+            sums = np.array([output[row, word.start : word.stop].sum(axis=0) for word in found])
+            signs = np.packbits(sums.reshape(len(found), len(vector)) > 0, axis=1)
+            yield EmbeddedText(vector, signs, tuple(word.text for word in found))
+
+    def _pool(self, output: Vectors, mask: Integers) -> Vectors:
         if output.ndim == 3:  # Otherwise the model has pooled already.
             output = output[:, 0] if self._pooling == "cls" else output.sum(1, where=mask[:, :, None] > 0)
         unit: Vectors = output / np.maximum(np.linalg.norm(output, axis=1, keepdims=True), 1e-12)

@@ -1,7 +1,7 @@
 """What the ledger asks of a model."""
 
 from collections.abc import Sequence
-from typing import Protocol, runtime_checkable
+from typing import NamedTuple, Protocol, runtime_checkable
 
 import numpy as np
 from numpy.typing import NDArray
@@ -34,6 +34,31 @@ class Embedder(Protocol):
         """One vector."""
 
 
+class EmbeddedText(NamedTuple):
+    """A text's vector, and those that its content words have in that text."""
+
+    vector: Vectors
+    signs: NDArray[np.uint8]
+    """One row per word: `numpy.packbits` of where the word's vector is above zero."""
+    words: tuple[str, ...] = ()
+    """The word of each row. Only a query's are needed."""
+
+
+@runtime_checkable
+class WordEmbedder(Embedder, Protocol):
+    """An embedder that also gives a vector for each word, so that a question is matched word by word."""
+
+    @property
+    def gives_words(self) -> bool:
+        """Whether the two methods below can be used, which may depend on the model that is loaded."""
+
+    def embed_words(self, texts: Sequence[str], /) -> list[EmbeddedText]:
+        """One per passage, in order, with the vector that `embed` gives."""
+
+    def embed_query_words(self, text: str, /) -> EmbeddedText:
+        """With the vector that `embed_query` gives."""
+
+
 @runtime_checkable
 class Reranker(Protocol):
     """Reads a query and a passage together.
@@ -45,3 +70,17 @@ class Reranker(Protocol):
 
     def score(self, query: str, texts: Sequence[str], /) -> Vectors:
         """One number per passage, in order; higher is more relevant."""
+
+
+def word_embedder(embedder: Embedder) -> WordEmbedder | None:
+    """The embedder, if it gives word vectors and asking for them would bypass none of its own code.
+
+    A subclass or wrapper that changes `embed` or `embed_query` alone must still have those called.
+    """
+    for owner in (embedder, *type(embedder).__mro__):
+        defined = getattr(owner, "__dict__", {})
+        if "embed_words" in defined or "embed_query_words" in defined:
+            break
+        if "embed" in defined or "embed_query" in defined:
+            return None
+    return embedder if isinstance(embedder, WordEmbedder) and embedder.gives_words else None

@@ -2,9 +2,9 @@
 
 import os
 import re
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -16,7 +16,9 @@ from core_ledger.embedding._protocols import Vectors
 _BATCH_TOKENS = 512
 _SURROGATE = re.compile("[\ud800-\udfff]")
 
-Reduce = Callable[[Vectors, NDArray[np.int64]], Vectors]
+Integers = NDArray[np.int64]
+Reduce = Callable[[Vectors, Integers], Vectors]
+Result = TypeVar("Result")
 
 
 def import_runtime() -> Any:
@@ -42,27 +44,34 @@ class Session:
             editable = tokenizers.Tokenizer.from_file(tokenizer)
             self._pad_id = editable.padding.pad_id if editable.padding else 0
             editable.padding, editable.truncation = None, tokenizers.Truncation(max_length=max_tokens)
-            self._tokenizer = editable.compile()
+            self.tokenizer = editable.compile()
             self._model = runtime.InferenceSession(model, options, providers=["CPUExecutionProvider"])
         except Exception as error:  # ONNX Runtime's errors derive from Exception alone.
             raise ModelError(f"cannot load the model in {tokenizer.parent}: {error}") from error
         self._inputs = {node.name for node in self._model.get_inputs()}
-        self._output = self._model.get_outputs()[0].name
+        first = self._model.get_outputs()[0]
+        self._output, self.has_token_output = first.name, len(first.shape) == 3
 
     def run(self, inputs: Sequence[Sequence[str]], reduce: Reduce) -> Vectors:
         """One row per input (a text, or a pair): `reduce` of the model's first output and the mask."""
+        return np.array(self.each(inputs, lambda output, mask, _: reduce(output, mask)), dtype=np.float32)
+
+    def each(
+        self, inputs: Sequence[Sequence[str]], read: Callable[[Vectors, Integers, Integers], Iterable[Result]]
+    ) -> list[Result]:
+        """One result per input: `read` of a batch's first output, its mask and its token ids."""
         encodings = [self._encode(parts) for parts in inputs]
-        rows: dict[int, Vectors] = {}
+        results: dict[int, Result] = {}
         for batch in batches([len(encoding) for encoding in encodings]):
-            rows.update(zip(batch, reduce(*self._forward([encodings[i] for i in batch])), strict=True))
-        return np.array([rows[i] for i in range(len(inputs))], dtype=np.float32)
+            results.update(zip(batch, read(*self._forward([encodings[i] for i in batch])), strict=True))
+        return [results[i] for i in range(len(inputs))]
 
     def _encode(self, parts: Sequence[str]) -> Any:
         texts = [_SURROGATE.sub("\ufffd", part) for part in parts]
         # "[SEP]" in a user's text is text, and not the model's separator.
-        return self._tokenizer.encode(texts if len(texts) > 1 else texts[0], encode_special_tokens=True)
+        return self.tokenizer.encode(texts if len(texts) > 1 else texts[0], encode_special_tokens=True)
 
-    def _forward(self, encodings: Sequence[Any]) -> tuple[Vectors, NDArray[np.int64]]:
+    def _forward(self, encodings: Sequence[Any]) -> tuple[Vectors, Integers, Integers]:
         ids = np.full((len(encodings), max(map(len, encodings))), self._pad_id, dtype=np.int64)
         types, mask = np.zeros_like(ids), np.zeros_like(ids)
         for row, encoding in enumerate(encodings):
@@ -77,7 +86,7 @@ class Session:
             raise ModelError(
                 f"the model failed on {ids.shape[1]} tokens; check max_tokens and its tokenizer: {error}"
             ) from error
-        return output, mask
+        return output, mask, ids
 
 
 def batches(lengths: Sequence[int]) -> Iterator[list[int]]:

@@ -1,5 +1,6 @@
 """Recall as a row of small stages that can be switched off, swapped or added to."""
 
+from core_ledger._dense.signs import closest_words
 from core_ledger._passages import embedded_text, passages
 from core_ledger._reasoning import Entities, Graph, JudgeSupport, ReadTime, Reinforcement, Shortcut, Validity
 from core_ledger._search.context import Neighbours, Sessions
@@ -12,6 +13,7 @@ from core_ledger._search.names import Names
 from core_ledger._search.related import related_terms
 from core_ledger._search.style import Style
 from core_ledger._search.subjects import Subjects
+from core_ledger._search.word_match import WordMatch
 from core_ledger._when import mentioned_periods, read_query
 from core_ledger._words import terms, words
 from core_ledger.pipeline._fusion import Fusion, RankFusion
@@ -48,6 +50,8 @@ __all__ = [
     "Style",
     "Subjects",
     "Validity",
+    "WordMatch",
+    "closest_words",
     "embedded_text",
     "mentioned_periods",
     "passages",

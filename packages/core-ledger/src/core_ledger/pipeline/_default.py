@@ -10,6 +10,7 @@ from core_ledger._search.links import Links
 from core_ledger._search.names import Names
 from core_ledger._search.style import Style
 from core_ledger._search.subjects import Subjects
+from core_ledger._search.word_match import WordMatch
 from core_ledger.pipeline._fusion import Fusion
 from core_ledger.pipeline._packing import Packing
 from core_ledger.pipeline._pipeline import Stage
@@ -26,6 +27,7 @@ def default_stages() -> list[Stage]:
         Subjects(),
         Dates(),
         DenseSearch(),
+        WordMatch(),
         Neighbours(),
         Sessions(),
         Style(),

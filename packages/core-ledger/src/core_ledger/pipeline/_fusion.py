@@ -22,9 +22,13 @@ _RANK_SCALE = 4 * _RANK_OFFSET
 
 @cache
 def fitted_weights() -> dict[str, dict[str, float]]:
-    """The weights of the text signals, for a recall with no vectors ("text") and with them ("dense")."""
+    """The signals' weights for a recall with word vectors, with passage vectors, and with neither."""
     weights: dict[str, dict[str, float]] = json.loads(Path(__file__).with_name("weights.json").read_bytes())
     return weights
+
+
+def _finest_match(state: RecallState) -> str:
+    return next((stage for stage in ("word-match", "dense") if stage in state.notes), "text")
 
 
 @dataclass(frozen=True, slots=True)
@@ -39,7 +43,7 @@ class Fusion:
 
     def __call__(self, state: RecallState) -> None:
         rows = state.pool()
-        weights = self.weights or fitted_weights()["dense" if "dense" in state.notes else "text"]
+        weights = self.weights or fitted_weights()[_finest_match(state)]
         signals = {name: signal for name, signal in state.signals.items() if weights.get(name) != 0}
         if len(rows):
             _propose(state, rows, {name: weights.get(name, 1.0) * s(rows) for name, s in signals.items()})

@@ -1,0 +1,17 @@
+"""Vectors of passages and of their words: made by an embedder, and kept in the ledger's file."""
+
+from core_ledger._dense.backfill import backfill
+from core_ledger._dense.binding import Dense, Query
+from core_ledger._dense.index import VectorIndex
+from core_ledger._dense.stored import EventVectors, Matrix, damaged_vectors, setting
+
+__all__ = [
+    "Dense",
+    "EventVectors",
+    "Matrix",
+    "Query",
+    "VectorIndex",
+    "backfill",
+    "damaged_vectors",
+    "setting",
+]

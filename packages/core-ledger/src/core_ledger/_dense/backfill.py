@@ -1,0 +1,50 @@
+"""Giving vectors to events that were stored without them."""
+
+import apsw
+
+from core_ledger import _evidence
+from core_ledger._connection import Database
+from core_ledger._dense.binding import Dense
+from core_ledger._events import Row
+from core_ledger._projections import Progress
+
+_EVENTS_PER_COMMIT = 64
+
+
+def backfill(dense: Dense, database: Database, replace: bool, progress: Progress | None) -> int:
+    """Embed the events that lack vectors, or word vectors. It commits as it goes, and so can be resumed."""
+    complete = "vectors.id = events.id" + (" AND words IS NOT NULL" if dense.by_word else "")
+    lacking = f"FROM events WHERE NOT EXISTS (SELECT 1 FROM vectors WHERE {complete})"
+    with database.write() as db:
+        if replace:
+            db.execute("DELETE FROM vectors; DELETE FROM settings WHERE name IN ('embedder', 'dimensions')")
+            _announce(db)
+        dense.require_same_model(db)
+        total = db.execute(f"SELECT count(*) {lacking}").get
+    done, after = 0, 0
+    while rows := _next_events(database, lacking, after):
+        vectors = dense.embed_events(rows)
+        with database.write() as db:
+            # Another process may have forgotten an event while the model ran.
+            present = set(_evidence.rows_by_id(db, [row.id for row in rows]))
+            dense.store(
+                db, [(row.id, each) for row, each in zip(rows, vectors, strict=True) if row in present]
+            )
+            _announce(db)
+        done, after = done + len(rows), rows[-1].id
+        if progress:
+            progress(done, max(done, total))
+    return done
+
+
+def _next_events(database: Database, lacking: str, after: int) -> list[Row]:
+    with database.read() as db:
+        cursor = db.execute(
+            f"SELECT id {lacking} AND id > ? ORDER BY id LIMIT ?", (after, _EVENTS_PER_COMMIT)
+        )
+        return _evidence.rows_by_id(db, [event_id for (event_id,) in cursor])
+
+
+def _announce(db: apsw.Connection) -> None:
+    """Tell every process that vectors have changed for rows that it may have cached."""
+    db.execute("INSERT INTO settings VALUES ('backfills', '1') ON CONFLICT DO UPDATE SET value = value + 1")

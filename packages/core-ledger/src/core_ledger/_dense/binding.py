@@ -1,0 +1,153 @@
+"""An embedder bound to a ledger file: what it gives is checked, stored, and indexed by namespace."""
+
+import threading
+from collections import OrderedDict
+from collections.abc import Sequence
+from itertools import accumulate, pairwise
+from typing import TYPE_CHECKING, NamedTuple
+
+import apsw
+import numpy as np
+from numpy.typing import NDArray
+
+from core_ledger._dense.index import VectorIndex
+from core_ledger._dense.stored import MOST_WORDS, EventVectors, Matrix, bytes_per_word, encode, setting
+from core_ledger._errors import EmbedderError
+from core_ledger._events import Draft, Row
+from core_ledger._index.layout import only_appended
+from core_ledger._index.view import View
+from core_ledger._passages import embedded_text, passages
+
+if TYPE_CHECKING:
+    from core_ledger.embedding import Embedder
+
+_CACHED_VECTORS = 500_000
+_CACHED_NAMESPACES = 64
+
+
+class Query(NamedTuple):
+    vector: Matrix
+    words: tuple[str, ...]
+    """Empty where the embedder gives no word vectors."""
+    signs: NDArray[np.uint8]
+
+
+class Dense:
+    def __init__(self, embedder: "Embedder") -> None:
+        from core_ledger.embedding._protocols import word_embedder
+
+        if not all(hasattr(embedder, name) for name in ("identity", "embed", "embed_query")):
+            raise EmbedderError(
+                "embedder must be None, 'default', or an object with `identity`, `embed` and `embed_query`; "
+                "see core_ledger.embedding.Embedder"
+            )
+        self.embedder = embedder
+        self.by_word = word_embedder(embedder)
+        self._indexes: OrderedDict[int, VectorIndex] = OrderedDict()
+        self._lock = threading.Lock()
+
+    def require_same_model(self, db: apsw.Connection) -> None:
+        stored = setting(db, "embedder")
+        if stored not in (None, self.embedder.identity):
+            raise EmbedderError(
+                f"this ledger's vectors were made by {stored!r}, not {self.embedder.identity!r}. Use that "
+                "model, or re-embed: open it with no embedder and call embed(new_embedder, replace=True) "
+                "(from a shell: core-ledger embed DB --replace)"
+            )
+
+    def embed_events(self, events: Sequence[Draft | Row]) -> list[EventVectors]:
+        """For each event, the vectors of every one of its passages."""
+        texts = [[embedded_text(e.speaker, e.text[a:b]) for a, b in passages(e.text)] for e in events]
+        matrix, words = self._embed([text for group in texts for text in group])
+        bounds = pairwise(accumulate(map(len, texts), initial=0))
+        return [EventVectors(matrix[a:b], None if words is None else words[a:b]) for a, b in bounds]
+
+    def _embed(self, texts: Sequence[str]) -> tuple[Matrix, list[bytes] | None]:
+        if not texts:
+            return np.empty((0, 0), np.float32), []
+        if self.by_word is None:
+            return _unit_rows(self.embedder.embed(texts), len(texts)), None
+        embedded = self.by_word.embed_words(texts)
+        matrix = _unit_rows([each.vector for each in embedded], len(texts))
+        return matrix, [
+            _checked_signs(each.signs, matrix.shape[1])[:MOST_WORDS].tobytes() for each in embedded
+        ]
+
+    def embed_query(self, text: str) -> Matrix:
+        vector: Matrix = _unit_rows([self.embedder.embed_query(text)], 1)[0]
+        return vector
+
+    def query(self, text: str) -> Query:
+        if self.by_word is None:
+            return Query(self.embed_query(text), (), np.empty((0, 0), np.uint8))
+        embedded = self.by_word.embed_query_words(text)
+        vector = _unit_rows([embedded.vector], 1)[0]
+        signs = _checked_signs(embedded.signs, len(vector))
+        if len(signs) != len(embedded.words):
+            raise EmbedderError("the embedder must name the word of each of a query's rows of signs")
+        return Query(vector, tuple(embedded.words), signs)
+
+    def store(self, db: apsw.Connection, vectors: Sequence[tuple[int, EventVectors]]) -> None:
+        self.require_same_model(db)
+        for width in {each.passages.shape[1] for _, each in vectors if len(each.passages)}:
+            db.executemany(
+                "INSERT OR IGNORE INTO settings VALUES (?, ?)",
+                [("embedder", self.embedder.identity), ("dimensions", str(width))],
+            )
+            _require_width(db, width)
+        db.executemany(
+            "INSERT OR REPLACE INTO vectors (id, passages, words) VALUES (?, ?, ?)",
+            [(event_id, *encode(each)) for event_id, each in vectors],
+        )
+
+    def index(self, view: View, width: int) -> VectorIndex:
+        self.require_same_model(view.db)
+        _require_width(view.db, width)
+        version = setting(view.db, "backfills")
+        with self._lock:
+            index = self._indexes.pop(view.namespace.id, None)
+            if (
+                index is None
+                or index.version != version
+                or not only_appended(index.namespace, view.namespace)
+            ):
+                index = VectorIndex(view, width, version)
+            if view.db.txn_state() != apsw.SQLITE_TXN_WRITE:
+                self._indexes[view.namespace.id] = index
+            while len(self._indexes) > 1 and (
+                len(self._indexes) > _CACHED_NAMESPACES
+                or sum(map(len, self._indexes.values())) > _CACHED_VECTORS
+            ):
+                self._indexes.popitem(last=False)
+        index.catch_up(view)
+        return index
+
+
+def _unit_rows(output: object, count: int) -> Matrix:
+    try:
+        matrix = np.asarray(output, np.float64)
+    except (TypeError, ValueError) as error:
+        raise EmbedderError(f"the embedder must return an array of numbers: {error}") from error
+    if matrix.ndim != 2 or len(matrix) != count or not matrix.size or not np.isfinite(matrix).all():
+        raise EmbedderError(
+            f"the embedder must return one finite vector per text; for {count} it gave shape {matrix.shape}"
+        )
+    norms = np.linalg.norm(matrix, axis=1, keepdims=True)
+    unit: Matrix = (matrix / np.where(norms > 0, norms, 1)).astype("<f4")
+    return unit
+
+
+def _checked_signs(output: object, dimensions: int) -> NDArray[np.uint8]:
+    signs, width = np.asarray(output), bytes_per_word(dimensions)
+    if signs.dtype != np.uint8 or signs.shape[1:] != (width,):
+        raise EmbedderError(
+            f"the embedder must give signs as numpy.packbits does, a row of {width} uint8 for each word, "
+            f"not {signs.dtype} of shape {signs.shape}"
+        )
+    return signs
+
+
+def _require_width(db: apsw.Connection, width: int) -> None:
+    stored = setting(db, "dimensions")
+    if stored not in (None, str(width)):
+        raise EmbedderError(f"the embedder gave {width} dimensions and the stored vectors have {stored}")

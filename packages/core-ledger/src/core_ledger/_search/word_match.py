@@ -1,0 +1,68 @@
+"""Matching the question word by word, by meaning, through the embedder's word vectors."""
+
+import math
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from core_ledger._index.layout import Rows, Scores
+from core_ledger._search.dense import Likeness
+from core_ledger._search.scores import weighted_sum
+from core_ledger._words import terms
+from core_ledger.pipeline._state import RecallState
+
+_MOST_WORDS = 16
+
+
+class WordLikeness:
+    """How near each nominated passage comes to each word of the question."""
+
+    def __init__(self, state: RecallState, likeness: Likeness) -> None:
+        self._state, self._index = state, likeness.index
+        rarities = [
+            max([1.0, *(state.terms.get(term, 0.0) for term in terms(word))]) for word in likeness.query.words
+        ]
+        chosen = sorted(range(len(rarities)), key=lambda position: -rarities[position])[:_MOST_WORDS]
+        self._signs = likeness.query.signs[chosen]
+        self.weights = [math.sqrt(rarities[position]) for position in chosen]
+
+    @cached_property
+    def rows(self) -> Rows:
+        """Read at fusion, when every stage has made its nominations."""
+        return self._state.pool()
+
+    @cached_property
+    def _above_usual(self) -> Scores:
+        """Word by row, and a last column of zeros for every row that is not nominated."""
+        likeness = self._index.closest_words(self._signs, self.rows)
+        above: Scores = np.maximum(likeness - likeness.mean(axis=1, keepdims=True), 0)
+        return np.pad(above, ((0, 0), (0, 1)))
+
+    @cached_property
+    def _column(self) -> Rows:
+        column = np.full(len(self._state.view.layout) + 1, -1)
+        column[self.rows] = np.arange(len(self.rows))
+        return column
+
+    def strength(self, rows: Rows) -> Scores:
+        return self._above_usual[:, self._column[rows]]
+
+
+@dataclass(frozen=True, slots=True)
+class WordMatch:
+    """Finds, for each word of the question, the closest word of each passage: "puppy" for "pets".
+
+    One vector for a whole passage blurs a detail that it mentions in passing. Kept apart, the question's
+    words can also be met by different turns, which `Neighbours` and `Sessions` add up.
+    """
+
+    name: str = "word-match"
+
+    def __call__(self, state: RecallState) -> None:
+        likeness: Likeness | None = state.notes.get("dense")
+        if likeness and likeness.query.words and likeness.index.has_words:
+            found = state.notes["word-match"] = WordLikeness(state, likeness)
+            state.signals["word-match.closest"] = lambda rows: weighted_sum(
+                found.strength(rows), found.weights
+            )

@@ -1,0 +1,51 @@
+"""Putting a model's tokens back together as words."""
+
+from collections.abc import Sequence
+from functools import lru_cache
+from typing import Any, NamedTuple
+
+from core_ledger._words import terms
+
+_CONTINUES = "##"
+_OPENS = ("▁", "Ġ")
+_REMEMBERED = 65_536
+
+
+class Word(NamedTuple):
+    text: str
+    start: int
+    stop: int
+    """Its tokens are those from `start` up to `stop`."""
+
+
+class WordPieces:
+    """WordPiece marks the tokens that continue a word; SentencePiece and BPE mark those that open one."""
+
+    def __init__(self, tokenizer: Any) -> None:
+        self._tokenizer = tokenizer
+        self._marks_openings = any(tokenizer.token_to_id(f"{mark}a") is not None for mark in _OPENS)
+        self._piece = lru_cache(_REMEMBERED)(self._read_piece)
+        self._content = lru_cache(_REMEMBERED)(self._read_content)
+
+    def content_words(self, ids: Sequence[int]) -> list[Word]:
+        """The words of a text's tokens, less stop words, punctuation and the model's special tokens."""
+        pieces = [self._piece(token) for token in ids]
+        starts = [
+            position
+            for position, (continues, _) in enumerate(pieces)
+            if not (position and continues and pieces[position - 1][1])
+        ]
+        spans = zip(starts, [*starts[1:], len(ids)], strict=False)
+        return [Word(text, a, b) for a, b in spans if (text := self._content(tuple(ids[a:b])))]
+
+    def _read_piece(self, token: int) -> tuple[bool, bool]:
+        """Whether a token can continue a word, and whether a word can go on after it."""
+        piece, text = self._tokenizer.id_to_token(token) or "", self._tokenizer.decode([token])
+        # A token that holds part of a character decodes to U+FFFD.
+        is_letters = any(character.isalnum() or character == "\ufffd" for character in text)
+        continues = not piece.startswith(_OPENS) if self._marks_openings else piece.startswith(_CONTINUES)
+        return continues and is_letters, is_letters or piece in _OPENS
+
+    def _read_content(self, ids: tuple[int, ...]) -> str:
+        text: str = self._tokenizer.decode(list(ids)).strip()
+        return text if terms(text) else ""
