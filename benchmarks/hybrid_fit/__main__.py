@@ -1,11 +1,12 @@
 """Tunes `hybrid-rag` and `dense-only`, and reports their evidence recall on conversations left out.
 
-./hatchw run full:python -m benchmarks.hybrid_fit DATA... [--write]
+./hatchw run full:python -m benchmarks.hybrid_fit DATA... [--only NAME] [--write] [--keep FOLDER]
 """
 
 import json
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import closing
 from dataclasses import asdict, replace
 from functools import cache, partial
 from importlib.resources import files
@@ -14,14 +15,16 @@ from pathlib import Path
 
 import click
 import numpy as np
+from benchmarks._embedder import FittingEmbedder
 from benchmarks.hybrid_fit._objective import BUDGETS, Table, objective, tabulate
 from benchmarks.hybrid_fit._search import ascend
+from benchmarks.left_out import CountTokens, Tally, keep_option
 
 from core_lanes_systems.memory._hybrid.fusion import Weights
-from core_lanes_systems.memory._hybrid.signals import METADATA, RETRIEVERS
+from core_lanes_systems.memory._hybrid.signals import METADATA, RETRIEVERS, WORD_RETRIEVERS
 from core_lanes_systems.memory._hybrid.system import HybridRag
-from core_ledger.embedding import CachedEmbedder, OnnxEmbedder, OnnxReranker, Reranker, Vectors
-from lane_conversations import Conversation, Scorer, load
+from core_ledger.embedding import Embedder, OnnxReranker, Reranker, Vectors
+from lane_conversations import Conversation, Question, Scorer, load
 
 FOLDS = 5
 DIVERSITIES = (0.0, 0.05, 0.2)
@@ -33,21 +36,16 @@ _BOOSTS = _NO_BOOSTS | {"source": 3.0}
 STARTS = {
     "hybrid": Weights("rank", _ALL, _BOOSTS, k=20.0),
     "score-fusion": Weights("score", _ALL, _BOOSTS),
+    "late-interaction": Weights("rank", _ALL | dict.fromkeys(WORD_RETRIEVERS, 0.5), _BOOSTS, k=20.0),
     "dense": Weights("rank", {name: 0.5 for name in RETRIEVERS if name.startswith("dense")}, {}, k=20.0),
 }
+_SYSTEMS = {"hybrid": "hybrid-rag", "dense": "dense-only"}
 UNTUNED = Weights(
     "rank", dict.fromkeys(("bm25_child", "dense_child", "bm25_window", "dense_window"), 1.0), {}
 )
 
 Recalls = defaultdict[str, list[list[float]]]
 """By data set, one row per question and one column per budget."""
-
-
-class CachedQueries(CachedEmbedder):
-    """The default model has no query prefix, so a question can be cached like a passage."""
-
-    def embed_query(self, text: str, /) -> Vectors:
-        return self.embed([text]).ravel()
 
 
 class RememberingReranker:
@@ -61,7 +59,7 @@ class RememberingReranker:
 def score(
     conversations: Sequence[Conversation],
     weights: Weights,
-    embedder: CachedQueries,
+    embedder: Embedder,
     reranker: Reranker | None = None,
 ) -> Recalls:
     """Run the real system, and score its text as the lane does."""
@@ -107,9 +105,7 @@ def best_of(trials: Mapping[str, Weights], run: Callable[[Weights], Recalls]) ->
     return trials[max(means, key=means.__getitem__)]
 
 
-def with_reordering(
-    weights: Weights, conversations: Sequence[Conversation], embedder: CachedQueries
-) -> Weights:
+def with_reordering(weights: Weights, conversations: Sequence[Conversation], embedder: Embedder) -> Weights:
     trials = {f"diversity {value}": replace(weights, diversity=value) for value in DIVERSITIES}
     weights = best_of(trials, lambda trial: score(conversations, trial, embedder))
     # The cross-encoder is a hundred times slower than the rest, so it sees every fifth question.
@@ -119,36 +115,50 @@ def with_reordering(
     return best_of(trials, lambda trial: score(sample, trial, embedder, reranker))
 
 
+def leave_out(
+    name: str, conversations: Sequence[Conversation], tables: Sequence[Table], embedder: Embedder
+) -> Tally:
+    tally = Tally(_SYSTEMS.get(name, f"hybrid-rag/{name}"))
+    for held in folds(tables):
+        weights = ascend(STARTS[name], partial(objective, [t for i, t in enumerate(tables) if i not in held]))
+        for conversation in (conversations[i] for i in held):
+            with closing(HybridRag(weights=weights, embedder=embedder)) as memory:
+                memory.add("fit", conversation.events)
+                tally.add(conversation, partial(_ask, memory))
+    return tally
+
+
+def _ask(memory: HybridRag, question: Question, budget: int, count: CountTokens) -> str:
+    return memory.context("fit", question.text, budget, question.now, count).text
+
+
 @click.command()
 @click.argument("data", nargs=-1, required=True, type=click.Path(exists=True, path_type=Path))
+@click.option("--only", multiple=True, type=click.Choice(list(STARTS)), help="Fit these weights alone.")
 @click.option("--write", is_flag=True, help="Replace the weights that the systems ship with.")
 @click.option("--first", type=click.IntRange(2), help="Use only so many conversations of each file.")
-def main(data: Sequence[Path], write: bool, first: int | None) -> None:
-    """Fit on DATA, and print evidence recall at 512 / 1,000 / 4,000 tokens."""
-    embedder = CachedQueries(OnnxEmbedder(threads=1))
+@keep_option
+def main(
+    data: Sequence[Path], only: Sequence[str], write: bool, first: int | None, keep: Path | None
+) -> None:
+    """Fit on DATA, and print evidence recall on the conversations left out."""
+    embedder = FittingEmbedder()
     conversations = [c for path in data for c in islice(filter(has_evidence, load(path)), first)]
     if len({c.dataset for c in conversations}) == len(conversations):
         raise click.UsageError("to leave one out, give a data set with evidence in two or more conversations")
     fitted = {"untuned": UNTUNED}
-    for name, start in STARTS.items():
-        tables = [tabulate(conversation, embedder, start.retrievers) for conversation in conversations]
-        recalls: Recalls = defaultdict(list)
-        for fold, held in enumerate(folds(tables)):
-            weights = ascend(start, partial(objective, [t for i, t in enumerate(tables) if i not in held]))
-            part = score([conversations[i] for i in held], weights, embedder)
-            if name == "hybrid":
-                report(f"  fold {fold}, with {conversations[held[0]].id}", part)
-            for dataset, rows in part.items():
-                recalls[dataset] += rows
-        report(f"{name}, left out", recalls)
-        fitted[name] = ascend(start, partial(objective, tables))
+    for name in only or STARTS:
+        tables = [tabulate(conversation, embedder, STARTS[name].retrievers) for conversation in conversations]
+        leave_out(name, conversations, tables, embedder).report(keep)
+        fitted[name] = ascend(STARTS[name], partial(objective, tables))
         if name == "hybrid":
             fitted[name] = with_reordering(fitted[name], conversations, embedder)
-    text = json.dumps({name: asdict(weights) for name, weights in fitted.items()}, indent=1) + "\n"
+    fresh = {name: asdict(weights) for name, weights in fitted.items()}
     if write:
-        Path(str(files("core_lanes_systems.memory._hybrid") / "weights.json")).write_text(text, "utf-8")
+        path = Path(str(files("core_lanes_systems.memory._hybrid") / "weights.json"))
+        path.write_text(json.dumps(json.loads(path.read_bytes()) | fresh, indent=1) + "\n", "utf-8")
     else:
-        click.echo(text)
+        click.echo(json.dumps(fresh, indent=1))
 
 
 if __name__ == "__main__":

@@ -1,13 +1,14 @@
 """A fast, smooth stand-in for evidence recall, so that the search can try thousands of settings."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
 from core_lanes_systems.memory._hybrid.corpus import Corpus, Rows, Values, child_texts
+from core_lanes_systems.memory._hybrid.encoder import Encoder
 from core_lanes_systems.memory._hybrid.fusion import Weights
-from core_lanes_systems.memory._hybrid.signals import METADATA, RETRIEVERS, Retrieved, measure
+from core_lanes_systems.memory._hybrid.signals import METADATA, Retrieved, measure
 from core_ledger.embedding import Embedder
 from lane_conversations import Conversation
 
@@ -35,7 +36,7 @@ class Table:
 
     def recall(self, weights: Weights) -> float:
         """The sum over questions of recall, averaged over the budgets, each softened to a slope."""
-        votes = np.array([weights.retrievers.get(name, 0) for name in RETRIEVERS], np.float32)
+        votes = np.array([weights.retrievers.get(name, 0) for name in self.retrieved], np.float32)
         boosts = np.array([weights.boosts.get(name, 0) for name in METADATA], np.float32)
         scores = np.tensordot(votes, self._all_votes(weights), 1) * np.exp(
             np.tensordot(boosts, self.metadata, 1)
@@ -48,18 +49,17 @@ class Table:
     def _all_votes(self, weights: Weights) -> Values:
         key = (weights.fusion, weights.k, weights.session_k)
         if self._votes is None or self._votes[0] != key:
-            self._votes = key, np.array([weights.votes(name, self.retrieved[name]) for name in RETRIEVERS])
+            self._votes = key, np.array([weights.votes(*each) for each in self.retrieved.items()])
         return self._votes[1]
 
 
-def tabulate(conversation: Conversation, embedder: Embedder, retrievers: Iterable[str]) -> Table:
-    corpus = Corpus()
-    corpus.extend(conversation.events, embedder.embed(child_texts(conversation.events)))
+def tabulate(conversation: Conversation, embedder: Embedder, retrievers: Collection[str]) -> Table:
+    corpus, encoder = Corpus(), Encoder(embedder, retrievers)
+    corpus.extend(conversation.events, *encoder.children(child_texts(conversation.events)))
     questions = [question for question in conversation.questions if question.evidence]
-    vectors = embedder.embed([question.text for question in questions])
-    wanted = frozenset(retrievers)
-    signals = [measure(corpus, q.text, v, q.now, wanted) for q, v in zip(questions, vectors, strict=True)]
-    absent = Retrieved(np.full(len(corpus), np.inf, np.float32), np.zeros(len(corpus), np.float32))
+    signals = [
+        measure(corpus, q.text, encoder.query(q.text), q.now, frozenset(retrievers)) for q in questions
+    ]
     gold = [
         (number, row, corpus.tokens[row] / corpus.tokens[corpus.by_source[source]].sum() / len(q.evidence))
         for number, q in enumerate(questions)
@@ -68,8 +68,7 @@ def tabulate(conversation: Conversation, embedder: Embedder, retrievers: Iterabl
     ]
     numbers, rows, shares = map(np.array, zip(*gold, strict=True))
     retrieved = {
-        name: Retrieved(*np.stack([s.retrieved.get(name, absent) for s in signals], axis=1))
-        for name in RETRIEVERS
+        name: Retrieved(*np.stack([s.retrieved[name] for s in signals], axis=1)) for name in retrievers
     }
     metadata = np.array([[s.metadata[name] for s in signals] for name in METADATA])
     return Table(

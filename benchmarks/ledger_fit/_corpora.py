@@ -8,7 +8,7 @@ from typing import Any
 from core_lanes.protocols.memory import Event
 from core_ledger import Ledger
 from core_ledger.embedding import Embedder
-from lane_conversations import Conversation, load
+from lane_conversations import Conversation, Question, load
 from lane_evidence._generator import generate
 
 NAMESPACE = "fit"
@@ -43,12 +43,16 @@ def _mappings(events: Iterable[Event]) -> Iterator[dict[str, Any]]:
         yield {"text": event.text, "occurred_at": time, "recorded_at": time, **labels}
 
 
+def asked_at(conversation: Conversation, question: Question) -> str:
+    return question.now or conversation.events[-1].occurred_at or _NO_TIME
+
+
 def conversations(paths: Sequence[Path], embedder: Embedder | None) -> Iterator[Corpus]:
     """Conversation n of each file is in fold n mod 5, so five conversations are left out one at a time."""
     for path in paths:
         for number, conversation in enumerate(load(path)):
-            last = conversation.events[-1].occurred_at or _NO_TIME
-            queries = [Query(q.text, q.now or last, q.evidence) for q in conversation.questions if q.evidence]
+            answerable = [question for question in conversation.questions if question.evidence]
+            queries = [Query(q.text, asked_at(conversation, q), q.evidence) for q in answerable]
             if queries:
                 with Ledger.open(":memory:", embedder) as ledger:
                     ledger.remember_many(NAMESPACE, _mappings(conversation.events))
