@@ -151,6 +151,16 @@ class Knowledge:
         """Whether a name that the index holds had been recorded by `known_at`."""
         return self._known_at == END_OF_TIME or bool(self._held(role, name))
 
+    def has_subject(self, names: Sequence[str]) -> bool:
+        """Whether any of these names is a subject, whenever it was recorded."""
+        return bool(
+            self._db.execute(
+                "SELECT 1 FROM json_each(?) CROSS JOIN mentions "
+                "ON (namespace, role, name) = (?, ?, value) LIMIT 1",
+                (json.dumps(names), self._namespace.id, SUBJECT),
+            ).get
+        )
+
     def name_openings(self, phrases: Sequence[str]) -> dict[tuple[int, str], bool]:
         """Those of the phrases that begin a name, by role, each with whether it is a whole name."""
         # In a key only a space sorts before "!", so the range holds the phrase and its continuations.
@@ -183,9 +193,10 @@ class Knowledge:
 
     def cues(self, terms: Iterable[str]) -> Iterator[tuple[str, str, int]]:
         """For each term, the predicates that were stated with it and how often."""
-        rows = self._db.executemany(
-            "SELECT term, predicate, claims FROM cues WHERE namespace = ? AND term = ?",
-            [(self._namespace.id, term) for term in terms],
+        rows = self._db.execute(
+            "SELECT term, predicate, claims FROM json_each(?) CROSS JOIN cues "
+            "ON (namespace, term) = (?, value)",
+            (json.dumps(list(terms)), self._namespace.id),
         )
         return ((term, self._predicate_names[predicate], count) for term, predicate, count in rows)
 

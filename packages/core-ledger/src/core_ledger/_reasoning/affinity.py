@@ -24,6 +24,8 @@ TELLING = 0.3
 
 # A term that stands in this share of a predicate's statements is part of its usual wording.
 _USUAL_SHARE = 0.05
+_SAME_THING, _SAME_TOPIC = 0.6, 0.4
+_SECOND_CHOICE = 0.7
 _ANY_PLACE = frozenset(terms("city town village country region location"))
 
 
@@ -31,6 +33,19 @@ _ANY_PLACE = frozenset(terms("city town village country region location"))
 def _name_profile(predicate: str) -> tuple[frozenset[str], tuple[Concept, ...]]:
     words = predicate.split()
     return frozenset(terms(predicate) or words), tuple(lexicon().concepts_of_predicate(predicate))
+
+
+@lru_cache(maxsize=4096)
+def _other_words(term: str) -> dict[str, float]:
+    """The verb behind a noun such as "owner", and the plain names of the attributes that a word is about."""
+    known = lexicon()
+    found = {term[:-2]: _SAME_THING} if len(term) > 4 and term.endswith(("er", "or")) else {}
+    for concept in known.concepts(term) if known.is_specific(term) else ():
+        likeness = _SAME_THING if term in concept.nouns else _SAME_TOPIC
+        for noun in concept.nouns - known.framing:
+            if len(known.concepts(noun)) == 1:
+                found[noun] = max(found.get(noun, 0.0), likeness)
+    return found
 
 
 def _answer_kind(concept: Concept) -> str:
@@ -46,11 +61,19 @@ class Affinities:
         self._wording: defaultdict[str, dict[str, float]] = defaultdict(dict)
         self._concepts: dict[str, tuple[Concept, ...]] = {}
         self._scores: dict[tuple[str, str], float] = {}
-        self._read_wording({part for term in question_terms for part in term.split("_")})
+        asked = set(question_terms)
+        self._read_wording({part for term in asked for part in term.split("_")})
+        profiles = list(map(_name_profile, knowledge.predicates))
+        self._in_some_name = asked.intersection(term for name, _ in profiles for term in name)
+        unused = [t for t in asked - self._in_some_name - lexicon().framing if not self._wording[t]]
+        named = {concept for _, concepts in profiles for concept in concepts} if unused else set()
+        self._by_other_words = self._read_other_words(
+            [term for term in unused if named.isdisjoint(lexicon().concepts(term))]
+        )
 
     def _read_wording(self, wanted: set[str]) -> None:
         shares: defaultdict[str, dict[str, float]] = defaultdict(dict)
-        for term, predicate, count in self._knowledge.cues(sorted(wanted)):
+        for term, predicate, count in self._knowledge.cues(sorted(wanted)) if wanted else ():
             shares[term][predicate] = count / self._knowledge.predicates[predicate].claims
         for term, by_predicate in shares.items():
             # A term used with every predicate, such as "yesterday", tells none of them apart.
@@ -58,6 +81,17 @@ class Affinities:
             for predicate, share in by_predicate.items():
                 distinctive = min(share / top, 2 * share / total)
                 self._wording[term][predicate] = distinctive * min(1.0, share / _USUAL_SHARE)
+
+    def _read_other_words(self, unused: list[str]) -> dict[tuple[str, str], float]:
+        """Words that no claim was stated with, by the wording of other words for the same thing."""
+        others = {term: _other_words(term) for term in unused}
+        self._read_wording({other for found in others.values() for other in found} - self._wording.keys())
+        scores: dict[tuple[str, str], float] = {}
+        for term, found in others.items():
+            for other, likeness in found.items():
+                for predicate, usual in self._wording[other].items():
+                    scores[term, predicate] = max(scores.get((term, predicate), 0.0), likeness * usual)
+        return scores
 
     def concepts(self, predicate: str) -> tuple[Concept, ...]:
         """What a predicate is about: by its name, narrowed or supplied by the values that it takes."""
@@ -76,24 +110,39 @@ class Affinities:
             self._scores[term, predicate] = score * FRAMING if term in lexicon().framing else score
         return self._scores[term, predicate]
 
+    def is_foreign(self, term: str, predicate: str) -> bool:
+        """Whether nothing at all ties a word to a predicate: not its wording, its values or its name."""
+        known = lexicon()
+        if self.of(term, predicate) or any(term in concept.values for concept in self.concepts(predicate)):
+            return False
+        return not any(term in c.nouns for word in _name_profile(predicate)[0] for c in known.concepts(word))
+
+    def is_put_to_use(self, term: str) -> bool:
+        """Whether this namespace states some predicate with the word, and hardly any other."""
+        return max(self._wording[term].values(), default=0.0) >= _SAME_THING
+
     def _measure(self, term: str, predicate: str) -> float:
         name, parts = _name_profile(predicate)[0], term.split("_")
         if term in name:
             return IN_NAME
         score = USUAL_WORDING * self._wording[term].get(predicate, 0.0)
-        if len(parts) > 1 and (content := [part for part in parts if part not in STOP_WORDS]):
+        possible = _name_profile(predicate)[1]
+        is_open = any(concept in possible or not possible for concept in lexicon().concepts(term))
+        content = [part for part in parts if part not in STOP_WORDS]
+        # "Grow up" is not said of what someone grows: one word stands for its idiom only where that may fit.
+        if len(parts) > 1 and len(content) > (0 if is_open else 1):
             in_wording = min(self._wording[part].get(predicate, 0.0) for part in content)
             score = SAME_NOUN if name.issuperset(content) else USUAL_WORDING * in_wording
-        possible = _name_profile(predicate)[1]
+        score = max(score, self._by_other_words.get((term, predicate), 0.0))
         if term in _ANY_PLACE and self.of_kind("place", predicate):
             score = max(score, RELATED_WORD)
-        if not any(concept in possible or not possible for concept in lexicon().concepts(term)):
-            return score
-        for concept in self.concepts(predicate):
+        # A word that is another predicate's very name is more likely meant for that one.
+        share = _SECOND_CHOICE if term in self._in_some_name else 1.0
+        for concept in self.concepts(predicate) if is_open else ():
             if term in concept.nouns:
-                score = max(score, SAME_NOUN)
+                score = max(score, share * SAME_NOUN)
             elif term in concept.related:
-                score = max(score, RELATED_WORD)
+                score = max(score, share * RELATED_WORD)
         return score
 
     def of_kind(self, kind: str | None, predicate: str) -> float:

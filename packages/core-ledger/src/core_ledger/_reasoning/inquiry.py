@@ -5,7 +5,7 @@ from dataclasses import replace
 from functools import cached_property
 from itertools import islice, takewhile
 
-from core_ledger._claims.index import SUBJECT, statement
+from core_ledger._claims.index import statement
 from core_ledger._claims.keys import value_key
 from core_ledger._claims.knowledge import Knowledge
 from core_ledger._claims.timeline import Fact
@@ -63,9 +63,13 @@ class Inquiry:
         return is_question(self._request.query, self.tokens)
 
     @cached_property
+    def subject_runs(self) -> list[range]:
+        return list(subject_runs(self.tokens))
+
+    @cached_property
     def subject_places(self) -> set[int]:
         """The positions of the names that stand where a sentence's subject does."""
-        return {position for run in subject_runs(self.tokens) for position in run}
+        return {position for run in self.subject_runs for position in run}
 
     @cached_property
     def density(self) -> float:
@@ -75,8 +79,7 @@ class Inquiry:
     @cached_property
     def is_own_chat(self) -> bool:
         """Whether claims speak of the asker, in a namespace that also holds what no claim records."""
-        openings = self.knowledge.name_openings(SELF_NAMES)
-        if not any(openings.get((SUBJECT, name)) for name in SELF_NAMES):
+        if not self.knowledge.has_subject(SELF_NAMES):
             return False
         return self.density < 1 or self.any_without_claims(range(len(self._view.layout)))
 
@@ -201,8 +204,10 @@ class Inquiry:
         names = [m for m in self.mentions if m.is_subject or m in self.starts or self._is_plainly_a_value(m)]
         named = {position for mention in names for position in range(mention.first, mention.last + 1)}
         about = [start.name for start in self.starts]
-        walker = Walker(self.knowledge, read_asking(self.tokens, named | self._clause), self.timing, about)
-        if self._clause and not any(map(walker.is_known, walker.asking.words)):
+        # A clause that refers to no claim, as in "where did Ana go after the wedding", is part of what is asked.
+        clause = self._clause if self.anchors else set()
+        walker = Walker(self.knowledge, read_asking(self.tokens, named | clause), self.timing, about)
+        if clause and not any(map(walker.is_known, walker.asking.words)):
             # "And before Porto?" asks about the anchor's own predicate.
             asking = read_asking(self.tokens, named).including({fact.predicate for fact in self.anchors})
             walker = Walker(self.knowledge, asking, self.timing, about)

@@ -20,8 +20,10 @@ _FRAMING = """
     answer question check confirm find look need want wonder think sure quick ok okay hey thanks sorry let
     according else whether either overlap point immediately directly given true correct update news
     situation background summary summarise summarize going doing stuff fact overview everything
+    sometime roughly approximately around lately normally typically generally often always
 """
 _LONGEST_IDIOM = 4
+_SENSES_OF_A_SPECIFIC_WORD = 2
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -48,6 +50,8 @@ def _parse(lines: Iterable[str]) -> Iterator[Concept]:
     nothing = frozenset[str]()
     for line in lines:
         kind, _, rest = line.partition(":")
+        if kind == "vague":
+            continue
         if kind == "other":
             yield from (Concept("thing", _entries(noun), nothing, nothing) for noun in rest.split())
         elif rest and not line.startswith("#"):
@@ -58,10 +62,12 @@ def _parse(lines: Iterable[str]) -> Iterator[Concept]:
 class Lexicon:
     """Every word here is a stem, or an idiom's stems joined by underscores."""
 
-    def __init__(self, lines: Iterable[str]) -> None:
+    def __init__(self, lines: Sequence[str]) -> None:
         self.framing = frozenset(terms(_FRAMING))
+        self._vague = _entries(" ".join(line[len("vague:") :] for line in lines if line.startswith("vague:")))
         self._by_word: defaultdict[str, list[Concept]] = defaultdict(list)
         self._by_value: defaultdict[str, list[Concept]] = defaultdict(list)
+        self._specific: dict[Concept, frozenset[str]] = {}
         for concept in _parse(lines):
             for word in concept.nouns | concept.related:
                 self._by_word[word].append(concept)
@@ -74,6 +80,21 @@ class Lexicon:
 
     def is_attribute(self, word: str) -> bool:
         return any(word in concept.nouns for concept in self.concepts(word))
+
+    def is_plain_attribute(self, word: str) -> bool:
+        """Whether the word names an attribute, and seldom means anything else."""
+        return self.is_attribute(word) and not self.is_vague(word)
+
+    def is_vague(self, word: str) -> bool:
+        return word in self._vague
+
+    def is_specific(self, word: str) -> bool:
+        return len(self.concepts(word)) <= _SENSES_OF_A_SPECIFIC_WORD
+
+    def specific_words(self, concept: Concept) -> frozenset[str]:
+        if concept not in self._specific:
+            self._specific[concept] = frozenset(filter(self.is_specific, concept.nouns | concept.related))
+        return self._specific[concept]
 
     def knows(self, word: str) -> bool:
         return word in self._by_word or word in self._by_value

@@ -7,6 +7,7 @@ import numpy as np
 
 from core_ledger._claims.keys import name_words
 from core_ledger._events import SEQUENCE_MASK
+from core_ledger._index.layout import Rows
 from core_ledger._index.writer import Kind
 from core_ledger._reasoning.lexicon import lexicon
 from core_ledger._reasoning.tokens import has_digit, is_common
@@ -24,7 +25,7 @@ def _all_of(state: RecallState, kind: Kind, wanted: Iterable[str]) -> str:
     return f"({' AND '.join(quoted)})" if quoted else ""
 
 
-def rows_naming(state: RecallState, names: Iterable[Sequence[str]]) -> list[int]:
+def rows_naming(state: RecallState, names: Iterable[Sequence[str]]) -> Rows:
     """The allowed passages that hold all the words of a name, or that someone of that name spoke."""
     ways = [
         way
@@ -33,14 +34,13 @@ def rows_naming(state: RecallState, names: Iterable[Sequence[str]]) -> list[int]
         if way
     ]
     if not ways:
-        return []
+        return np.empty(0, np.intp)
     numbers = state.view.db.execute(
         f"SELECT group_concat(rowid & {SEQUENCE_MASK}) FROM passage_terms WHERE passage_terms MATCH ?",
         (" OR ".join(ways),),
     ).get
-    rows = state.view.layout.rows_of_numbers(np.array(numbers.split(",") if numbers else [], np.int64))
-    found: list[int] = (rows if state.allowed is None else rows[state.allowed[rows]]).tolist()
-    return found
+    rows = state.view.layout.rows_of_numbers(np.fromstring(numbers or "", np.intp, sep=","))
+    return rows if state.allowed is None else rows[state.allowed[rows]]
 
 
 def _speaker_and_text(state: RecallState, row: int) -> tuple[str, str]:

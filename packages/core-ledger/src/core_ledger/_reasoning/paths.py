@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import NamedTuple
 
 from core_ledger._claims.index import VALUE
@@ -20,6 +21,7 @@ _INCOMING_CLAIMS = 48
 _COST_OF_HOP = 0.15
 _COST_OF_REVERSE = 0.1
 _GUESSED_RELATION = 0.3
+_HINT = 0.06
 _WORDS_AROUND_NAME = 3
 
 
@@ -76,16 +78,39 @@ class Walker:
         for predicate, reverse in self._ways_on(path, ends):
             fit = self._fit(path, predicate, reverse, guess)
             kind = 0.0 if reverse else self.affinities.of_kind(self.asking.kind, predicate)
-            gain = sum(fit) - sum(path.fit)
-            if gain < TELLING if path.steps or reverse else gain + kind <= 0:
+            if not self._is_worth_a_step(path, fit, kind, reverse):
                 continue
             if (key := (path.start.name, ends, predicate, reverse)) not in self._steps:
                 self._steps[key] = self._step(ends, predicate, reverse, path)
             step = self._steps[key]
             if step.found.answers or step.found.background:
-                steps = (*path.steps, step)
+                steps, fit = (*path.steps, step), self._within_one_phrase(path, step, fit)
                 cost = _COST_OF_HOP * len(path.steps) + _COST_OF_REVERSE * sum(s.reverse for s in steps)
                 yield Path(path.start, steps, fit, round(sum(fit) + kind - cost, 6))
+
+    def _is_worth_a_step(self, path: Path, fit: tuple[float, ...], kind: float, reverse: bool) -> bool:
+        gain = sum(fit) - sum(path.fit)
+        if reverse or gain >= TELLING:
+            return gain >= TELLING
+        if not path.steps:
+            return gain + kind > 0
+        # "Where can I find Ana's boss" has no telling word left, and still asks for more than the boss.
+        gains = zip(self.asking.words, path.fit, fit, strict=True)
+        return any(before == 0 and after >= _HINT and word in self._hints for word, before, after in gains)
+
+    def _within_one_phrase(self, path: Path, step: Step, fit: tuple[float, ...]) -> tuple[float, ...]:
+        """A step to someone else accounts for one possessed thing: "landlord's house owner" takes two."""
+        before = path.fit or (0.0,) * len(fit)
+        gains = list(zip(self.asking.words, before, fit, strict=True))
+        phrases = [w.phrase for w, old, new in gains if w.possessed and old < TELLING <= new]
+        if len(set(phrases)) < 2 or not self.leads_to_someone(step):
+            return fit
+        return tuple(new if word.phrase in (None, phrases[0]) else old for word, old, new in gains)
+
+    def leads_to_someone(self, step: Step) -> bool:
+        if any(concept.is_person for concept in self.affinities.concepts(step.predicate)):
+            return True
+        return any(map(self.knowledge.predicates_of, step.ends[:_ENDS_FOLLOWED]))
 
     def peers(self, path: Path) -> Iterator[Path]:
         """Back along the last step, to the others who have the same value."""
@@ -95,12 +120,21 @@ class Walker:
             yield Path(path.start, (*path.steps, step), path.fit, path.score + _COST_OF_HOP)
 
     def accounts_for_all(self, path: Path) -> bool:
-        return not self.leaves_words(path, TELLING)
-
-    def leaves_words(self, path: Path, enough: float = SAME_NOUN) -> bool:
-        """Whether a further step could still account for more of the question."""
         pairs = zip(self.asking.words, path.fit, strict=True)
-        return any(fit < enough and word.term not in lexicon().framing for word, fit in pairs)
+        return all(fit >= TELLING or word.term in lexicon().framing for word, fit in pairs)
+
+    def leaves_words(self, path: Path) -> bool:
+        """Whether a further step could still account for more of the question."""
+        return any(
+            (not fit and word in self._hints) if word.term in lexicon().framing else fit < SAME_NOUN
+            for word, fit in zip(self.asking.words, path.fit, strict=True)
+        )
+
+    @cached_property
+    def _hints(self) -> set[Word]:
+        """The framing words, such as "show" or "find", with which this namespace states some predicate."""
+        framing = (word for word in self.asking.words if word.term in lexicon().framing)
+        return {word for word in framing if self.affinities.is_put_to_use(word.term)}
 
     def _ways_on(self, path: Path, ends: Sequence[str]) -> list[tuple[str, bool]]:
         ways = {(predicate, False) for end in ends for predicate in self.knowledge.predicates_of(end)}

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import pairwise
 from typing import NamedTuple
 
 from core_ledger._reasoning.lexicon import lexicon
@@ -21,7 +22,12 @@ class Word(NamedTuple):
     position: int
     required: bool = False
     """It is what the question asks for ("which city") or goes through ("Ana's sister")."""
-    possessed: bool = False
+    phrase: int | None = None
+    """A number that the words of one possessed thing share, as in "Ana's LINE MANAGER's home"."""
+
+    @property
+    def possessed(self) -> bool:
+        return self.phrase is not None
 
 
 @dataclass(frozen=True, slots=True)
@@ -60,17 +66,18 @@ def _head_after(tokens: Sequence[Token], position: int, skipped: set[int]) -> li
 def read_asking(tokens: Sequence[Token], skipped: set[int]) -> Asking:
     """`skipped` holds the positions of names, and of any other tokens that do not say what is asked."""
     known, plain = lexicon(), [token.word for token in tokens]
-    possessed, required = set[int](), set[int]()
+    possessed, required = dict[int, int](), set[int]()
     for position, word in enumerate(plain):
         if word in ("my", "our") or (word == "s" and tokens[position - 1].term):
-            possessed.update(_head_after(tokens, position, skipped))
+            possessed.update(dict.fromkeys(_head_after(tokens, position, skipped), position))
         elif word in _PRONOUNS:
             # "Her sister" is someone else, but "earn her keep" is only a turn of phrase.
             heads = _head_after(tokens, position, skipped)
-            possessed.update(p for p in heads if any(c.is_person for c in known.concepts(tokens[p].term)))
-        elif word in _BEFORE_FOCUS or (word == "the" and "of" in plain[position + 2 : position + 4]):
+            people = (p for p in heads if any(c.is_person for c in known.concepts(tokens[p].term)))
+            possessed.update(dict.fromkeys(people, position))
+        elif word in _BEFORE_FOCUS or word == "many" or (word == "the" and "of" in plain[position + 2 :][:2]):
             required.update(_head_after(tokens, position, skipped))
-    required |= possessed
+    required.update(possessed)
     # Names and pronouns may stand inside an idiom, as in "call Porto home" and "hang her hat".
     kept = [p for p, word in enumerate(plain) if p not in skipped and word not in _PRONOUNS]
     remaining = [plain[position] for position in kept]
@@ -80,11 +87,13 @@ def read_asking(tokens: Sequence[Token], skipped: set[int]) -> Asking:
         idiom, length = known.idiom_at(remaining, index) or (None, 1)
         is_title = tokens[position].capital and plain[position] in TITLES
         if (term := idiom or tokens[position].term) and not is_title:
-            found.append(Word(term, position, position in required, position in possessed))
+            found.append(Word(term, position, position in required, possessed.get(position)))
         index += length
     kind = _kind_asked(plain)
     if kind == "place" and remaining[-1:] == ["from"]:
         found.append(Word("come_from", kept[-1]))
+    if ("how", "old") in pairwise(plain):
+        found.append(Word(terms("age")[0], plain.index("old"), required=True))
     return Asking(tuple(found), kind, kind == "person" and not _SHARING.isdisjoint(plain))
 
 

@@ -6,7 +6,8 @@ from core_ledger._capsule import Support
 from core_ledger._index.traits import Trait
 from core_ledger._reasoning.inquiry import Inquiry
 from core_ledger._reasoning.lexicon import lexicon
-from core_ledger._reasoning.text import FEW_REMARKS, TextEvidence
+from core_ledger._reasoning.remarks import FEW_REMARKS, Remarks
+from core_ledger._reasoning.text import TextEvidence
 from core_ledger._reasoning.verdict import judge_claims
 from core_ledger._words import terms
 from core_ledger.pipeline._state import RecallState
@@ -29,7 +30,7 @@ def _reach_verdict(state: RecallState, inquiry: Inquiry, text: TextEvidence) -> 
     if text.names_only_strangers():
         return "none"
     verdict = judge_claims(inquiry)
-    if verdict == "none" and not (_can_rule_out(state, inquiry) and text.remarks == []):
+    if verdict == "none" and not _can_rule_out(state, inquiry):
         return "partial"
     if verdict == "supported" and state.allowed is not None:
         rows = [
@@ -43,10 +44,10 @@ def _can_rule_out(state: RecallState, inquiry: Inquiry) -> bool:
     """Whether the lack of a claim, and of the question's words, means that there is no answer."""
     if inquiry.density < _CLAIMS_TO_RULE_OUT or not inquiry.is_question or inquiry.is_own_chat:
         return False
-    if TextEvidence.of(state).is_about_a_discussed_value():
-        return False
     # An embedder can match words that the lexicon does not know.
-    return state.dense is None or any(lexicon().concepts(word.term) for word in inquiry.walker.asking.words)
+    if state.dense and not any(lexicon().concepts(word.term) for word in inquiry.walker.asking.words):
+        return False
+    return not Remarks.of(state).may_answer()
 
 
 @dataclass(frozen=True, slots=True)
@@ -56,37 +57,37 @@ class Shortcut:
     name: str = "shortcut"
 
     def __call__(self, state: RecallState) -> None:
-        verdict, inquiry, text = _verdict(state), Inquiry.of(state), TextEvidence.of(state)
+        verdict, inquiry, said = _verdict(state), Inquiry.of(state), Remarks.of(state)
         if verdict == "none":
             state.notes["settled"] = True
-        elif verdict == "supported" and (remarks := _remarks_to_add(inquiry, text)) is not None:
+        elif verdict == "supported" and (remarks := _remarks_to_add(inquiry, said)) is not None:
             state.notes["settled"] = True
             state.add_row_signal("entities.remark", dict.fromkeys(remarks, _REMARK))
             # Packing cuts a passage that does not fit down to the sentences with these terms.
             state.terms = {term: 1.0 for fact in inquiry.shown for term in terms(fact.value)}
         elif verdict == "partial":
-            state.add_row_signal("entities.remark", dict.fromkeys(text.remarks or (), _REMARK))
+            state.add_row_signal("entities.remark", dict.fromkeys(said.rows or (), _REMARK))
         if verdict in ("supported", "partial"):
             state.add_row_signal("entities.prompt", dict.fromkeys(_prompts(state, inquiry), _PROMPT))
 
 
-def _remarks_to_add(inquiry: Inquiry, text: TextEvidence) -> list[int] | None:
+def _remarks_to_add(inquiry: Inquiry, said: Remarks) -> list[int] | None:
     """None when the text channels should look for them."""
     if inquiry.is_own_chat:
         return None
-    if text.remarks is None or (len(text.remarks) > FEW_REMARKS and not inquiry.is_main_record):
+    if said.rows is None or (len(said.rows) > FEW_REMARKS and not inquiry.is_main_record):
         return None
-    return text.remarks[-FEW_REMARKS:]
+    return said.rows[-FEW_REMARKS:]
 
 
 def _prompts(state: RecallState, inquiry: Inquiry) -> list[int]:
     """The questions to which the answering passages reply: "In Porto" means little alone."""
-    layout, text = state.view.layout, TextEvidence.of(state)
+    layout, said = state.view.layout, Remarks.of(state)
     rows = []
     for fact, answers in inquiry.shown.items():
         for row in inquiry.rows_stating(fact)[: int(answers)]:
             before = int(layout.previous[row])
-            if before >= 0 and layout.traits[before] & Trait.ASKS and text.is_reply(row, before, fact):
+            if before >= 0 and layout.traits[before] & Trait.ASKS and said.is_reply(row, before, fact):
                 rows.append(before)
     return rows
 

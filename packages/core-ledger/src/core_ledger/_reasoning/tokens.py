@@ -18,6 +18,7 @@ ASKING = frozenset(
 )
 _REQUESTING = frozenset(words("tell remind name give list show state say find recall please"))
 _BEFORE_SUBJECT = frozenset({"does", "did", "has"})
+_REACHING = frozenset(words("find reach contact call phone email ask"))
 TITLES = frozenset(words("mr mrs ms miss mx dr doctor prof professor sir madam aunt auntie uncle"))
 
 
@@ -63,6 +64,15 @@ def _only_frames(tokens: Sequence[Token], position: int) -> bool:
     return word in ("i", "we") and following in ("know", "wonder", "forget", "forgot", "ask")
 
 
+def is_impersonal(tokens: Sequence[Token]) -> bool:
+    """Whether "I" or "we" stands for anyone who wants to reach the person named: "where can I find Zed Roe"."""
+    own = [position for position, token in enumerate(tokens) if token.word in FIRST_PERSON]
+    if len(own) != 1 or not 0 < own[0] < len(tokens) - 1:
+        return False
+    before, _, verb = tokens[own[0] - 1 : own[0] + 2]
+    return before.word in ("can", "could", "should", "do") and verb.word in _REACHING
+
+
 def is_question(query: str, tokens: Sequence[Token]) -> bool:
     """Whether this is a question in English. Nothing is ruled out for a remark, or in another language."""
     if any(token.opens_sentence and token.word in _REQUESTING for token in tokens):
@@ -104,6 +114,14 @@ def is_modifier(tokens: Sequence[Token], run: range) -> bool:
     if run.start == 0 or run.stop == len(tokens) or not tokens[run.stop].term:
         return False
     return tokens[run.start - 1].word in ("the", "a", "an", "that", "which", "what", "any", "my", "our")
+
+
+def is_possessed(tokens: Sequence[Token], run: range, names: Sequence[range]) -> bool:
+    """Whether a capitalised word only names something of another name's, as in "Zed's employee ID"."""
+    start = run.start
+    while start and tokens[start - 1].term:
+        start -= 1
+    return start > 0 and tokens[start - 1].word == "s" and any(name.stop == start - 1 for name in names)
 
 
 def subject_runs(tokens: Sequence[Token]) -> Iterator[range]:

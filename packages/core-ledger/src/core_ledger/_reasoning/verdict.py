@@ -44,8 +44,11 @@ def _judge_path(walker: Walker, path: Path) -> Support:
     if not met:
         return "none" if _is_ruled_out(walker, path.start, telling) else "partial"
     missing = [word for word in telling if word not in met and word.required and walker.is_attribute(word)]
+    if _names_what_the_path_lacks(walker, path, met, telling):
+        return "none"
     if missing:
-        return "none" if _is_about_something_else(met, missing) else "partial"
+        sure = [word for word in missing if word.possessed or not lexicon().is_vague(word.term)]
+        return "none" if sure and _is_about_something_else(met, sure) else "partial"
     if walker.asking.kind == "amount" and answers and not any(c.isdigit() for f in answers for c in f.value):
         return "none" if max(met.values()) < SAME_NOUN else "partial"
     return "supported" if answers else "partial"
@@ -54,6 +57,8 @@ def _judge_path(walker: Walker, path: Path) -> Support:
 def _is_ruled_out(walker: Walker, start: Mention, words: list[Word]) -> bool:
     """No word names a predicate of the entity. Is something else meant, or is the wording just unfamiliar?"""
     if any(word.possessed or (word.required and walker.is_attribute(word)) for word in words):
+        return True
+    if any(lexicon().is_plain_attribute(word.term) for word in words):
         return True
     if any(walker.names_a_predicate(word, TELLING) for word in words):
         return True
@@ -64,6 +69,23 @@ def _is_ruled_out(walker: Walker, start: Mention, words: list[Word]) -> bool:
     if kind and not any(affinities.of_kind(kind, predicate) for predicate in predicates):
         return True
     return any(word.required or lexicon().knows(word.term) for word in words)
+
+
+def _names_what_the_path_lacks(walker: Walker, path: Path, met: dict[Word, float], words: list[Word]) -> bool:
+    """Whether a word plainly names another attribute, and the words that were met only stand beside it.
+
+    The colour of Ana's hair is no help with "what colour is Ana's kitchen", nor what she keeps in a drawer
+    with "where does Ana keep her passport".
+    """
+    last, owned = path.steps[-1], {word.phrase for word in met if word.possessed}
+    if owned and walker.leads_to_someone(last):
+        return False  # the text may tell the rest about them
+    if owned:
+        words = [word for word in words if word.phrase in owned]
+    elif sum(met.values()) >= SAME_NOUN:
+        words = [word for word in words if word.required]
+    unmet = (word.term for word in words if word not in met and lexicon().is_plain_attribute(word.term))
+    return any(walker.affinities.is_foreign(term, last.predicate) for term in unmet)
 
 
 def _is_about_something_else(met: dict[Word, float], missing: list[Word]) -> bool:
