@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 from core_ledger._evidence import Namespace
 from core_ledger._index import records
 from core_ledger._index.records import Records
+from core_ledger._index.turns import Turns
 from core_ledger._times import SECOND
 
 Rows: TypeAlias = NDArray[np.intp]
@@ -148,6 +149,10 @@ class Layout:
     @property
     def following(self) -> Rows:
         return self._links[1]
+
+    @cached_property
+    def turns(self) -> Turns:
+        return Turns(self.previous, self.following, self.speaker_key, self.end - self.start)
 
 
 class LayoutCache:

@@ -46,8 +46,9 @@ class Style:
         for name, (_, trait) in _WANTS.items():
             if _PATTERNS[name].search(state.request.query):
                 favour(name, trait)
+        turns = layout.turns
         signals["style.statement"] = lambda rows: 1 - layout.has(rows, Trait.ASKS)
-        signals["style.reply"] = lambda rows: layout.has(layout.previous[rows], Trait.ASKS)
-        signals["style.opens"] = lambda rows: (layout.previous[rows] < 0) * 1.0
-        signals["style.early"] = lambda rows: (layout.previous[layout.previous[rows]] < 0) * 1.0
+        signals["style.reply"] = lambda rows: layout.has(layout.previous[turns.first[rows]], Trait.ASKS)
+        signals["style.opens"] = lambda rows: (turns.previous[rows] < 0) * 1.0
+        signals["style.early"] = lambda rows: (turns.previous[turns.previous[rows]] < 0) * 1.0
         signals["style.substance"] = lambda rows: layout.terms[rows] / (layout.terms[rows] + _TYPICAL_TERMS)

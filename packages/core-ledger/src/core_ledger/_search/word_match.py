@@ -5,14 +5,16 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
+from numpy.typing import NDArray
 
-from core_ledger._index.layout import Rows, Scores
+from core_ledger._index.layout import Rows
 from core_ledger._search.dense import Likeness
 from core_ledger._search.scores import weighted_sum
 from core_ledger._words import terms
 from core_ledger.pipeline._state import RecallState
 
 _MOST_WORDS = 16
+_STEPS = 255
 
 
 class WordLikeness:
@@ -33,20 +35,12 @@ class WordLikeness:
         return self._state.pool()
 
     @cached_property
-    def _above_usual(self) -> Scores:
-        """Word by row, and a last column of zeros for every row that is not nominated."""
+    def steps(self) -> NDArray[np.uint8]:
+        """Word by row, how far above the usual likeness; 0 for a row that is not nominated, and for row -1."""
         likeness = self._index.closest_words(self._signs, self.rows)
-        above: Scores = np.maximum(likeness - likeness.mean(axis=1, keepdims=True), 0)
-        return np.pad(above, ((0, 0), (0, 1)))
-
-    @cached_property
-    def _column(self) -> Rows:
-        column = np.full(len(self._state.view.layout) + 1, -1)
-        column[self.rows] = np.arange(len(self.rows))
-        return column
-
-    def strength(self, rows: Rows) -> Scores:
-        return self._above_usual[:, self._column[rows]]
+        above = np.zeros((len(likeness), len(self._state.view.layout) + 1), np.uint8)
+        above[:, self.rows] = _STEPS * np.maximum(likeness - likeness.mean(axis=1, keepdims=True), 0)
+        return above
 
 
 @dataclass(frozen=True, slots=True)
@@ -64,5 +58,5 @@ class WordMatch:
         if likeness and likeness.query.words and likeness.index.has_words:
             found = state.notes["word-match"] = WordLikeness(state, likeness)
             state.signals["word-match.closest"] = lambda rows: weighted_sum(
-                found.strength(rows), found.weights
+                found.steps[:, rows], found.weights
             )

@@ -1,13 +1,14 @@
 """The stages that a ledger runs unless told otherwise."""
 
 from core_ledger._reasoning import Entities, Graph, JudgeSupport, ReadTime, Shortcut, Validity
-from core_ledger._search.context import Neighbours, Sessions
 from core_ledger._search.dates import Dates
 from core_ledger._search.dense import DenseSearch
 from core_ledger._search.diversity import Diversity
 from core_ledger._search.lexical import Lexical
 from core_ledger._search.links import Links
 from core_ledger._search.names import Names
+from core_ledger._search.neighbours import Neighbours
+from core_ledger._search.sessions import Sessions
 from core_ledger._search.style import Style
 from core_ledger._search.subjects import Subjects
 from core_ledger._search.word_match import WordMatch

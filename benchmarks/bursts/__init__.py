@@ -1,0 +1,1 @@
+"""Rewrites conversations as bursts of short messages."""
