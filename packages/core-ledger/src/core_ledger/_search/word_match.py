@@ -36,7 +36,7 @@ class WordLikeness:
 
     @cached_property
     def steps(self) -> NDArray[np.uint8]:
-        """Word by row, how far above the usual likeness; 0 for a row that is not nominated, and for row -1."""
+        """Word by row, how far above the usual likeness. 0 for row -1, and for those not nominated."""
         likeness = self._index.closest_words(self._signs, self.rows)
         above = np.zeros((len(likeness), len(self._state.view.layout) + 1), np.uint8)
         above[:, self.rows] = _STEPS * np.maximum(likeness - likeness.mean(axis=1, keepdims=True), 0)

@@ -50,7 +50,7 @@ def backup(database: str, file: str, overwrite: bool) -> None:
 )
 @click.option("--replace", is_flag=True, help="Drop the stored vectors first, to change models.")
 def embed(database: str, embedder: str, replace: bool) -> None:
-    """Give vectors to the events that have none.
+    """Give vectors to the events that lack them.
 
     After an interruption, run it again without --replace. Needs the dense extra.
     """
