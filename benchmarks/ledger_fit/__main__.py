@@ -24,8 +24,8 @@ from lane_conversations import Question
 
 WEIGHTS_FILE = Path(core_ledger.pipeline.__file__).with_name("weights.json")
 
-# A file with few questions still counts as this many; the synthetic streams count as no more.
-_LEAST_WORTH, _STREAMS_WORTH = 150, 100
+# A file with few questions still counts as this many; the synthetic streams count as a third of it.
+_LEAST_WORTH, _STREAMS_WORTH = 150, 50
 _WORD_SIGNALS = ("word-match.", "neighbours.words", "sessions.words")
 
 
@@ -50,7 +50,7 @@ _DENSE = [Profile("word-match", "ledger-dense", by_word=True), Profile("dense", 
 @keep_option
 def main(files: Sequence[Path], dense: bool, write: bool, keep: Path | None) -> None:
     embedder = FittingEmbedder() if dense else None
-    examples = list(record(chain(conversations(files, embedder), streams(2, 3000, embedder))))
+    examples = list(record(chain(conversations(files, embedder), streams(embedder))))
     pipelines = {profile: _fit(profile, examples, write) for profile in (_DENSE if dense else _TEXT)}
     tallies = {profile: Tally(profile.system) for profile in pipelines}
     for corpus in conversations(files, embedder):

@@ -10,10 +10,15 @@ from core_ledger import Ledger
 from core_ledger.embedding import Embedder
 from lane_conversations import Conversation, Question, load
 from lane_evidence._generator import generate
+from lane_evidence._wording import Split
 
 NAMESPACE = "fit"
 FOLDS = 5
 STREAMS = "streams"
+# The fourth development wording is kept for validation.
+_WORDINGS: tuple[Split, ...] = ("development", "development-2", "development-3")
+# Only a long stream says enough of one person to show what tells their statements apart; embedding is slow.
+_EVENTS, _EMBEDDED_EVENTS = 60_000, 3000
 _NO_TIME = "1970-01-01T00:00:00Z"
 
 
@@ -59,16 +64,18 @@ def conversations(paths: Sequence[Path], embedder: Embedder | None) -> Iterator[
                     yield Corpus(path.name, number % FOLDS, ledger, queries, conversation)
 
 
-def streams(count: int, events: int, embedder: Embedder | None) -> Iterator[Corpus]:
+def streams(embedder: Embedder | None) -> Iterator[Corpus]:
     """The evidence lane's development streams, without their claims: many speakers, and facts that change."""
-    for number in range(count):
-        stream = generate("development", seed=1, number=number, events=events, questions=20)
+    events = _EMBEDDED_EVENTS if embedder else _EVENTS
+    for number, wording in enumerate(_WORDINGS):
+        stream = generate(wording, seed=1, number=number, events=events, questions=20)
         with Ledger.open(":memory:", embedder) as ledger:
             for step in stream.rounds:
                 ledger.remember_many(NAMESPACE, _mappings(step.events))
                 queries = [
                     Query(question.text, step.now, [span.source_id for span in question.gold])
                     for question in step.questions
-                    if question.gold
+                    # Hops are made after fusion, so no weight can learn from them.
+                    if question.gold and question.workload != "multi_hop"
                 ]
                 yield Corpus(STREAMS, number % FOLDS, ledger, queries)

@@ -157,3 +157,25 @@ def test_passages_are_bounded_and_lose_only_white_space(text):
     spans = passages(text)
     assert all(0 < end - start <= 520 for start, end in spans)
     assert "".join("".join(text[start:end] for start, end in spans).split()) == "".join(text.split())
+
+
+@pytest.mark.parametrize(
+    ("query", "expected"),
+    [
+        ("Who employs Maya?", "Helix Labs"),
+        ("Where did Maya live in 2023?", "Bristol"),
+        ("Where did Maya live in early 2022?", "Leeds"),
+    ],
+)
+def test_what_held_in_a_period_is_what_was_last_said_before_it(ledger, query, expected):
+    diary = {
+        "2021-03-02": "I just moved into a flat in Leeds.",
+        "2022-11-20": "We moved to Bristol yesterday, boxes everywhere.",
+        "2023-02-14": "Went to a great concert.",
+        "2023-08-30": "I adopted a cat called Miso.",
+        "2024-03-15": "I now work at Helix Labs as a data engineer.",
+        "2024-07-04": "I live in Lisbon now.",
+        "2025-02-02": "The live show was cancelled.",
+    }
+    ledger.remember_many("n", [{"text": t, "speaker": "Maya", "occurred_at": d} for d, t in diary.items()])
+    assert expected in ledger.recall("n", query, 45, now="2025-06-01").text

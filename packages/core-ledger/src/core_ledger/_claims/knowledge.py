@@ -9,7 +9,7 @@ import apsw
 
 from core_ledger._claims.index import SUBJECT, VALUE
 from core_ledger._claims.keys import ALIAS_PREDICATES, name_key, predicate_key, value_key
-from core_ledger._claims.model import Claim, decode_claims, valid_end
+from core_ledger._claims.model import Claim, decode_claim, valid_end
 from core_ledger._claims.timeline import Fact, Timeline
 from core_ledger._evidence import Namespace
 from core_ledger._times import to_micros
@@ -25,26 +25,11 @@ class Predicate(NamedTuple):
     claims: int
 
 
-def _fact(event_id: int, position: int, claim: Claim, said_at: int) -> Fact:
-    end = END_OF_TIME if claim.valid_to is None else valid_end(claim.valid_to)
-    if claim.valid_from is not None:
-        start = to_micros(claim.valid_from)
-    else:
-        start = said_at if said_at < end else DAWN_OF_TIME
-    predicate = predicate_key(claim.predicate)
-    return Fact(
-        event_id,
-        position,
-        name_key(claim.subject),
-        predicate,
-        value_key(claim.value),
-        name_key(claim.value),
-        said_at,
-        start,
-        end,
-        claim.many or predicate in ALIAS_PREDICATES,
-        claim.retract,
-    )
+def _validity(options: dict[str, Any], said_at: int) -> tuple[int, int]:
+    end = valid_end(options["valid_to"]) if "valid_to" in options else END_OF_TIME
+    if "valid_from" in options:
+        return to_micros(options["valid_from"]), end
+    return said_at if said_at < end else DAWN_OF_TIME, end
 
 
 class Knowledge:
@@ -54,7 +39,8 @@ class Knowledge:
         self._db = db
         self._namespace = namespace
         self._known_at = END_OF_TIME if known_at is None else known_at
-        self._claims: dict[int, list[Claim]] = {}
+        self._stored: dict[int, list[list[Any]]] = {}
+        self._name_keys: dict[str, str] = {}
         self._facts: dict[int, list[Fact]] = {}
         self._timelines: dict[tuple[str, str], Timeline] = {}
         self._owners: dict[str, list[str]] = {}
@@ -77,13 +63,32 @@ class Knowledge:
         return sorted(ALIAS_PREDICATES & self.predicates.keys())
 
     def claim(self, fact: Fact) -> Claim:
-        return self._claims[fact.event][fact.position]
+        return decode_claim(self._stored[fact.event][fact.position])
 
     def facts_of_event(self, event_id: int, stored: str | None, said_at: int) -> list[Fact]:
         if event_id not in self._facts:
-            claims = self._claims[event_id] = decode_claims(stored)
-            self._facts[event_id] = [_fact(event_id, *numbered, said_at) for numbered in enumerate(claims)]
+            claims = self._stored[event_id] = json.loads(stored) if stored else []
+            self._facts[event_id] = [self._fact(event_id, said_at, *each) for each in enumerate(claims)]
         return self._facts[event_id]
+
+    def _fact(self, event_id: int, said_at: int, position: int, stored: list[Any]) -> Fact:
+        """Straight from the stored form: a long history has many claims, and few are ever shown."""
+        subject, given, value, *rest = stored
+        options, predicate = rest[0] if rest else {}, predicate_key(given)
+        if subject not in self._name_keys:
+            self._name_keys[subject] = name_key(subject)
+        return Fact(
+            event_id,
+            position,
+            self._name_keys[subject],
+            predicate,
+            value_key(value),
+            name_key(value),
+            said_at,
+            *_validity(options, said_at),
+            options.get("many", False) or predicate in ALIAS_PREDICATES,
+            options.get("retract", False),
+        )
 
     def _mentioning(self, role: int, name: str, predicate: str, limit: int = -1) -> Iterator[Fact]:
         """Newest first."""

@@ -171,11 +171,12 @@ def encode_claims(claims: Iterable[Claim | Mapping[str, Any]] | None, text: str)
     return _JSON.encode(rows) if rows else None
 
 
+def decode_claim(stored: list[Any]) -> Claim:
+    subject, predicate, value, *rest = stored
+    options = rest[0] if rest else {}
+    span = {"span": tuple(options["span"])} if "span" in options else {}
+    return Claim(subject, predicate, value, **options | span)
+
+
 def decode_claims(stored: str | None) -> list[Claim]:
-    claims = []
-    for subject, predicate, value, *rest in json.loads(stored or "[]"):
-        options = rest[0] if rest else {}
-        if "span" in options:
-            options["span"] = tuple(options["span"])
-        claims.append(Claim(subject, predicate, value, **options))
-    return claims
+    return list(map(decode_claim, json.loads(stored or "[]")))

@@ -64,14 +64,17 @@ class Timeline:
         self.many = any(fact.many for fact in self.facts)
         self.periods: dict[Fact, Period] = {}
         self._replaced: set[Fact] = set()
-        retracted_at = {f.value: f.said_at for f in sorted(self.facts, key=lambda f: f.said_at) if f.retract}
+        self._statuses: dict[int, dict[Fact, Status]] = {}
+        self.last_said = max((fact.said_at for fact in self.facts), default=DAWN_OF_TIME)
+        retractions = sorted((fact for fact in self.facts if fact.retract), key=lambda fact: fact.said_at)
+        retracted_at = {fact.value: fact.said_at for fact in retractions}
         live = [
             fact
             for fact in self.facts
             if not fact.retract and fact.said_at > retracted_at.get(fact.value, DAWN_OF_TIME)
         ]
         self._end_by_statement(live)
-        if not self.many:
+        if not self.many and len(live) > 1:
             self._supersede(live)
             self._place_undated(live)
 
@@ -83,8 +86,8 @@ class Timeline:
                 endings.setdefault(fact.value, []).append(fact)
         for fact in live:
             end = fact.end
-            if end == END_OF_TIME:
-                later = (e for e in endings.get(fact.value, ()) if e.said_at >= fact.said_at)
+            if end == END_OF_TIME and fact.value in endings:
+                later = (e for e in endings[fact.value] if e.said_at >= fact.said_at)
                 end = min((e.end for e in later if e.end > fact.start), default=end)
             self.periods[fact] = Period(fact.start, end)
 
@@ -115,7 +118,17 @@ class Timeline:
 
     def during(self, window: Period) -> list[Fact]:
         """The claims in force at any time in the window, oldest first."""
-        return [fact for fact, period in self.periods.items() if period.overlaps(window)]
+        first, last = window
+        periods = self.periods.items() if first < last else ()
+        return [fact for fact, (start, end) in periods if first < end and start < last and start < end]
+
+    def rivals(self, fact: Fact, window: Period) -> list[Fact]:
+        """The claims of other values that were in force beside one, at some time in the window."""
+        if self.many or fact not in self.periods:
+            return []
+        start, end = self.periods[fact]
+        shared = Period(max(start, window.start), min(end, window.end))
+        return [other for other in self.during(shared) if other.value != fact.value]
 
     def last_instant(self, window: Period) -> int:
         """The latest instant of the window at which a claim was in force; failing that, its end."""
@@ -123,9 +136,11 @@ class Timeline:
         return max(ends, default=window.end) - 1
 
     def statuses(self, instant: int) -> dict[Fact, Status]:
-        in_force = self.during(Period(instant, instant + 1))
-        disputed = not self.many and len({fact.value for fact in in_force}) > 1
-        return {fact: self._status(fact, instant, disputed) for fact in self.facts}
+        if instant not in self._statuses:
+            in_force = self.during(Period(instant, instant + 1))
+            disputed = not self.many and len({fact.value for fact in in_force}) > 1
+            self._statuses[instant] = {fact: self._status(fact, instant, disputed) for fact in self.facts}
+        return self._statuses[instant]
 
     def _status(self, fact: Fact, instant: int, disputed: bool) -> Status:
         period = self.periods.get(fact)

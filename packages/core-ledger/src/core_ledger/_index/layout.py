@@ -20,6 +20,9 @@ Rows: TypeAlias = NDArray[np.intp]
 Scores: TypeAlias = NDArray[np.floating[Any]]
 Mask: TypeAlias = NDArray[np.bool_]
 
+PARTICIPANT_SHARE = 0.15
+
+_SAMPLED_SPEAKERS = 2000
 _LONG_SILENCE = 3 * 3600 * SECOND
 _CACHED_PASSAGES = 2_000_000
 _CACHED_NAMESPACES = 256
@@ -108,6 +111,13 @@ class Layout:
     @cached_property
     def session_passages(self) -> Rows:
         return np.bincount(self.session)
+
+    @cached_property
+    def has_main_speaker(self) -> bool:
+        """Whether one speaker has a large share of the latest passages, as in a chat between a few."""
+        keys = self.speaker_key[-_SAMPLED_SPEAKERS:]
+        counts = np.unique(keys[keys != 0], return_counts=True)[1]
+        return bool(counts.max(initial=0) > PARTICIPANT_SHARE * len(keys))
 
     @cached_property
     def mean_terms(self) -> float:

@@ -48,6 +48,12 @@ def _other_words(term: str) -> dict[str, float]:
     return found
 
 
+def names_an_aspect(term: str, predicate: str) -> bool:
+    """Whether it is another name for one word of the predicate's, as "shade" is in `hair_colour`."""
+    concepts = ((word, c) for word in _name_profile(predicate)[0] for c in lexicon().concepts(word))
+    return any({term, word} <= concept.nouns for word, concept in concepts)
+
+
 def _answer_kind(concept: Concept) -> str:
     return "person" if concept.is_person else concept.kind
 
@@ -112,25 +118,24 @@ class Affinities:
 
     def is_foreign(self, term: str, predicate: str) -> bool:
         """Whether nothing at all ties a word to a predicate: not its wording, its values or its name."""
-        known = lexicon()
         if self.of(term, predicate) or any(term in concept.values for concept in self.concepts(predicate)):
             return False
-        return not any(term in c.nouns for word in _name_profile(predicate)[0] for c in known.concepts(word))
+        return not names_an_aspect(term, predicate)
 
     def is_put_to_use(self, term: str) -> bool:
         """Whether this namespace states some predicate with the word, and hardly any other."""
         return max(self._wording[term].values(), default=0.0) >= _SAME_THING
 
     def _measure(self, term: str, predicate: str) -> float:
-        name, parts = _name_profile(predicate)[0], term.split("_")
+        name, possible = _name_profile(predicate)
         if term in name:
             return IN_NAME
         score = USUAL_WORDING * self._wording[term].get(predicate, 0.0)
-        possible = _name_profile(predicate)[1]
-        is_open = any(concept in possible or not possible for concept in lexicon().concepts(term))
-        content = [part for part in parts if part not in STOP_WORDS]
+        senses = lexicon().concepts(term)
+        is_open = bool(senses) and not (possible and set(possible).isdisjoint(senses))
+        content = [part for part in term.split("_") if part not in STOP_WORDS] if "_" in term else []
         # "Grow up" is not said of what someone grows: one word stands for its idiom only where that may fit.
-        if len(parts) > 1 and len(content) > (0 if is_open else 1):
+        if len(content) > (0 if is_open else 1):
             in_wording = min(self._wording[part].get(predicate, 0.0) for part in content)
             score = SAME_NOUN if name.issuperset(content) else USUAL_WORDING * in_wording
         score = max(score, self._by_other_words.get((term, predicate), 0.0))

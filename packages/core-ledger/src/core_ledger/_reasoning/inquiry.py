@@ -45,6 +45,7 @@ class Inquiry:
         self._rows: dict[int, range] = {}
         self.paths: list[Path] | None = None
         """Every path found; None until the entity stage has looked."""
+        self._best: tuple[list[Path], list[Path]] = [], []
         self.nominated: list[Rows] = []
         self.shown: dict[Fact, bool] = {}
         """The claims put forward, each with whether it answers the question or is background."""
@@ -204,7 +205,7 @@ class Inquiry:
         names = [m for m in self.mentions if m.is_subject or m in self.starts or self._is_plainly_a_value(m)]
         named = {position for mention in names for position in range(mention.first, mention.last + 1)}
         about = [start.name for start in self.starts]
-        # A clause that refers to no claim, as in "where did Ana go after the wedding", is part of what is asked.
+        # A clause that refers to no claim, as in "where did Ana go after the wedding", is asked about.
         clause = self._clause if self.anchors else set()
         walker = Walker(self.knowledge, read_asking(self.tokens, named | clause), self.timing, about)
         if clause and not any(map(walker.is_known, walker.asking.words)):
@@ -220,6 +221,11 @@ class Inquiry:
 
     def best_paths(self) -> list[Path]:
         """For each name, its best path and any that comes close, best first."""
+        if self._best[0] != (self.paths or []):
+            self._best = list(self.paths or ()), self._choose_paths()
+        return self._best[1]
+
+    def _choose_paths(self) -> list[Path]:
         chosen: list[Path] = []
         for start in self.starts:
             own = sorted(

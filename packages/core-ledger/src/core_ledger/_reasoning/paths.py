@@ -58,6 +58,14 @@ class Path:
             behind = {fact.name if step.reverse else fact.subject for fact in shown}
 
 
+class _Way(NamedTuple):
+    predicate: str
+    reverse: bool
+    fit: tuple[float, ...]
+    kind: float
+    """What it gains by giving the kind of answer that is asked for."""
+
+
 def _far_end(fact: Fact, step: Step) -> str:
     return fact.subject if step.reverse else fact.name
 
@@ -70,23 +78,43 @@ class Walker:
         self.asking = asking
         self.timing = timing
         self._steps: dict[tuple[str, tuple[str, ...], str, bool], Step] = {}
+        self._touching: dict[str, list[int]] = {}
         self.affinities = Affinities(knowledge, (word.term for word in asking.words), about)
 
     def extend(self, path: Path, *, guess: bool = False) -> Iterator[Path]:
         """The paths one step longer that account for more; with `guess`, also through any relation."""
         ends = path.ends[:_ENDS_FOLLOWED]
-        for predicate, reverse in self._ways_on(path, ends):
-            fit = self._fit(path, predicate, reverse, guess)
-            kind = 0.0 if reverse else self.affinities.of_kind(self.asking.kind, predicate)
-            if not self._is_worth_a_step(path, fit, kind, reverse):
-                continue
+        has_answer = False
+        for predicate, reverse, fit, kind in self._ways_worth_trying(path, ends, guess):
+            if has_answer and not path.steps and sum(fit) < TELLING:
+                break  # no mere hint comes close to it
             if (key := (path.start.name, ends, predicate, reverse)) not in self._steps:
                 self._steps[key] = self._step(ends, predicate, reverse, path)
             step = self._steps[key]
             if step.found.answers or step.found.background:
                 steps, fit = (*path.steps, step), self._within_one_phrase(path, step, fit)
                 cost = _COST_OF_HOP * len(path.steps) + _COST_OF_REVERSE * sum(s.reverse for s in steps)
+                has_answer = has_answer or sum(fit) >= SAME_NOUN
                 yield Path(path.start, steps, fit, round(sum(fit) + kind - cost, 6))
+
+    def _ways_worth_trying(self, path: Path, ends: Sequence[str], guess: bool) -> list[_Way]:
+        """Those that account for more go first."""
+        guess = guess and any(self._may_be_relation(word, path.start) for word in self.asking.words)
+        ways = []
+        for predicate, reverse in self._ways_on(path, ends):
+            kind = 0.0 if reverse else self.affinities.of_kind(self.asking.kind, predicate)
+            if guess or self._touched_by(predicate) or (kind and not path.steps):
+                fit = self._fit(path, predicate, reverse, guess)
+                if self._is_worth_a_step(path, fit, kind, reverse):
+                    ways.append(_Way(predicate, reverse, fit, kind))
+        return sorted(ways, key=lambda way: sum(way.fit) < TELLING)
+
+    def _touched_by(self, predicate: str) -> list[int]:
+        """The positions of the words that have anything to do with a predicate."""
+        if predicate not in self._touching:
+            words = enumerate(self.asking.words)
+            self._touching[predicate] = [i for i, word in words if self.affinities.of(word.term, predicate)]
+        return self._touching[predicate]
 
     def _is_worth_a_step(self, path: Path, fit: tuple[float, ...], kind: float, reverse: bool) -> bool:
         gain = sum(fit) - sum(path.fit)
@@ -123,6 +151,13 @@ class Walker:
         pairs = zip(self.asking.words, path.fit, strict=True)
         return all(fit >= TELLING or word.term in lexicon().framing for word, fit in pairs)
 
+    def is_convincing(self, path: Path) -> bool:
+        """Whether a path rests on more than a loose word or so among others that it leaves unexplained."""
+        met = [word for word, fit in zip(self.asking.words, path.fit, strict=True) if fit >= TELLING]
+        if sum(path.fit) >= SAME_NOUN or any(word.possessed for word in met):
+            return True
+        return bool(met) and self.accounts_for_all(path)
+
     def leaves_words(self, path: Path) -> bool:
         """Whether a further step could still account for more of the question."""
         return any(
@@ -150,8 +185,8 @@ class Walker:
         words = self.asking.words
         fit = list(path.fit or [0.0] * len(words))
         rivals: defaultdict[str | None, list[int]] = defaultdict(list)
-        for index, word in enumerate(words):
-            if self._may_account_for(word, path, predicate, reverse):
+        for index in self._touched_by(predicate):
+            if self._may_account_for(word := words[index], path, predicate, reverse):
                 rivals[None if self.affinities.is_role(word.term, predicate) else word.term].append(index)
         for indexes in rivals.values():
             # "Manager's manager" and "manager's boss" need a step for each word.
@@ -166,8 +201,6 @@ class Walker:
         return tuple(fit)
 
     def _may_account_for(self, word: Word, path: Path, predicate: str, reverse: bool) -> bool:
-        if not self.affinities.of(word.term, predicate):
-            return False
         if not word.possessed or not (path.start.is_subject or self.affinities.is_role(word.term, predicate)):
             return True
         # "Ana's dog" is not the dog of someone further on, nor "Ana's manager" someone whom she manages.

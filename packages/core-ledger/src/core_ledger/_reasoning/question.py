@@ -1,7 +1,7 @@
 """The words of a question that say what is asked."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import pairwise
 from typing import NamedTuple
 
@@ -39,11 +39,13 @@ class Asking:
     """"place", "person", "time" or "amount", where the question word says so."""
     shared: bool = False
     """It asks who else has the same value."""
+    is_plain: bool = False
+    """It has the form "what is Ana's locker code": whatever the words mean, they name the attribute."""
 
     def including(self, predicates: set[str]) -> "Asking":
         """As if the question had also named these predicates."""
         named = [Word(term, -1) for predicate in sorted(predicates) for term in terms(predicate)]
-        return Asking((*self.words, *named), self.kind, self.shared)
+        return replace(self, words=(*self.words, *named))
 
 
 def _head_after(tokens: Sequence[Token], position: int, skipped: set[int]) -> list[int]:
@@ -94,7 +96,17 @@ def read_asking(tokens: Sequence[Token], skipped: set[int]) -> Asking:
         found.append(Word("come_from", kept[-1]))
     if ("how", "old") in pairwise(plain):
         found.append(Word(terms("age")[0], plain.index("old"), required=True))
-    return Asking(tuple(found), kind, kind == "person" and not _SHARING.isdisjoint(plain))
+    shared = kind == "person" and not _SHARING.isdisjoint(plain)
+    telling = [word for word in found if word.term not in known.framing]
+    is_plain = bool(telling) and all(word.possessed for word in telling)
+    return Asking(tuple(found), kind, shared, is_plain and not _follows_a_preposition(plain, skipped))
+
+
+def _follows_a_preposition(plain: list[str], names: set[int]) -> bool:
+    """As in "what gets on Ana's nerves", which does not ask for her nerves."""
+    return (
+        bool(names) and min(names) > 0 and plain[min(names) - 1] in ("on", "in", "to", "at", "under", "off")
+    )
 
 
 def _kind_asked(plain: list[str]) -> str | None:

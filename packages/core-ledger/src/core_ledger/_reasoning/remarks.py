@@ -14,12 +14,12 @@ from core_ledger._index.layout import Rows, intersect
 from core_ledger._index.traits import Trait
 from core_ledger._index.usage import Usage
 from core_ledger._passages import sentences
-from core_ledger._reasoning.affinity import RELATED_WORD
+from core_ledger._reasoning.affinity import RELATED_WORD, SAME_NOUN
 from core_ledger._reasoning.inquiry import Inquiry
 from core_ledger._reasoning.lexicon import Concept, lexicon
 from core_ledger._reasoning.lookup import rows_naming
 from core_ledger._when.calendar import DAWN_OF_TIME
-from core_ledger._words import stem, terms, words
+from core_ledger._words import STOP_WORDS, stem, terms, words
 from core_ledger.pipeline._state import RecallState
 
 FEW_REMARKS = 4
@@ -59,11 +59,19 @@ class Remarks:
     def may_answer(self) -> bool:
         """Whether the text may hold what the claims lack."""
         starts = self._inquiry.starts
-        if not any(start.is_subject for start in starts):
-            # Claims say nothing of a name that is only their value, such as a town; other passages may.
-            if any(self._inquiry.any_without_claims(self._rows_about(s.name).tolist()) for s in starts):
-                return True
-        return self.rows != [] or any(self._tells_more_than_claimed(start.name) for start in starts)
+        # Claims say nothing of a name that is only their value, such as a town; other passages may.
+        values = [] if any(start.is_subject for start in starts) else starts
+        if any(self._inquiry.any_without_claims(self._rows_about(value.name).tolist()) for value in values):
+            return True
+        return self.rows != [] or any(
+            self._tells_more_than_claimed(start.name) or self._took_up_the_words(start.name)
+            for start in starts
+        )
+
+    @property
+    def has_topic(self) -> bool:
+        """False for a question such as "tell me about Ana", to which anything that was said may matter."""
+        return bool(self._asked)
 
     def is_reply(self, row: int, question_row: int, fact: Fact) -> bool:
         """Whether a passage that states a claim leans on the question before it."""
@@ -81,6 +89,11 @@ class Remarks:
     @cached_property
     def _asked(self) -> set[str]:
         return {word.term for word in self._inquiry.walker.asking.words} - lexicon().framing
+
+    @cached_property
+    def _spelt_out(self) -> list[set[str]]:
+        """The index terms of each word that is asked; an idiom has several."""
+        return [set(term.split("_")) - STOP_WORDS for term in sorted(self._asked)]
 
     @cached_property
     def _meant(self) -> set[Concept]:
@@ -114,7 +127,8 @@ class Remarks:
                 rows = intersect(rows, view.any_of(self._wanted))
             if len(rows) > _READ_PASSAGES and entity in starts and not inquiry.is_main_record:
                 return None
-            latest = [row for row in rows.tolist() if row not in shown][-_READ_PASSAGES:]
+            if not (latest := [row for row in rows.tolist() if row not in shown][-_READ_PASSAGES:]):
+                continue
             remarks = self._unclaimed(latest, entity, self._wanted)
             found.append(list(islice(filter(self._bears_on_it, remarks), FEW_REMARKS + 1)))
         return found
@@ -142,19 +156,17 @@ class Remarks:
 
         So a set phrase counts only in the question's own words, unless it may be one that states a claim.
         """
-        view, reply = self._view, int(self._view.layout.following[remark.row])
-        if view.layout.traits[remark.row] & Trait.ENDS_ASKING and reply >= 0:
-            if view.event(view.event_id(reply)).claims:
-                return False  # the claim of its reply speaks for it
-        if self._names_a_predicate or self._asked.issubset(remark.terms):
+        if self._prompts_a_claim(remark.row):
+            return False
+        if self._names_a_predicate or all(word.issubset(remark.terms) for word in self._spelt_out):
             return True
-        return not Usage(view, remark.terms).is_stock(remark.terms)
+        return not Usage(self._view, remark.terms).is_stock(remark.terms)
 
     @cached_property
     def _names_a_predicate(self) -> bool:
         walker = self._inquiry.walker
         telling = [word for word in walker.asking.words if word.term in self._asked]
-        return all(walker.names_a_predicate(word, RELATED_WORD) for word in telling)
+        return all(walker.names_a_predicate(w, SAME_NOUN if w.required else RELATED_WORD) for w in telling)
 
     def _tells_more_than_claimed(self, entity: str) -> bool:
         """Whether a speaker's news of themselves mostly backs no claim, or some of it may be the answer."""
@@ -167,6 +179,28 @@ class Remarks:
         # Even a word as loose as "take" will do here, for "what medication".
         return any(not concept.related.isdisjoint(said) for concept in self._meant for said in news)
 
+    def _took_up_the_words(self, entity: str) -> bool:
+        """Whether a passage of theirs with no claim, or one that it answers, has a word of the question."""
+        view, own = self._view, self._rows_about(entity)
+        before = view.layout.previous[own]
+        rows = np.union1d(own, before[view.layout.has(before, Trait.ASKS) > 0])
+        rows = intersect(rows, view.any_of(set().union(*self._spelt_out)))[-_SAMPLED_PASSAGES:]
+        for row, text in zip(rows.tolist(), view.texts(rows), strict=True):
+            if not self._backs_a_claim(row):
+                for said in (terms(text[start:end]) for start, end in sentences(text)):
+                    is_met = any(word.issubset(said) for word in self._spelt_out)
+                    if is_met and not Usage(view, said).is_stock(said):
+                        return True
+        return False
+
+    def _backs_a_claim(self, row: int) -> bool:
+        return bool(self._view.event(self._view.event_id(row)).claims) or self._prompts_a_claim(row)
+
+    def _prompts_a_claim(self, row: int) -> bool:
+        view, reply = self._view, int(self._view.layout.following[row])
+        asks = reply >= 0 and view.layout.traits[row] & Trait.ENDS_ASKING
+        return bool(asks and view.event(view.event_id(reply)).claims)
+
     def _rows_about(self, entity: str) -> Rows:
         """By any of its names, or by its first name where that is its own."""
         if entity not in self._about:
@@ -177,7 +211,7 @@ class Remarks:
         return self._about[entity]
 
     def _unclaimed(self, rows: list[int], entity: str, wanted: set[str] | None = None) -> Iterator[_Remark]:
-        """The sentences about an entity that back no claim and hold a wanted term: newest first, each once."""
+        """The sentences about an entity that back no claim and hold a wanted term, latest first."""
         view, knowledge = self._view, self._inquiry.knowledge
         name = {word for known in knowledge.names(entity) for word in known.split() if stem(word)}
         seen: set[str] = set()
@@ -192,7 +226,9 @@ class Remarks:
                     continue
                 facts = knowledge.facts_of_event(event.id, event.claims, event.occurred_at)
                 claims = map(knowledge.claim, facts)
-                if sentence not in " ".join(wording(event.text, c.value, c.span, alone=False) for c in claims):
+                if sentence not in " ".join(
+                    wording(event.text, c.value, c.span, alone=False) for c in claims
+                ):
                     seen.add(sentence)
                     yield _Remark(row, said, speaks and not _ONESELF.isdisjoint(found))
 

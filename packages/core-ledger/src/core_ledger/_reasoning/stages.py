@@ -102,8 +102,8 @@ def _relevant(inquiry: Inquiry) -> list[tuple[Fact, bool, str]]:
         (fact, True, "entities") for fact in dict.fromkeys([*inquiry.anchors, *linking][::-1][:_MAX_LINKS])
     ]
     found = [*found, *named] if inquiry.anchors_alone else [*named, *found]
-    if not linking and not any(max(path.fit, default=0) >= TELLING for path in paths):
-        # Nothing says which attribute is meant, so all that is known of the entity may matter.
+    if not linking and not any(map(inquiry.walker.is_convincing, paths)):
+        # Too little says which attribute is meant, so all that is known of the entity may matter.
         for start in inquiry.starts:
             for predicate in inquiry.knowledge.predicates_of(start.name)[:_PROFILE_PREDICATES]:
                 selection = inquiry.timing.select(inquiry.knowledge.timeline(start.name, predicate))

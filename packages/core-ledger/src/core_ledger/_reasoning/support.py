@@ -67,8 +67,18 @@ class Shortcut:
             state.terms = {term: 1.0 for fact in inquiry.shown for term in terms(fact.value)}
         elif verdict == "partial":
             state.add_row_signal("entities.remark", dict.fromkeys(said.rows or (), _REMARK))
+            state.notes["settled"] = _claims_are_all_there_is(state, inquiry)
         if verdict in ("supported", "partial"):
             state.add_row_signal("entities.prompt", dict.fromkeys(_prompts(state, inquiry), _PROMPT))
+
+
+def _claims_are_all_there_is(state: RecallState, inquiry: Inquiry) -> bool:
+    """Whether the entity's claims are all put forward, and the text channels have nothing to add to them."""
+    if state.dense or not (inquiry.is_main_record and inquiry.shown):
+        return False
+    if any(map(inquiry.walker.is_convincing, inquiry.best_paths())):
+        return False
+    return Remarks.of(state).has_topic and _can_rule_out(state, inquiry)
 
 
 def _remarks_to_add(inquiry: Inquiry, said: Remarks) -> list[int] | None:

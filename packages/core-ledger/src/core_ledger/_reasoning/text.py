@@ -1,7 +1,5 @@
 """What the text itself, claims aside, says about whether a question can be answered."""
 
-
-
 from core_ledger._capsule import Support
 from core_ledger._index.traits import Trait
 from core_ledger._index.writer import Kind

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass
+from itertools import islice
 from typing import NamedTuple
 
 from core_ledger._claims.timeline import IN_FORCE, Fact, Status, Timeline
@@ -29,7 +30,7 @@ def _few(facts: Iterable[Fact], limit: int) -> list[Fact]:
         for same in by_value.values()
         for fact in dict.fromkeys([*same[: _STATEMENTS_PER_VALUE - 1], same[-1]])
     )
-    return list(kept)[:limit]
+    return list(islice(kept, limit))
 
 
 @dataclass(frozen=True, slots=True)
@@ -49,7 +50,7 @@ class Timing:
         """
         if self.as_of is not None:
             return timeline.statuses(self.as_of)
-        return timeline.statuses(max([self.now, *(fact.said_at for fact in timeline.facts)]))
+        return timeline.statuses(max(self.now, timeline.last_said))
 
     def has_come(self, fact: Fact, status: Status) -> bool:
         """False for a claim that, at `as_of`, had neither been made nor come true."""
@@ -57,7 +58,9 @@ class Timing:
 
     def select(self, timeline: Timeline) -> Selection:
         statuses = self.statuses(timeline)
-        facts = [fact for fact, status in statuses.items() if self.has_come(fact, status)]
+        facts = timeline.facts
+        if self.as_of is not None:
+            facts = [fact for fact in facts if self.has_come(fact, statuses[fact])]
         answers = self._answers(timeline, [f for f in facts if f in timeline.periods], statuses)
         rest = [fact for fact in facts if fact not in answers]
         if answers and (self.intent == "current" or (self.windows and not self.nearest_end)):

@@ -12,6 +12,7 @@ from core_ledger._words import stem, words
 MAX_TOKENS = 200
 # All but white space and punctuation, so that combining marks stay in their word.
 _CHUNK = re.compile(EMAIL.pattern + r"|[^\s!-/:-@\[-`{-~’‘“”—]+[+#]*")
+_BREAKS = frozenset(".?!:\n")
 FIRST_PERSON = frozenset({"i", "me", "my", "mine", "myself", "we", "our", "us"})
 ASKING = frozenset(
     words("what which who whom whose where when how why is are was were do does did has have can")
@@ -36,7 +37,7 @@ def tokenize(query: str, reading: Reading) -> list[Token]:
     tokens: list[Token] = []
     end = 0
     for chunk in _CHUNK.finditer(query):
-        opens = not tokens or not set(query[end : chunk.start()]).isdisjoint(".?!:\n")
+        opens = not tokens or not _BREAKS.isdisjoint(query[end : chunk.start()])
         end = chunk.end()
         if not any(first <= chunk.start() < last for first, last in reading.words):
             capital = chunk[0][0].isupper()
@@ -65,7 +66,7 @@ def _only_frames(tokens: Sequence[Token], position: int) -> bool:
 
 
 def is_impersonal(tokens: Sequence[Token]) -> bool:
-    """Whether "I" or "we" stands for anyone who wants to reach the person named: "where can I find Zed Roe"."""
+    """Whether "I" or "we" is anyone who would reach the person named: "where can I find Zed Roe"."""
     own = [position for position, token in enumerate(tokens) if token.word in FIRST_PERSON]
     if len(own) != 1 or not 0 < own[0] < len(tokens) - 1:
         return False

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from core_ledger._claims.timeline import IN_FORCE, Fact, Status
+from core_ledger._claims.timeline import IN_FORCE, Fact, Status, Timeline
 from core_ledger._reasoning.inquiry import Inquiry
 from core_ledger.pipeline._state import Candidate, RecallState
 
@@ -50,27 +50,47 @@ class _Check:
         self._state, self._inquiry, self._name = state, inquiry, name
         self._by_row = {candidate.row: candidate for candidate in state.candidates}
         self._statuses: dict[Fact, Status] = {}
+        self._holding: dict[Timeline, list[Fact]] = {}
+        self._stated: dict[int, list[Fact]] = {}
 
     def _facts(self, candidate: Candidate) -> list[Fact]:
         event = self._state.view.event(candidate.event_id)
         if not event.claims:
             return []
-        facts = self._inquiry.knowledge.facts_of_event(event.id, event.claims, event.occurred_at)
-        return [fact for fact in facts if self._inquiry.speaks_of(candidate.row, fact)]
+        if candidate.row not in self._stated:
+            facts = self._inquiry.knowledge.facts_of_event(event.id, event.claims, event.occurred_at)
+            self._stated[candidate.row] = [f for f in facts if self._inquiry.speaks_of(candidate.row, f)]
+        return self._stated[candidate.row]
 
     def _status(self, fact: Fact) -> Status:
+        """Its status now; but a claim that was in dispute at the time asked about is shown as that."""
         if fact not in self._statuses:
-            timeline = self._inquiry.knowledge.timeline(fact.subject, fact.predicate)
-            self._statuses.update(self._inquiry.timing.statuses(timeline))
+            status = self._inquiry.timing.statuses(self._timeline(fact))[fact]
+            self._statuses[fact] = "disputed" if self._rivals_then(fact) else status
         return self._statuses[fact]
+
+    def _timeline(self, fact: Fact) -> Timeline:
+        return self._inquiry.knowledge.timeline(fact.subject, fact.predicate)
+
+    def _rivals_then(self, fact: Fact) -> list[Fact]:
+        timing, timeline = self._inquiry.timing, self._timeline(fact)
+        statuses = timing.statuses(timeline)
+        rivals = (rival for window in timing.windows for rival in timeline.rivals(fact, window))
+        return [rival for rival in rivals if timing.has_come(rival, statuses[rival])]
+
+    def _in_force(self, timeline: Timeline) -> list[Fact]:
+        if timeline not in self._holding:
+            statuses = self._inquiry.timing.statuses(timeline)
+            self._holding[timeline] = [fact for fact, status in statuses.items() if status in IN_FORCE]
+        return self._holding[timeline]
 
     def _companions(self, fact: Fact) -> list[Fact]:
         """What holds in a claim's place, or beside it in a dispute."""
-        status, timeline = self._status(fact), self._inquiry.knowledge.timeline(fact.subject, fact.predicate)
+        status, timeline = self._status(fact), self._timeline(fact)
         if status == "retracted":
             wanted = [f for f in timeline.facts if f.retract and f.value == fact.value]
         elif status in ("disputed", "superseded", "expired") and not timeline.many:
-            wanted = [f for f in timeline.facts if f.value != fact.value and self._status(f) in IN_FORCE]
+            wanted = self._rivals_then(fact) or [f for f in self._in_force(timeline) if f.value != fact.value]
         else:
             return []
         return list({other.value: other for other in wanted}.values())[-_MAX_COMPANIONS:]

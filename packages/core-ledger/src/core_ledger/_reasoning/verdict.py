@@ -1,7 +1,7 @@
 """Whether the claims that were found answer the question."""
 
 from core_ledger._capsule import Support
-from core_ledger._reasoning.affinity import SAME_NOUN, TELLING
+from core_ledger._reasoning.affinity import IN_NAME, SAME_NOUN, TELLING, names_an_aspect
 from core_ledger._reasoning.inquiry import Inquiry
 from core_ledger._reasoning.lexicon import lexicon
 from core_ledger._reasoning.mentions import Mention
@@ -43,7 +43,8 @@ def _judge_path(walker: Walker, path: Path) -> Support:
         return "supported" if answers else "partial"
     if not met:
         return "none" if _is_ruled_out(walker, path.start, telling) else "partial"
-    missing = [word for word in telling if word not in met and word.required and walker.is_attribute(word)]
+    unmet = [word for word in telling if word not in met and word.required and walker.is_attribute(word)]
+    missing = [word for word in unmet if not names_an_aspect(word.term, path.steps[-1].predicate)]
     if _names_what_the_path_lacks(walker, path, met, telling):
         return "none"
     if missing:
@@ -55,20 +56,25 @@ def _judge_path(walker: Walker, path: Path) -> Support:
 
 
 def _is_ruled_out(walker: Walker, start: Mention, words: list[Word]) -> bool:
-    """No word names a predicate of the entity. Is something else meant, or is the wording just unfamiliar?"""
-    if any(word.possessed or (word.required and walker.is_attribute(word)) for word in words):
+    """No word names a predicate of the entity. Is something else meant, or is the wording just unfamiliar?
+
+    A plain question names its attribute. A roundabout one has vague words, or words that no list knows.
+    """
+    known, asking, affinities = lexicon(), walker.asking, walker.affinities
+    if asking.is_plain or any(word.required and known.is_plain_attribute(word.term) for word in words):
         return True
-    if any(lexicon().is_plain_attribute(word.term) for word in words):
+    exact = [word for word in words if not known.is_vague(word.term)]
+    if any(walker.names_a_predicate(word, TELLING if word in exact else IN_NAME) for word in words):
         return True
-    if any(walker.names_a_predicate(word, TELLING) for word in words):
+    is_understood = bool(exact) and all(known.knows(word.term) for word in exact)
+    if is_understood and any(known.is_plain_attribute(word.term) for word in exact):
         return True
-    kind, affinities = walker.asking.kind, walker.affinities
     predicates = walker.knowledge.predicates_of(start.name)
-    if kind != "amount" and not all(map(affinities.concepts, predicates)):
+    if asking.kind != "amount" and not all(map(affinities.concepts, predicates)):
         return False  # nothing is known of the other words for this predicate
-    if kind and not any(affinities.of_kind(kind, predicate) for predicate in predicates):
+    if asking.kind and not any(affinities.of_kind(asking.kind, predicate) for predicate in predicates):
         return True
-    return any(word.required or lexicon().knows(word.term) for word in words)
+    return is_understood
 
 
 def _names_what_the_path_lacks(walker: Walker, path: Path, met: dict[Word, float], words: list[Word]) -> bool:

@@ -6,12 +6,17 @@ import numpy as np
 
 from core_ledger._index.layout import Rows, Scores
 from core_ledger._index.traits import Trait
+from core_ledger._reasoning.lexicon import lexicon
 from core_ledger._search.lexical import Matches
+from core_ledger._search.names import Name
 from core_ledger._times import DAY
 from core_ledger._when import Reading, mentioned_periods
+from core_ledger._words import stem
 from core_ledger.pipeline._state import RecallState
 
 _FADE = 14 * DAY
+_ON_TOPIC = 0.3
+_LONGEST_ATTRIBUTE = 2
 _PASSAGES_READ = 24
 _VAGUEST_MENTION = 8 * DAY
 
@@ -34,7 +39,11 @@ class Dates:
         nearby = state.best_rows(close * (match + 0.001))
         state.nominated.append(nearby)
         readable = [nearby, matches.seeds] if matches else [nearby]
-        state.signals["dates.within"] = lambda rows: inside[rows] * 1.0
+        holding = inside * 1.0
+        if matches and len(standing := _still_standing(state, matches, start, end)):
+            holding[standing] = 1.0
+            state.nominated.append(standing)
+        state.signals["dates.within"] = holding.__getitem__
         state.signals["dates.soon_after"] = lambda rows: ~inside[rows] * _closeness(times[rows] - end)
         state.signals["dates.shortly_before"] = lambda rows: ~inside[rows] * _closeness(start - times[rows])
         reading: Reading | None = state.notes.get("time")
@@ -43,6 +52,27 @@ class Dates:
         else:
             state.signals["dates.right_side"] = lambda rows: (times[rows] <= end) * 1.0
         state.signals["dates.mentioned"] = lambda rows: _mentioning(state, readable, start, end)[rows]
+
+
+def _still_standing(state: RecallState, matches: Matches, start: int, end: int) -> Rows:
+    """Where nothing was said of an attribute within a period, what was last said of it before held then."""
+    view, times, eligible = state.view, state.view.layout.occurred_at, state.eligible()
+    names: list[Name] = state.notes.get("names", [])
+    naming = {stem(word) for name in names for word in name.words}
+    topic = {p: term for p, term in enumerate(matches.terms) if term.is_word and term.text not in naming}
+    telling = [term.text for term in topic.values() if term.text not in lexicon().framing]
+    if not 0 < len(telling) <= _LONGEST_ATTRIBUTE or not all(map(lexicon().concepts, telling)):
+        return np.empty(0, np.intp)  # it may ask what happened, which does not last
+    rows = matches.seeds
+    if names:
+        rows = np.flatnonzero(view.mask(names[0].spoken, names[0].written))
+        rows = rows if eligible is None else rows[eligible[rows]]
+    match = np.zeros(len(rows))
+    for position, term in topic.items():
+        match += term.idf * matches.strength_of(position, rows)
+    rows = rows[(match.round(6) > _ON_TOPIC * match.max(initial=0).round(6)) & (times[rows] <= end + _FADE)]
+    latest: Rows = rows[np.lexsort((-rows, -times[rows]))[:1]]
+    return latest[times[latest] < start]
 
 
 def _closeness(gap: Rows) -> Scores:

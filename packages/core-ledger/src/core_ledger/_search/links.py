@@ -8,9 +8,13 @@ from dataclasses import dataclass
 from itertools import compress, takewhile
 from typing import NamedTuple
 
+from core_ledger._reasoning.inquiry import Inquiry
+from core_ledger._reasoning.tokens import is_impersonal
+from core_ledger._search.circle import Circle, roles
 from core_ledger._search.lexical import Matches
 from core_ledger._search.names import Name, look_up, proper_names
 from core_ledger._search.statements import Statement, Topic
+from core_ledger._when import Reading
 from core_ledger._words import stem, words
 from core_ledger.pipeline._state import RecallState
 
@@ -66,17 +70,23 @@ class Links:
         matches: Matches | None = state.notes.get("lexical")
         names: list[Name] = state.notes.get("names", [])
         nesting = len(_NESTING.findall(state.request.query))
-        if _FIRST_PERSON.search(state.request.query):
+        if _FIRST_PERSON.search(state.request.query) and not is_impersonal(Inquiry.of(state).tokens):
             return
         if not (matches and names and state.candidates) or any(n.participant for n in names):
             return
-        topic = Topic.of(state, matches, names)
-        if len(topic.terms) < 2 or not _needs_a_chain(topic, names, nesting):
+        speakers = [name for name in names if len(name.spoken)]
+        topic = Topic.of(state, matches, speakers or names)
+        if len(topic.terms) < 2:
             return
-        chains = self._search(state, topic, names, nesting)
-        # A question with no nesting needs a chain to do better than any one statement.
-        if any(len(chain.rows) > 1 for chain in chains[: 1 + 2 * nesting]):
-            self._admit(state, chains)
+        if speakers:
+            steps = roles(state.request.query, speakers[0])[: self.max_hops]
+            if len(steps) > 1 or (steps and not _is_timed_by_another_fact(state)):
+                self._admit(state, Circle(state, topic, steps).chains(speakers[0]))
+        elif _needs_a_chain(topic, names, nesting):
+            chains = self._search(state, topic, names, nesting)
+            # A question with no nesting needs a chain to do better than any one statement.
+            if any(len(chain.rows) > 1 for chain in chains[: 1 + 2 * nesting]):
+                self._admit(state, [(chain.rows, chain.worth) for chain in chains])
 
     def _search(self, state: RecallState, topic: Topic, names: list[Name], nesting: int) -> list[Chain]:
         hops, steps = min(self.max_hops, nesting + 2), min(self.max_steps, 2 + 3 * nesting)
@@ -98,18 +108,24 @@ class Links:
             open_ends += [(chain, name) for chain in longer for name in chain.onward]
         return sorted(found, key=lambda chain: -chain.worth)
 
-    def _admit(self, state: RecallState, chains: list[Chain]) -> None:
+    def _admit(self, state: RecallState, chains: list[tuple[tuple[int, ...], float]]) -> None:
         top = min(_HIGHEST_TEXT_SCORE, max(candidate.score for candidate in state.candidates))
         room = min(_MOST_LINKS, state.request.budget // _TOKENS_PER_LINK)
         admitted: set[int] = set()
-        for chain in chains:
-            behind = chains[0].worth - chain.worth
+        for rows, worth in chains:
+            behind = chains[0][1] - worth
             if behind > _WORST_KEPT or len(admitted) >= room:
                 break
-            for row in chain.rows:
+            for row in rows:
                 if row not in admitted:
                     admitted.add(row)
                     state.admit_row(row, top + _WORST_KEPT - behind, self.name)
+
+
+def _is_timed_by_another_fact(state: RecallState) -> bool:
+    """In "who was Ana's boss while she lived in Porto", the rest of the question only says when."""
+    reading: Reading | None = state.notes.get("time")
+    return bool(reading and reading.anchor and reading.anchor.relation == "during")
 
 
 def _needs_a_chain(topic: Topic, names: list[Name], nesting: int) -> bool:

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from core_ledger._index.layout import Rows, intersect
+from core_ledger._index.layout import PARTICIPANT_SHARE, Rows, intersect
 from core_ledger._index.traits import Trait
 from core_ledger._index.view import View
 from core_ledger._index.writer import Kind
@@ -19,7 +19,6 @@ from core_ledger.pipeline._state import RecallState
 _MOST_NAMES = 8
 _SHORTEST_NICKNAME = 3
 _MOST_WORDS = 200
-_PARTICIPANT_SHARE = 0.15
 _ROLES = frozenset({*ASSISTANTS, "user", "human"})
 _CONNECTOR = re.compile(r" (?:of|de|du|da|del|der|van|von|la|le|al|the)(?: the| la)? ")
 _CAPITALISED = r"[^\W\d_a-zß-ÿ](?:\.|[\w-]*(?:['’](?!s\b)\w+)?)"
@@ -76,7 +75,7 @@ def find_names(view: View, text: str) -> list[Name]:
 
 def look_up(view: View, parts: tuple[str, ...]) -> Name:
     spoken = view.all_of(parts, Kind.SPEAKER)
-    participant = len(spoken) > _PARTICIPANT_SHARE * len(view.layout)
+    participant = len(spoken) > PARTICIPANT_SHARE * len(view.layout)
     return Name(parts, spoken, view.all_of([term for term in map(stem, parts) if term]), participant)
 
 
@@ -114,6 +113,6 @@ def _nickname(view: View, word: str, text: str) -> Name | None:
     if len(word) < _SHORTEST_NICKNAME or f" {word.title()}" not in text:
         return None
     spoken = view.any_of((), Kind.SPEAKER, starting=word)
-    if len(spoken) <= _PARTICIPANT_SHARE * len(view.layout) or any(role.startswith(word) for role in _ROLES):
+    if len(spoken) <= PARTICIPANT_SHARE * len(view.layout) or any(role.startswith(word) for role in _ROLES):
         return None
     return Name((word,), spoken, view.postings(stem(word)), participant=True)
