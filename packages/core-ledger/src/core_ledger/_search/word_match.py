@@ -36,11 +36,10 @@ class WordLikeness:
 
     @cached_property
     def steps(self) -> NDArray[np.uint8]:
-        """Word by row, how far above the usual likeness. 0 for row -1, and for those not nominated."""
-        likeness = self._index.closest_words(self._signs, self.rows)
-        above = np.zeros((len(likeness), len(self._state.view.layout) + 1), np.uint8)
-        above[:, self.rows] = _STEPS * np.maximum(likeness - likeness.mean(axis=1, keepdims=True), 0)
-        return above
+        """Word by row, the likeness of the row's closest word. 0 for row -1, and for those not nominated."""
+        steps = np.zeros((len(self.weights), len(self._state.view.layout) + 1), np.uint8)
+        steps[:, self.rows] = _STEPS * self._index.closest_words(self._signs, self.rows)
+        return steps
 
 
 @dataclass(frozen=True, slots=True)
