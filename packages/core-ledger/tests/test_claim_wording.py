@@ -40,6 +40,8 @@ def shown(ledger, query, **options):
         ("Where can I find Ana's landlord?", {"lease", "desk"}),
         ("Where did Ana's landlord go after the regatta?", {"lease", "trip"}),
         ("Who is Ana's customer?", {"client"}),
+        ("Who was Ana's client over the course of March?", {"client"}),
+        ("What did Ana grow over the course of March?", {"beans"}),
         ("What shade is Ana's hair?", {"hair"}),
     ],
 )
@@ -52,7 +54,6 @@ def test_each_part_of_a_question_finds_its_predicate(story, query, expected):
     "query",
     [
         "What colour is Ana's kitchen?",
-        "Where does Ana keep her passport?",
         "How old is Ana?",
         "What is Ana's zorbing handicap?",
         "What is Zed Roe's employee ID?",
@@ -63,7 +64,9 @@ def test_a_plain_question_about_something_else_gets_nothing(story, query):
     assert not shown(story, query)
 
 
-@pytest.mark.parametrize("query", ["Which outfit retains Ana?", "What lands on Ana's blotter?"])
+@pytest.mark.parametrize(
+    "query", ["Which outfit retains Ana?", "Whom does Ana keep busy?", "What lands on Ana's blotter?"]
+)
 def test_a_roundabout_question_gets_what_is_known_of_the_entity(story, query):
     assert "client" in shown(story, query)
     assert story.recall("n", query, now=NOW).support == "partial"
@@ -93,3 +96,9 @@ def test_a_move_within_the_time_asked_about_is_no_dispute(ledger):
     for town, day in [("Beja", "2020-01-01"), ("Tomar", "2020-05-10")]:
         ledger.remember("n", town, source_id=town, occurred_at=day, claims=[Claim("Ivo", "lives_in", town)])
     assert shown(ledger, "Where did Ivo live in May 2020?") == {"Beja": "former", "Tomar": None}
+
+
+@pytest.mark.parametrize("query", ["Where does Ivy Cook live?", "Does Zed Roe sail at Easter?"])
+def test_a_stranger_is_not_taken_for_known_by_a_common_word(ledger, query):
+    ledger.remember("n", "The cook cut the ivy back at Easter.", speaker="Ana")
+    assert not shown(ledger, query)

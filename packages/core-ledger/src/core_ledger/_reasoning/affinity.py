@@ -134,8 +134,7 @@ class Affinities:
         senses = lexicon().concepts(term)
         is_open = bool(senses) and not (possible and set(possible).isdisjoint(senses))
         content = [part for part in term.split("_") if part not in STOP_WORDS] if "_" in term else []
-        # "Grow up" is not said of what someone grows: one word stands for its idiom only where that may fit.
-        if len(content) > (0 if is_open else 1):
+        if content:
             in_wording = min(self._wording[part].get(predicate, 0.0) for part in content)
             score = SAME_NOUN if name.issuperset(content) else USUAL_WORDING * in_wording
         score = max(score, self._by_other_words.get((term, predicate), 0.0))

@@ -69,14 +69,22 @@ def is_stranger(state: RecallState, name: list[str], *, is_subject: bool) -> boo
     parts = [word for word in name if not is_common(stem(word))]
     if is_subject and not any(c.is_person for word in name for c in lexicon().concepts(stem(word))):
         parts = parts or name  # "Rose" is a name here, while "Mum" may be "my mother" elsewhere
-    return bool(parts) and all(_only_in_other_names(state, word) for word in parts)
+    return bool(parts) and all(_only_in_other_names(state, word, len(name) > 1) for word in parts)
 
 
-def _only_in_other_names(state: RecallState, word: str) -> bool:
+def _only_in_other_names(state: RecallState, word: str, is_half_of_a_name: bool) -> bool:
     rows = rows_naming(state, [[word]])
     for row in rows[:: max(1, len(rows) // _SAMPLED_PASSAGES)]:
         speaker, text = _speaker_and_text(state, row)
+        if is_half_of_a_name and _is_only_a_common_word(word, speaker, text):
+            continue
         pairs = map(name_words, [speaker, *_CAPITALISED_PAIR.findall(text)])
         if not any(word in pair and len(pair) > 1 and all(map(stem, pair)) for pair in pairs):
             return False
     return True
+
+
+def _is_only_a_common_word(word: str, speaker: str, text: str) -> bool:
+    """Whether a text that gives names their capitals has the word without one: a cook is not Ivy Cook."""
+    capitalised = " ".join(piece for piece in text.split() if not piece.islower())
+    return text[:1].isupper() and word not in name_words(f"{speaker} {capitalised}")

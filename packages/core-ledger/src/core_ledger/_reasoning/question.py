@@ -77,7 +77,7 @@ def read_asking(tokens: Sequence[Token], skipped: set[int]) -> Asking:
             heads = _head_after(tokens, position, skipped)
             people = (p for p in heads if any(c.is_person for c in known.concepts(tokens[p].term)))
             possessed.update(dict.fromkeys(people, position))
-        elif word in _BEFORE_FOCUS or word == "many" or (word == "the" and "of" in plain[position + 2 :][:2]):
+        elif word in _BEFORE_FOCUS or word == "many" or _opens_an_attribute(plain, position, skipped):
             required.update(_head_after(tokens, position, skipped))
     required.update(possessed)
     # Names and pronouns may stand inside an idiom, as in "call Porto home" and "hang her hat".
@@ -102,11 +102,17 @@ def read_asking(tokens: Sequence[Token], skipped: set[int]) -> Asking:
     return Asking(tuple(found), kind, shared, is_plain and not _follows_a_preposition(plain, skipped))
 
 
+def _opens_an_attribute(plain: list[str], position: int, names: set[int]) -> bool:
+    """As in "the price of Acme's plan", and not in "over the course of the spring"."""
+    if plain[position] != "the" or "of" not in plain[position + 2 : position + 4]:
+        return False
+    return any(name > position for name in names)
+
+
 def _follows_a_preposition(plain: list[str], names: set[int]) -> bool:
     """As in "what gets on Ana's nerves", which does not ask for her nerves."""
-    return (
-        bool(names) and min(names) > 0 and plain[min(names) - 1] in ("on", "in", "to", "at", "under", "off")
-    )
+    first = min(names, default=0)
+    return first > 0 and plain[first - 1] in ("on", "in", "to", "at", "under", "off")
 
 
 def _kind_asked(plain: list[str]) -> str | None:

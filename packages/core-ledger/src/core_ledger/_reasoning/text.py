@@ -49,12 +49,18 @@ class TextEvidence:
             return False
         if any(m.is_subject and self._is_asked_about(m, runs) for m in inquiry.mentions):
             return False
+        if any(len(run) > 1 and run.start in inquiry.subject_places for run in runs):
+            # "Does Zed Roe ski at Easter" is about Zed, whatever is known of Easter.
+            runs = [run for run in runs if len(run) > 1 or self._is_a_speaker(tokens[run.start].word)]
         return all(
             is_stranger(
                 self._state, [tokens[p].word for p in run], is_subject=run.start in inquiry.subject_places
             )
             for run in runs
         )
+
+    def _is_a_speaker(self, word: str) -> bool:
+        return len(self._view.postings(word, Kind.SPEAKER)) > 0
 
     def _has_unnamed_narrator(self) -> bool:
         """Where only "I" or "user" speaks, an unknown name may be theirs."""
@@ -94,9 +100,7 @@ class TextEvidence:
         weights = {
             token.term: view.idf(token.term)
             for token in self._inquiry.tokens
-            if token.term
-            and token.term not in lexicon().framing
-            and not len(view.postings(token.word, Kind.SPEAKER))
+            if token.term and token.term not in lexicon().framing and not self._is_a_speaker(token.word)
         }
         for candidate in state.ranked()[:_JUDGED_CANDIDATES]:
             held = set(terms(view.text(candidate.row)))

@@ -45,14 +45,14 @@ def _judge_path(walker: Walker, path: Path) -> Support:
         return "none" if _is_ruled_out(walker, path.start, telling) else "partial"
     unmet = [word for word in telling if word not in met and word.required and walker.is_attribute(word)]
     missing = [word for word in unmet if not names_an_aspect(word.term, path.steps[-1].predicate)]
-    if _names_what_the_path_lacks(walker, path, met, telling):
+    if _asks_for_what_the_path_lacks(walker, path, met, missing):
         return "none"
     if missing:
         sure = [word for word in missing if word.possessed or not lexicon().is_vague(word.term)]
         return "none" if sure and _is_about_something_else(met, sure) else "partial"
     if walker.asking.kind == "amount" and answers and not any(c.isdigit() for f in answers for c in f.value):
         return "none" if max(met.values()) < SAME_NOUN else "partial"
-    return "supported" if answers else "partial"
+    return "supported" if answers and walker.is_convincing(path) else "partial"
 
 
 def _is_ruled_out(walker: Walker, start: Mention, words: list[Word]) -> bool:
@@ -77,21 +77,21 @@ def _is_ruled_out(walker: Walker, start: Mention, words: list[Word]) -> bool:
     return is_understood
 
 
-def _names_what_the_path_lacks(walker: Walker, path: Path, met: dict[Word, float], words: list[Word]) -> bool:
-    """Whether a word plainly names another attribute, and the words that were met only stand beside it.
+def _asks_for_what_the_path_lacks(
+    walker: Walker, path: Path, met: dict[Word, float], missing: list[Word]
+) -> bool:
+    """Whether the thing asked for is plainly another attribute, and the words that were met only qualify it.
 
-    The colour of Ana's hair is no help with "what colour is Ana's kitchen", nor what she keeps in a drawer
-    with "where does Ana keep her passport".
+    The colour of Ana's hair is no help with "what colour is Ana's kitchen".
     """
     last, owned = path.steps[-1], {word.phrase for word in met if word.possessed}
     if owned and walker.leads_to_someone(last):
         return False  # the text may tell the rest about them
-    if owned:
-        words = [word for word in words if word.phrase in owned]
-    elif sum(met.values()) >= SAME_NOUN:
-        words = [word for word in words if word.required]
-    unmet = (word.term for word in words if word not in met and lexicon().is_plain_attribute(word.term))
-    return any(walker.affinities.is_foreign(term, last.predicate) for term in unmet)
+    return any(
+        lexicon().is_plain_attribute(word.term) and walker.affinities.is_foreign(word.term, last.predicate)
+        for word in missing
+        if not owned or word.phrase in owned
+    )
 
 
 def _is_about_something_else(met: dict[Word, float], missing: list[Word]) -> bool:
