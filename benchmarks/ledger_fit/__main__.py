@@ -24,8 +24,8 @@ from lane_conversations import Question
 
 WEIGHTS_FILE = Path(core_ledger.pipeline.__file__).with_name("weights.json")
 
-# A file with few questions still counts as this many; the synthetic streams count as a third of it.
-_LEAST_WORTH, _STREAMS_WORTH = 150, 50
+# A file with few questions still counts as this many; the synthetic streams count as a fifth of it.
+_LEAST_WORTH, _STREAMS_WORTH = 150, 30
 _WORD_SIGNALS = ("word-match.", "neighbours.words", "sessions.words")
 
 

@@ -1,6 +1,8 @@
 """One person among many, on a model-written club whose members mostly make small talk."""
 
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
 
 from core_ledger import Claim, Ledger
 from core_ledger.pipeline import Lexical, Pipeline
@@ -155,3 +157,22 @@ def test_nothing_is_ruled_out_for_a_speaker_whose_news_mostly_backs_no_claim(cla
     for news in ("I whittle spoons.", "I breed finches.", "I am on lisinopril."):
         say(claimed_club, "Jon Poe", news, "2026-05-01")
     assert "lisinopril" in ask(claimed_club, "What medication is Jon Poe on?", 300, pipeline=None)
+
+
+PIECES = """where who what the of 's Jon Poe Jon Poe's Nia Doe coxswain dinghy berthed I my how old many
+while in March 2025 blood type that ? 北京"""
+
+
+@pytest.mark.parametrize("kind", [{}, {"claims": True}, {"speakers": False}], ids=str)
+def test_any_question_keeps_to_its_budget_and_its_time(kind):
+    with open_club(**kind) as ledger:
+        say(ledger, "Jon Poe", "My coxswain is Nia Doe.", "2025-01-01")
+
+        @settings(derandomize=True, max_examples=80, deadline=None)
+        @given(st.lists(st.sampled_from([*PIECES.split(), "Jon Poe", "Jon Poe's"]), max_size=8))
+        def check(pieces):
+            capsule = ledger.recall("n", " ".join(pieces), 80, now=NOW, as_of="2025-06-01")
+            assert capsule.tokens <= 80
+            assert all(item.occurred_at.year == 2025 for item in capsule.items)
+
+        check()

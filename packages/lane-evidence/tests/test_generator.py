@@ -3,6 +3,7 @@ import re
 from collections import Counter
 from dataclasses import asdict
 from datetime import date
+from typing import get_args
 
 import pytest
 
@@ -10,6 +11,7 @@ from core_lanes import digest
 from core_lanes.coverage import sentences
 from lane_evidence._generator import generate
 from lane_evidence._stream import ABSTENTION_KINDS, NAMESPACE, WORKLOADS
+from lane_evidence._wording import Split
 
 SHAPES = [(200, 4, seed) for seed in range(4)] + [(1000, 20, seed) for seed in range(4)]
 SHAPES += [(2000, 40, 0), (10_000, 20, 0)]
@@ -17,7 +19,7 @@ MONTHS = list(calendar.month_name)
 
 
 @pytest.fixture(
-    scope="module", params=[(split, *shape) for split in ("development", "test") for shape in SHAPES], ids=str
+    scope="module", params=[(split, *shape) for split in get_args(Split) for shape in SHAPES], ids=str
 )
 def made(request):
     split, events, questions, seed = request.param

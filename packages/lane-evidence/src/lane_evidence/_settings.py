@@ -20,7 +20,7 @@ Scale = Annotated[int, Field(ge=200, le=2_000_000)]
 class EvidenceSettings(LaneSettings):
     systems: tuple[str, ...] = Field(default=("ledger", BASELINE), description="The memories to measure.")
     baseline: str = Field(default=BASELINE, description="The system that the others are compared with.")
-    split: Split = Field(default="development", description="Tune on `development`; report `test`.")
+    split: Split = Field(default="development", description="Tune on a `development` one; report `test`.")
     scales: tuple[Scale, ...] = Field(default=(1000,), min_length=1, description="Events in a stream.")
     streams: int = Field(default=2, ge=1, le=1000, description="Independent streams at each scale.")
     questions: int = Field(default=20, ge=4, le=40, description="Questions per workload in each stream.")

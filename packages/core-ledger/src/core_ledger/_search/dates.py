@@ -39,6 +39,9 @@ class Dates:
         nearby = state.best_rows(close * (match + 0.001))
         state.nominated.append(nearby)
         readable = [nearby, matches.seeds] if matches else [nearby]
+        if on_topic := state.signals.get("subjects.on_topic"):
+            # Among many people, only what was said of the one who is named is worth reading for its dates.
+            readable = [state.best_rows(on_topic(np.arange(len(times))))]
         holding = inside * 1.0
         if matches and len(standing := _still_standing(state, matches, start, end)):
             holding[standing] = 1.0

@@ -58,7 +58,7 @@ class Links:
     """Follows a question such as "where does Ana's manager live" from statement to statement.
 
     A chain is worth the share of the question that it accounts for. Of statements that differ only in the
-    name they lead to, the latest is followed first.
+    name they lead to, the latest is followed first. From one speaker among many, `Circle` makes the hops.
     """
 
     max_hops: int = 4

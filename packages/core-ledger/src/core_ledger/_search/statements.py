@@ -50,6 +50,7 @@ class Topic:
             if term.is_word and term.text not in naming
         ]
         self.terms = [matches.terms[position].text for position in self._positions]
+        self._starts = [term[:_SHARED_START] for term in self.terms]
         self._fits: dict[str, tuple[float, ...] | None] = {}
         self._statements: dict[tuple[str, ...], list[Statement]] = {}
 
@@ -69,14 +70,19 @@ class Topic:
             for term in self.terms
         ]
 
+    @cached_property
+    def _any_accepted(self) -> set[str]:
+        return set().union(*self._accepted)
+
     def _fit_of_word(self, word: str) -> tuple[float, ...] | None:
         if word not in self._fits:
-            found = stem(word)
-            fit = tuple(
-                accepted.get(found) or _RELATED * (found[:_SHARED_START] == term[:_SHARED_START])
-                for term, accepted in zip(self.terms, self._accepted, strict=True)
-            )
-            self._fits[word] = fit if any(fit) else None
+            found, fit = stem(word), None
+            if found in self._any_accepted or found[:_SHARED_START] in self._starts:
+                fit = tuple(
+                    accepted.get(found) or _RELATED * (found[:_SHARED_START] == start)
+                    for start, accepted in zip(self._starts, self._accepted, strict=True)
+                )
+            self._fits[word] = fit
         return self._fits[word]
 
     @property
