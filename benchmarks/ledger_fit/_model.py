@@ -6,7 +6,7 @@ import numpy as np
 from benchmarks.ledger_fit._examples import Example, Floats
 from numpy.typing import NDArray
 
-_RIDGE = 1.0
+_RIDGE = 0.3
 _HARDEST = 60
 _SAMPLED_SHARE = 0.12
 _MOST_STEPS = 25

@@ -1,3 +1,4 @@
+import hashlib
 from dataclasses import replace
 
 import numpy as np
@@ -6,6 +7,7 @@ import pytest
 from core_lanes import UsageError
 from core_lanes.protocols.memory import Event, EventClaim
 from core_lanes_systems.memory._hybrid.fusion import Weights
+from core_ledger.embedding import EmbeddedText
 
 CHILDREN = Weights("rank", {"bm25_child": 1.0}, {}, k=5.0)
 
@@ -113,3 +115,25 @@ def test_the_real_models_find_a_paraphrase(build, chat, name):
     memory = build(name, embedder=True, cached=False)
     memory.add("n", chat)
     assert "Biscuit" in memory.context("n", "Does anyone own a dog?", 120).text
+
+
+def test_late_interaction_lets_neighbouring_children_meet_different_words(ranked, build):
+    class ByWord:
+        identity, gives_words = "words-diagnostic", True
+        embed = embed_query = NotImplemented
+
+        def embed_words(self, texts):
+            return [self.embed_query_words(text) for text in texts]
+
+        def embed_query_words(self, text):
+            words = tuple(text.lower().replace("hound", "dog").split())
+            signs = np.array([list(hashlib.sha256(word.encode()).digest()) for word in words], np.uint8)
+            return EmbeddedText(np.full(256, 1 / 16, np.float32), signs, words)
+
+    events = [replace(e, session="s") for e in said("shampoo", "rain", "hound", "shampoo again", "bus")]
+    by_child, by_pair = (replace(CHILDREN, retrievers={f"words_{n}": 1}) for n in ("child", "with_previous"))
+    assert ranked(events, "dog", by_child, embedder=ByWord())[0] == "2"
+    assert ranked(events, "dog shampoo", by_pair, embedder=ByWord())[0] == "3"
+    assert ranked(events, "the", by_pair, embedder=ByWord()) == []
+    with pytest.raises(UsageError, match="word vectors"):
+        build("hybrid-rag", weights=by_child)

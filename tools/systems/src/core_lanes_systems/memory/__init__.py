@@ -66,7 +66,7 @@ _SYSTEMS = (
         "core-ledger with all-MiniLM-L6-v2",
         "dense",
         options={"embedder": True},
-        variants=_ABLATIONS | _RERANKED,
+        variants=_ABLATIONS | {"no-word-match": {"without": ["word-match"]}} | _RERANKED,
     ),
     _memory(
         "bm25-chunks",
@@ -81,7 +81,8 @@ _SYSTEMS = (
         "_hybrid.system:HybridRag",
         "Tuned hybrid RAG: BM25 and dense at several chunk sizes, rank fusion, metadata",
         "dense",
-        variants={"untuned": {"weights": "untuned"}, "score-fusion": {"weights": "score-fusion"}} | _RERANKED,
+        variants={name: {"weights": name} for name in ("untuned", "score-fusion", "late-interaction")}
+        | _RERANKED,
     ),
     _memory(
         "dense-only",

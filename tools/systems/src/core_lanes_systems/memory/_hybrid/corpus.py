@@ -41,6 +41,11 @@ class Level(NamedTuple):
         """Sums per chunk, given `running_total` of values per child."""
         return running[..., self.stop] - running[..., self.first]
 
+    def greatest(self, values: Values) -> Values:
+        """Maxima per chunk, given rows of values per child."""
+        bounds = np.stack([self.first, self.stop], axis=1).ravel()
+        return np.maximum.reduceat(np.pad(values, ((0, 0), (0, 1))), bounds, axis=1)[:, ::2]
+
 
 def running_total(values: Values) -> Values:
     running = np.zeros((*values.shape[:-1], values.shape[-1] + 1), dtype=np.float32)
@@ -71,6 +76,8 @@ class Corpus:
         self.versions = Versions()
         self.levels: dict[str, Level] = {}
         self.vectors: Vectors = np.empty((0, 0), dtype=np.float32)
+        self.word_signs: list[bytes] = []
+        """Each child's word vectors, where late interaction is used."""
         self.times = np.empty(0, dtype=np.int64)
         self.tokens: Values = np.empty(0, dtype=np.float32)
         self._events = 0
@@ -80,8 +87,9 @@ class Corpus:
     def __len__(self) -> int:
         return len(self.children)
 
-    def extend(self, events: Sequence[Event], vectors: Vectors) -> None:
+    def extend(self, events: Sequence[Event], vectors: Vectors, word_signs: Sequence[bytes] = ()) -> None:
         """Add events, with the vectors of their `child_texts`."""
+        self.word_signs += word_signs
         times: list[int] = []
         for event in events:
             time = instant(event.occurred_at) if event.occurred_at else UNDATED

@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -17,10 +17,11 @@ from core_lanes_systems.memory._hybrid.corpus import (
     instant,
     running_total,
 )
-from core_ledger.embedding import Vectors
-from core_ledger.pipeline import read_query, terms, words
+from core_ledger.embedding import EmbeddedText
+from core_ledger.pipeline import closest_words, read_query, terms, words
 
 RETRIEVERS = tuple(f"{kind}_{level}" for level in (*LEVELS, "feedback") for kind in ("bm25", "dense"))
+WORD_RETRIEVERS = tuple(f"words_{level}" for level in LEVELS)
 METADATA = (
     *("speaker_named", "speaker_self", "entity", "source"),
     *("in_period", "soon_after", "mentions_period", "gives_time", "recency", "log_tokens"),
@@ -52,7 +53,9 @@ class Signals(NamedTuple):
     metadata: Mapping[str, Values]
 
 
-def measure(corpus: Corpus, query: str, vector: Vectors, now: str | None, wanted: frozenset[str]) -> Signals:
+def measure(
+    corpus: Corpus, query: str, embedded: EmbeddedText, now: str | None, wanted: frozenset[str]
+) -> Signals:
     """Run the `wanted` retrievers. A speaker or date in the query is metadata, and not a search word."""
     metadata = {name: np.zeros(len(corpus), dtype=np.float32) for name in METADATA}
     text = _match_time(corpus, query, now, metadata)
@@ -67,8 +70,9 @@ def measure(corpus: Corpus, query: str, vector: Vectors, now: str | None, wanted
 
     frequencies, similarities = (
         running_total(corpus.frequencies(search) + _RELATED * corpus.related(search)),
-        running_total(corpus.vectors @ vector),
+        running_total(corpus.vectors @ embedded.vector),
     )
+    closest = _closest_words(corpus, embedded, search) if wanted.intersection(WORD_RETRIEVERS) else None
     retrieved = {}
     for name, level in corpus.levels.items():
         if f"bm25_{name}" in wanted:
@@ -76,6 +80,8 @@ def measure(corpus: Corpus, query: str, vector: Vectors, now: str | None, wanted
         if f"dense_{name}" in wanted:
             cosines = level.total(similarities) / level.vector_norm
             retrieved[f"dense_{name}"] = _listed(_above_zero(cosines), level.of_child)
+        if f"words_{name}" in wanted and closest is not None:
+            retrieved[f"words_{name}"] = _listed(level.greatest(closest).sum(axis=0), level.of_child)
     return Signals(retrieved | _feedback(corpus, retrieved, {*search, *names}, wanted), metadata)
 
 
@@ -85,6 +91,15 @@ def _bm25(level: Level, running_frequencies: Values) -> Values:
     idf = np.log1p((len(level.first) - holders + 0.5) / (holders + 0.5)).astype(np.float32)
     scores: Values = idf @ (counts / (counts + _K1 * (1 - _B + _B * level.relative_length)))
     return scores
+
+
+def _closest_words(corpus: Corpus, query: EmbeddedText, search: Sequence[str]) -> Values:
+    """Search word by child: how near its closest word is. Words are weighed as the ledger weighs them."""
+    searched = [(row, own[0]) for row, own in enumerate(map(terms, query.words)) if own and own[0] in search]
+    likeness = closest_words(query.signs[[row for row, _ in searched]], corpus.word_signs, len(query.vector))
+    weights = np.sqrt([max(1.0, corpus.idf(term)) for _, term in searched])
+    weighted: Values = (likeness * weights[:, None]).astype(np.float32)
+    return weighted
 
 
 def _above_zero(cosines: Values) -> Values:

@@ -7,6 +7,7 @@ from core_lanes.protocols.memory import Context, Event
 from core_lanes.tokens import estimate_tokens
 from core_lanes_systems.memory._hybrid import selection
 from core_lanes_systems.memory._hybrid.corpus import Corpus, child_texts
+from core_lanes_systems.memory._hybrid.encoder import Encoder
 from core_lanes_systems.memory._hybrid.fusion import Weights
 from core_lanes_systems.memory._hybrid.signals import best_first, measure
 from core_lanes_systems.memory._models import ModelChoice, shared_embedder, shared_reranker
@@ -35,18 +36,21 @@ class HybridRag:
         cached: bool = True,
     ) -> None:
         self._weights = Weights.fitted(weights) if isinstance(weights, str) else weights
-        self._embedder = shared_embedder(embedder, threads=threads, cached=cached)
+        self._encoder = Encoder(
+            shared_embedder(embedder, threads=threads, cached=cached), self._weights.retrievers
+        )
         self._reranker, self._rerank_budget = shared_reranker(reranker, threads=threads), rerank_budget
         self._corpora: dict[str, Corpus] = {}
         self._store = SourceStore(folder, "hybrid-rag.db")
         self._store.db.execute("CREATE TABLE IF NOT EXISTS vectors (first_event INTEGER, rows BLOB NOT NULL)")
 
     def add(self, namespace: str, events: Sequence[Event]) -> None:
-        vectors = self._embedder.embed(child_texts(events))
+        vectors, word_signs = self._encoder.children(child_texts(events))
         with self._store.db:
             first = self._store.append(namespace, events)
-            self._store.db.execute("INSERT INTO vectors VALUES (?, ?)", (first, vectors.tobytes()))
-        self._corpora.setdefault(namespace, Corpus()).extend(events, vectors)
+            stored = b"".join([vectors.tobytes(), *word_signs])
+            self._store.db.execute("INSERT INTO vectors VALUES (?, ?)", (first, stored))
+        self._corpora.setdefault(namespace, Corpus()).extend(events, vectors, word_signs)
 
     def context(
         self,
@@ -59,8 +63,8 @@ class HybridRag:
         corpus, weights = self._corpora.get(namespace), self._weights
         if not corpus:
             return Context("", [])
-        vector = self._embedder.embed_query(query)
-        scores = weights.fuse(measure(corpus, query, vector, now, frozenset(weights.retrievers)))
+        embedded = self._encoder.query(query)
+        scores = weights.fuse(measure(corpus, query, embedded, now, frozenset(weights.retrievers)))
         limit = budget // _TOKENS_PER_HIT + self._rerank_budget
         rows = selection.deduplicate(corpus, best_first(scores, limit))
         if self._reranker is not None:
