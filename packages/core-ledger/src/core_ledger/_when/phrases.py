@@ -48,11 +48,15 @@ _PART = re.compile(
     re.IGNORECASE,
 )
 _THIRDS = {"early": 0, "start": 0, "beginning": 0, "mid": 1, "middle": 1, "late": 2, "end": 2}
-# Every phrase holds one of these; most text holds none, and one search rules it out.
-_HINT = re.compile(
-    r"\d|day|week|month|year|night|tomorrow|morning|noon|evening|quarter|spring|summer|autumn|fall|winter"
-    r"|\b(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)"
-)
+# A rule runs only on text that has a cue of its kind. Looking for cues is far quicker than the rules.
+_CUES = {
+    "digit": tuple("0123456789"),
+    "month": _MONTHS,
+    "season": tuple(_SEASONS),
+    "unit": tuple(_DAYS_IN),
+    "weekday": _WEEKDAYS,
+    "name": ("yesterday", "today", "tomorrow", "night", "morning", "noon", "evening"),
+}
 _LOOK_BEHIND = 32
 
 _Groups = dict[str, str]
@@ -151,6 +155,7 @@ def _named_day(found: _Groups, today: date) -> Period:
 
 
 class _Rule(NamedTuple):
+    cue: str
     pattern: re.Pattern[str]
     resolve: Callable[[_Groups, date], Period]
     needs_lead_in: bool
@@ -159,34 +164,36 @@ class _Rule(NamedTuple):
 @cache
 def _rules() -> tuple[_Rule, ...]:
     """The most specific first: a phrase belongs to the first rule that matches it."""
-    table: list[tuple[str, Callable[[_Groups, date], Period], bool]] = [
-        (rf"{_YEAR}[-/](?P<month>[01]?\d)[-/](?P<day>[0-3]?\d)(?:T[\d:.]+Z?)?", _day, False),
-        (rf"(?P<day>[0-3]?\d)\.(?P<month>[01]?\d)\.{_YEAR}", _day, False),
+    table: list[tuple[str, str, Callable[[_Groups, date], Period], bool]] = [
+        ("digit", rf"{_YEAR}[-/](?P<month>[01]?\d)[-/](?P<day>[0-3]?\d)(?:T[\d:.]+Z?)?", _day, False),
+        ("digit", rf"(?P<day>[0-3]?\d)\.(?P<month>[01]?\d)\.{_YEAR}", _day, False),
         # With slashes, only a day above 12 tells the order.
-        (rf"(?P<day>1[3-9]|[23]\d)/(?P<month>[01]?\d)/{_YEAR}", _day, False),
-        (rf"(?P<month>[01]?\d)/(?P<day>1[3-9]|[23]\d)/{_YEAR}", _day, False),
-        (rf"{_YEAR}-(?P<month>0[1-9]|1[0-2])(?![-/]\d)", _month, False),
-        (rf"(?:the\s+)?{_DAY}\s+(?:of\s+)?{_MONTH}{_OF_YEAR}?", _day, False),
-        (rf"{_MONTH}\.?\s+(?:the\s+)?{_DAY}{_OF_YEAR}?", _day, False),
-        (rf"{_MONTH}{_OF_YEAR}", _month, False),
-        (rf"{_SEASON}{_OF_YEAR}", _season, False),
-        (rf"q(?P<quarter>[1-4]){_OF_YEAR}", _quarter, False),
-        (rf"the\s+{_UNIT}\s+before\s+last", _before_last, False),
-        (rf"(?<!half )(?<!twenty.){_COUNT}\s+{_UNIT}s?\s+(?:ago|back)", _ago, False),
-        (rf"(?:the\s+)?(?:past|last)\s+{_COUNT}\s+{_UNIT}s", _recent, False),
-        (rf"the\s+(?:past|last)\s+(?!weekend){_UNIT}(?!\s+(?:of|before))", _recent, False),
-        (rf"{_STEP}\s+(?!day){_UNIT}(?!\s+of\b)", _stepped, False),
-        (rf"{_STEP}\s+{_WEEKDAY}", _weekday, False),
-        (rf"{_STEP}\s+{_SEASON}", _season, False),
-        (rf"(?!this\s+may){_STEP}\s+{_MONTH}", _month, False),
-        (rf"(?P<name>{'|'.join(_NAMED_DAYS)}|{_TODAY})", _named_day, False),
-        (rf"{_MONTH}(?!['’]s| (?-i:[A-Z][a-z]))", _month, True),
-        (_WEEKDAY, _weekday, True),
-        (r"(?P<season>spring|summer|autumn|winter|(?<=the )fall(?! of))", _season, True),
-        (r"q(?P<quarter>[1-4])", _quarter, True),
-        (rf"{_YEAR}(?![-/.,]\d)", _whole_year, True),
+        ("digit", rf"(?P<day>1[3-9]|[23]\d)/(?P<month>[01]?\d)/{_YEAR}", _day, False),
+        ("digit", rf"(?P<month>[01]?\d)/(?P<day>1[3-9]|[23]\d)/{_YEAR}", _day, False),
+        ("digit", rf"{_YEAR}-(?P<month>0[1-9]|1[0-2])(?![-/]\d)", _month, False),
+        ("digit", rf"(?:the\s+)?{_DAY}\s+(?:of\s+)?{_MONTH}{_OF_YEAR}?", _day, False),
+        ("digit", rf"{_MONTH}\.?\s+(?:the\s+)?{_DAY}{_OF_YEAR}?", _day, False),
+        ("month", rf"{_MONTH}{_OF_YEAR}", _month, False),
+        ("season", rf"{_SEASON}{_OF_YEAR}", _season, False),
+        ("digit", rf"q(?P<quarter>[1-4]){_OF_YEAR}", _quarter, False),
+        ("unit", rf"the\s+{_UNIT}\s+before\s+last", _before_last, False),
+        ("unit", rf"(?<!half )(?<!twenty.){_COUNT}\s+{_UNIT}s?\s+(?:ago|back)", _ago, False),
+        ("unit", rf"(?:the\s+)?(?:past|last)\s+{_COUNT}\s+{_UNIT}s", _recent, False),
+        ("unit", rf"the\s+(?:past|last)\s+(?!weekend){_UNIT}(?!\s+(?:of|before))", _recent, False),
+        ("unit", rf"{_STEP}\s+(?!day){_UNIT}(?!\s+of\b)", _stepped, False),
+        ("weekday", rf"{_STEP}\s+{_WEEKDAY}", _weekday, False),
+        ("season", rf"{_STEP}\s+{_SEASON}", _season, False),
+        ("month", rf"(?!this\s+may){_STEP}\s+{_MONTH}", _month, False),
+        ("name", rf"(?P<name>{'|'.join(_NAMED_DAYS)}|{_TODAY})", _named_day, False),
+        ("month", rf"{_MONTH}(?!['’]s| (?-i:[A-Z][a-z]))", _month, True),
+        ("weekday", _WEEKDAY, _weekday, True),
+        ("season", r"(?P<season>spring|summer|autumn|winter|(?<=the )fall(?! of))", _season, True),
+        ("digit", r"q(?P<quarter>[1-4])", _quarter, True),
+        ("digit", rf"{_YEAR}(?![-/.,]\d)", _whole_year, True),
     ]  # fmt: skip
-    return tuple(_Rule(re.compile(rf"\b{text}\b", re.IGNORECASE), how, led) for text, how, led in table)
+    return tuple(
+        _Rule(cue, re.compile(rf"\b{text}\b", re.IGNORECASE), how, led) for cue, text, how, led in table
+    )
 
 
 def _part_of(period: Period, part: re.Match[str]) -> Period:
@@ -204,9 +211,10 @@ def _part_of(period: Period, part: re.Match[str]) -> Period:
 
 
 def _matches(text: str) -> Iterator[tuple[_Rule, re.Match[str]]]:
-    taken = bytearray(len(text))
-    for rule in _rules():
-        for match in rule.pattern.finditer(text):
+    taken, lowered = bytearray(len(text)), text.lower()
+    kinds = {kind for kind, cues in _CUES.items() if any(map(lowered.__contains__, cues))}
+    for rule in _rules() if kinds else ():
+        for match in rule.pattern.finditer(text) if rule.cue in kinds else ():
             start, end = match.span()
             if any(taken[start:end]):
                 continue
@@ -218,8 +226,6 @@ def _matches(text: str) -> Iterator[tuple[_Rule, re.Match[str]]]:
 
 def find_phrases(text: str, now: int) -> list[Phrase]:
     """The time phrases of `text`, in order. A date that does not exist is not a phrase."""
-    if not _HINT.search(text.lower()):
-        return []
     today, phrases = to_datetime(now).date(), []
     for rule, match in _matches(text):
         found = {name: value.casefold() for name, value in match.groupdict().items() if value}
