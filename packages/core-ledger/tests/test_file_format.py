@@ -46,7 +46,7 @@ def test_the_first_format_is_read_as_it_is_and_upgraded_by_a_write(sample, word_
         with pytest.raises(ConflictError):
             ledger.remember("user-1", "Other words.", source_id="move")
         assert (ledger.embed(), other.embed()) == (6, 0)
-        assert "word-match" in other.recall("user-1", "squeaked airship").items[0].trace.channels
+        assert "word-match" in other.recall("user-1", "Porto").items[0].trace.channels
         assert other.verify() == 6
 
 

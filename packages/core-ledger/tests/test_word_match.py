@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 from core_ledger import DamageError, EmbedderError, Ledger
-from core_ledger.embedding import CachedEmbedder, ModelError
+from core_ledger.embedding import CachedEmbedder, EmbeddedText, ModelError
 from core_ledger.pipeline import Lexical, Pipeline, closest_words
 
 UNAIDED = Pipeline.default().replace("lexical", Lexical(word_list=False, attributes=False))
@@ -62,6 +62,22 @@ def test_events_without_word_vectors_are_not_ranked_against_those_with(
         assert not is_matched_by_word(ledger)
         assert (ledger.embed(), ledger.embed()) == (10, 0)
         assert is_matched_by_word(ledger)
+
+
+@pytest.mark.parametrize("fault", ["all words look alike", "most words get no vector"])
+def test_text_that_the_model_cannot_read_is_ranked_as_without_word_vectors(events, word_by_word, fault):
+    class Foreign(word_by_word):
+        def embed_query_words(self, text):
+            vector, signs, words = super().embed_query_words(text)
+            if fault == "all words look alike":
+                return EmbeddedText(vector, signs | 0b11110000, words)
+            return EmbeddedText(vector, signs[:1], words[:1])
+
+    for embedder, same in [(Foreign(), True), (word_by_word(), False)]:
+        with Ledger.open(":memory:", embedder) as ledger:
+            ledger.remember_many("n", events)
+            found = [best(ledger, "muddy hound", p) for p in (UNAIDED, UNAIDED.without("word-match"))]
+            assert (found[0].trace == found[1].trace) is same
 
 
 def test_a_subclass_or_wrapper_with_its_own_embed_is_not_bypassed(events, word_by_word):

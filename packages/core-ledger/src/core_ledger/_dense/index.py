@@ -5,7 +5,7 @@ import threading
 import numpy as np
 from numpy.typing import NDArray
 
-from core_ledger._dense.signs import closest_words
+from core_ledger._dense.signs import closest_words, mean_likeness
 from core_ledger._dense.stored import Matrix, decode, words_column
 from core_ledger._index.layout import Mask, Rows, Scores
 from core_ledger._index.view import View
@@ -68,3 +68,6 @@ class VectorIndex:
     def closest_words(self, asked: NDArray[np.uint8], rows: Rows) -> Scores:
         """For each word asked and each row, the likeness of the row's closest word; 0 if it has none."""
         return closest_words(asked, [self._words[row] for row in rows.tolist()], self._dimensions)
+
+    def mean_likeness(self, asked: NDArray[np.uint8], rows: range) -> float:
+        return mean_likeness(asked, [self._words[row] for row in rows], self._dimensions)

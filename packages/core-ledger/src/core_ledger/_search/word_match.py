@@ -15,6 +15,9 @@ from core_ledger.pipeline._state import RecallState
 
 _MOST_WORDS = 16
 _STEPS = 255
+_SAMPLED_PASSAGES = 48
+# With the default model, unrelated English words are 0.03 alike, and those of other languages 0.1 to 0.3.
+_INDISTINCT = 0.08
 
 
 class WordLikeness:
@@ -54,8 +57,18 @@ class WordMatch:
 
     def __call__(self, state: RecallState) -> None:
         likeness: Likeness | None = state.notes.get("dense")
-        if likeness and likeness.query.words and likeness.index.has_words:
+        if likeness and likeness.index.has_words and _model_can_read(state, likeness):
             found = state.notes["word-match"] = WordLikeness(state, likeness)
             state.signals["word-match.closest"] = lambda rows: weighted_sum(
                 found.steps[:, rows], found.weights
             )
+
+
+def _model_can_read(state: RecallState, likeness: Likeness) -> bool:
+    """Words that a model does not know get no vector, or all look alike. Exact terms then serve better."""
+    read = {term for word in likeness.query.words for term in terms(word)}
+    if len(state.terms.keys() - read) >= len(read):
+        return False
+    rows = len(state.view.layout)
+    sample = range(0, rows, rows // _SAMPLED_PASSAGES | 1)
+    return likeness.index.mean_likeness(likeness.query.signs, sample) < _INDISTINCT
