@@ -149,4 +149,4 @@ def test_likeness_is_the_cosine_of_signs(monkeypatch, dimensions, numpy_counts_b
     expected = [(asked @ words.T).max(axis=1, initial=0) / dimensions for words in passages]
     packed = [np.packbits(words > 0, axis=1).tobytes() for words in passages]
     found = closest_words(np.packbits(asked > 0, axis=1), packed, dimensions)
-    assert found.T == pytest.approx(np.array(expected))
+    np.testing.assert_allclose(found.T, expected, atol=1e-12)

@@ -1,1 +1,0 @@
-"""Rewrites conversations as bursts of short messages."""
