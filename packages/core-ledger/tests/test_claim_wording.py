@@ -102,3 +102,47 @@ def test_a_move_within_the_time_asked_about_is_no_dispute(ledger):
 def test_a_stranger_is_not_taken_for_known_by_a_common_word(ledger, query):
     ledger.remember("n", "The cook cut the ivy back at Easter.", speaker="Ana")
     assert not shown(ledger, query)
+
+
+def tell(ledger, text, predicate=None, value=None, day="2026-01-01"):
+    claims = [Claim("Ivo", predicate, value)] if predicate else None
+    ledger.remember("n", text, speaker="Ivo", source_id=value or text, occurred_at=day, claims=claims)
+
+
+@pytest.mark.parametrize(
+    ("query", "predicate"),
+    [
+        ("Which hospital does Ivo work at?", "works_at"),
+        ("At which hotel does Ivo work?", "works_at"),
+        ("Which team does Ivo manage?", "manages"),
+        ("Which museum did Ivo visit?", "visited"),
+    ],
+)
+def test_a_noun_may_describe_the_value_of_the_predicate_that_the_verb_names(ledger, query, predicate):
+    tell(ledger, "It is Belmonte.", predicate, "Belmonte")
+    assert "Belmonte" in shown(ledger, query)
+
+
+@pytest.mark.parametrize("query", ["How old is Ivo?", "What is Ivo's age?"])
+@pytest.mark.parametrize("predicate", ["birthday", "date_of_birth", "birth_year"])
+def test_an_age_follows_from_a_date_of_birth(ledger, query, predicate):
+    tell(ledger, "That was in 1988.", predicate, "1988")
+    assert "1988" in shown(ledger, query)
+
+
+def test_an_age_does_not_follow_from_a_place_of_birth(ledger):
+    tell(ledger, "That was in Beja.", "birthplace", "Beja")
+    assert not shown(ledger, "How old is Ivo?")
+
+
+def test_a_first_job_follows_from_the_history_of_jobs(ledger):
+    tell(ledger, "I work at Volta.", "works_at", "Volta", "2023-01-05")
+    tell(ledger, "I joined Numa.", "works_at", "Numa", "2025-01-05")
+    assert shown(ledger, "What was Ivo's first job?") == {"Volta": "former", "Numa": None}
+
+
+def test_a_roundabout_question_gets_news_that_carries_no_claim(ledger):
+    tell(ledger, "I live in Beja.", "lives_in", "Beja")
+    tell(ledger, "I work at Volta.", "works_at", "Volta")
+    tell(ledger, "I am dreading the audit.")
+    assert set(shown(ledger, "What is Ivo worried about?")) == {"Beja", "Volta", "I am dreading the audit."}

@@ -10,7 +10,7 @@ from functools import lru_cache
 
 from core_ledger._claims.knowledge import Knowledge
 from core_ledger._reasoning.lexicon import Concept, lexicon
-from core_ledger._words import STOP_WORDS, terms
+from core_ledger._words import STOP_WORDS, stem, terms
 
 IN_NAME = 1.0
 SAME_NOUN = 0.9
@@ -26,6 +26,7 @@ TELLING = 0.3
 _USUAL_SHARE = 0.05
 _SAME_THING, _SAME_TOPIC = 0.6, 0.4
 _SECOND_CHOICE = 0.7
+_AGE = stem("age")
 _ANY_PLACE = frozenset(terms("city town village country region location"))
 
 
@@ -160,6 +161,13 @@ class Affinities:
         """Whether a word stands for the person that the predicate leads to, as "boss" does."""
         roles = (c for c in lexicon().concepts(term) if c.is_person and (term in c.nouns or "_" in term))
         return any(concept in self.concepts(predicate) for concept in roles)
+
+    def follows_from(self, term: str, predicate: str) -> bool:
+        """Whether one can be worked out from the other: an age from a birthday, a first job from all jobs."""
+        if term == _AGE:
+            return self.of("birth", predicate) >= TELLING and self.of_kind("time", predicate) > 0
+        qualifier, _, noun = term.partition("_")
+        return bool(noun) and qualifier in lexicon().framing and self.of(noun, predicate) >= TELLING
 
     def is_mutual(self, predicate: str) -> bool:
         return any(concept.kind == "mutual" for concept in self.concepts(predicate))

@@ -42,6 +42,7 @@ class Remarks:
     def __init__(self, state: RecallState) -> None:
         self._state, self._view, self._inquiry = state, state.view, Inquiry.of(state)
         self._about: dict[str, Rows] = {}
+        self._news: dict[str, list[_Remark]] = {}
 
     @classmethod
     def of(cls, state: RecallState) -> "Remarks":
@@ -55,6 +56,11 @@ class Remarks:
         if found is None:
             return None
         return sorted({remark.row for remarks in found for remark in remarks})
+
+    @property
+    def news_rows(self) -> list[int]:
+        """The passages in which the entities tell news of themselves, on any matter."""
+        return [remark.row for start in self._inquiry.starts for remark in self._news_of(start.name)]
 
     def may_answer(self) -> bool:
         """Whether the text may hold what the claims lack."""
@@ -170,14 +176,22 @@ class Remarks:
 
     def _tells_more_than_claimed(self, entity: str) -> bool:
         """Whether a speaker's news of themselves mostly backs no claim, or some of it may be the answer."""
-        remarks = self._unclaimed(self._rows_about(entity)[-_SAMPLED_PASSAGES:].tolist(), entity)
-        own = [remark.terms for remark in remarks if remark.of_oneself]
-        usage = Usage(self._view, (term for said in own for term in said))
-        news = [said for said in own if usage.has_rare_word(said) and not usage.is_stock(said)]
+        news = [remark.terms for remark in self._news_of(entity)]
         if len(news) > len(self._inquiry.knowledge.predicates_of(entity)):
             return True
         # Even a word as loose as "take" will do here, for "what medication".
         return any(not concept.related.isdisjoint(said) for concept in self._meant for said in news)
+
+    def _news_of(self, entity: str) -> list[_Remark]:
+        """What a speaker has lately said of themselves with no claim, other than small talk."""
+        if entity not in self._news:
+            remarks = self._unclaimed(self._rows_about(entity)[-_SAMPLED_PASSAGES:].tolist(), entity)
+            own = [remark for remark in remarks if remark.of_oneself]
+            usage = Usage(self._view, (term for remark in own for term in remark.terms))
+            self._news[entity] = [
+                r for r in own if usage.has_rare_word(r.terms) and not usage.is_stock(r.terms)
+            ]
+        return self._news[entity]
 
     def _took_up_the_words(self, entity: str) -> bool:
         """Whether a passage of theirs with no claim, or one that it answers, has a word of the question."""

@@ -14,6 +14,7 @@ from core_ledger.pipeline._state import RecallState
 
 # With fewer claims an event than this, most of what is known stands only in the text.
 _CLAIMS_TO_RULE_OUT = 0.1
+_NEWS = 1.0
 _REMARK = 10.0
 _PROMPT = 30.0
 
@@ -68,6 +69,8 @@ class Shortcut:
         elif verdict == "partial":
             state.add_row_signal("entities.remark", dict.fromkeys(said.rows or (), _REMARK))
             state.notes["settled"] = _claims_are_all_there_is(state, inquiry)
+            if state.notes["settled"]:
+                state.add_row_signal("entities.news", dict.fromkeys(said.news_rows, _NEWS))
         if verdict in ("supported", "partial"):
             state.add_row_signal("entities.prompt", dict.fromkeys(_prompts(state, inquiry), _PROMPT))
 

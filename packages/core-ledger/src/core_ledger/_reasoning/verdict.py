@@ -61,6 +61,9 @@ def _is_ruled_out(walker: Walker, start: Mention, words: list[Word]) -> bool:
     A plain question names its attribute. A roundabout one has vague words, or words that no list knows.
     """
     known, asking, affinities = lexicon(), walker.asking, walker.affinities
+    predicates = walker.knowledge.predicates_of(start.name)
+    if any(affinities.follows_from(word.term, predicate) for word in words for predicate in predicates):
+        return False
     if asking.is_plain or any(word.required and known.is_plain_attribute(word.term) for word in words):
         return True
     exact = [word for word in words if not known.is_vague(word.term)]
@@ -69,7 +72,6 @@ def _is_ruled_out(walker: Walker, start: Mention, words: list[Word]) -> bool:
     is_understood = bool(exact) and all(known.knows(word.term) for word in exact)
     if is_understood and any(known.is_plain_attribute(word.term) for word in exact):
         return True
-    predicates = walker.knowledge.predicates_of(start.name)
     if asking.kind != "amount" and not all(map(affinities.concepts, predicates)):
         return False  # nothing is known of the other words for this predicate
     if asking.kind and not any(affinities.of_kind(asking.kind, predicate) for predicate in predicates):
@@ -87,6 +89,9 @@ def _asks_for_what_the_path_lacks(
     last, owned = path.steps[-1], {word.phrase for word in met if word.possessed}
     if owned and walker.leads_to_someone(last):
         return False  # the text may tell the rest about them
+    if any(fit >= SAME_NOUN and not word.required for word, fit in met.items()):
+        # In "which bank does Ana work for", the verb names the predicate and the noun describes its value.
+        missing = [word for word in missing if word.possessed]
     return any(
         lexicon().is_plain_attribute(word.term) and walker.affinities.is_foreign(word.term, last.predicate)
         for word in missing
