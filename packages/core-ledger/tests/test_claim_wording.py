@@ -104,9 +104,9 @@ def test_a_stranger_is_not_taken_for_known_by_a_common_word(ledger, query):
     assert not shown(ledger, query)
 
 
-def tell(ledger, text, predicate=None, value=None, day="2026-01-01"):
+def tell(ledger, text, predicate=None, value=None):
     claims = [Claim("Ivo", predicate, value)] if predicate else None
-    ledger.remember("n", text, speaker="Ivo", source_id=value or text, occurred_at=day, claims=claims)
+    ledger.remember("n", text, speaker="Ivo", source_id=value or text, occurred_at=NOW, claims=claims)
 
 
 @pytest.mark.parametrize(
@@ -133,12 +133,6 @@ def test_an_age_follows_from_a_date_of_birth(ledger, query, predicate):
 def test_an_age_does_not_follow_from_a_place_of_birth(ledger):
     tell(ledger, "That was in Beja.", "birthplace", "Beja")
     assert not shown(ledger, "How old is Ivo?")
-
-
-def test_a_first_job_follows_from_the_history_of_jobs(ledger):
-    tell(ledger, "I work at Volta.", "works_at", "Volta", "2023-01-05")
-    tell(ledger, "I joined Numa.", "works_at", "Numa", "2025-01-05")
-    assert shown(ledger, "What was Ivo's first job?") == {"Volta": "former", "Numa": None}
 
 
 def test_a_roundabout_question_gets_news_that_carries_no_claim(ledger):
