@@ -15,7 +15,7 @@ from lane_evidence._wording import Split
 NAMESPACE = "fit"
 FOLDS = 5
 STREAMS = "streams"
-# The fourth development wording is kept for validation.
+# The fourth development wording is left out, as a check on the weights.
 _WORDINGS: tuple[Split, ...] = ("development", "development-2", "development-3")
 # Only a long stream says enough of one person to show what tells their statements apart; embedding is slow.
 _EVENTS, _EMBEDDED_EVENTS = 60_000, 3000

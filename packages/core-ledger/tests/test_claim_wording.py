@@ -140,3 +140,44 @@ def test_a_roundabout_question_gets_news_that_carries_no_claim(ledger):
     tell(ledger, "I work at Volta.", "works_at", "Volta")
     tell(ledger, "I am dreading the audit.")
     assert set(shown(ledger, "What is Ivo worried about?")) == {"Beja", "Volta", "I am dreading the audit."}
+
+
+@pytest.fixture
+def told(ledger):
+    def tell(text, *claim, speaker=None):
+        claims = [Claim(*claim)] if claim else []
+        return ledger.remember("n", text, speaker=speaker, occurred_at="2026-01-01", claims=claims)
+
+    return tell
+
+
+def test_a_noun_beside_the_statements_own_words_describes_the_value(ledger, told):
+    talk = told("Ana gave a talk at Rustfest.", "Ana", "attended", "Rustfest")
+    told("Ana plays squash.", "Ana", "sport", "squash")
+    assert talk in shown(ledger, "At which venues has Ana given a talk?")
+    assert not shown(ledger, "Which instrument does Ana play?")
+
+
+def test_a_first_job_is_one_of_the_jobs(ledger, told):
+    assert told("Ana is a baker.", "Ana", "job", "baker") in shown(ledger, "What was Ana's first job?")
+
+
+@pytest.mark.parametrize("query", ["How tall is Ana?", "How many zorbs has Ana got?"])
+def test_a_question_for_a_number_needs_a_claim_with_one(ledger, told, query):
+    told("Ana's kiln is a Rohde.", "Ana", "attr_1", "Rohde")
+    assert not shown(ledger, query)
+    assert told("For Ana it is six.", "Ana", "attr_2", "six") in shown(ledger, query)
+
+
+def test_a_question_for_yes_or_no_needs_a_word_that_bears_on_a_claim(ledger, told):
+    told("Ana's kiln is a Rohde.", "Ana", "attr_1", "Rohde")
+    music = told("Ana has folk on all day.", "Ana", "favourite_music", "folk")
+    assert not shown(ledger, "Has Ana ever broken a bone?")
+    assert music in shown(ledger, "Does Ana ever put on jazz?")
+
+
+def test_a_remark_on_another_matter_does_not_stand_in_for_a_missing_attribute(ledger, told):
+    told("Ana's mentor is Rui.", "Ana", "mentor", "Rui")
+    told("Ana thinks that everyone should have a mentor.", speaker="Eva")
+    assert not shown(ledger, "Who is Ana's dentist?")
+    assert told("Ana dreads the dentist.", speaker="Eva") in shown(ledger, "Who is Ana's dentist?")

@@ -4,13 +4,14 @@ The evidence is, from strong to weak: the predicate's own name; a shared concept
 words with which this namespace's events state the predicate.
 """
 
+import re
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from functools import lru_cache
 
 from core_ledger._claims.knowledge import Knowledge
 from core_ledger._reasoning.lexicon import Concept, lexicon
-from core_ledger._words import STOP_WORDS, stem, terms
+from core_ledger._words import STOP_WORDS, terms
 
 IN_NAME = 1.0
 SAME_NOUN = 0.9
@@ -26,8 +27,12 @@ TELLING = 0.3
 _USUAL_SHARE = 0.05
 _SAME_THING, _SAME_TOPIC = 0.6, 0.4
 _SECOND_CHOICE = 0.7
-_AGE = stem("age")
 _ANY_PLACE = frozenset(terms("city town village country region location"))
+_EARLIER = frozenset(terms("first former previous"))
+_NUMBER = re.compile(
+    r"\d|\b(?:one|two|three|four|five|six|seven|eight|nine|ten|eleven|twelve|twenty|thirty|forty|fifty"
+    r"|hundred|thousand|million|half|noon|midday|midnight|dawn|sunrise|sunset|morning|afternoon|evening)\b"
+)
 
 
 @lru_cache(maxsize=4096)
@@ -53,6 +58,10 @@ def names_an_aspect(term: str, predicate: str) -> bool:
     """Whether it is another name for one word of the predicate's, as "shade" is in `hair_colour`."""
     concepts = ((word, c) for word in _name_profile(predicate)[0] for c in lexicon().concepts(word))
     return any({term, word} <= concept.nouns for word, concept in concepts)
+
+
+def holds_a_number(value: str) -> bool:
+    return _NUMBER.search(value) is not None
 
 
 def _answer_kind(concept: Concept) -> str:
@@ -138,6 +147,9 @@ class Affinities:
         if content:
             in_wording = min(self._wording[part].get(predicate, 0.0) for part in content)
             score = SAME_NOUN if name.issuperset(content) else USUAL_WORDING * in_wording
+        if len(content) == 2 and content[0] in _EARLIER:
+            # A first job is a job, though the list knows it as an attribute of its own.
+            score = max(score, _SECOND_CHOICE * self.of(content[1], predicate))
         score = max(score, self._by_other_words.get((term, predicate), 0.0))
         if term in _ANY_PLACE and self.of_kind("place", predicate):
             score = max(score, RELATED_WORD)
@@ -157,17 +169,21 @@ class Affinities:
             return 0.0
         return KIND_OF_ANSWER if kind in map(_answer_kind, self.concepts(predicate)) else 0.0
 
+    def has_numbers(self, predicate: str) -> bool:
+        """Whether its values measure something, as "Pixel 7" does not."""
+        kinds = {concept.kind for concept in self.concepts(predicate)}
+        if kinds & {"amount", "time"}:
+            return True
+        values = (value for name in self._about for value in self._knowledge.sample_values(name, predicate))
+        return any(map(_NUMBER.match if kinds else _NUMBER.search, values))
+
     def is_role(self, term: str, predicate: str) -> bool:
         """Whether a word stands for the person that the predicate leads to, as "boss" does."""
         roles = (c for c in lexicon().concepts(term) if c.is_person and (term in c.nouns or "_" in term))
         return any(concept in self.concepts(predicate) for concept in roles)
 
-    def follows_from(self, term: str, predicate: str) -> bool:
-        """Whether one can be worked out from the other: an age from a birthday, a first job from all jobs."""
-        if term == _AGE:
-            return self.of("birth", predicate) >= TELLING and self.of_kind("time", predicate) > 0
-        qualifier, _, noun = term.partition("_")
-        return bool(noun) and qualifier in lexicon().framing and self.of(noun, predicate) >= TELLING
+    def is_date_of_birth(self, predicate: str) -> bool:
+        return self.of("birth", predicate) >= TELLING and self.of_kind("time", predicate) > 0
 
     def is_mutual(self, predicate: str) -> bool:
         return any(concept.kind == "mutual" for concept in self.concepts(predicate))

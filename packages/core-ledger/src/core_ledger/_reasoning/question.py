@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from itertools import pairwise
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 from core_ledger._reasoning.lexicon import lexicon
 from core_ledger._reasoning.tokens import TITLES, Token
@@ -12,6 +12,10 @@ from core_ledger._words import terms, words
 _BEFORE_FOCUS = frozenset({"what", "which", "whose"})
 _PRONOUNS = frozenset({"his", "her", "their", "its"})
 _SHARING = frozenset(words("else same also too share shares other"))
+_MEASURES = words("much tall heavy big large fast high wide")
+# Not "is": whether Ana is single follows from a claim that shares no word with the question.
+_AUXILIARIES = frozenset(words("do does did has have can"))
+_OPEN = frozenset(words("what which who whom whose where when how why any anything"))
 _KIND_ASKED = {"where": "place", "who": "person", "whom": "person", "when": "time"}
 
 
@@ -41,6 +45,8 @@ class Asking:
     """It asks who else has the same value."""
     is_plain: bool = False
     """It has the form "what is Ana's locker code": whatever the words mean, they name the attribute."""
+    form: Literal["number", "count", "yes or no"] | None = None
+    """The form of the answer, where the question's own form tells it."""
 
     def including(self, predicates: set[str]) -> "Asking":
         """As if the question had also named these predicates."""
@@ -99,7 +105,8 @@ def read_asking(tokens: Sequence[Token], skipped: set[int]) -> Asking:
     shared = kind == "person" and not _SHARING.isdisjoint(plain)
     telling = [word for word in found if word.term not in known.framing]
     is_plain = bool(telling) and all(word.possessed for word in telling)
-    return Asking(tuple(found), kind, shared, is_plain and not _follows_a_preposition(plain, skipped))
+    is_plain = is_plain and not _follows_a_preposition(plain, skipped)
+    return Asking(tuple(found), kind, shared, is_plain, _form_asked(plain))
 
 
 def _opens_an_attribute(plain: list[str], position: int, names: set[int]) -> bool:
@@ -124,3 +131,13 @@ def _kind_asked(plain: list[str]) -> str | None:
         if word in _KIND_ASKED or word in _BEFORE_FOCUS:
             return _KIND_ASKED.get(word)
     return None
+
+
+def _form_asked(plain: list[str]) -> Literal["number", "count", "yes or no"] | None:
+    pairs = set(pairwise(plain))
+    if ("how", "many") in pairs:
+        return "count"
+    if ("what", "time") in pairs or any(("how", measure) in pairs for measure in _MEASURES):
+        return "number"
+    asks_openly = not _OPEN.isdisjoint(plain) or plain[1:2] in (["you"], ["we"], ["i"])
+    return "yes or no" if plain[:1] and plain[0] in _AUXILIARIES and not asks_openly else None

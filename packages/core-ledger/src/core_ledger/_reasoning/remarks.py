@@ -39,7 +39,8 @@ class _Remark(NamedTuple):
 
 
 class Remarks:
-    def __init__(self, state: RecallState) -> None:
+    def __init__(self, state: RecallState, *, claims_answer: bool = True) -> None:
+        self._claims_answer = claims_answer
         self._state, self._view, self._inquiry = state, state.view, Inquiry.of(state)
         self._about: dict[str, Rows] = {}
         self._news: dict[str, list[_Remark]] = {}
@@ -90,7 +91,7 @@ class Remarks:
 
     @cached_property
     def _answering(self) -> list[Fact]:
-        return [fact for fact, answers in self._inquiry.shown.items() if answers]
+        return [fact for fact, answers in self._inquiry.shown.items() if answers and self._claims_answer]
 
     @cached_property
     def _asked(self) -> set[str]:

@@ -31,8 +31,10 @@ def _reach_verdict(state: RecallState, inquiry: Inquiry, text: TextEvidence) -> 
     if text.names_only_strangers():
         return "none"
     verdict = judge_claims(inquiry)
-    if verdict == "none" and not _can_rule_out(state, inquiry):
-        return "partial"
+    if verdict == "none":
+        # The claims put forward were a guess, and remarks on their topic are no nearer the question.
+        state.notes["remarks"] = Remarks(state, claims_answer=False)
+        return "none" if _can_rule_out(state, inquiry) else "partial"
     if verdict == "supported" and state.allowed is not None:
         rows = [
             row for fact, answers in inquiry.shown.items() if answers for row in inquiry.rows_stating(fact)

@@ -1,12 +1,23 @@
 """Whether the claims that were found answer the question."""
 
 from core_ledger._capsule import Support
-from core_ledger._reasoning.affinity import IN_NAME, SAME_NOUN, TELLING, names_an_aspect
+from core_ledger._reasoning.affinity import (
+    IN_NAME,
+    RELATED_WORD,
+    SAME_NOUN,
+    TELLING,
+    holds_a_number,
+    names_an_aspect,
+)
 from core_ledger._reasoning.inquiry import Inquiry
 from core_ledger._reasoning.lexicon import lexicon
 from core_ledger._reasoning.mentions import Mention
 from core_ledger._reasoning.paths import Path, Walker
 from core_ledger._reasoning.question import Word
+from core_ledger._words import stem
+
+_AGE = stem("age")
+_MORE_THAN_A_HINT = 0.45
 
 
 def judge_claims(inquiry: Inquiry) -> Support | None:
@@ -41,16 +52,18 @@ def _judge_path(walker: Walker, path: Path) -> Support:
     answers = path.steps[-1].found.answers if path.steps else []
     if not telling:
         return "supported" if answers else "partial"
-    if not met:
+    if not met or (max(met.values()) < _MORE_THAN_A_HINT and len(met) < len(telling)):
         return "none" if _is_ruled_out(walker, path.start, telling) else "partial"
     unmet = [word for word in telling if word not in met and word.required and walker.is_attribute(word)]
     missing = [word for word in unmet if not names_an_aspect(word.term, path.steps[-1].predicate)]
+    if missing and _echoes_a_statement(telling, met, missing):
+        return "partial"
     if _asks_for_what_the_path_lacks(walker, path, met, missing):
         return "none"
     if missing:
         sure = [word for word in missing if word.possessed or not lexicon().is_vague(word.term)]
         return "none" if sure and _is_about_something_else(met, sure) else "partial"
-    if walker.asking.kind == "amount" and answers and not any(c.isdigit() for f in answers for c in f.value):
+    if walker.asking.form == "number" and answers and not any(holds_a_number(fact.value) for fact in answers):
         return "none" if max(met.values()) < SAME_NOUN else "partial"
     return "supported" if answers and walker.is_convincing(path) else "partial"
 
@@ -62,9 +75,15 @@ def _is_ruled_out(walker: Walker, start: Mention, words: list[Word]) -> bool:
     """
     known, asking, affinities = lexicon(), walker.asking, walker.affinities
     predicates = walker.knowledge.predicates_of(start.name)
-    if any(affinities.follows_from(word.term, predicate) for word in words for predicate in predicates):
-        return False
+    if any(word.term == _AGE for word in words) and any(map(affinities.is_date_of_birth, predicates)):
+        return False  # the one follows from the other
     if asking.is_plain or any(word.required and known.is_plain_attribute(word.term) for word in words):
+        return True
+    if asking.form in ("number", "count") and not any(map(affinities.has_numbers, predicates)):
+        return True
+    if asking.form == "yes or no" and all(
+        affinities.is_foreign(w.term, p) for w in words for p in predicates
+    ):
         return True
     exact = [word for word in words if not known.is_vague(word.term)]
     if any(walker.names_a_predicate(word, TELLING if word in exact else IN_NAME) for word in words):
@@ -77,6 +96,20 @@ def _is_ruled_out(walker: Walker, start: Mention, words: list[Word]) -> bool:
     if asking.kind and not any(affinities.of_kind(asking.kind, predicate) for predicate in predicates):
         return True
     return is_understood
+
+
+def _echoes_a_statement(telling: list[Word], met: dict[Word, float], missing: list[Word]) -> bool:
+    """Whether all but the noun asked for are the predicate's own words, so that the noun describes its value.
+
+    So it is in "at which venues has Ana given a talk", but not where the words go with that noun anyway, as
+    in "which instrument does Ana play".
+    """
+    known = lexicon()
+    if any(word.possessed for word in missing) or any(w not in met and not w.required for w in telling):
+        return False
+    meant = {concept for word in missing for concept in known.concepts(word.term)}
+    verbs = [word for word, fit in met.items() if fit >= RELATED_WORD and not word.required]
+    return any(meant.isdisjoint(known.concepts(word.term)) for word in verbs)
 
 
 def _asks_for_what_the_path_lacks(
