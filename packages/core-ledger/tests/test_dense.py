@@ -97,3 +97,14 @@ def test_damaged_vectors_are_named(path, bag_of_words):
         db.close()
         with pytest.raises(DamageError, match="'ship'"):
             ledger.verify()
+
+
+def test_a_bulk_write_is_not_failed_by_vectors_that_were_damaged_before(tmp_path, small_talk, bag_of_words):
+    with Ledger.open(tmp_path / "m.db", bag_of_words()) as ledger:
+        ledger.remember("n", "airship")
+        db = apsw.Connection(str(tmp_path / "m.db"))
+        db.execute("UPDATE vectors SET passages = x'00'")
+        db.close()
+        assert ledger.remember_many("n", small_talk).stored == 120
+        with pytest.raises(DamageError, match="replace=True"):
+            best(ledger)

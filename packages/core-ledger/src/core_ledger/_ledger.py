@@ -10,7 +10,7 @@ from core_ledger._capsule import Capsule, estimate_tokens
 from core_ledger._claims import Claim, Extractor
 from core_ledger._claims.methods import ClaimMethods
 from core_ledger._connection import Database
-from core_ledger._dense import Dense, backfill, setting
+from core_ledger._dense import Dense, backfill, preload, setting
 from core_ledger._errors import DamageError, EmbedderError, InvalidInputError, NotFoundError
 from core_ledger._events import SEQUENCE_MASK, Row, check_name, check_text, row_digest
 from core_ledger._filters import Filters, OneOrMany, as_list
@@ -112,7 +112,10 @@ class Ledger(ClaimMethods):
 
     def _ingest(self, namespace: str, events: Iterable[object], *, numbered: bool) -> Receipt:
         ingestion = Ingestion(self._database, self._dense, self._extractor)
-        return ingestion.run(check_name(namespace, "namespace"), events, numbered=numbered)
+        receipt = ingestion.run(check_name(namespace, "namespace"), events, numbered=numbered)
+        if self._dense:
+            preload(self._dense, self._database, self._layouts, namespace, receipt.stored)
+        return receipt
 
     def recall(
         self,

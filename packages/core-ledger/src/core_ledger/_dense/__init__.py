@@ -3,6 +3,7 @@
 from core_ledger._dense.backfill import backfill
 from core_ledger._dense.binding import Dense, Query
 from core_ledger._dense.index import VectorIndex
+from core_ledger._dense.preload import preload
 from core_ledger._dense.stored import EventVectors, Matrix, damaged_vectors, setting
 
 __all__ = [
@@ -13,5 +14,6 @@ __all__ = [
     "VectorIndex",
     "backfill",
     "damaged_vectors",
+    "preload",
     "setting",
 ]

@@ -14,6 +14,7 @@ from core_ledger._search.related import related_terms
 from core_ledger._search.sessions import Sessions
 from core_ledger._search.style import Style
 from core_ledger._search.subjects import Subjects
+from core_ledger._search.updates import Updates
 from core_ledger._search.word_match import WordMatch
 from core_ledger._when import mentioned_periods, read_query
 from core_ledger._words import terms, words
@@ -50,6 +51,7 @@ __all__ = [
     "Stage",
     "Style",
     "Subjects",
+    "Updates",
     "Validity",
     "WordMatch",
     "closest_words",

@@ -11,6 +11,7 @@ from core_ledger._search.neighbours import Neighbours
 from core_ledger._search.sessions import Sessions
 from core_ledger._search.style import Style
 from core_ledger._search.subjects import Subjects
+from core_ledger._search.updates import Updates
 from core_ledger._search.word_match import WordMatch
 from core_ledger.pipeline._fusion import Fusion
 from core_ledger.pipeline._packing import Packing
@@ -34,6 +35,7 @@ def default_stages() -> list[Stage]:
         Style(),
         Fusion(),
         Links(),
+        Updates(),
         Diversity(),
         JudgeSupport(),
         Validity(),

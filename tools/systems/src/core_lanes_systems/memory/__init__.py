@@ -35,6 +35,7 @@ _ABLATIONS: dict[str, dict[str, Any]] = {
     "no-dates": {"without": ["dates"]},
     "no-style": {"without": ["style"]},
     "no-links": {"without": ["links"]},
+    "no-updates": {"without": ["updates"]},
     "no-expansion": _NO_EXPANSION,
     "no-related-words": {"settings": {"lexical": {"word_list": False}}},
     "no-attribute-words": {"settings": {"lexical": {"attributes": False}}},

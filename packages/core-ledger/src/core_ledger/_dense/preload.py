@@ -1,0 +1,24 @@
+"""Reading a namespace's vectors into memory ahead of its first recall."""
+
+from contextlib import suppress
+
+from core_ledger import _evidence
+from core_ledger._connection import Database
+from core_ledger._dense.binding import Dense
+from core_ledger._dense.stored import setting
+from core_ledger._errors import LedgerError
+from core_ledger._index.layout import LayoutCache
+from core_ledger._index.view import View
+
+_BULK_EVENTS = 100
+
+
+def preload(dense: Dense, database: Database, layouts: LayoutCache, namespace: str, stored: int) -> None:
+    """After a write that embedded most of a namespace, beside which this costs little."""
+    if stored < _BULK_EVENTS:
+        return
+    # The events are stored, so whatever is wrong now is for the next recall to report.
+    with suppress(LedgerError), database.read() as db:
+        found, width = _evidence.find_namespace(db, namespace), setting(db, "dimensions")
+        if found and width and found.events <= 2 * stored and (layout := layouts.get(db, found)):
+            dense.index(View(db, layout), int(width))
