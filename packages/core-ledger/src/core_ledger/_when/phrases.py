@@ -3,7 +3,7 @@
 import re
 from collections.abc import Callable, Iterator
 from datetime import date, timedelta
-from functools import cache
+from functools import cache, lru_cache
 from typing import NamedTuple
 
 from core_ledger._times import DAY, to_datetime
@@ -48,15 +48,14 @@ _PART = re.compile(
     re.IGNORECASE,
 )
 _THIRDS = {"early": 0, "start": 0, "beginning": 0, "mid": 1, "middle": 1, "late": 2, "end": 2}
-# A rule runs only on text that has a cue of its kind. Looking for cues is far quicker than the rules.
-_CUES = {
-    "digit": tuple("0123456789"),
-    "month": _MONTHS,
-    "season": tuple(_SEASONS),
-    "unit": tuple(_DAYS_IN),
-    "weekday": _WEEKDAYS,
-    "name": ("yesterday", "today", "tomorrow", "night", "morning", "noon", "evening"),
-}
+# A rule runs only on text that has a word of its kind. Looking for cues is far quicker than the rules.
+_CUE = re.compile(
+    "|".join([
+        _YEAR, _MONTH, _SEASON, _WEEKDAY, rf"{_UNIT}s?", "(?P<quarter>q)",
+        "(?P<name>yesterday|today|tomorrow|tonight|night|morning|afternoon|evening)",
+    ])
+)  # fmt: skip
+_LETTERS_OR_DIGITS = re.compile(r"[a-z]+|\d+")
 _LOOK_BEHIND = 32
 
 _Groups = dict[str, str]
@@ -165,17 +164,17 @@ class _Rule(NamedTuple):
 def _rules() -> tuple[_Rule, ...]:
     """The most specific first: a phrase belongs to the first rule that matches it."""
     table: list[tuple[str, str, Callable[[_Groups, date], Period], bool]] = [
-        ("digit", rf"{_YEAR}[-/](?P<month>[01]?\d)[-/](?P<day>[0-3]?\d)(?:T[\d:.]+Z?)?", _day, False),
-        ("digit", rf"(?P<day>[0-3]?\d)\.(?P<month>[01]?\d)\.{_YEAR}", _day, False),
+        ("year", rf"{_YEAR}[-/](?P<month>[01]?\d)[-/](?P<day>[0-3]?\d)(?:T[\d:.]+Z?)?", _day, False),
+        ("year", rf"(?P<day>[0-3]?\d)\.(?P<month>[01]?\d)\.{_YEAR}", _day, False),
         # With slashes, only a day above 12 tells the order.
-        ("digit", rf"(?P<day>1[3-9]|[23]\d)/(?P<month>[01]?\d)/{_YEAR}", _day, False),
-        ("digit", rf"(?P<month>[01]?\d)/(?P<day>1[3-9]|[23]\d)/{_YEAR}", _day, False),
-        ("digit", rf"{_YEAR}-(?P<month>0[1-9]|1[0-2])(?![-/]\d)", _month, False),
-        ("digit", rf"(?:the\s+)?{_DAY}\s+(?:of\s+)?{_MONTH}{_OF_YEAR}?", _day, False),
-        ("digit", rf"{_MONTH}\.?\s+(?:the\s+)?{_DAY}{_OF_YEAR}?", _day, False),
+        ("year", rf"(?P<day>1[3-9]|[23]\d)/(?P<month>[01]?\d)/{_YEAR}", _day, False),
+        ("year", rf"(?P<month>[01]?\d)/(?P<day>1[3-9]|[23]\d)/{_YEAR}", _day, False),
+        ("year", rf"{_YEAR}-(?P<month>0[1-9]|1[0-2])(?![-/]\d)", _month, False),
+        ("month", rf"(?:the\s+)?{_DAY}\s+(?:of\s+)?{_MONTH}{_OF_YEAR}?", _day, False),
+        ("month", rf"{_MONTH}\.?\s+(?:the\s+)?{_DAY}{_OF_YEAR}?", _day, False),
         ("month", rf"{_MONTH}{_OF_YEAR}", _month, False),
         ("season", rf"{_SEASON}{_OF_YEAR}", _season, False),
-        ("digit", rf"q(?P<quarter>[1-4]){_OF_YEAR}", _quarter, False),
+        ("quarter", rf"q(?P<quarter>[1-4]){_OF_YEAR}", _quarter, False),
         ("unit", rf"the\s+{_UNIT}\s+before\s+last", _before_last, False),
         ("unit", rf"(?<!half )(?<!twenty.){_COUNT}\s+{_UNIT}s?\s+(?:ago|back)", _ago, False),
         ("unit", rf"(?:the\s+)?(?:past|last)\s+{_COUNT}\s+{_UNIT}s", _recent, False),
@@ -188,8 +187,8 @@ def _rules() -> tuple[_Rule, ...]:
         ("month", rf"{_MONTH}(?!['’]s| (?-i:[A-Z][a-z]))", _month, True),
         ("weekday", _WEEKDAY, _weekday, True),
         ("season", r"(?P<season>spring|summer|autumn|winter|(?<=the )fall(?! of))", _season, True),
-        ("digit", r"q(?P<quarter>[1-4])", _quarter, True),
-        ("digit", rf"{_YEAR}(?![-/.,]\d)", _whole_year, True),
+        ("quarter", r"q(?P<quarter>[1-4])", _quarter, True),
+        ("year", rf"{_YEAR}(?![-/.,]\d)", _whole_year, True),
     ]  # fmt: skip
     return tuple(
         _Rule(cue, re.compile(rf"\b{text}\b", re.IGNORECASE), how, led) for cue, text, how, led in table
@@ -210,10 +209,15 @@ def _part_of(period: Period, part: re.Match[str]) -> Period:
     return Period(period.start + first * DAY, period.start + last * DAY)
 
 
+@lru_cache(maxsize=16_384)
+def _kind_of_cue(word: str) -> str | None:
+    match = _CUE.fullmatch(word)
+    return match.lastgroup if match else None
+
+
 def _matches(text: str) -> Iterator[tuple[_Rule, re.Match[str]]]:
-    taken, lowered = bytearray(len(text)), text.lower()
-    kinds = {kind for kind, cues in _CUES.items() if any(map(lowered.__contains__, cues))}
-    for rule in _rules() if kinds else ():
+    taken, kinds = bytearray(len(text)), set(map(_kind_of_cue, _LETTERS_OR_DIGITS.findall(text.lower())))
+    for rule in _rules() if any(kinds) else ():
         for match in rule.pattern.finditer(text) if rule.cue in kinds else ():
             start, end = match.span()
             if any(taken[start:end]):
