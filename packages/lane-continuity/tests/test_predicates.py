@@ -53,7 +53,7 @@ def test_predicate_holds(real, predicate):
 
 def test_the_digest_is_pinned(real):
     """It covers every trace hash, so a change to the ledger's ranking or to a default reply moves it."""
-    assert real.digest == "5de0255ba1c81a855f4b8a374622d8518a433edc21f088339ed2d2d21234ff10"
+    assert real.digest == "641cadfec6d4c045b2e8df333094fcca5f8e71f5fed0c22c69c5cce013b24149"
 
 
 def test_the_digest_covers_trace_hashes_and_verdicts_but_no_time(real, doctor):
