@@ -4,12 +4,11 @@ from core_ledger._dense.backfill import backfill
 from core_ledger._dense.binding import Dense, Query
 from core_ledger._dense.index import VectorIndex
 from core_ledger._dense.preload import preload
-from core_ledger._dense.stored import EventVectors, Matrix, damaged_vectors, setting
+from core_ledger._dense.stored import EventVectors, damaged_vectors, setting
 
 __all__ = [
     "Dense",
     "EventVectors",
-    "Matrix",
     "Query",
     "VectorIndex",
     "backfill",

@@ -8,10 +8,9 @@ from core_ledger._index.layout import Rows, Scores
 from core_ledger._index.traits import Trait
 from core_ledger._reasoning.lexicon import lexicon
 from core_ledger._search.lexical import Matches
-from core_ledger._search.names import Name
+from core_ledger._search.names import Name, name_terms
 from core_ledger._times import DAY
 from core_ledger._when import Reading, mentioned_periods
-from core_ledger._words import stem
 from core_ledger.pipeline._state import RecallState
 
 _FADE = 14 * DAY
@@ -61,7 +60,7 @@ def _still_standing(state: RecallState, matches: Matches, start: int, end: int) 
     """Where nothing was said of an attribute within a period, what was last said of it before held then."""
     view, times, eligible = state.view, state.view.layout.occurred_at, state.eligible()
     names: list[Name] = state.notes.get("names", [])
-    naming = {stem(word) for name in names for word in name.words}
+    naming = name_terms(names)
     topic = {p: term for p, term in enumerate(matches.terms) if term.is_word and term.text not in naming}
     telling = [term.text for term in topic.values() if term.text not in lexicon().framing]
     if not 0 < len(telling) <= _LONGEST_ATTRIBUTE or not all(map(lexicon().concepts, telling)):

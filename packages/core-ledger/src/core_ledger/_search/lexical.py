@@ -59,9 +59,6 @@ class Matches:
     seeds: Rows
     related: Callable[[str], Related]
 
-    def strength(self, rows: Rows) -> Scores:
-        return self.steps[:, rows] / _STEPS
-
     def strength_of(self, position: int, rows: Rows) -> Scores:
         strength: Scores = self.steps[position, rows] / _STEPS
         return strength

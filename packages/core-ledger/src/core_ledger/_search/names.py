@@ -79,6 +79,10 @@ def look_up(view: View, parts: tuple[str, ...]) -> Name:
     return Name(parts, spoken, view.all_of([term for term in map(stem, parts) if term]), participant)
 
 
+def name_terms(names: list[Name]) -> set[str]:
+    return {stem(word) for name in names for word in name.words}
+
+
 def proper_names(text: str) -> Iterator[str]:
     """Runs of capitalised words, less a word that may owe its capital to opening a sentence."""
     for match in _CAPITALISED_RUN.finditer(text):

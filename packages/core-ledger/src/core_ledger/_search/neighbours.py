@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import partial
+from functools import cache, partial
 
 import numpy as np
 from numpy.typing import NDArray
@@ -65,10 +65,10 @@ def _lend_likeness(state: RecallState, likeness: Likeness) -> None:
 
 def _lend_words(state: RecallState, words: WordLikeness) -> None:
     turns, signals = state.view.layout.turns, state.signals
-    signals["neighbours.words_lead_up"] = lambda rows: _Nearby(turns, words.steps).lead_up(
-        words.weights, rows
-    )
-    signals["neighbours.words_window"] = lambda rows: _Nearby(turns, words.steps).window(words.weights, rows)
+    # Not before ranking: `words.steps` covers only the rows nominated when it is first read.
+    nearby = cache(lambda: _Nearby(turns, words.steps))
+    signals["neighbours.words_lead_up"] = lambda rows: nearby().lead_up(words.weights, rows)
+    signals["neighbours.words_window"] = lambda rows: nearby().window(words.weights, rows)
 
 
 def _nominate_around(state: RecallState, seeds: Rows) -> None:

@@ -47,8 +47,9 @@ class Sessions:
 def _closest_words(layout: Layout, words: WordLikeness) -> Scores:
     """For each session, the match when each word of the question may come from any of its passages."""
     closest = np.zeros((len(words.weights), len(layout.session_terms)))
+    sessions = layout.session[words.rows]
     for of_sessions, of_rows in zip(closest, words.steps[:, words.rows].astype(np.float64), strict=True):
-        np.maximum.at(of_sessions, layout.session[words.rows], of_rows)
+        np.maximum.at(of_sessions, sessions, of_rows)
     return weighted_sum(closest, words.weights)
 
 

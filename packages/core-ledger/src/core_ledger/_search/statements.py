@@ -14,7 +14,7 @@ from core_ledger._index.writer import Kind
 from core_ledger._passages import sentences
 from core_ledger._reasoning.lexicon import lexicon
 from core_ledger._search.lexical import Matches
-from core_ledger._search.names import Name
+from core_ledger._search.names import Name, name_terms
 from core_ledger._words import stem, words
 from core_ledger.pipeline._state import RecallState
 
@@ -43,7 +43,7 @@ class Topic:
     def __init__(self, state: RecallState, matches: Matches, names: list[Name]) -> None:
         self._state, self._matches = state, matches
         self._named = {name.words for name in names}
-        naming = {stem(word) for name in names for word in name.words}
+        naming = name_terms(names)
         self._positions = [
             position
             for position, term in enumerate(matches.terms)

@@ -4,7 +4,7 @@ from collections import defaultdict
 from dataclasses import dataclass
 from itertools import dropwhile
 
-from core_ledger._search.names import Name
+from core_ledger._search.names import Name, name_terms
 from core_ledger._words import stem, words
 from core_ledger.pipeline._state import Candidate, RecallState
 
@@ -48,7 +48,7 @@ def _frame(text: str, state: RecallState) -> list[str]:
     shared = state.terms.keys() & stems
     names: list[Name] = state.notes.get("names", [])
     # A name alone does not tell that two statements are on the same matter.
-    if len(shared) < _FEWEST_TERMS or shared <= {stem(word) for name in names for word in name.words}:
+    if len(shared) < _FEWEST_TERMS or shared <= name_terms(names):
         return []
     end = max(map(stems.index, shared)) + 1
     return said[:end] if any(stems[end:]) else []
