@@ -9,7 +9,7 @@ from typing import TextIO
 
 import click
 
-from core_ledger._passages import sentences
+from core_ledger._text.passages import sentences
 from lane_conversations import Conversation, load
 
 

@@ -1,8 +1,7 @@
 """Evidence and temporal claims on SQLite, compiled into token-budgeted capsules."""
 
-from core_ledger._capsule import Capsule, CapsuleItem, Trace, estimate_tokens
-from core_ledger._claims import Claim, ClaimRecord, Entity, Episode, Extractor
-from core_ledger._errors import (
+from core_ledger._base.capsule import Capsule, CapsuleItem, Trace, estimate_tokens
+from core_ledger._base.errors import (
     ConflictError,
     DamageError,
     EmbedderError,
@@ -13,8 +12,9 @@ from core_ledger._errors import (
     StorageError,
     VersionError,
 )
+from core_ledger._base.records import Event, Receipt, Stats
+from core_ledger._claims import Claim, ClaimRecord, Entity, Episode, Extractor
 from core_ledger._ledger import Ledger
-from core_ledger._results import Event, Receipt, Stats
 
 __all__ = [
     "Capsule",

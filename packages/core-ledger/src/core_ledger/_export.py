@@ -5,10 +5,10 @@ import os
 from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any, TextIO
 
-from core_ledger._connection import Database
-from core_ledger._errors import InvalidInputError, VersionError
-from core_ledger._events import check_name
-from core_ledger._files import replacing
+from core_ledger._base.errors import InvalidInputError, VersionError
+from core_ledger._base.events import check_name
+from core_ledger._store.connection import Database
+from core_ledger._store.files import replacing
 
 if TYPE_CHECKING:
     from core_ledger._ledger import Ledger

@@ -4,12 +4,13 @@ from collections.abc import Iterator, Sequence
 
 import apsw
 
-from core_ledger import _claims, _evidence, _projections, _verify
-from core_ledger._connection import Database
-from core_ledger._errors import DamageError, StorageError
-from core_ledger._events import Row, row_digest
-from core_ledger._evidence import Namespace
+from core_ledger import _claims, _projections, _verify
+from core_ledger._base.errors import DamageError, StorageError
+from core_ledger._base.events import Row, row_digest
 from core_ledger._index import writer
+from core_ledger._store import evidence
+from core_ledger._store.connection import Database
+from core_ledger._store.evidence import Namespace
 
 _EVENTS_AT_ONCE = 20_000
 _CHARACTERS_AT_ONCE = 16_000_000
@@ -22,7 +23,7 @@ def forget(database: Database, name: str, source_ids: Sequence[str] | None, sess
     long read gets between the two steps, the next call finishes the work even if it finds nothing to remove.
     """
     with database.write() as db:
-        namespace = _evidence.find_namespace(db, name)
+        namespace = evidence.find_namespace(db, name)
         removed = _remove(db, namespace, _chosen(db, namespace, source_ids, session)) if namespace else 0
         if namespace and source_ids is None and session is None:
             db.execute("DELETE FROM namespaces WHERE id = ?", (namespace.id,))
@@ -46,7 +47,7 @@ def forget(database: Database, name: str, source_ids: Sequence[str] | None, sess
 def rollback(database: Database, name: str, mark: int) -> int:
     """Remove the events after sequence number `mark`, as if they had never been stored."""
     with database.write() as db:
-        namespace = _evidence.find_namespace(db, name)
+        namespace = evidence.find_namespace(db, name)
         reached = namespace.last_sequence if namespace else 0
         if reached < mark:
             raise DamageError(
@@ -114,7 +115,7 @@ def _in_groups(chosen: list[tuple[int, int]]) -> Iterator[list[int]]:
 
 def _intact_rows(db: apsw.Connection, ids: list[int]) -> list[Row] | None:
     try:
-        rows = _evidence.rows_by_id(db, ids)
+        rows = evidence.rows_by_id(db, ids)
     except (UnicodeDecodeError, DamageError):
         return None
     return rows if all(row_digest(row) == row.sha256 for row in rows) else None

@@ -5,14 +5,15 @@ from dataclasses import dataclass
 from itertools import chain, islice
 from typing import Any
 
-from core_ledger import _evidence, _projections
+from core_ledger import _projections
+from core_ledger._base.errors import InvalidInputError
+from core_ledger._base.events import MAX_TEXT_CHARACTERS, Draft, check_name, check_text, encode_metadata
+from core_ledger._base.records import Receipt
+from core_ledger._base.times import clock, to_micros
 from core_ledger._claims import Extractor, encode_claims, extract_claims
-from core_ledger._connection import Database
-from core_ledger._dense import Dense, EventVectors
-from core_ledger._errors import InvalidInputError
-from core_ledger._events import MAX_TEXT_CHARACTERS, Draft, check_name, check_text, encode_metadata
-from core_ledger._results import Receipt
-from core_ledger._times import clock, to_micros
+from core_ledger._index.vectors import Dense, EventVectors
+from core_ledger._store import evidence
+from core_ledger._store.connection import Database
 
 _KEYS = frozenset(
     {"text", "speaker", "session", "source_id", "occurred_at", "recorded_at", "metadata", "claims"}
@@ -27,7 +28,7 @@ class Ingestion:
 
     def run(self, name: str, events: Iterable[object], *, numbered: bool) -> Receipt:
         now = clock()
-        batches = (self._enrich(name, b, now) for b in _evidence.in_batches(_drafts(events, numbered)))
+        batches = (self._enrich(name, b, now) for b in evidence.in_batches(_drafts(events, numbered)))
         # Models are slow, so they run before the write lock is taken. Without them the events stream through.
         ready = list(batches if self.dense or self.extractor else islice(batches, 1))
         if not ready:
@@ -36,8 +37,8 @@ class Ingestion:
         stored = 0
         with self.database.write() as db:
             for drafts, vectors in chain(ready, batches):
-                namespace = _evidence.ensure_namespace(db, name)
-                ids, rows = _evidence.append(db, namespace, drafts, now + stored)
+                namespace = evidence.ensure_namespace(db, name)
+                ids, rows = evidence.append(db, namespace, drafts, now + stored)
                 _projections.add(db, namespace, rows)
                 if self.dense:
                     by_source = {ids[position]: each for position, each in vectors.items()}
@@ -67,12 +68,12 @@ class Ingestion:
 
     def _new_positions(self, name: str, drafts: list[Draft]) -> list[int]:
         with self.database.read() as db:
-            namespace = _evidence.find_namespace(db, name)
+            namespace = evidence.find_namespace(db, name)
             return [
                 position
                 for position, draft in enumerate(drafts)
                 if not (
-                    namespace and draft.source_id and _evidence.row_by_source(db, namespace, draft.source_id)
+                    namespace and draft.source_id and evidence.row_by_source(db, namespace, draft.source_id)
                 )
             ]
 

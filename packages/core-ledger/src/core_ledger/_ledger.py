@@ -5,21 +5,21 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 from numbers import Integral, Real
 from typing import TYPE_CHECKING, Any, Literal, Self, TextIO
 
-from core_ledger import _backup, _evidence, _export, _forget, _projections, _verify
-from core_ledger._capsule import Capsule, estimate_tokens
+from core_ledger import _export, _forget, _projections, _verify
+from core_ledger._base.capsule import Capsule, estimate_tokens
+from core_ledger._base.errors import DamageError, EmbedderError, InvalidInputError, NotFoundError
+from core_ledger._base.events import SEQUENCE_MASK, Row, check_name, check_text, row_digest
+from core_ledger._base.records import Event, Progress, Receipt, Stats
+from core_ledger._base.times import TimeLike, clock, to_datetime, to_micros
+from core_ledger._claim_methods import ClaimMethods
 from core_ledger._claims import Claim, Extractor
-from core_ledger._claims.methods import ClaimMethods
-from core_ledger._connection import Database
-from core_ledger._dense import Dense, backfill, preload, setting
-from core_ledger._errors import DamageError, EmbedderError, InvalidInputError, NotFoundError
-from core_ledger._events import SEQUENCE_MASK, Row, check_name, check_text, row_digest
-from core_ledger._filters import Filters, OneOrMany, as_list
+from core_ledger._index.filters import Filters, OneOrMany, as_list
 from core_ledger._index.layout import LayoutCache
+from core_ledger._index.vectors import Dense, backfill, preload, setting
 from core_ledger._index.view import View
 from core_ledger._ingest import Ingestion
-from core_ledger._projections import Progress
-from core_ledger._results import Event, Receipt, Stats
-from core_ledger._times import TimeLike, clock, to_datetime, to_micros
+from core_ledger._store import backup, evidence
+from core_ledger._store.connection import Database
 from core_ledger.pipeline import Pipeline, RecallState, Request
 
 if TYPE_CHECKING:
@@ -144,7 +144,7 @@ class Ledger(ClaimMethods):
         filters = Filters.checked(speaker, session, metadata, request.known_at)
         with self._database.read() as db:
             _check_counter(request.count_tokens)
-            found = _evidence.find_namespace(db, check_name(namespace, "namespace"))
+            found = evidence.find_namespace(db, check_name(namespace, "namespace"))
             layout = self._layouts.get(db, found) if found else None
             if not layout:
                 return Capsule("", 0, "none", (), to_datetime(request.now))
@@ -159,8 +159,8 @@ class Ledger(ClaimMethods):
 
     def _row(self, namespace: str, source_id: str) -> Row:
         with self._database.read() as db:
-            found = _evidence.find_namespace(db, check_name(namespace, "namespace"))
-            row = _evidence.row_by_source(db, found, check_name(source_id, "source_id")) if found else None
+            found = evidence.find_namespace(db, check_name(namespace, "namespace"))
+            row = evidence.row_by_source(db, found, check_name(source_id, "source_id")) if found else None
         if row is None:
             raise NotFoundError(f"namespace {namespace[:100]!r} has no event {source_id[:100]!r}")
         return row
@@ -173,21 +173,21 @@ class Ledger(ClaimMethods):
         after = 0 if start is None else (self._row(namespace, start).id & SEQUENCE_MASK) - 1
         last, size = self.mark(namespace), 16
         while after < last:
-            size = min(2 * size, _evidence.BATCH_EVENTS)
+            size = min(2 * size, evidence.BATCH_EVENTS)
             with self._database.read() as db:
-                found = _evidence.find_namespace(db, namespace)
-                rows = _evidence.next_batch(db, found, after, size) if found else []
+                found = evidence.find_namespace(db, namespace)
+                rows = evidence.next_batch(db, found, after, size) if found else []
             yield from (_checked_event(namespace, row) for row in rows if row.id & SEQUENCE_MASK <= last)
             after = rows[-1].id & SEQUENCE_MASK if rows else last
 
     def namespaces(self) -> list[str]:
         """The names of the namespaces that hold events, sorted."""
         with self._database.read() as db:
-            return sorted(found.name for found in _evidence.all_namespaces(db) if found.events)
+            return sorted(found.name for found in evidence.all_namespaces(db) if found.events)
 
     def stats(self, namespace: str | None = None) -> Stats:
         with self._database.read() as db:
-            counts = _evidence.count(db, None if namespace is None else check_name(namespace, "namespace"))
+            counts = evidence.count(db, None if namespace is None else check_name(namespace, "namespace"))
             size = db.execute("SELECT page_count * page_size FROM pragma_page_count, pragma_page_size").get
             return Stats(*counts, embedder=setting(db, "embedder"), file_bytes=size)
 
@@ -211,7 +211,7 @@ class Ledger(ClaimMethods):
     def mark(self, namespace: str) -> int:
         """How far a namespace has got, for `rollback`."""
         with self._database.read() as db:
-            found = _evidence.find_namespace(db, check_name(namespace, "namespace"))
+            found = evidence.find_namespace(db, check_name(namespace, "namespace"))
         return found.last_sequence if found else 0
 
     def rollback(self, namespace: str, mark: int) -> int:
@@ -240,7 +240,7 @@ class Ledger(ClaimMethods):
 
     def backup(self, path: str | os.PathLike[str], *, overwrite: bool = False) -> None:
         """Write a consistent copy of the file, while others go on using it."""
-        _backup.backup(self._database, path, overwrite)
+        backup.backup(self._database, path, overwrite)
 
     def export(
         self,

@@ -1,17 +1,15 @@
 """Everything that is derived from the evidence, changed together inside the caller's transaction."""
 
-from collections.abc import Callable, Sequence
-from typing import TypeAlias
+from collections.abc import Sequence
 
 import apsw
 
-from core_ledger import _claims, _evidence
-from core_ledger._events import Row
-from core_ledger._evidence import Namespace
+from core_ledger import _claims
+from core_ledger._base.events import Row
+from core_ledger._base.records import Progress
 from core_ledger._index import writer
-
-Progress: TypeAlias = Callable[[int, int], None]
-"""Called with the number of events done and their total."""
+from core_ledger._store import evidence
+from core_ledger._store.evidence import Namespace
 
 
 def _with_claims(rows: Sequence[Row]) -> list[tuple[int, str, str]]:
@@ -31,17 +29,17 @@ def remove(db: apsw.Connection, namespace: Namespace, rows: Sequence[Row]) -> No
     _claims.drop_associations(db, namespace.id, [row.id for row in rows])
     writer.remove(db, namespace, rows)
     db.executemany("DELETE FROM vectors WHERE id = ?", [(row.id,) for row in rows])
-    _evidence.delete(db, namespace, rows)
+    evidence.delete(db, namespace, rows)
 
 
 def rebuild(db: apsw.Connection, progress: Progress | None) -> None:
     """Make the indexes again. Vectors cost a model's time, so they are kept; `Ledger.embed` remakes them."""
     writer.clear(db)
     _claims.clear_claims(db, None)
-    namespaces = _evidence.all_namespaces(db)
+    namespaces = evidence.all_namespaces(db)
     done, total = 0, sum(namespace.events for namespace in namespaces)
     for namespace in namespaces:
-        for rows in _evidence.batches(db, namespace):
+        for rows in evidence.batches(db, namespace):
             add(db, namespace, rows)
             done += len(rows)
             if progress:

@@ -6,12 +6,13 @@ from itertools import islice
 
 import apsw
 
-from core_ledger import _claims, _dense, _evidence
-from core_ledger._errors import DamageError
-from core_ledger._events import Row, row_digest
-from core_ledger._evidence import Namespace
-from core_ledger._index import records, writer
-from core_ledger._projections import Progress
+from core_ledger import _claims
+from core_ledger._base.errors import DamageError
+from core_ledger._base.events import Row, row_digest
+from core_ledger._base.records import Progress
+from core_ledger._index import records, vectors, writer
+from core_ledger._store import evidence
+from core_ledger._store.evidence import Namespace
 
 _SHOWN = 10
 
@@ -21,8 +22,8 @@ def verify(db: apsw.Connection, progress: Progress | None) -> int:
     _require_none(_damaged_evidence(db), "evidence is damaged", "restore a backup, or forget those events")
     _require_none(_damaged_pages(db), "the file is damaged", "try rebuild(), or restore a backup")
     _require_none(_damaged_indexes(db, progress), "an index is damaged", "rebuild() makes it again")
-    _require_none(_dense.damaged_vectors(db), "vectors are damaged", "embed(replace=True) makes them again")
-    return sum(namespace.events for namespace in _evidence.all_namespaces(db))
+    _require_none(vectors.damaged_vectors(db), "vectors are damaged", "embed(replace=True) makes them again")
+    return sum(namespace.events for namespace in evidence.all_namespaces(db))
 
 
 def verify_evidence(db: apsw.Connection) -> None:
@@ -41,7 +42,7 @@ def _damaged_evidence(db: apsw.Connection) -> Iterator[str]:
     textual = {"source_id", "speaker", "session", "metadata", "claims", "text"}
     columns = ", ".join(f"CAST({name} AS BLOB)" if name in textual else name for name in Row._fields)
     decoded = [position for position, name in enumerate(Row._fields) if name in textual]
-    for namespace in _evidence.all_namespaces(db):
+    for namespace in evidence.all_namespaces(db):
         count = 0
         for stored in db.execute(
             f"SELECT {columns} FROM events WHERE id BETWEEN ? AND ?", (namespace.first_id, namespace.last_id)
@@ -63,11 +64,11 @@ def _damaged_pages(db: apsw.Connection) -> Iterator[str]:
 
 
 def _damaged_indexes(db: apsw.Connection, progress: Progress | None) -> Iterator[str]:
-    namespaces = _evidence.all_namespaces(db)
+    namespaces = evidence.all_namespaces(db)
     done, total, expected = 0, sum(namespace.events for namespace in namespaces), 0
     for namespace in namespaces:
         held, position = records.load(db, namespace), 0
-        for rows in _evidence.batches(db, namespace):
+        for rows in evidence.batches(db, namespace):
             entries = list(writer.entries(namespace.id, rows))
             part = held[position : position + len(entries)]
             position += len(entries)

@@ -16,7 +16,7 @@ from mcp.types import CallToolResult, InputRequiredResult, ToolAnnotations
 from pydantic import BaseModel, ConfigDict, Field, field_validator
 
 from core_ledger import Capsule, ClaimRecord, InvalidInputError, Ledger, LedgerError, NotFoundError
-from core_ledger._events import check_name
+from core_ledger._base.events import check_name
 from core_ledger._export import json_line
 
 __all__ = ["create_server"]

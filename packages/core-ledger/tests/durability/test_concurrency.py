@@ -6,7 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from core_ledger import Claim, InvalidInputError, Ledger, StorageError
-from core_ledger._connection import Database
+from core_ledger._store.connection import Database
 
 
 def write_until(ledger, name, deadline):

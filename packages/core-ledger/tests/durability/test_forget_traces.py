@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 from core_ledger import Claim, Ledger, StorageError
-from core_ledger._connection import Database
+from core_ledger._store.connection import Database
 
 TARGETS = {"source_id": "qxzidkey", "session": "qxzsession", "everything": True}
 

@@ -1,13 +1,12 @@
 """Claims, entities and episodes: what the evidence says, and when it was true."""
 
+from core_ledger._base.claim import Claim, decode_claims, encode_claims
 from core_ledger._claims.associations import drop_associations, export_associations
 from core_ledger._claims.extraction import Extractor, extract_claims
-from core_ledger._claims.index import SCHEMA, clear_claims, index_claims, unindex_claims, verify_claims
-from core_ledger._claims.model import Claim, decode_claims, encode_claims
+from core_ledger._claims.index import clear_claims, index_claims, unindex_claims, verify_claims
 from core_ledger._claims.records import ClaimRecord, Entity, Episode
 
 __all__ = [
-    "SCHEMA",
     "Claim",
     "ClaimRecord",
     "Entity",

@@ -6,7 +6,7 @@ from typing import Any
 
 import apsw
 
-from core_ledger._events import SEQUENCE_BITS, SEQUENCE_MASK
+from core_ledger._base.events import SEQUENCE_BITS, SEQUENCE_MASK
 
 _FOLLOWED_PER_EVENT = 8
 

@@ -7,15 +7,15 @@ from typing import Any
 
 import apsw
 
+from core_ledger._base.claim import decode_claims
+from core_ledger._base.times import to_datetime
 from core_ledger._claims.index import VALUE
 from core_ledger._claims.keys import ALIAS_PREDICATES, name_key, predicate_key
 from core_ledger._claims.knowledge import Knowledge
-from core_ledger._claims.model import decode_claims
 from core_ledger._claims.records import ClaimRecord, Entity, Episode
 from core_ledger._claims.timeline import IN_FORCE, Fact, Status, Timeline
-from core_ledger._evidence import Namespace
-from core_ledger._times import to_datetime
-from core_ledger._when.calendar import Period
+from core_ledger._store.evidence import Namespace
+from core_ledger._text.calendar import Period
 
 
 def _datetime_or_none(instant: int) -> datetime | None:

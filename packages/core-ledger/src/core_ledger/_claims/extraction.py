@@ -4,9 +4,9 @@ from collections.abc import Iterable
 from datetime import datetime
 from typing import Protocol
 
-from core_ledger._claims.model import Claim, as_claim
-from core_ledger._errors import InvalidInputError
-from core_ledger._times import to_datetime
+from core_ledger._base.claim import Claim, as_claim
+from core_ledger._base.errors import InvalidInputError
+from core_ledger._base.times import to_datetime
 
 
 class Extractor(Protocol):

@@ -8,45 +8,11 @@ from typing import TypeAlias
 
 import apsw
 
-from core_ledger import _evidence
+from core_ledger._base.events import SEQUENCE_MASK
 from core_ledger._claims.keys import name_key, predicate_key
-from core_ledger._events import SEQUENCE_MASK
-from core_ledger._passages import sentences
-from core_ledger._words import terms
-
-SCHEMA = """
-CREATE TABLE predicates (
-    id INTEGER PRIMARY KEY,
-    namespace INTEGER NOT NULL,
-    name TEXT NOT NULL,
-    claims INTEGER NOT NULL,
-    UNIQUE (namespace, name)
-) STRICT;
--- The events in which a name is the subject (role 0) or the value (role 1) of a predicate.
-CREATE TABLE mentions (
-    namespace INTEGER NOT NULL,
-    role INTEGER NOT NULL,
-    name TEXT NOT NULL,
-    predicate INTEGER NOT NULL,
-    sequence INTEGER NOT NULL,
-    PRIMARY KEY (namespace, role, name, predicate, sequence)
-) STRICT, WITHOUT ROWID;
--- How many of a predicate's claims were stated with a term, their subjects and values aside.
-CREATE TABLE cues (
-    namespace INTEGER NOT NULL,
-    term TEXT NOT NULL,
-    predicate INTEGER NOT NULL,
-    claims INTEGER NOT NULL,
-    PRIMARY KEY (namespace, term, predicate)
-) STRICT, WITHOUT ROWID;
--- Written by reinforce(), so not a projection. Each pair of events stands in both directions.
-CREATE TABLE associations (
-    event INTEGER NOT NULL,
-    other INTEGER NOT NULL,
-    weight REAL NOT NULL,
-    PRIMARY KEY (event, other)
-) STRICT, WITHOUT ROWID;
-"""
+from core_ledger._store import evidence
+from core_ledger._text.passages import sentences
+from core_ledger._text.words import terms
 
 SUBJECT, VALUE = 0, 1
 MAX_VALUE_AS_NAME = 80
@@ -173,9 +139,9 @@ def _fingerprint(rows: Iterable[object]) -> int:
     return sum(hash(repr(row)) for row in rows)
 
 
-def _differing_tables(db: apsw.Connection, namespace: _evidence.Namespace) -> Iterator[str]:
+def _differing_tables(db: apsw.Connection, namespace: evidence.Namespace) -> Iterator[str]:
     mentions, predicates, cues = 0, Counter[str](), Counter[tuple[str, str]]()
-    for batch in _evidence.batches(db, namespace):
+    for batch in evidence.batches(db, namespace):
         projection = _Projection((row.id, row.text, row.claims) for row in batch if row.claims)
         mentions += _fingerprint(projection.mentions)
         predicates.update(projection.predicates)
@@ -201,6 +167,6 @@ def verify_claims(db: apsw.Connection) -> list[str]:
     """Names each projection that differs from what the evidence gives. Check the evidence itself first."""
     return [
         f"the index of {table} in namespace {namespace.name[:100]!r} does not match the stored claims"
-        for namespace in _evidence.all_namespaces(db)
+        for namespace in evidence.all_namespaces(db)
         for table in _differing_tables(db, namespace)
     ]

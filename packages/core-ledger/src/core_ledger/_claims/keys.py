@@ -4,8 +4,8 @@ import re
 import unicodedata
 from functools import lru_cache
 
-from core_ledger._claims.model import Value
-from core_ledger._words import words
+from core_ledger._base.claim import Value
+from core_ledger._text.words import words
 
 ALIAS_PREDICATES = frozenset({"alias", "aka", "also known as"})
 

@@ -7,13 +7,13 @@ from typing import Any, NamedTuple
 
 import apsw
 
+from core_ledger._base.claim import Claim, decode_claim, valid_end
+from core_ledger._base.times import to_micros
 from core_ledger._claims.index import SUBJECT, VALUE
 from core_ledger._claims.keys import ALIAS_PREDICATES, name_key, predicate_key, value_key
-from core_ledger._claims.model import Claim, decode_claim, valid_end
 from core_ledger._claims.timeline import Fact, Timeline
-from core_ledger._evidence import Namespace
-from core_ledger._times import to_micros
-from core_ledger._when.calendar import DAWN_OF_TIME, END_OF_TIME
+from core_ledger._store.evidence import Namespace
+from core_ledger._text.calendar import DAWN_OF_TIME, END_OF_TIME
 
 _MAX_ALIAS_CHAIN = 4
 _SAMPLED_VALUES = 3

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from datetime import datetime
 
-from core_ledger._claims.model import Value
+from core_ledger._base.claim import Value
 from core_ledger._claims.timeline import Status
 
 

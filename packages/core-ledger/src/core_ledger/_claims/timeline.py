@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from itertools import groupby
 from typing import Literal
 
-from core_ledger._when.calendar import DAWN_OF_TIME, END_OF_TIME, Period
+from core_ledger._text.calendar import DAWN_OF_TIME, END_OF_TIME, Period
 
 Status = Literal["current", "disputed", "superseded", "expired", "future", "retracted", "retraction"]
 IN_FORCE = ("current", "disputed")

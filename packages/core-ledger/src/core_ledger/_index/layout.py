@@ -10,11 +10,11 @@ import apsw
 import numpy as np
 from numpy.typing import NDArray
 
-from core_ledger._evidence import Namespace
+from core_ledger._base.times import SECOND
 from core_ledger._index import records
 from core_ledger._index.records import Records
 from core_ledger._index.turns import Turns
-from core_ledger._times import SECOND
+from core_ledger._store.evidence import Namespace
 
 Rows: TypeAlias = NDArray[np.intp]
 Scores: TypeAlias = NDArray[np.floating[Any]]

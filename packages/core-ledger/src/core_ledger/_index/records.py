@@ -9,8 +9,8 @@ import apsw
 import numpy as np
 from numpy.typing import NDArray
 
-from core_ledger._errors import DamageError
-from core_ledger._evidence import Namespace
+from core_ledger._base.errors import DamageError
+from core_ledger._store.evidence import Namespace
 
 Records: TypeAlias = NDArray[np.void]
 

@@ -12,8 +12,8 @@ from itertools import islice
 import numpy as np
 
 from core_ledger._index.layout import Rows, Scores, intersect
-from core_ledger._index.traits import Trait
 from core_ledger._index.view import View
+from core_ledger._text.traits import Trait
 
 _MOST_TERMS = 400
 _SAMPLED_PASSAGES = 1000

@@ -7,12 +7,12 @@ from functools import reduce
 import apsw
 import numpy as np
 
-from core_ledger import _evidence
-from core_ledger._errors import DamageError
-from core_ledger._events import SEQUENCE_MASK, Row
+from core_ledger._base.errors import DamageError
+from core_ledger._base.events import SEQUENCE_MASK, Row
 from core_ledger._index.layout import Layout, Mask, Rows, intersect
 from core_ledger._index.writer import Kind
-from core_ledger._words import terms
+from core_ledger._store import evidence
+from core_ledger._text.words import terms
 
 
 def rarity(holders: int, among: int) -> float:
@@ -86,7 +86,7 @@ class View:
         """Fetch many events in one query, ahead of `event` or `text`."""
         missing = {event_id for event_id in event_ids if event_id not in self._events}
         if missing:
-            self._events.update((row.id, row) for row in _evidence.rows_by_id(self.db, missing))
+            self._events.update((row.id, row) for row in evidence.rows_by_id(self.db, missing))
 
     def event(self, event_id: int) -> Row:
         if event_id not in self._events:

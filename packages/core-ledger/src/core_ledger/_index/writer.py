@@ -13,13 +13,13 @@ from typing import NamedTuple
 import apsw
 import numpy as np
 
-from core_ledger._events import SEQUENCE_MASK, Row, canonical_json
-from core_ledger._evidence import Namespace
+from core_ledger._base.events import SEQUENCE_MASK, Row, canonical_json
 from core_ledger._index import records
 from core_ledger._index.records import label_key
-from core_ledger._index.traits import traits
-from core_ledger._passages import passages
-from core_ledger._words import stem, words
+from core_ledger._store.evidence import Namespace
+from core_ledger._text.passages import passages
+from core_ledger._text.traits import traits
+from core_ledger._text.words import stem, words
 
 _SPEAKER_CHARACTERS = 80
 

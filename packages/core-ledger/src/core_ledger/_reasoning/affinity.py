@@ -11,7 +11,7 @@ from functools import lru_cache
 
 from core_ledger._claims.knowledge import Knowledge
 from core_ledger._reasoning.lexicon import Concept, lexicon
-from core_ledger._words import STOP_WORDS, terms
+from core_ledger._text.words import STOP_WORDS, terms
 
 IN_NAME = 1.0
 SAME_NOUN = 0.9

@@ -16,9 +16,9 @@ from core_ledger._reasoning.paths import Path, Walker
 from core_ledger._reasoning.question import read_asking
 from core_ledger._reasoning.timing import Timing
 from core_ledger._reasoning.tokens import Token, is_common, is_question, subject_runs, tokenize
+from core_ledger._text.calendar import DAWN_OF_TIME, END_OF_TIME, Period
+from core_ledger._text.words import terms
 from core_ledger._when import Reading
-from core_ledger._when.calendar import DAWN_OF_TIME, END_OF_TIME, Period
-from core_ledger._words import terms
 from core_ledger.pipeline._state import RecallState
 
 _ENDINGS = frozenset(terms("leave quit stop end resign sell drop lose finish retire depart"))

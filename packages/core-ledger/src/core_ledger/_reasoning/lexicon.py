@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 
-from core_ledger._words import stem, terms
+from core_ledger._text.words import stem, terms
 
 # Words that frame a question or qualify any attribute, and so do not say which one is meant.
 _FRAMING = """

@@ -5,13 +5,13 @@ from collections.abc import Iterable, Sequence
 
 import numpy as np
 
+from core_ledger._base.events import SEQUENCE_MASK
 from core_ledger._claims.keys import name_words
-from core_ledger._events import SEQUENCE_MASK
 from core_ledger._index.layout import Rows
 from core_ledger._index.writer import Kind
 from core_ledger._reasoning.lexicon import lexicon
 from core_ledger._reasoning.tokens import has_digit, is_common
-from core_ledger._words import stem
+from core_ledger._text.words import stem
 from core_ledger.pipeline._state import RecallState
 
 _SAMPLED_PASSAGES = 6

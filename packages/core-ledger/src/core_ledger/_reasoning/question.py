@@ -7,7 +7,7 @@ from typing import Literal, NamedTuple
 
 from core_ledger._reasoning.lexicon import lexicon
 from core_ledger._reasoning.tokens import TITLES, Token
-from core_ledger._words import terms, words
+from core_ledger._text.words import terms, words
 
 _BEFORE_FOCUS = frozenset({"what", "which", "whose"})
 _PRONOUNS = frozenset({"his", "her", "their", "its"})

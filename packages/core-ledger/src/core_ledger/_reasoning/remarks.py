@@ -11,15 +11,15 @@ from core_ledger._claims.index import wording
 from core_ledger._claims.keys import name_key, name_words
 from core_ledger._claims.timeline import Fact
 from core_ledger._index.layout import Rows, intersect
-from core_ledger._index.traits import Trait
 from core_ledger._index.usage import Usage
-from core_ledger._passages import sentences
 from core_ledger._reasoning.affinity import RELATED_WORD, SAME_NOUN
 from core_ledger._reasoning.inquiry import Inquiry
 from core_ledger._reasoning.lexicon import Concept, lexicon
 from core_ledger._reasoning.lookup import rows_naming
-from core_ledger._when.calendar import DAWN_OF_TIME
-from core_ledger._words import STOP_WORDS, stem, terms, words
+from core_ledger._text.calendar import DAWN_OF_TIME
+from core_ledger._text.passages import sentences
+from core_ledger._text.traits import Trait
+from core_ledger._text.words import STOP_WORDS, stem, terms, words
 from core_ledger.pipeline._state import RecallState
 
 FEW_REMARKS = 4

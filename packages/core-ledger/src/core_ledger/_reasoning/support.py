@@ -2,14 +2,14 @@
 
 from dataclasses import dataclass
 
-from core_ledger._capsule import Support
-from core_ledger._index.traits import Trait
+from core_ledger._base.capsule import Support
 from core_ledger._reasoning.inquiry import Inquiry
 from core_ledger._reasoning.lexicon import lexicon
 from core_ledger._reasoning.remarks import FEW_REMARKS, Remarks
 from core_ledger._reasoning.text import TextEvidence
 from core_ledger._reasoning.verdict import judge_claims
-from core_ledger._words import terms
+from core_ledger._text.traits import Trait
+from core_ledger._text.words import terms
 from core_ledger.pipeline._state import RecallState
 
 # With fewer claims an event than this, most of what is known stands only in the text.

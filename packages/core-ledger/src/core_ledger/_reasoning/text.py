@@ -1,7 +1,6 @@
 """What the text itself, claims aside, says about whether a question can be answered."""
 
-from core_ledger._capsule import Support
-from core_ledger._index.traits import Trait
+from core_ledger._base.capsule import Support
 from core_ledger._index.writer import Kind
 from core_ledger._reasoning.inquiry import Inquiry
 from core_ledger._reasoning.lexicon import lexicon
@@ -14,7 +13,8 @@ from core_ledger._reasoning.tokens import (
     is_modifier,
     is_possessed,
 )
-from core_ledger._words import terms
+from core_ledger._text.traits import Trait
+from core_ledger._text.words import terms
 from core_ledger.pipeline._state import Candidate, RecallState
 
 _JUDGED_CANDIDATES = 5

@@ -6,7 +6,7 @@ from itertools import islice
 from typing import NamedTuple
 
 from core_ledger._claims.timeline import IN_FORCE, Fact, Status, Timeline
-from core_ledger._when.calendar import Period
+from core_ledger._text.calendar import Period
 from core_ledger._when.query import Intent
 
 _STATEMENTS_PER_VALUE = 3

@@ -6,8 +6,8 @@ from typing import NamedTuple
 
 from core_ledger._claims.keys import EMAIL, name_words
 from core_ledger._reasoning.lexicon import lexicon
+from core_ledger._text.words import stem, words
 from core_ledger._when import Reading
-from core_ledger._words import stem, words
 
 MAX_TOKENS = 200
 # All but white space and punctuation, so that combining marks stay in their word.

@@ -1,6 +1,6 @@
 """Whether the claims that were found answer the question."""
 
-from core_ledger._capsule import Support
+from core_ledger._base.capsule import Support
 from core_ledger._reasoning.affinity import (
     IN_NAME,
     RELATED_WORD,
@@ -14,7 +14,7 @@ from core_ledger._reasoning.lexicon import lexicon
 from core_ledger._reasoning.mentions import Mention
 from core_ledger._reasoning.paths import Path, Walker
 from core_ledger._reasoning.question import Word
-from core_ledger._words import stem
+from core_ledger._text.words import stem
 
 _AGE = stem("age")
 _MORE_THAN_A_HINT = 0.45

@@ -8,12 +8,12 @@ from typing import NamedTuple
 import numpy as np
 
 from core_ledger._index.layout import Mask
-from core_ledger._index.traits import Trait
 from core_ledger._reasoning.lexicon import lexicon
 from core_ledger._search.names import Name, look_up, proper_names
 from core_ledger._search.profiles import Profile, overall
 from core_ledger._search.statements import FIRST_PERSON, Statement, Topic
-from core_ledger._words import stem, words
+from core_ledger._text.traits import Trait
+from core_ledger._text.words import stem, words
 from core_ledger.pipeline._state import RecallState
 
 _LONGEST_ROLE = 2

@@ -4,12 +4,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from core_ledger._base.times import DAY
 from core_ledger._index.layout import Rows, Scores
-from core_ledger._index.traits import Trait
 from core_ledger._reasoning.lexicon import lexicon
 from core_ledger._search.lexical import Matches
 from core_ledger._search.names import Name, name_terms
-from core_ledger._times import DAY
+from core_ledger._text.traits import Trait
 from core_ledger._when import Reading, mentioned_periods
 from core_ledger.pipeline._state import RecallState
 

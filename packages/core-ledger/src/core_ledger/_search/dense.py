@@ -5,8 +5,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from core_ledger._dense import Query, VectorIndex
 from core_ledger._index.layout import Rows, Scores
+from core_ledger._index.vectors import Query, VectorIndex
 from core_ledger._search.names import Name
 from core_ledger._search.scores import scaled
 from core_ledger.pipeline._state import RecallState

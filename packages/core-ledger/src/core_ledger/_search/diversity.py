@@ -3,7 +3,7 @@
 from collections import defaultdict
 from dataclasses import dataclass
 
-from core_ledger._words import words
+from core_ledger._text.words import words
 from core_ledger.pipeline._state import Candidate, RecallState
 
 

@@ -15,7 +15,7 @@ from core_ledger._index.writer import Kind
 from core_ledger._search.names import Name
 from core_ledger._search.related import Related, related
 from core_ledger._search.scores import scaled
-from core_ledger._words import stem, terms, words
+from core_ledger._text.words import stem, terms, words
 from core_ledger.pipeline._state import RecallState
 
 _K1, _B = 1.2, 0.4

@@ -14,8 +14,8 @@ from core_ledger._search.circle import Circle, roles
 from core_ledger._search.lexical import Matches
 from core_ledger._search.names import Name, look_up, proper_names
 from core_ledger._search.statements import Statement, Topic
+from core_ledger._text.words import stem, words
 from core_ledger._when import Reading
-from core_ledger._words import stem, words
 from core_ledger.pipeline._state import RecallState
 
 _NESTING = re.compile(

@@ -9,11 +9,11 @@ from typing import NamedTuple
 import numpy as np
 
 from core_ledger._index.layout import PARTICIPANT_SHARE, Rows, intersect
-from core_ledger._index.traits import Trait
 from core_ledger._index.view import View
 from core_ledger._index.writer import Kind
 from core_ledger._search.roles import ASSISTANTS, favour_user
-from core_ledger._words import stem, terms, words
+from core_ledger._text.traits import Trait
+from core_ledger._text.words import stem, terms, words
 from core_ledger.pipeline._state import RecallState
 
 _MOST_NAMES = 8

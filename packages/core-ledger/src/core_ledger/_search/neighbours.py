@@ -8,12 +8,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from core_ledger._index.layout import Rows, Scores
-from core_ledger._index.traits import Trait
 from core_ledger._index.turns import Turns
 from core_ledger._search.dense import Likeness
 from core_ledger._search.lexical import Matches
 from core_ledger._search.scores import weighted_sum
 from core_ledger._search.word_match import WordLikeness
+from core_ledger._text.traits import Trait
 from core_ledger.pipeline._state import RecallState
 
 _NOMINATED_STEPS = 3

@@ -8,7 +8,7 @@ from core_ledger._index.layout import Rows, Scores
 from core_ledger._index.usage import Usage
 from core_ledger._search.names import Name
 from core_ledger._search.statements import Statement, Topic
-from core_ledger._words import stem
+from core_ledger._text.words import stem
 from core_ledger.pipeline._state import RecallState
 
 _FRAMING = 0.4

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from core_ledger._reasoning.lexicon import lexicon
-from core_ledger._words import terms
+from core_ledger._text.words import terms
 
 
 class Related(NamedTuple):

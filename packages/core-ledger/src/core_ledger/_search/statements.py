@@ -9,13 +9,13 @@ from typing import NamedTuple
 import numpy as np
 
 from core_ledger._index.layout import Rows, intersect
-from core_ledger._index.traits import Trait
 from core_ledger._index.writer import Kind
-from core_ledger._passages import sentences
 from core_ledger._reasoning.lexicon import lexicon
 from core_ledger._search.lexical import Matches
 from core_ledger._search.names import Name, name_terms
-from core_ledger._words import stem, words
+from core_ledger._text.passages import sentences
+from core_ledger._text.traits import Trait
+from core_ledger._text.words import stem, words
 from core_ledger.pipeline._state import RecallState
 
 _PASSAGES_READ = 80

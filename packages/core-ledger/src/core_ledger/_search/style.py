@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from core_ledger._index.traits import Trait
+from core_ledger._text.traits import Trait
 from core_ledger.pipeline._state import RecallState
 
 # A question of each form wants a passage with a certain trait.

@@ -7,11 +7,11 @@ from dataclasses import dataclass
 import numpy as np
 
 from core_ledger._index.layout import Scores
-from core_ledger._index.traits import Trait
 from core_ledger._search.lexical import Matches
 from core_ledger._search.names import Name
 from core_ledger._search.profiles import Profile, overall
 from core_ledger._search.statements import FIRST_PERSON, Topic
+from core_ledger._text.traits import Trait
 from core_ledger.pipeline._state import RecallState
 
 _MOST_SUBJECTS = 3

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from itertools import dropwhile
 
 from core_ledger._search.names import Name, name_terms
-from core_ledger._words import stem, words
+from core_ledger._text.words import stem, words
 from core_ledger.pipeline._state import Candidate, RecallState
 
 _PASSAGES_READ = 4

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from core_ledger._index.layout import Rows
 from core_ledger._search.dense import Likeness
 from core_ledger._search.scores import weighted_sum
-from core_ledger._words import terms
+from core_ledger._text.words import terms
 from core_ledger.pipeline._state import RecallState
 
 _MOST_WORDS = 16

@@ -4,8 +4,8 @@ import re
 from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
-from core_ledger._when.calendar import DAWN_OF_TIME, END_OF_TIME, Period
-from core_ledger._when.phrases import Phrase, find_phrases
+from core_ledger._text.calendar import DAWN_OF_TIME, END_OF_TIME, Period
+from core_ledger._text.dates import Phrase, find_phrases
 
 Intent = Literal["current", "historical", "open"]
 Relation = Literal["before", "after", "during"]

@@ -5,8 +5,8 @@ from collections.abc import Iterable
 from itertools import chain, islice
 
 from core_ledger import Ledger
-from core_ledger._connection import MEMORY, Database
-from core_ledger._results import Receipt
+from core_ledger._base.records import Receipt
+from core_ledger._store.connection import MEMORY, Database
 from core_ledger.cli._options import load_embedder
 
 

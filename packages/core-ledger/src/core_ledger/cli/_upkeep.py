@@ -5,7 +5,7 @@ from importlib.util import find_spec
 
 import click
 
-from core_ledger._events import check_name
+from core_ledger._base.events import check_name
 from core_ledger.cli import _options as options
 from core_ledger.cli._terminal import counted, progress_bar, say, warn
 

@@ -3,7 +3,7 @@
 import importlib
 from typing import Any
 
-from core_ledger._errors import EmbedderError
+from core_ledger._base.errors import EmbedderError
 
 
 class ModelError(EmbedderError):

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from functools import lru_cache
 from typing import Any, NamedTuple
 
-from core_ledger._words import terms
+from core_ledger._text.words import terms
 
 _CONTINUES = "##"
 _OPENS = ("▁", "Ġ")

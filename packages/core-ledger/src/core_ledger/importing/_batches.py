@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from enum import Enum, auto
 from typing import Any, NamedTuple
 
-from core_ledger._errors import ConflictError, InvalidInputError, NotFoundError
+from core_ledger._base.errors import ConflictError, InvalidInputError, NotFoundError
 from core_ledger._ledger import Ledger
 
 from ._model import Refusal

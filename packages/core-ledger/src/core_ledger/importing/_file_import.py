@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from contextlib import closing, suppress
 from datetime import tzinfo
 
-from core_ledger._errors import FormatError, InvalidInputError
+from core_ledger._base.errors import FormatError, InvalidInputError
 from core_ledger._export import ASSOCIATION_KEY, parse_record
 from core_ledger._ledger import Ledger
 

@@ -14,7 +14,7 @@ from itertools import chain, groupby, islice
 
 import apsw
 
-from core_ledger._errors import InvalidInputError, NotFoundError
+from core_ledger._base.errors import InvalidInputError, NotFoundError
 from core_ledger._ledger import Ledger
 
 from ._model import Message

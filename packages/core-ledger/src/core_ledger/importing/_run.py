@@ -12,8 +12,8 @@ from pathlib import Path
 from typing import IO, Any, get_args
 from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
-from core_ledger._errors import InvalidInputError
-from core_ledger._events import check_name
+from core_ledger._base.errors import InvalidInputError
+from core_ledger._base.events import check_name
 from core_ledger._ledger import Ledger
 
 from ._decoding import decode

@@ -1,7 +1,6 @@
 """Recall as a row of small stages that can be switched off, swapped or added to."""
 
-from core_ledger._dense.signs import closest_words
-from core_ledger._passages import embedded_text, passages
+from core_ledger._index.vectors.signs import closest_words
 from core_ledger._reasoning import Entities, Graph, JudgeSupport, ReadTime, Reinforcement, Shortcut, Validity
 from core_ledger._search.dates import Dates
 from core_ledger._search.dense import DenseSearch
@@ -16,8 +15,9 @@ from core_ledger._search.style import Style
 from core_ledger._search.subjects import Subjects
 from core_ledger._search.updates import Updates
 from core_ledger._search.word_match import WordMatch
+from core_ledger._text.passages import embedded_text, passages, sentences
+from core_ledger._text.words import terms, words
 from core_ledger._when import mentioned_periods, read_query
-from core_ledger._words import terms, words
 from core_ledger.pipeline._fusion import Fusion, RankFusion
 from core_ledger.pipeline._packing import Packing, PlainPacking
 from core_ledger.pipeline._pipeline import Pipeline, Stage
@@ -60,6 +60,7 @@ __all__ = [
     "passages",
     "read_query",
     "related_terms",
+    "sentences",
     "terms",
     "words",
 ]

@@ -6,10 +6,10 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from core_ledger._capsule import CapsuleItem, Trace, estimate_tokens
-from core_ledger._passages import sentences
-from core_ledger._times import to_datetime
-from core_ledger._words import terms
+from core_ledger._base.capsule import CapsuleItem, Trace, estimate_tokens
+from core_ledger._base.times import to_datetime
+from core_ledger._text.passages import sentences
+from core_ledger._text.words import terms
 from core_ledger.pipeline._render import Excerpt, body, header, line, render
 from core_ledger.pipeline._state import Candidate, RecallState
 

@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from typing import Protocol
 
-from core_ledger._errors import InvalidInputError
+from core_ledger._base.errors import InvalidInputError
 from core_ledger.pipeline._state import RecallState
 
 

@@ -9,8 +9,8 @@ import re
 from collections.abc import Iterable
 from typing import NamedTuple
 
-from core_ledger._events import Row
-from core_ledger._times import DAY, to_datetime
+from core_ledger._base.events import Row
+from core_ledger._base.times import DAY, to_datetime
 
 _SPEAKER_CHARACTERS = 32
 _BREAKS = "\n\r\x85\u2028\u2029"

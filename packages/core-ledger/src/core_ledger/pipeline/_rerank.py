@@ -5,8 +5,8 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from core_ledger._errors import EmbedderError
-from core_ledger._passages import embedded_text
+from core_ledger._base.errors import EmbedderError
+from core_ledger._text.passages import embedded_text
 from core_ledger.pipeline._state import RecallState
 
 if TYPE_CHECKING:

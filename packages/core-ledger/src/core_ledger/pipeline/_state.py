@@ -6,11 +6,11 @@ from typing import Any, Literal, TypeAlias
 
 import numpy as np
 
-from core_ledger._capsule import Capsule, CapsuleItem, Support
-from core_ledger._dense import Dense
+from core_ledger._base.capsule import Capsule, CapsuleItem, Support
+from core_ledger._base.times import to_datetime
 from core_ledger._index.layout import Mask, Rows, Scores
+from core_ledger._index.vectors import Dense
 from core_ledger._index.view import View
-from core_ledger._times import to_datetime
 
 _FEWEST_SEEDS = 200
 _TOKENS_PER_SEED = 4

@@ -6,8 +6,8 @@ from datetime import date, timedelta
 from functools import cache, lru_cache
 from typing import NamedTuple
 
-from core_ledger._times import DAY, to_datetime
-from core_ledger._when.calendar import Period, days, months, shifted
+from core_ledger._base.times import DAY, to_datetime
+from core_ledger._text.calendar import Period, days, months, shifted
 
 _MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
 _WEEKDAYS = ("monday", "tuesday", "wednesday", "thursday", "friday", "saturday", "sunday")

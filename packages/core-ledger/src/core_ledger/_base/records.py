@@ -1,13 +1,17 @@
 """What the ledger's methods return, apart from capsules."""
 
 import json
+from collections.abc import Callable
 from dataclasses import dataclass
 from datetime import datetime
-from typing import Any
+from typing import Any, TypeAlias
 
-from core_ledger._claims import Claim, decode_claims
-from core_ledger._events import Row
-from core_ledger._times import to_datetime
+from core_ledger._base.claim import Claim, decode_claims
+from core_ledger._base.events import Row
+from core_ledger._base.times import to_datetime
+
+Progress: TypeAlias = Callable[[int, int], None]
+"""Called with the number of events done and their total."""
 
 
 @dataclass(frozen=True, slots=True)

@@ -5,7 +5,7 @@ import json
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
-from core_ledger._errors import InvalidInputError
+from core_ledger._base.errors import InvalidInputError
 
 MAX_TEXT_CHARACTERS = 50_000_000
 MAX_LABEL_CHARACTERS = 1_000_000

@@ -2,11 +2,11 @@
 
 import apsw
 
-from core_ledger import _evidence
-from core_ledger._connection import Database
-from core_ledger._dense.binding import Dense
-from core_ledger._events import Row
-from core_ledger._projections import Progress
+from core_ledger._base.events import Row
+from core_ledger._base.records import Progress
+from core_ledger._index.vectors.binding import Dense
+from core_ledger._store import evidence
+from core_ledger._store.connection import Database
 
 _EVENTS_PER_COMMIT = 64
 
@@ -26,7 +26,7 @@ def backfill(dense: Dense, database: Database, replace: bool, progress: Progress
         vectors = dense.embed_events(rows)
         with database.write() as db:
             # Another process may have forgotten an event while the model ran.
-            present = set(_evidence.rows_by_id(db, [row.id for row in rows]))
+            present = set(evidence.rows_by_id(db, [row.id for row in rows]))
             dense.store(
                 db, [(row.id, each) for row, each in zip(rows, vectors, strict=True) if row in present]
             )
@@ -42,7 +42,7 @@ def _next_events(database: Database, lacking: str, after: int) -> list[Row]:
         cursor = db.execute(
             f"SELECT id {lacking} AND id > ? ORDER BY id LIMIT ?", (after, _EVENTS_PER_COMMIT)
         )
-        return _evidence.rows_by_id(db, [event_id for (event_id,) in cursor])
+        return evidence.rows_by_id(db, [event_id for (event_id,) in cursor])
 
 
 def _announce(db: apsw.Connection) -> None:

@@ -3,7 +3,7 @@
 from datetime import date, timedelta
 from typing import NamedTuple
 
-from core_ledger._times import DAY, to_micros
+from core_ledger._base.times import DAY, to_micros
 
 DAWN_OF_TIME = -(2**62)
 END_OF_TIME = 2**62

@@ -2,8 +2,8 @@
 
 import os
 
-from core_ledger._connection import Database
-from core_ledger._files import replacing
+from core_ledger._store.connection import Database
+from core_ledger._store.files import replacing
 
 
 def backup(database: Database, path: str | os.PathLike[str], overwrite: bool) -> None:

@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 import apsw
 
-from core_ledger._errors import ConflictError
-from core_ledger._events import SEQUENCE_BITS, SEQUENCE_MASK, Draft, Row, digest
+from core_ledger._base.errors import ConflictError
+from core_ledger._base.events import SEQUENCE_BITS, SEQUENCE_MASK, Draft, Row, digest
 
 _COLUMNS = ", ".join(Row._fields)
 BATCH_EVENTS = 2000

@@ -6,8 +6,8 @@ from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
-from core_ledger._errors import InvalidInputError
-from core_ledger._events import check_text, encode_metadata
+from core_ledger._base.errors import InvalidInputError
+from core_ledger._base.events import check_text, encode_metadata
 from core_ledger._index.layout import Mask
 from core_ledger._index.records import label_key
 from core_ledger._index.view import View

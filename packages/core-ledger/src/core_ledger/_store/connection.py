@@ -13,9 +13,9 @@ from pathlib import Path
 
 import apsw
 
-from core_ledger import _schema
-from core_ledger._errors import DamageError, FormatError, InvalidInputError, NotFoundError, StorageError
-from core_ledger._pool import Pool, SinglePool
+from core_ledger._base.errors import DamageError, FormatError, InvalidInputError, NotFoundError, StorageError
+from core_ledger._store import schema
+from core_ledger._store.pool import Pool, SinglePool
 
 MEMORY = ":memory:"
 
@@ -57,9 +57,9 @@ class Database:
 
     def _prepare(self, db: apsw.Connection) -> None:
         # The tables come before the switch to WAL, so the file's own header always says that it is a ledger.
-        if not _schema.is_readable(db, self.path):
+        if not schema.is_readable(db, self.path):
             with _transaction(db, "BEGIN IMMEDIATE"):
-                _schema.migrate(db, self.path)
+                schema.migrate(db, self.path)
             self._use_wal(db)
 
     def _use_wal(self, db: apsw.Connection) -> None:
@@ -80,7 +80,7 @@ class Database:
     @contextmanager
     def write(self) -> Iterator[apsw.Connection]:
         with self._writer() as db, _transaction(db, "BEGIN IMMEDIATE"):
-            _schema.migrate(db, self.path)
+            schema.migrate(db, self.path)
             yield db
 
     @contextmanager
@@ -206,7 +206,7 @@ def _check_file(file: Path, shown_as: str, create: bool) -> None:
     try:
         # With no lock, a write under way can look like damage. The real connection will tell.
         with suppress(apsw.CorruptError):
-            if probe.execute("PRAGMA application_id").get != _schema.APPLICATION_ID:
+            if probe.execute("PRAGMA application_id").get != schema.APPLICATION_ID:
                 raise FormatError(f"{shown_as} is not a ledger; choose another path")
     finally:
         probe.close()

@@ -7,8 +7,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from core_ledger._connection import Database
-from core_ledger._errors import InvalidInputError, StorageError
+from core_ledger._base.errors import InvalidInputError, StorageError
+from core_ledger._store.connection import Database
 
 
 @contextmanager

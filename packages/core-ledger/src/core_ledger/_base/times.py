@@ -5,7 +5,7 @@ import time
 from datetime import UTC, date, datetime, timedelta
 from typing import TypeAlias
 
-from core_ledger._errors import InvalidInputError
+from core_ledger._base.errors import InvalidInputError
 
 TimeLike: TypeAlias = datetime | date | str
 

@@ -6,9 +6,9 @@ from collections.abc import Iterable, Mapping
 from dataclasses import KW_ONLY, dataclass, fields
 from typing import Any, TypeAlias
 
-from core_ledger._errors import InvalidInputError
-from core_ledger._events import check_text
-from core_ledger._times import TimeLike, to_iso, to_micros
+from core_ledger._base.errors import InvalidInputError
+from core_ledger._base.events import check_text
+from core_ledger._base.times import TimeLike, to_iso, to_micros
 
 Value: TypeAlias = str | int | float | bool
 

@@ -5,9 +5,9 @@ import threading
 import numpy as np
 from numpy.typing import NDArray
 
-from core_ledger._dense.signs import closest_words, mean_likeness
-from core_ledger._dense.stored import Matrix, decode, words_column
 from core_ledger._index.layout import Mask, Rows, Scores
+from core_ledger._index.vectors.signs import closest_words, mean_likeness
+from core_ledger._index.vectors.stored import Matrix, decode, words_column
 from core_ledger._index.view import View
 
 

@@ -3,6 +3,8 @@
 import re
 import threading
 import unicodedata
+import zlib
+from collections.abc import Iterable
 from functools import cache
 
 import Stemmer
@@ -113,3 +115,8 @@ stem = _Stems().__getitem__
 def terms(text: str) -> list[str]:
     """The text's search terms in order, repeats included."""
     return list(filter(None, map(stem, words(text))))
+
+
+def term_keys(found: Iterable[str]) -> list[int]:
+    """32-bit stand-ins for terms, by which passages are compared without reading their text."""
+    return [zlib.crc32(term.encode()) for term in found]

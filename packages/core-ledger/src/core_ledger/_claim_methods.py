@@ -7,15 +7,15 @@ from typing import Any
 
 import apsw
 
+from core_ledger._base.errors import InvalidInputError, NotFoundError
+from core_ledger._base.events import check_name, check_text
+from core_ledger._base.times import TimeLike, clock, to_micros
 from core_ledger._claims import associations, catalogue
 from core_ledger._claims.catalogue import Catalogue
 from core_ledger._claims.records import ClaimRecord, Entity, Episode
-from core_ledger._connection import Database
-from core_ledger._errors import InvalidInputError, NotFoundError
-from core_ledger._events import check_name, check_text
-from core_ledger._evidence import Namespace, find_namespace, row_by_source
-from core_ledger._times import TimeLike, clock, to_micros
-from core_ledger._when.calendar import Period
+from core_ledger._store.connection import Database
+from core_ledger._store.evidence import Namespace, find_namespace, row_by_source
+from core_ledger._text.calendar import Period
 
 MAX_REINFORCED_EVENTS = 100
 

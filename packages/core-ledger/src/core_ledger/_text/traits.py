@@ -2,7 +2,7 @@
 
 import re
 
-from core_ledger._words import IRREGULAR
+from core_ledger._text.words import IRREGULAR
 
 
 class Trait:

@@ -4,8 +4,7 @@ from typing import NamedTuple
 
 import apsw
 
-from core_ledger._claims import SCHEMA as CLAIMS_SCHEMA
-from core_ledger._errors import FormatError, VersionError
+from core_ledger._base.errors import FormatError, VersionError
 
 APPLICATION_ID = int.from_bytes(b"CLdg", "big")
 
@@ -54,11 +53,45 @@ _VECTORS = """
 CREATE TABLE vectors (id INTEGER PRIMARY KEY, passages BLOB NOT NULL) STRICT;
 """
 
+_CLAIMS = """
+CREATE TABLE predicates (
+    id INTEGER PRIMARY KEY,
+    namespace INTEGER NOT NULL,
+    name TEXT NOT NULL,
+    claims INTEGER NOT NULL,
+    UNIQUE (namespace, name)
+) STRICT;
+-- The events in which a name is the subject (role 0) or the value (role 1) of a predicate.
+CREATE TABLE mentions (
+    namespace INTEGER NOT NULL,
+    role INTEGER NOT NULL,
+    name TEXT NOT NULL,
+    predicate INTEGER NOT NULL,
+    sequence INTEGER NOT NULL,
+    PRIMARY KEY (namespace, role, name, predicate, sequence)
+) STRICT, WITHOUT ROWID;
+-- How many of a predicate's claims were stated with a term, their subjects and values aside.
+CREATE TABLE cues (
+    namespace INTEGER NOT NULL,
+    term TEXT NOT NULL,
+    predicate INTEGER NOT NULL,
+    claims INTEGER NOT NULL,
+    PRIMARY KEY (namespace, term, predicate)
+) STRICT, WITHOUT ROWID;
+-- Written by reinforce(), so not a projection. Each pair of events stands in both directions.
+CREATE TABLE associations (
+    event INTEGER NOT NULL,
+    other INTEGER NOT NULL,
+    weight REAL NOT NULL,
+    PRIMARY KEY (event, other)
+) STRICT, WITHOUT ROWID;
+"""
+
 MIGRATIONS = (
     Migration("evidence", _EVIDENCE),
     Migration("text-index", _TEXT_INDEX),
     Migration("vectors", _VECTORS),
-    Migration("claims", CLAIMS_SCHEMA),
+    Migration("claims", _CLAIMS),
     Migration("word-vectors", "ALTER TABLE vectors ADD COLUMN words BLOB"),
 )
 # The rest wait for the first write, so that a backup or a read-only file can be read as it is.

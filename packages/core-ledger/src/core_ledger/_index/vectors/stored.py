@@ -13,7 +13,7 @@ import apsw
 import numpy as np
 from numpy.typing import NDArray
 
-from core_ledger._errors import DamageError
+from core_ledger._base.errors import DamageError
 
 Matrix: TypeAlias = NDArray[np.float32]
 

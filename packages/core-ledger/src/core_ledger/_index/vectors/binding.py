@@ -10,13 +10,20 @@ import apsw
 import numpy as np
 from numpy.typing import NDArray
 
-from core_ledger._dense.index import VectorIndex
-from core_ledger._dense.stored import MOST_WORDS, EventVectors, Matrix, bytes_per_word, encode, setting
-from core_ledger._errors import EmbedderError
-from core_ledger._events import Draft, Row
+from core_ledger._base.errors import EmbedderError
+from core_ledger._base.events import Draft, Row
 from core_ledger._index.layout import only_appended
+from core_ledger._index.vectors.index import VectorIndex
+from core_ledger._index.vectors.stored import (
+    MOST_WORDS,
+    EventVectors,
+    Matrix,
+    bytes_per_word,
+    encode,
+    setting,
+)
 from core_ledger._index.view import View
-from core_ledger._passages import embedded_text, passages
+from core_ledger._text.passages import embedded_text, passages
 
 if TYPE_CHECKING:
     from core_ledger.embedding import Embedder

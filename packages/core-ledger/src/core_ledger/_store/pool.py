@@ -8,7 +8,7 @@ from contextlib import contextmanager
 
 import apsw
 
-from core_ledger._errors import StorageError
+from core_ledger._base.errors import StorageError
 
 _MAX_IDLE = 4
 

@@ -1,0 +1,1 @@
+"""Errors, times and the public records."""
