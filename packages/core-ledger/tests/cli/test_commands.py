@@ -208,6 +208,8 @@ def test_recall_starts_without_the_heavy_libraries(run):
 def test_every_command_and_option_is_documented(command):
     page = DOCS.read_text(encoding="utf-8")
     section = page.partition(f"### {command.name}\n")[2].partition("\n#")[0]
+    if command.name == "import":
+        section = DOCS.with_name("ledger-import.md").read_text(encoding="utf-8")
     assert f"core-ledger {command.name} DB" in section
     assert [
         parameter.opts[0]

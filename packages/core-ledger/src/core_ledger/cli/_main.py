@@ -8,7 +8,7 @@ from typing import Any
 import click
 
 from core_ledger import ConflictError, FormatError, InvalidInputError, LedgerError, NotFoundError
-from core_ledger.cli import _reading, _upkeep, _writing
+from core_ledger.cli import _import, _reading, _upkeep, _writing
 from core_ledger.cli._terminal import warn
 
 _BAD_INPUT = (InvalidInputError, NotFoundError, FormatError, ConflictError)
@@ -38,7 +38,7 @@ class _Commands(click.Group):
 
 @click.group(
     cls=_Commands,
-    commands=[*_writing.COMMANDS, *_reading.COMMANDS, *_upkeep.COMMANDS],
+    commands=[_import.import_, *_writing.COMMANDS, *_reading.COMMANDS, *_upkeep.COMMANDS],
     context_settings={"help_option_names": ["-h", "--help"], "show_default": True},
 )
 @click.version_option(package_name="core-lanes-ledger")
