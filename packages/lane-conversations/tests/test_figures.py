@@ -27,7 +27,7 @@ def first_only(overlap):
 def test_recall_is_the_mean_over_questions_of_the_mean_over_gold_turns(run, overlap):
     result = run(overlap)
     recall = result.findings.metrics["Overlap.custom.at1000.evidence_recall"]
-    assert (recall.value, recall.interval) == (0.625, (0.5, 1.0))
+    assert (recall.value, *recall.interval) == pytest.approx((0.625, 0.0089, 0.9968), abs=1e-4)
     assert recall.clusters == {"ana": (1.5, 3), "chat": (1.0, 1)}
     assert values(result)["Overlap.custom.at1000.by_type.multi-hop.evidence_recall"] == 0.5
     assert values(result)["oracle.custom.at1000.evidence_recall"] == 1
@@ -74,7 +74,9 @@ def test_leads_are_paired_over_conversations(run, overlap, first_only):
         run(overlap, first_only, baselines=["FirstOnly"]),
         "Overlap.custom.at1000.lead_over.FirstOnly",
     )
-    assert result.findings.metrics[lead].interval == pytest.approx((0, 1 / 6))
+    assert result.findings.metrics[lead].interval == pytest.approx(
+        (1 / 8 - 12.706205 / 12, 1 / 8 + 12.706205 / 12)
+    )
     assert {name.removeprefix(lead): value for name, value in values(result).items() if lead in name} == {
         "": 0.125,
         ".conversations_ahead": 1,

@@ -86,3 +86,11 @@ def test_content_in_parts_is_read_as_its_text(write):
     parts = [{"type": "text", "text": "Look."}, {"type": "image_url"}, {"type": "text", "text": "Porto!"}]
     [conversation] = load(write([record(turns=[{"role": "user", "content": parts}])]))
     assert conversation.events[0].text == "Look.\nPorto!"
+
+
+def test_stale_names_the_turns_that_the_gold_replaced(write):
+    turns = [{"text": "I moved to Porto."}, {"text": "I live in Braga now."}]
+    [conversation] = load(write([record(question={"evidence": [2], "stale": 1}, turns=turns)]))
+    assert conversation.questions[0].stale == ("1",)
+    with pytest.raises(DataError, match="gives '7' as stale, but no turn"):
+        list(load(write([record(question={"stale": [7]})])))

@@ -18,7 +18,7 @@ def test_answers_are_scored_and_tokens_are_counted_apart(run, overlap, chat):
     reader, requests = chat(reads)
     metrics = run(overlap, "no-memory", reader=reader, oracle=False).findings.metrics
     assert metrics["Overlap.custom.reader.exact_match"].value == 2 / 5  # Porto, and the abstention.
-    assert metrics["Overlap.custom.reader.exact_match"].interval == (0, 0.5)
+    assert metrics["Overlap.custom.reader.exact_match"].interval[0] == pytest.approx(0.00375, abs=1e-5)
     assert metrics["no-memory.custom.reader.f1"].value == 1 / 5
     assert metrics["no-memory.custom.reader.f1_answerable"].value == 0
     assert metrics["Overlap.custom.reader.f1_answerable"].value == 1 / 4

@@ -13,9 +13,28 @@ def test_percentile_agrees_with_numpy(values, percent):
     assert stats.percentile(values, percent) == pytest.approx(np.percentile(values, percent), abs=1e-6)
 
 
-def test_a_ratio_weighs_questions_and_resamples_clusters():
+def test_a_ratio_weighs_questions_and_varies_by_cluster():
     clusters = stats.cluster([("a", 1.0)] * 300 + [("b", 0.0)] * 100)
-    assert stats.ratio(clusters) == (0.75, (0.0, 1.0))
+    value, (low, high) = stats.ratio(clusters)
+    assert (value, 0 < low < 0.01, 0.99 < high < 1) == (0.75, True, True)
+
+
+def test_a_perfect_score_on_few_questions_is_not_certain():
+    low, high = stats.ratio(dict.fromkeys("abcde", (4, 4))).interval
+    assert (round(low, 2), high) == (0.72, 1.0)
+
+
+def test_equal_clusters_give_the_textbook_t_interval():
+    values = {str(number): (value, 1) for number, value in enumerate([10, 12, 14, 16, 18])}
+    assert stats.ratio(values).interval == pytest.approx((10.0735, 17.9265), abs=1e-4)
+
+
+@pytest.mark.parametrize(
+    ("degrees", "confidence", "t"),
+    [(1, 0.95, 12.706), (2, 0.95, 4.303), (9, 0.95, 2.262), (500, 0.95, 1.965), (5, 0.999, 6.869)],
+)
+def test_student_t_agrees_with_the_tables(degrees, confidence, t):
+    assert stats.student_t(degrees, confidence) == pytest.approx(t, abs=5e-4)
 
 
 def test_pairing_cancels_what_the_clusters_share():
@@ -29,10 +48,27 @@ def test_too_little_gives_no_figure():
     assert stats.ratio({"a": (1, 2)}) == (0.5, None)
 
 
-def test_the_interval_covers_the_true_mean_about_as_often_as_it_says():
-    draws = Seeded("coverage")
-    samples = (stats.ratio({str(n): (draws.random(), 1) for n in range(30)}).interval for _ in range(100))
-    assert 88 <= sum(low <= 0.5 <= high for low, high in samples) <= 99
+@pytest.mark.parametrize("clusters", [5, 10])
+@pytest.mark.parametrize("sizes", [(150, 151), (20, 200)], ids=["equal", "unequal"])
+@pytest.mark.parametrize("figure", ["share of 0.7", "share of 0.97", "lead"])
+def test_the_interval_covers_the_truth_about_as_often_as_it_says(figure, sizes, clusters):
+    """Clusters differ in difficulty, and in which system they suit. `pytest -s` prints the coverage."""
+    draws, trials, covered = np.random.RandomState(0), 2000, 0
+    truth = {"share of 0.7": 0.7, "share of 0.97": 0.97, "lead": 0.02}[figure]
+    mean = 0.7 if figure == "lead" else truth
+    for _ in range(trials):
+        counts, rates = draws.randint(*sizes, clusters), draws.beta(60 * mean, 60 * (1 - mean), clusters)
+        estimate = stats.ratio(base := _drawn(draws, counts, rates))
+        if figure == "lead":
+            better = np.clip(rates + draws.normal(truth, 0.03, clusters), 0, 1)
+            estimate = stats.paired_difference(_drawn(draws, counts, better), base)
+        covered += estimate.interval[0] <= truth <= estimate.interval[1]
+    print(f"{figure}, {clusters} clusters of {sizes[0]} to {sizes[1] - 1}: {covered / trials:.1%}")
+    assert 0.93 <= covered / trials <= 0.97
+
+
+def _drawn(draws, counts, rates):
+    return dict(enumerate(zip(draws.binomial(counts, rates).tolist(), counts.tolist(), strict=True)))
 
 
 def test_seeded_draws_are_pinned():

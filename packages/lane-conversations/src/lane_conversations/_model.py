@@ -31,6 +31,8 @@ class Question:
     """LongMemEval's type, which chooses the judge's rule. Unlike `kind`, an abstention has one too."""
     key_points: tuple[str, ...] = ()
     """What a summary should cover."""
+    stale: tuple[str, ...] = ()
+    """Source ids of the turns that the gold has replaced."""
 
 
 @dataclass(frozen=True, slots=True)

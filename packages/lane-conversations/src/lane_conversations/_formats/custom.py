@@ -36,6 +36,7 @@ class _Question(BaseModel):
     id: Text | None = None
     type: Text | None = None
     evidence: Texts = []
+    stale: Texts = []
     answer: Texts = Field([], validation_alias=AliasChoices("answer", "answers"))
     now: Time = None
     unanswerable: bool | None = None
@@ -75,20 +76,27 @@ def parse(raw: dict[str, Any], number: int) -> Conversation:
 
 
 def _question(question_id: str, row: _Question, known: Collection[str], now: str | None) -> Question:
-    evidence = () if row.unanswerable else tuple(dict.fromkeys(entry.strip() for entry in row.evidence))
-    if unknown := [entry for entry in evidence if entry not in known]:
-        raise DataError(
-            f"question {question_id!r} gives {unknown[0]!r} as evidence, but no turn with text has that id "
-            "(turns without an id are numbered from 1)"
-        )
+    evidence = () if row.unanswerable else _turns_named(question_id, "evidence", row.evidence, known)
+    stale = _turns_named(question_id, "stale", row.stale, known)
     if not row.question.strip():
         raise DataError(f"question {question_id!r} is empty")
     if not (evidence or row.answer or row.unanswerable):
         raise DataError(f'question {question_id!r} cannot be scored; give it "evidence" or an "answer"')
     kind = _label(row.type) or ("unanswerable" if row.unanswerable else "untyped")
+    answers, unanswerable = tuple(row.answer), bool(row.unanswerable)
     return Question(
-        question_id, row.question, kind, evidence, tuple(row.answer), row.now or now, bool(row.unanswerable)
+        question_id, row.question, kind, evidence, answers, row.now or now, unanswerable, stale=stale
     )
+
+
+def _turns_named(question_id: str, role: str, written: list[str], known: Collection[str]) -> tuple[str, ...]:
+    ids = tuple(dict.fromkeys(entry.strip() for entry in written))
+    if unknown := [entry for entry in ids if entry not in known]:
+        raise DataError(
+            f"question {question_id!r} gives {unknown[0]!r} as {role}, but no turn with text has that id "
+            "(turns without an id are numbered from 1)"
+        )
+    return ids
 
 
 def _label(text: str | None) -> str | None:
