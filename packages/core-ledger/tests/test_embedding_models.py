@@ -8,7 +8,6 @@ import pytest
 
 from core_ledger.embedding import ModelError, OnnxEmbedder, OnnxReranker
 from core_ledger.embedding._embedder import _DEFAULT
-from core_ledger.embedding._session import batches
 from core_ledger.embedding._word_pieces import WordPieces
 from core_ledger.pipeline import closest_words
 
@@ -23,8 +22,8 @@ def embedder():
 @pytest.fixture(scope="module")
 def folder(tmp_path_factory):
     folder = tmp_path_factory.mktemp("model")
-    for name in _DEFAULT.checksums:
-        shutil.copy(_DEFAULT.fetch(name), folder)
+    shutil.copy(_DEFAULT.fetch("onnx/model_quantized.onnx"), folder / "model.onnx")
+    shutil.copy(_DEFAULT.fetch("tokenizer.json"), folder)
     return folder
 
 
@@ -65,10 +64,6 @@ def test_a_failed_download_points_to_a_folder(monkeypatch):
     monkeypatch.setitem(sys.modules, "huggingface_hub", SimpleNamespace(hf_hub_download=offline))
     with pytest.raises(ModelError, match=r"no route.*folder"):
         _DEFAULT.fetch("tokenizer.json")
-
-
-def test_batches_group_similar_lengths():
-    assert list(batches([250, 10, 600, 12, 240, 11])) == [[1, 5, 3], [4, 0], [2]]
 
 
 @pytest.mark.parametrize(
@@ -125,7 +120,8 @@ def test_each_content_word_gets_a_vector_of_its_own(embedder):
 @slow
 def test_the_default_identity_never_moves(embedder):
     # Ledgers store it, and refuse another.
-    assert embedder.identity == "Xenova/all-MiniLM-L6-v2@18e8208301cbdeb3"
+    assert embedder.identity == "Xenova/all-MiniLM-L6-v2@e31dee866203137a"
+    assert OnnxEmbedder("default-float").identity == "Xenova/all-MiniLM-L6-v2@18e8208301cbdeb3"
 
 
 @slow

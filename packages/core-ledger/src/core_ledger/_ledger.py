@@ -63,6 +63,8 @@ class Ledger(ClaimMethods):
         try:
             if dense:
                 with database.read() as db:
+                    if embedder == "default":
+                        dense = _as_stored(dense, setting(db, "embedder"))
                     dense.require_same_model(db)
         except BaseException:
             database.close()
@@ -234,6 +236,8 @@ class Ledger(ClaimMethods):
         dense = self._dense if embedder is None else _bind(embedder)
         if dense is None:
             raise EmbedderError("this ledger has no embedder; call embed('default'), or pass your own")
+        if embedder == "default" and not replace:
+            dense = _as_stored(dense, self.stats().embedder)
         done = backfill(dense, self._database, replace, progress)
         self._dense = dense
         return done
@@ -264,14 +268,21 @@ class Ledger(ClaimMethods):
             _projections.rebuild(db, progress)
 
 
-def _bind(embedder: "Embedder | Literal['default']") -> Dense:
+def _bind(embedder: "Embedder | str") -> Dense:
     if isinstance(embedder, str):
-        if embedder != "default":
-            raise EmbedderError(f"unknown embedder {embedder!r}; use 'default', or OnnxEmbedder(folder)")
-        from core_ledger.embedding import OnnxEmbedder
+        from core_ledger.embedding._embedder import NAMED, OnnxEmbedder
 
-        return Dense(OnnxEmbedder())
+        if embedder not in NAMED:
+            raise EmbedderError(f"unknown embedder {embedder!r}; use 'default', or OnnxEmbedder(folder)")
+        return Dense(OnnxEmbedder(embedder))
     return Dense(embedder)
+
+
+def _as_stored(default: Dense, identity: str | None) -> Dense:
+    """A ledger keeps the weights that it was made with."""
+    from core_ledger.embedding._embedder import FLOAT_IDENTITY
+
+    return _bind("default-float") if identity == FLOAT_IDENTITY else default
 
 
 def _clean_query(query: object) -> str:

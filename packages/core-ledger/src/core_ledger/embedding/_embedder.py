@@ -3,7 +3,7 @@
 import hashlib
 import json
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from typing import Literal
 
 import numpy as np
@@ -11,15 +11,18 @@ import numpy as np
 from core_ledger.embedding._errors import ModelError
 from core_ledger.embedding._files import Pin, find, sha256
 from core_ledger.embedding._protocols import EmbeddedText, Vectors
-from core_ledger.embedding._session import Integers, Session, import_runtime
+from core_ledger.embedding._session import Session, import_runtime
 from core_ledger.embedding._word_pieces import WordPieces
 
-_MODEL, _TOKENIZER = "onnx/model.onnx", "tokenizer.json"
+_MODEL, _QUANTISED, _TOKENIZER = "onnx/model.onnx", "onnx/model_quantized.onnx", "tokenizer.json"
+NAMED = {"default": _QUANTISED, "default-float": _MODEL}
+FLOAT_IDENTITY = "Xenova/all-MiniLM-L6-v2@18e8208301cbdeb3"
 _DEFAULT = Pin(
     "Xenova/all-MiniLM-L6-v2",
     "751bff37182d3f1213fa05d7196b954e230abad9",
     {
         _MODEL: "759c3cd2b7fe7e93933ad23c4c9181b7396442a2ed746ec7c1d46192c469c46e",
+        _QUANTISED: "afdb6f1a0e45b715d0bb9b11772f032c399babd23bfc31fed1c170afc848bdb1",
         _TOKENIZER: "da0e79933b9ed51798a3ae27893d3c5fa4a201126cef75586296df9b4d2c62a0",
     },
 )
@@ -44,11 +47,12 @@ class OnnxEmbedder:
     ) -> None:
         if pooling not in ("mean", "cls"):
             raise ModelError(f'pooling must be "mean" or "cls", not {pooling!r}')
-        if folder is None:
+        if weights_name := NAMED.get("default" if folder is None else folder):  # type: ignore[arg-type]
             import_runtime()  # A missing extra is reported before the download, not after it.
-            model, tokenizer = _DEFAULT.fetch(_MODEL), _DEFAULT.fetch(_TOKENIZER)
-            checksums = [_DEFAULT.checksums[_MODEL], _DEFAULT.checksums[_TOKENIZER]]
+            model, tokenizer = _DEFAULT.fetch(weights_name), _DEFAULT.fetch(_TOKENIZER)
+            checksums = [_DEFAULT.checksums[weights_name], _DEFAULT.checksums[_TOKENIZER]]
         else:
+            assert folder is not None
             model, tokenizer = find(folder, "model.onnx", _MODEL), find(folder, _TOKENIZER)
             # A large model keeps its weights beside the graph, as model.onnx_data.
             weights = sorted(model.parent.glob("model.onnx[._]data"))
@@ -57,7 +61,7 @@ class OnnxEmbedder:
         self._pieces = WordPieces(self._session.tokenizer)
         self._pooling, self._query_prefix, self._passage_prefix = pooling, query_prefix, passage_prefix
         recipe = json.dumps([checksums, pooling, query_prefix, passage_prefix, max_tokens])
-        name = _DEFAULT.repository if checksums[0] == _DEFAULT.checksums[_MODEL] else "onnx"
+        name = _DEFAULT.repository if checksums[0] in _DEFAULT.checksums.values() else "onnx"
         self._identity = f"{name}@{hashlib.sha256(recipe.encode()).hexdigest()[:16]}"
 
     @property
@@ -70,10 +74,10 @@ class OnnxEmbedder:
             raise TypeError("embed takes a list of texts; for one query, use embed_query")
         if not texts:
             return np.empty((0, len(self.embed_query(""))), dtype=np.float32)
-        return self._session.run([[self._passage_prefix + text] for text in texts], self._pool)
+        return np.array(self._session.each([[self._passage_prefix + text] for text in texts], self._pool))
 
     def embed_query(self, text: str, /) -> Vectors:
-        return self._session.run([[self._query_prefix + text]], self._pool).ravel()
+        return self._session.each([[self._query_prefix + text]], self._pool)[0]
 
     @property
     def gives_words(self) -> bool:
@@ -88,15 +92,17 @@ class OnnxEmbedder:
     def embed_query_words(self, text: str, /) -> EmbeddedText:
         return self._session.each([[self._query_prefix + text]], self._with_words)[0]
 
-    def _with_words(self, output: Vectors, mask: Integers, ids: Integers) -> Iterator[EmbeddedText]:
-        for row, vector in enumerate(self._pool(output, mask).astype(np.float32)):
-            found = self._pieces.content_words(ids[row, mask[row] > 0].tolist()) if output.ndim == 3 else []
-            sums = np.array([output[row, word.start : word.stop].sum(axis=0) for word in found])
-            signs = np.packbits(sums.reshape(len(found), len(vector)) > 0, axis=1)
-            yield EmbeddedText(vector, signs, tuple(word.text for word in found))
+    def _with_words(self, output: Vectors, ids: list[int]) -> EmbeddedText:
+        vector = self._pool(output, ids)
+        found = self._pieces.content_words(ids) if output.ndim == 2 else []
+        sums = output[[word.start for word in found]].reshape(len(found), len(vector))
+        for row, word in enumerate(found):
+            if word.stop - word.start > 1:
+                sums[row] = output[word.start : word.stop].sum(axis=0)
+        return EmbeddedText(vector, np.packbits(sums > 0, axis=1), tuple(word.text for word in found))
 
-    def _pool(self, output: Vectors, mask: Integers) -> Vectors:
-        if output.ndim == 3:  # Otherwise the model has pooled already.
-            output = output[:, 0] if self._pooling == "cls" else output.sum(1, where=mask[:, :, None] > 0)
-        unit: Vectors = output / np.maximum(np.linalg.norm(output, axis=1, keepdims=True), 1e-12)
-        return unit
+    def _pool(self, output: Vectors, _: list[int]) -> Vectors:
+        if output.ndim == 2:  # Otherwise the model has pooled already.
+            output = output[0] if self._pooling == "cls" else output.sum(axis=0)
+        unit: Vectors = output / np.maximum(np.linalg.norm(output, axis=0), 1e-12)
+        return unit.astype(np.float32, copy=False)

@@ -53,10 +53,10 @@ class OnnxReranker:
         """The log-odds that each passage is relevant."""
         if isinstance(texts, str):
             raise TypeError("score takes a list of texts")
-        return self._session.run([(query, text) for text in texts], lambda logits, _: _log_odds(logits))
+        return np.array(self._session.each([(query, text) for text in texts], _log_odds), np.float32)
 
 
-def _log_odds(logits: Vectors) -> Vectors:
+def _log_odds(logits: Vectors, _: list[int]) -> float:
     """A model has one output, or two: not relevant and relevant."""
-    logits = logits.reshape(len(logits), -1)
-    return np.asarray(logits[:, 0] if logits.shape[1] == 1 else logits[:, -1] - logits[:, 0])
+    logits = logits.ravel()
+    return float(logits[0] if len(logits) == 1 else logits[-1] - logits[0])

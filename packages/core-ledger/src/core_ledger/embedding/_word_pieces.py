@@ -1,14 +1,19 @@
 """Putting a model's tokens back together as words."""
 
+import re
+import unicodedata
 from collections.abc import Sequence
 from functools import lru_cache
 from typing import Any, NamedTuple
 
-from core_ledger._text.words import terms
+from core_ledger._text.words import STOP_WORDS
 
 _CONTINUES = "##"
 _OPENS = ("▁", "Ġ")
 _REMEMBERED = 65_536
+# Letters and digits, with the vowel signs and dots that some scripts write inside words; or an emoji.
+_WORD = re.compile("(?:[^\\W_]|[\u0900-\u0963\u0966-\u0eff\u30fb])+|[\u2600-\u27bf\U0001f300-\U0001faff]")
+_PLAIN_LETTERS = str.maketrans("đðı", "ddi") | dict.fromkeys(range(0x300, 0x370))
 
 
 class Word(NamedTuple):
@@ -48,4 +53,10 @@ class WordPieces:
 
     def _read_content(self, ids: tuple[int, ...]) -> str:
         text: str = self._tokenizer.decode(list(ids)).strip()
-        return text if terms(text) else ""
+        return text if _has_content(text) else ""
+
+
+def _has_content(word: str) -> bool:
+    """Stored word vectors follow this rule, so it stays apart from the rules for search terms."""
+    folded = unicodedata.normalize("NFKD", word).casefold().translate(_PLAIN_LETTERS)
+    return not STOP_WORDS.issuperset(_WORD.findall(folded))
