@@ -270,7 +270,8 @@ class Ledger(ClaimMethods):
 
 def _bind(embedder: "Embedder | str") -> Dense:
     if isinstance(embedder, str):
-        from core_ledger.embedding._embedder import NAMED, OnnxEmbedder
+        from core_ledger.embedding._embedder import OnnxEmbedder
+        from core_ledger.embedding._named import EMBEDDERS as NAMED
 
         if embedder not in NAMED:
             raise EmbedderError(f"unknown embedder {embedder!r}; use 'default', or OnnxEmbedder(folder)")

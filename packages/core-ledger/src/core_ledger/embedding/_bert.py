@@ -1,69 +1,100 @@
-"""Builds the ONNX graph of a BERT sequence classifier from its published weights, with no torch."""
+"""Builds the ONNX graph of a BERT model from its published weights, with no torch. It reads one text."""
 
 import json
+from collections.abc import Callable, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from core_ledger.embedding._errors import ModelError, require
+from core_ledger.embedding._protocols import Vectors
 
-_INPUTS = ("input_ids", "token_type_ids", "attention_mask")
 # ONNX Runtime's own fused operators live in this domain.
 _FUSED = "com.microsoft"
+# With seven bits, AVX2's 16-bit sums of two products cannot overflow.
+_LARGEST_CODE = 63
 
 
-def classifier_graph(config: Path, weights: Path) -> bytes:
-    onnx, safetensors = require("onnx", "rerank"), require("safetensors.numpy", "rerank")
+class Built(NamedTuple):
+    graph: bytes
+    look_up: Callable[[Sequence[int]], Vectors]
+    """The graph's `inputs_embeds`. Their table, often most of a model, stays on disk."""
+
+
+def build(weights: Path, config: Path, *, classifier: bool, int8: bool) -> Built:
+    """A graph that gives a classifier's logits, or else a vector for each token."""
+    extra = "rerank" if classifier else "multilingual"
+    onnx, safetensors = require("onnx", extra), require("safetensors", extra)
     try:
         settings = json.loads(config.read_bytes())
-        if (settings["model_type"], settings["hidden_act"]) != ("bert", "gelu"):
-            raise ValueError("it is not a BERT model with GELU")
-        graph = _Graph(onnx, settings, safetensors.load_file(weights))
-        return graph.serialize(graph.classify())
+        kind = settings["model_type"], settings["hidden_act"], settings.get("position_embedding_type")
+        if kind not in (("bert", "gelu", None), ("bert", "gelu", "absolute")):
+            raise ValueError("it is not a BERT model with GELU and absolute positions")
+        graph = _Graph(onnx, settings, safetensors.safe_open(weights, "numpy"), int8)
+        return Built(graph.classifier() if classifier else graph.encoder(), graph.look_up())
     except Exception as error:  # The safetensors error derives from Exception alone.
         raise ModelError(
-            f"cannot read {config} and {weights.name} as a BERT cross-encoder ({error!r}); "
+            f"cannot read {config} and {weights.name} as a BERT model ({error!r}); "
             "download them again, or export the model to model.onnx"
         ) from error
 
 
 class _Graph:
-    """Each method adds nodes, and returns the name of their output."""
+    """Each private method adds nodes, and returns the name of their output."""
 
-    def __init__(self, onnx: Any, settings: dict[str, Any], weights: dict[str, Any]) -> None:
-        self._onnx, self._settings, self._weights = onnx, settings, weights
+    def __init__(self, onnx: Any, settings: dict[str, Any], file: Any, int8: bool) -> None:
+        self._onnx, self._settings, self._file, self._int8 = onnx, settings, file, int8
+        self._names = {name.removeprefix("bert."): name for name in file.keys()}  # noqa: SIM118
         self._nodes: list[Any] = []
         self._constants: list[Any] = []
 
-    def classify(self) -> str:
-        ids, types, mask = (self._node("Cast", name, to=self._onnx.TensorProto.INT32) for name in _INPUTS)
-        positions = self._node("CumSum", mask, self._constant(np.array(1, dtype=np.int64)), exclusive=1)
-        rows = [
-            self._node("Gather", self._weight(f"bert.embeddings.{table}_embeddings.weight"), indices)
-            for table, indices in (("word", ids), ("position", positions), ("token_type", types))
-        ]
-        hidden = self._normalize(self._node("Sum", *rows), "bert.embeddings")
-        for layer in range(self._settings["num_hidden_layers"]):
-            hidden = self._layer(hidden, mask, f"bert.encoder.layer.{layer}")
-        first = self._node("Gather", hidden, self._constant(np.array(0, dtype=np.int64)), axis=1)
-        return self._dense(self._node("Tanh", self._dense(first, "bert.pooler.dense")), "classifier")
+    def look_up(self) -> Callable[[Sequence[int]], Vectors]:
+        table = self._file.get_slice(self._names["embeddings.word_embeddings.weight"])
+        return lambda ids: np.array([table[token] for token in ids], np.float32)
 
-    def serialize(self, output: str) -> bytes:
+    def encoder(self) -> bytes:
+        hidden = self._encode(first_token_only=False)
+        return self._serialize(hidden, [1, "length", self._settings["hidden_size"]])
+
+    def classifier(self) -> bytes:
+        pooled = self._node(
+            "Tanh", self._dense(self._encode(first_token_only=True), "pooler.dense", exact=True)
+        )
+        return self._serialize(self._dense(pooled, "classifier", exact=True), [1, 1, "labels"])
+
+    def _serialize(self, output: str, shape: list[int | str]) -> bytes:
         helper, types = self._onnx.helper, self._onnx.TensorProto
-        inputs = [helper.make_tensor_value_info(name, types.INT64, ["batch", "length"]) for name in _INPUTS]
-        outputs = [helper.make_tensor_value_info(output, types.FLOAT, ["batch", "labels"])]
+        describe = helper.make_tensor_value_info
+        inputs = [
+            describe("inputs_embeds", types.FLOAT, [1, "length", self._settings["hidden_size"]]),
+            describe("position_ids", types.INT64, [1, "length"]),
+            describe("token_type_ids", types.INT64, [1, "length"]),
+        ]
+        outputs = [describe(output, types.FLOAT, shape)]
         graph = helper.make_graph(self._nodes, "bert", inputs, outputs, self._constants)
         opsets = [helper.make_opsetid("", 17), helper.make_opsetid(_FUSED, 1)]
         return bytes(helper.make_model(graph, opset_imports=opsets, ir_version=8).SerializeToString())
 
-    def _layer(self, hidden: str, mask: str, name: str) -> str:
-        parts = [f"{name}.attention.self.{part}" for part in ("query", "key", "value")]
-        weight = self._constant(np.concatenate([self._weights[f"{part}.weight"] for part in parts]).T)
-        bias = self._constant(np.concatenate([self._weights[f"{part}.bias"] for part in parts]))
+    def _encode(self, *, first_token_only: bool) -> str:
+        rows = [
+            self._node("Gather", self._weight(f"embeddings.{table}_embeddings.weight"), f"{table}_ids")
+            for table in ("position", "token_type")
+        ]
+        hidden = self._normalize(self._node("Sum", "inputs_embeds", *rows), "embeddings")
+        *layers, last = (f"encoder.layer.{layer}" for layer in range(self._settings["num_hidden_layers"]))
+        for name in layers:
+            hidden = self._layer(hidden, hidden, name)
+        first = self._node("Gather", hidden, self._constant(np.zeros(1, np.int64)), axis=1)
+        return self._layer(first if first_token_only else hidden, hidden, last)
+
+    def _layer(self, wanted: str, hidden: str, name: str) -> str:
+        """The layer's output for the tokens in `wanted`, which attend to all those in `hidden`."""
+        sources = {"query": wanted, "key": hidden, "value": hidden}
+        parts = [self._dense(source, f"{name}.attention.self.{part}") for part, source in sources.items()]
         heads = self._settings["num_attention_heads"]
-        attended = self._node("Attention", hidden, weight, bias, mask, domain=_FUSED, num_heads=heads)
-        hidden = self._add_and_normalize(attended, hidden, f"{name}.attention.output")
+        attended = self._node("MultiHeadAttention", *parts, domain=_FUSED, num_heads=heads)
+        hidden = self._add_and_normalize(attended, wanted, f"{name}.attention.output")
         widened = self._node("Gelu", self._dense(hidden, f"{name}.intermediate.dense"), domain=_FUSED)
         return self._add_and_normalize(widened, hidden, f"{name}.output")
 
@@ -74,16 +105,24 @@ class _Graph:
         scale, shift = self._weight(f"{name}.LayerNorm.weight"), self._weight(f"{name}.LayerNorm.bias")
         return self._node("LayerNormalization", value, scale, shift, epsilon=self._settings["layer_norm_eps"])
 
-    def _dense(self, value: str, name: str) -> str:
-        product = self._node("MatMul", value, self._constant(self._weights[f"{name}.weight"].T))
-        return self._node("Add", product, self._weight(f"{name}.bias"))
+    def _dense(self, value: str, name: str, *, exact: bool = False) -> str:
+        weight, bias = self._read(f"{name}.weight").T, self._weight(f"{name}.bias")
+        if exact or not self._int8:
+            return self._node("Add", self._node("MatMul", value, self._constant(weight)), bias)
+        scales = np.maximum(np.abs(weight).max(axis=0), np.float32(1e-12)) / np.float32(_LARGEST_CODE)
+        codes = self._constant(np.rint(weight / scales).astype(np.int8))
+        return self._node(
+            "DynamicQuantizeMatMul", value, codes, self._constant(scales), "", bias, domain=_FUSED
+        )
+
+    def _read(self, name: str) -> Vectors:
+        return np.asarray(self._file.get_tensor(self._names[name]), np.float32)
 
     def _weight(self, name: str) -> str:
-        return self._constant(self._weights[name])
+        return self._constant(self._read(name))
 
     def _constant(self, array: Any) -> str:
         name = f"constant_{len(self._constants)}"
-        array = array.astype(np.float32) if array.dtype.kind == "f" else array
         self._constants.append(self._onnx.numpy_helper.from_array(array, name))
         return name
 

@@ -8,6 +8,8 @@ from pathlib import Path
 
 from core_ledger.embedding._errors import ModelError, require
 
+WEIGHTS, TOKENIZER, CONFIG = "model.safetensors", "tokenizer.json", "config.json"
+
 
 @dataclass(frozen=True)
 class Pin:
@@ -15,6 +17,9 @@ class Pin:
     revision: str
     checksums: Mapping[str, str]
     """SHA-256 by file name."""
+
+    def fetch_all(self) -> list[Path]:
+        return [self.fetch(name) for name in self.checksums]
 
     def fetch(self, name: str) -> Path:
         """The file, from the hub's local cache or else downloaded into it."""
@@ -40,7 +45,15 @@ def sha256(path: Path) -> str:
         return hashlib.file_digest(file, "sha256").hexdigest()
 
 
-def find(folder: str | os.PathLike[str], *names: str) -> Path:
+def model_files(folder: str | os.PathLike[str]) -> list[Path]:
+    """A folder's graph or weights, its tokenizer, and any other file that the first needs."""
+    model = _find(folder, "model.onnx", "onnx/model.onnx", "onnx/model_quantized.onnx", WEIGHTS)
+    # A large graph keeps its weights beside it, as model.onnx_data.
+    others = [_find(folder, CONFIG)] if model.name == WEIGHTS else model.parent.glob(f"{model.name}[._]data")
+    return [model, _find(folder, TOKENIZER), *sorted(others)]
+
+
+def _find(folder: str | os.PathLike[str], *names: str) -> Path:
     """The first of `names` that `folder` holds."""
     for name in names:
         if (path := Path(folder).expanduser() / name).is_file():

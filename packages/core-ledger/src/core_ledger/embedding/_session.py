@@ -13,11 +13,14 @@ from typing import Any, TypeVar
 
 import numpy as np
 
+from core_ledger.embedding._bert import Built, build
 from core_ledger.embedding._errors import ModelError, require
+from core_ledger.embedding._files import WEIGHTS
 from core_ledger.embedding._protocols import Vectors
 
 _SURROGATE = re.compile("[\ud800-\udfff]")
 
+Item = TypeVar("Item")
 Result = TypeVar("Result")
 
 
@@ -29,52 +32,77 @@ def import_runtime() -> Any:
     return runtime
 
 
+def check_limits(max_tokens: int | None, threads: int | None) -> None:
+    if max_tokens is not None and not (isinstance(max_tokens, int) and max_tokens >= 8):
+        raise ModelError(f"max_tokens must be 8 or more, not {max_tokens!r}")
+    if threads is not None and threads < 1:
+        raise ModelError(f"threads must be 1 or more, or None for every core, not {threads}")
+
+
+def in_threads(run: Callable[[Item], Result], items: Sequence[Item], threads: int | None) -> list[Result]:
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    if min(threads or cores, len(items)) <= 1:
+        return [run(item) for item in items]
+    with ThreadPoolExecutor(threads or cores) as pool:
+        return list(pool.map(run, items))
+
+
+class Tokenizer:
+    def __init__(self, path: Path, max_tokens: int) -> None:
+        tokenizers = require("tokenizers", "dense")
+        try:
+            editable = tokenizers.Tokenizer.from_file(path)
+            editable.padding, editable.truncation = None, tokenizers.Truncation(max_length=max_tokens)
+            self.vocabulary = editable.compile()
+        except Exception as error:  # Its errors derive from Exception alone.
+            raise ModelError(f"cannot load the tokenizer {path}: {error}") from error
+
+    def encode(self, *parts: str) -> Any:
+        """A text, or a pair of texts."""
+        texts = [_SURROGATE.sub("\ufffd", part) for part in parts]
+        # "[SEP]" in a user's text is text, and not the model's separator.
+        return self.vocabulary.encode(texts if len(texts) > 1 else texts[0], encode_special_tokens=True)
+
+
 class Session:
-    def __init__(self, model: Path | bytes, tokenizer: Path, *, max_tokens: int, threads: int | None) -> None:
-        if max_tokens < 8:
-            raise ModelError(f"max_tokens must be 8 or more, not {max_tokens}")
-        if threads is not None and threads < 1:
-            raise ModelError(f"threads must be 1 or more, or None for every core, not {threads}")
-        runtime, tokenizers = import_runtime(), require("tokenizers", "dense")
+    def __init__(self, model: Path | Built) -> None:
+        runtime = import_runtime()
         options = runtime.SessionOptions()
         options.intra_op_num_threads = 1
         options.log_severity_level = 4  # Failures are raised; they need not be printed too.
+        graph, self._look_up = model if isinstance(model, Built) else (model, None)
         try:
-            editable = tokenizers.Tokenizer.from_file(tokenizer)
-            editable.padding, editable.truncation = None, tokenizers.Truncation(max_length=max_tokens)
-            self.tokenizer = editable.compile()
-            self._model = runtime.InferenceSession(model, options, providers=["CPUExecutionProvider"])
+            self._model = runtime.InferenceSession(graph, options, providers=["CPUExecutionProvider"])
         except Exception as error:  # ONNX Runtime's errors derive from Exception alone.
-            raise ModelError(f"cannot load the model in {tokenizer.parent}: {error}") from error
-        self._threads = threads or os.cpu_count() or 1
+            shown = model if isinstance(model, Path) else "the model"
+            raise ModelError(f"cannot load {shown}: {error}") from error
         self._inputs = {node.name for node in self._model.get_inputs()}
-        first = self._model.get_outputs()[0]
-        self._output, self.has_token_output = first.name, len(first.shape) == 3
+        self.outputs: dict[str, list[Any]] = {node.name: node.shape for node in self._model.get_outputs()}
+        """The shape of each, in the graph's order."""
 
-    def each(
-        self, inputs: Sequence[Sequence[str]], read: Callable[[Vectors, list[int]], Result]
-    ) -> list[Result]:
-        """For each input (a text, or a pair), `read` of the model's output and the token ids."""
-
-        def one(parts: Sequence[str]) -> Result:
-            return read(*self._forward(parts))
-
-        if min(self._threads, len(inputs)) <= 1:
-            return [one(parts) for parts in inputs]
-        with ThreadPoolExecutor(self._threads) as pool:
-            return list(pool.map(one, inputs))
-
-    def _forward(self, parts: Sequence[str]) -> tuple[Vectors, list[int]]:
-        texts = [_SURROGATE.sub("\ufffd", part) for part in parts]
-        # "[SEP]" in a user's text is text, and not the model's separator.
-        encoding = self.tokenizer.encode(texts if len(texts) > 1 else texts[0], encode_special_tokens=True)
-        ids = list(encoding.ids)
-        offered = {"input_ids": ids, "token_type_ids": encoding.type_ids, "attention_mask": [1] * len(ids)}
-        given = {name: np.array([row], np.int64) for name, row in offered.items() if name in self._inputs}
+    def run(self, encoding: Any, outputs: Sequence[str]) -> list[Vectors]:
+        ids = encoding.ids
+        offered = {
+            "input_ids": ids,
+            "token_type_ids": encoding.type_ids,
+            "attention_mask": [1] * len(ids),
+            "position_ids": range(len(ids)),
+        }
+        given: dict[str, Any] = {
+            name: np.array([row], np.int64) for name, row in offered.items() if name in self._inputs
+        }
         try:
-            (output,) = self._model.run([self._output], given)
+            if self._look_up:
+                given["inputs_embeds"] = self._look_up(list(ids))[None]
+            return [output[0] for output in self._model.run(outputs, given)]
         except Exception as error:
             raise ModelError(
                 f"the model failed on {len(ids)} tokens; check max_tokens and its tokenizer: {error}"
             ) from error
-        return output[0], ids
+
+
+def open_session(files: Sequence[Path], *, classifier: bool, int8: bool) -> Session:
+    """`files` are as `model_files` gives them. `int8` applies to a graph that is built from weights."""
+    if files[0].name != WEIGHTS:
+        return Session(files[0])
+    return Session(build(files[0], files[2], classifier=classifier, int8=int8))

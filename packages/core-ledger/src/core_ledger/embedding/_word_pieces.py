@@ -13,6 +13,8 @@ _OPENS = ("▁", "Ġ")
 _REMEMBERED = 65_536
 # Letters and digits, with the vowel signs and dots that some scripts write inside words; or an emoji.
 _WORD = re.compile("(?:[^\\W_]|[\u0900-\u0963\u0966-\u0eff\u30fb])+|[\u2600-\u27bf\U0001f300-\U0001faff]")
+# Thai, Lao, Myanmar, Khmer, kana and Han, which put no spaces between words.
+_UNSPACED = re.compile("[\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u9fff]")
 _PLAIN_LETTERS = str.maketrans("đðı", "ddi") | dict.fromkeys(range(0x300, 0x370))
 
 
@@ -46,6 +48,8 @@ class WordPieces:
     def _read_piece(self, token: int) -> tuple[bool, bool]:
         """Whether a token can continue a word, and whether a word can go on after it."""
         piece, text = self._tokenizer.id_to_token(token) or "", self._tokenizer.decode([token])
+        if self._marks_openings and _UNSPACED.search(piece):  # Otherwise a whole clause would be one word.
+            return False, False
         # A token that holds part of a character decodes to U+FFFD.
         is_letters = any(character.isalnum() or character == "\ufffd" for character in text)
         continues = not piece.startswith(_OPENS) if self._marks_openings else piece.startswith(_CONTINUES)

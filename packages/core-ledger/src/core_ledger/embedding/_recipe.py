@@ -1,0 +1,102 @@
+"""All that decides a model's vectors: what its identity is a digest of, and what a ledger records."""
+
+import hashlib
+import json
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, replace
+from itertools import product
+from pathlib import Path
+from typing import Any
+
+from core_ledger.embedding._files import WEIGHTS, sha256
+from core_ledger.embedding._folder import describe
+from core_ledger.embedding._named import EMBEDDERS
+from core_ledger.embedding._pooling import BY_THE_MODEL
+
+SETTINGS = ("pooling", "query_prefix", "passage_prefix", "max_tokens")
+
+_USUAL_PREFIXES = (("", ""), ("query: ", "passage: "), ("search_query: ", "search_document: "))
+_USUAL_LIMITS = (256, 512, 128, 384, 1024, 2048, 8192)
+
+
+@dataclass(frozen=True)
+class Recipe:
+    model: str
+    """A name, or the absolute path of a folder."""
+    checksums: tuple[str, ...]
+    pooling: str = "mean"
+    query_prefix: str = ""
+    passage_prefix: str = ""
+    max_tokens: int = 256
+    int8: bool = False
+    lower_case: bool = False
+    pools_prefix: bool = True
+    dimensions: int | None = None
+    modules: tuple[tuple[str, Path, str], ...] = ()
+    """The kind, folder and checksum of each step after pooling."""
+
+    @classmethod
+    def named(cls, name: str) -> "Recipe":
+        pin, max_tokens, _ = EMBEDDERS[name]
+        return cls(name, tuple(pin.checksums.values()), max_tokens=max_tokens, int8=WEIGHTS in pin.checksums)
+
+    @classmethod
+    def of_folder(
+        cls, folder: Path, files: list[Path], pooling: str | None, *, graph_pools: bool
+    ) -> "Recipe":
+        found = describe(folder)
+        if pooling is None:
+            pooling = BY_THE_MODEL if graph_pools and found.pools_prefix else found.pooling
+        modules = [] if pooling == BY_THE_MODEL else found.modules
+        while modules and modules[-1][0] == "Normalize":  # Every vector gets unit length in the end.
+            modules.pop()
+        return cls(
+            str(folder),
+            tuple(map(sha256, files)),
+            pooling,
+            found.query_prefix,
+            found.passage_prefix,
+            found.max_tokens or cls.max_tokens,
+            lower_case=found.lower_case,
+            pools_prefix=found.pools_prefix,
+            dimensions=found.dimensions,
+            modules=tuple((kind, path, _checksum_of_folder(path)) for kind, path in modules),
+        )
+
+    @property
+    def identity(self) -> str:
+        """Ledgers store it, so for the same vectors it never changes. It covers no path."""
+        parts = [self.checksums, *(getattr(self, name) for name in SETTINGS)]
+        modules = [(kind, checksum) for kind, _, checksum in self.modules]
+        further = [self.int8, self.lower_case, not self.pools_prefix, self.dimensions, modules]
+        digest = hashlib.sha256(json.dumps(parts + further if any(further) else parts).encode()).hexdigest()
+        pins = (named.pin for named in EMBEDDERS.values())
+        name = next((pin.repository for pin in pins if self.checksums[0] in pin.checksums.values()), "onnx")
+        return f"{name}@{digest[:16]}"
+
+    @property
+    def record(self) -> dict[str, Any]:
+        return {name: getattr(self, name) for name in ("model", *SETTINGS)}
+
+    def relatives(self, recorded: Mapping[str, Any], fixed: Mapping[str, Any]) -> Iterator["Recipe"]:
+        """The recipes that the same call may have stood for when a ledger was made. `fixed` were its arguments.
+
+        A ledger in format 5 or earlier recorded no settings, so the usual ones are tried.
+        """
+        bases = [self, Recipe(self.model, self.checksums)]
+        if self.model == "default":
+            bases.append(Recipe.named("default-float"))
+        elif self.checksums == Recipe.named("multilingual").checksums:  # a copy, on a machine with no network
+            bases.append(replace(Recipe.named("multilingual"), model=self.model))
+        prefixes = ((self.query_prefix, self.passage_prefix), *_USUAL_PREFIXES)
+        usual = product(("mean", "cls"), prefixes, (self.max_tokens, *_USUAL_LIMITS))
+        guesses = [
+            dict(zip(SETTINGS, (pooling, *pair, limit), strict=True)) for pooling, pair, limit in usual
+        ]
+        known = {name: recorded[name] for name in SETTINGS if name in recorded}
+        for settings, base in product([known, *guesses], bases):
+            yield replace(base, **{**settings, **fixed})
+
+
+def _checksum_of_folder(folder: Path) -> str:
+    return " ".join(sha256(path) for path in (folder / "config.json", folder / WEIGHTS) if path.is_file())
