@@ -7,11 +7,12 @@ import numpy as np
 import pytest
 
 from core_ledger.embedding import ModelError, OnnxEmbedder, OnnxReranker
-from core_ledger.embedding._embedder import _DEFAULT
+from core_ledger.embedding._named import EMBEDDERS, RERANKER
 from core_ledger.embedding._word_pieces import WordPieces
 from core_ledger.pipeline import closest_words
 
 slow = pytest.mark.slow
+_DEFAULT = EMBEDDERS["default"].pin
 
 
 @pytest.fixture(scope="module")
@@ -165,6 +166,10 @@ def test_the_reranker_gives_the_scores_on_its_model_card():
     ]
     reranker = OnnxReranker(threads=1)
     assert reranker.score("How many people live in Berlin?", passages) == pytest.approx(
+        [8.607, -4.320], abs=0.3
+    )
+    unquantised = OnnxReranker(RERANKER.fetch_all()[0].parent)
+    assert unquantised.score("How many people live in Berlin?", passages) == pytest.approx(
         [8.607, -4.320], abs=0.01
     )
     assert reranker.score("long " * 600, ["text " * 600, ""]).shape == (2,)

@@ -3,11 +3,11 @@
 import os
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from numbers import Integral, Real
-from typing import TYPE_CHECKING, Any, Literal, Self, TextIO
+from typing import TYPE_CHECKING, Any, Self, TextIO
 
 from core_ledger import _export, _forget, _projections, _verify
 from core_ledger._base.capsule import Capsule, estimate_tokens
-from core_ledger._base.errors import DamageError, EmbedderError, InvalidInputError, NotFoundError
+from core_ledger._base.errors import DamageError, InvalidInputError, NotFoundError
 from core_ledger._base.events import SEQUENCE_MASK, Row, check_name, check_text, row_digest
 from core_ledger._base.records import Event, Progress, Receipt, Stats
 from core_ledger._base.times import TimeLike, clock, to_datetime, to_micros
@@ -15,7 +15,7 @@ from core_ledger._claim_methods import ClaimMethods
 from core_ledger._claims import Claim, Extractor
 from core_ledger._index.filters import Filters, OneOrMany, as_list
 from core_ledger._index.layout import LayoutCache
-from core_ledger._index.vectors import Dense, backfill, preload, setting
+from core_ledger._index.vectors import Dense, EmbedderChoice, Model, preload, setting
 from core_ledger._index.view import View
 from core_ledger._ingest import Ingestion
 from core_ledger._store import backup, evidence
@@ -23,7 +23,7 @@ from core_ledger._store.connection import Database
 from core_ledger.pipeline import Pipeline, RecallState, Request
 
 if TYPE_CHECKING:
-    from core_ledger.embedding import Embedder, Reranker
+    from core_ledger.embedding import Reranker
 
 MAX_QUERY_CHARACTERS = 20_000
 
@@ -32,11 +32,11 @@ class Ledger(ClaimMethods):
     """Long-term memory in one SQLite file, which threads and processes may share. See `Ledger.open`."""
 
     def __init__(
-        self, database: Database, dense: Dense | None, extractor: Extractor | None, pipeline: Pipeline
+        self, database: Database, model: Model, extractor: Extractor | None, pipeline: Pipeline
     ) -> None:
         self.pipeline = pipeline
         self._database = database
-        self._dense = dense
+        self._model = model
         self._extractor = extractor
         self._layouts = LayoutCache()
 
@@ -44,7 +44,7 @@ class Ledger(ClaimMethods):
     def open(
         cls,
         path: str | os.PathLike[str],
-        embedder: "Embedder | Literal['default'] | None" = None,
+        embedder: EmbedderChoice = "stored",
         *,
         reranker: "Reranker | None" = None,
         extractor: Extractor | None = None,
@@ -52,8 +52,11 @@ class Ledger(ClaimMethods):
         create: bool = True,
         timeout: float = 30.0,
     ) -> Self:
-        """Open a ledger, or ":memory:". A write waits up to `timeout` seconds for another writer."""
-        dense = None if embedder is None else _bind(embedder)
+        """Open a ledger, or ":memory:". A write waits up to `timeout` seconds for another writer.
+
+        Left out, `embedder` is the model that the file records, loaded when first needed. None uses no model.
+        """
+        model = Model(embedder)
         pipeline = pipeline or Pipeline.default()
         if reranker is not None:
             from core_ledger.pipeline import Rerank
@@ -61,15 +64,15 @@ class Ledger(ClaimMethods):
             pipeline = pipeline.insert_after("fusion", Rerank(reranker))
         database = Database(path, create=create, timeout=timeout)
         try:
-            if dense:
-                with database.read() as db:
-                    if embedder == "default":
-                        dense = _as_stored(dense, setting(db, "embedder"))
-                    dense.require_same_model(db)
+            model.attach(database)
         except BaseException:
             database.close()
             raise
-        return cls(database, dense, extractor, pipeline)
+        return cls(database, model, extractor, pipeline)
+
+    @property
+    def _dense(self) -> Dense | None:
+        return self._model.dense(self._database)
 
     def close(self) -> None:
         self._database.close()
@@ -113,10 +116,11 @@ class Ledger(ClaimMethods):
         return self._ingest(namespace, events, numbered=True)
 
     def _ingest(self, namespace: str, events: Iterable[object], *, numbered: bool) -> Receipt:
-        ingestion = Ingestion(self._database, self._dense, self._extractor)
+        dense = self._dense
+        ingestion = Ingestion(self._database, dense, self._extractor)
         receipt = ingestion.run(check_name(namespace, "namespace"), events, numbered=numbered)
-        if self._dense:
-            preload(self._dense, self._database, self._layouts, namespace, receipt.stored)
+        if dense:
+            preload(dense, self._database, self._layouts, namespace, receipt.stored)
         return receipt
 
     def recall(
@@ -151,7 +155,8 @@ class Ledger(ClaimMethods):
             if not layout:
                 return Capsule("", 0, "none", (), to_datetime(request.now))
             view = View(db, layout)
-            state = RecallState(request, view, filters.mask(view), self._dense, search_text=request.query)
+            dense = self._model.dense(self._database, db)
+            state = RecallState(request, view, filters.mask(view), dense, search_text=request.query)
             (pipeline or self.pipeline).run(state)
         return state.capsule()
 
@@ -224,7 +229,7 @@ class Ledger(ClaimMethods):
 
     def embed(
         self,
-        embedder: "Embedder | Literal['default'] | None" = None,
+        embedder: EmbedderChoice = None,
         *,
         replace: bool = False,
         progress: Progress | None = None,
@@ -233,14 +238,7 @@ class Ledger(ClaimMethods):
 
         An embedder given here is used from now on. After an interruption, resume without `replace`.
         """
-        dense = self._dense if embedder is None else _bind(embedder)
-        if dense is None:
-            raise EmbedderError("this ledger has no embedder; call embed('default'), or pass your own")
-        if embedder == "default" and not replace:
-            dense = _as_stored(dense, self.stats().embedder)
-        done = backfill(dense, self._database, replace, progress)
-        self._dense = dense
-        return done
+        return self._model.embed(self._database, embedder, replace, progress)
 
     def backup(self, path: str | os.PathLike[str], *, overwrite: bool = False) -> None:
         """Write a consistent copy of the file, while others go on using it."""
@@ -266,24 +264,6 @@ class Ledger(ClaimMethods):
         with self._database.write() as db:
             _verify.verify_evidence(db)
             _projections.rebuild(db, progress)
-
-
-def _bind(embedder: "Embedder | str") -> Dense:
-    if isinstance(embedder, str):
-        from core_ledger.embedding._embedder import OnnxEmbedder
-        from core_ledger.embedding._named import EMBEDDERS as NAMED
-
-        if embedder not in NAMED:
-            raise EmbedderError(f"unknown embedder {embedder!r}; use 'default', or OnnxEmbedder(folder)")
-        return Dense(OnnxEmbedder(embedder))
-    return Dense(embedder)
-
-
-def _as_stored(default: Dense, identity: str | None) -> Dense:
-    """A ledger keeps the weights that it was made with."""
-    from core_ledger.embedding._embedder import FLOAT_IDENTITY
-
-    return _bind("default-float") if identity == FLOAT_IDENTITY else default
 
 
 def _clean_query(query: object) -> str:

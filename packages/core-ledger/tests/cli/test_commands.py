@@ -107,7 +107,7 @@ def test_embed_fills_in_then_changes_model(run, monkeypatch):
         def embed_query(self, text):
             return self.embed([text])[0]
 
-    monkeypatch.setattr(_options, "load_embedder", Lengths)
+    monkeypatch.setattr(_options, "load_embedder", lambda name: Lengths(name) if name else "stored")
     assert run("embed", "m.db", "--embedder", "one").stdout == "embedded 4 events\n"
     assert run("embed", "m.db", "--embedder", "one").stdout == "embedded 0 events\n"
     assert "--replace" in run("recall", "m.db", "Porto", "--embedder", "two", status=1).stderr

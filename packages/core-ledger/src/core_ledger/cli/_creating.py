@@ -21,7 +21,7 @@ class LedgerOnDemand(Ledger):
     @classmethod
     def at(cls, path: str, embedder: str | None) -> "LedgerOnDemand":
         is_new = not os.path.exists(path)  # noqa: PTH110 - unlike Path's, it never raises
-        ledger = cls.open(MEMORY if is_new else path, load_embedder(embedder) if embedder else None)
+        ledger = cls.open(MEMORY if is_new else path, load_embedder(embedder))
         ledger._uncreated = path if is_new else None
         return ledger
 

@@ -26,8 +26,8 @@ namespace = click.option(
 embedder = click.option(
     "--embedder",
     envvar="CORE_LEDGER_EMBEDDER",
-    metavar="default|FOLDER",
-    help="Use dense vectors too (needs the dense extra).",
+    metavar="default|multilingual|none|FOLDER",
+    help="The model (needs the dense extra). Left out, the one that the ledger was made with.",
 )
 as_json = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
 as_of = click.option("--as-of", metavar="TIME", help="Ask what was true at this ISO 8601 time.")
@@ -41,12 +41,14 @@ def any_namespace(help_text: str) -> Callable[[_Command], _Command]:
 
 
 def open_ledger(path: str, embedder: str | None = None, *, create: bool = False) -> Ledger:
-    return Ledger.open(path, load_embedder(embedder) if embedder else None, create=create)
+    return Ledger.open(path, load_embedder(embedder), create=create)
 
 
-def load_embedder(name: str) -> "Embedder | Literal['default']":
-    if name == "default":
-        return "default"
+def load_embedder(name: str | None) -> "Embedder | Literal['stored'] | None":
+    if not name:
+        return "stored"
+    if name == "none":
+        return None
     from core_ledger.embedding import OnnxEmbedder
 
     return OnnxEmbedder(name)

@@ -7,7 +7,7 @@ import click
 
 from core_ledger._base.events import check_name
 from core_ledger.cli import _options as options
-from core_ledger.cli._terminal import counted, progress_bar, say, warn
+from core_ledger.cli._terminal import counted, progress_bar, say
 
 
 @click.command()
@@ -43,22 +43,20 @@ def backup(database: str, file: str, overwrite: bool) -> None:
 @options.database
 @click.option(
     "--embedder",
-    default="default",
     envvar="CORE_LEDGER_EMBEDDER",
-    metavar="default|FOLDER",
-    help="The model.",
+    metavar="default|multilingual|FOLDER",
+    help="The model. Left out, the one that the ledger was made with, or else the default.",
 )
 @click.option("--replace", is_flag=True, help="Drop the stored vectors first, to change models.")
-def embed(database: str, embedder: str, replace: bool) -> None:
+def embed(database: str, embedder: str | None, replace: bool) -> None:
     """Give vectors to the events that lack them.
 
     After an interruption, run it again without --replace. Needs the dense extra.
     """
     with options.open_ledger(database) as ledger, progress_bar() as progress:
-        model = options.load_embedder(embedder)
+        model = options.load_embedder(embedder or (None if ledger.stats().embedder else "default"))
         done = ledger.embed(model, replace=replace, progress=partial(progress, "embedding"))
     say(f"embedded {counted(done, 'event')}")
-    warn(f"To use them, give other commands --embedder {embedder}, or set CORE_LEDGER_EMBEDDER.")
 
 
 @click.command()

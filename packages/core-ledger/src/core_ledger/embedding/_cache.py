@@ -1,13 +1,15 @@
 """A cache of vectors by model and content, which several processes can share."""
 
+import copy
 import hashlib
 import math
 import os
+import threading
 import time
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
 from pathlib import Path
-from typing import TypeVar
+from typing import Self, TypeVar
 
 import apsw
 import numpy as np
@@ -23,6 +25,8 @@ _TABLES = """
 CREATE TABLE IF NOT EXISTS vectors (key BLOB PRIMARY KEY, vector BLOB NOT NULL);
 CREATE TABLE IF NOT EXISTS words (key BLOB PRIMARY KEY, signs BLOB NOT NULL);
 """
+
+_CREATING = threading.Lock()
 
 _Cached = TypeVar("_Cached")
 
@@ -70,6 +74,14 @@ class CachedEmbedder:
         if isinstance(texts, str):
             return self._word_embedder().embed_words(texts)
         return _in_parts(texts, self._embed_words_part)
+
+    def _around(self, embedder: Embedder) -> Self:
+        """The same cache, for another model."""
+        if embedder is self._embedder:
+            return self
+        other = copy.copy(self)
+        other._embedder = embedder
+        return other
 
     def _word_embedder(self) -> WordEmbedder:
         if (embedder := word_embedder(self._embedder)) is None:
@@ -128,7 +140,7 @@ class CachedEmbedder:
     def _connect(self) -> Iterator[apsw.Connection]:
         """A connection for one step, so that threads and forked processes never share one."""
         try:
-            self._path.parent.mkdir(parents=True, exist_ok=True)
+            _create_private(self._path)
             with closing(apsw.Connection(str(self._path))) as db:
                 db.set_busy_timeout(_WAIT_SECONDS * 1000)
                 _prepare(db)
@@ -155,6 +167,14 @@ def _stored_words(db: apsw.Connection, key: bytes) -> EmbeddedText | None:
         return None
     vector = np.frombuffer(row[0], "<f4")
     return EmbeddedText(vector, np.frombuffer(row[1], np.uint8).reshape(-1, math.ceil(len(vector) / 8)))
+
+
+def _create_private(path: Path) -> None:
+    """A vector gives away much of its text. SQLite gives its journal the mode of the file."""
+    path.parent.mkdir(0o700, parents=True, exist_ok=True)
+    # Closing a file drops the locks that this process holds on it, so no thread may connect meanwhile.
+    with _CREATING, suppress(FileExistsError):
+        path.touch(0o600, exist_ok=False)
 
 
 def _prepare(db: apsw.Connection) -> None:

@@ -63,7 +63,7 @@ class OnnxEmbedder:
                 require("onnx", EMBEDDERS[folder].extra)
             import_runtime()
             return
-        path = Path(os.path.abspath(os.path.expanduser(folder)))
+        path = Path(folder).expanduser().resolve()
         files = model_files(transformer_folder(path))
         session = open_session(files, classifier=False, int8=False)
         recipe = Recipe.of_folder(
@@ -96,8 +96,8 @@ class OnnxEmbedder:
     def gives_words(self) -> bool:
         """False for a model that gives no vectors for its tokens, or ones of another size than a text's."""
         return (
-            self._recipe.model in EMBEDDERS and "+" not in self._recipe.pooling or self._model().gives_words
-        )
+            self._recipe.model in EMBEDDERS and "+" not in self._recipe.pooling
+        ) or self._model().gives_words
 
     def embed_words(self, texts: Sequence[str], /) -> list[EmbeddedText]:
         if isinstance(texts, str):
@@ -124,11 +124,7 @@ class OnnxEmbedder:
                 self._loaded = _Model(self._recipe, session, files[1])
             return self._loaded
 
-    def _record(self) -> dict[str, Any] | None:
-        """What makes this embedder again. Nothing makes a subclass."""
-        return self._recipe.record if type(self) is OnnxEmbedder else None
-
-    def _as_made(self, identity: str, recorded: Mapping[str, Any]) -> Self:
+    def _as_made(self, identity: str | None, recorded: Mapping[str, Any]) -> Self:
         """This model as it was when it gave vectors of that identity, or else as it is."""
         for recipe in self._recipe.relatives(recorded, self._given):
             if recipe.identity == identity and recipe != self._recipe:

@@ -79,7 +79,7 @@ class Recipe:
         return {name: getattr(self, name) for name in ("model", *SETTINGS)}
 
     def relatives(self, recorded: Mapping[str, Any], fixed: Mapping[str, Any]) -> Iterator["Recipe"]:
-        """The recipes that the same call may have stood for when a ledger was made. `fixed` were its arguments.
+        """The recipes that a call with the arguments `fixed` may have stood for when a ledger was made.
 
         A ledger in format 5 or earlier recorded no settings, so the usual ones are tried.
         """

@@ -70,7 +70,8 @@ class Session:
         options = runtime.SessionOptions()
         options.intra_op_num_threads = 1
         options.log_severity_level = 4  # Failures are raised; they need not be printed too.
-        graph, self._look_up = model if isinstance(model, Built) else (model, None)
+        graph = model.graph if isinstance(model, Built) else model
+        self._look_up = model.look_up if isinstance(model, Built) else None
         try:
             self._model = runtime.InferenceSession(graph, options, providers=["CPUExecutionProvider"])
         except Exception as error:  # ONNX Runtime's errors derive from Exception alone.

@@ -6,7 +6,7 @@ from core_lanes import UsageError
 from core_ledger.embedding import CachedEmbedder, Embedder, ModelError, OnnxEmbedder, OnnxReranker, Reranker
 
 ModelChoice = bool | str
-"""True for the default model, or the folder of another."""
+"""True for the default model, or the name (such as "multilingual") or folder of another."""
 
 
 def shared_embedder(model: ModelChoice | Embedder, *, threads: int, cached: bool) -> Embedder:
@@ -29,7 +29,7 @@ def _folder(model: ModelChoice) -> str | None:
 @cache
 def _embedder(folder: str | None, threads: int) -> Embedder:
     try:
-        return OnnxEmbedder(folder, threads=threads)
+        return OnnxEmbedder(folder, threads=threads).load()
     except ModelError as error:
         raise UsageError(str(error)) from error
 

@@ -1,17 +1,18 @@
 """Vectors of passages and of their words: made by an embedder, and kept in the ledger's file."""
 
-from core_ledger._index.vectors.backfill import backfill
 from core_ledger._index.vectors.binding import Dense, Query
+from core_ledger._index.vectors.choice import EmbedderChoice, Model
 from core_ledger._index.vectors.index import VectorIndex
 from core_ledger._index.vectors.preload import preload
 from core_ledger._index.vectors.stored import EventVectors, damaged_vectors, setting
 
 __all__ = [
     "Dense",
+    "EmbedderChoice",
     "EventVectors",
+    "Model",
     "Query",
     "VectorIndex",
-    "backfill",
     "damaged_vectors",
     "preload",
     "setting",

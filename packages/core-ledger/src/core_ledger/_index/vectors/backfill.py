@@ -5,6 +5,7 @@ import apsw
 from core_ledger._base.events import Row
 from core_ledger._base.records import Progress
 from core_ledger._index.vectors.binding import Dense
+from core_ledger._index.vectors.stored import setting
 from core_ledger._store import evidence
 from core_ledger._store.connection import Database
 
@@ -17,9 +18,12 @@ def backfill(dense: Dense, database: Database, replace: bool, progress: Progress
     lacking = f"FROM events WHERE NOT EXISTS (SELECT 1 FROM vectors WHERE {complete})"
     with database.write() as db:
         if replace:
-            db.execute("DELETE FROM vectors; DELETE FROM settings WHERE name IN ('embedder', 'dimensions')")
+            db.execute("DELETE FROM vectors")
+            db.execute("DELETE FROM settings WHERE name IN ('embedder', 'embedder settings', 'dimensions')")
             _announce(db)
         dense.require_same_model(db)
+        if replace or setting(db, "embedder"):
+            dense.record(db)
         total = db.execute(f"SELECT count(*) {lacking}").get
     done, after = 0, 0
     while rows := _next_events(database, lacking, after):

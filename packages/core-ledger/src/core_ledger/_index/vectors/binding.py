@@ -42,14 +42,11 @@ class Query(NamedTuple):
 class Dense:
     def __init__(self, embedder: "Embedder") -> None:
         from core_ledger.embedding._protocols import word_embedder
+        from core_ledger.embedding._recorded import record_of
 
-        if not all(hasattr(embedder, name) for name in ("identity", "embed", "embed_query")):
-            raise EmbedderError(
-                "embedder must be None, 'default', or an object with `identity`, `embed` and `embed_query`; "
-                "see core_ledger.embedding.Embedder"
-            )
         self.embedder = embedder
         self.by_word = word_embedder(embedder)
+        self._record = record_of(embedder)
         self._indexes: OrderedDict[int, VectorIndex] = OrderedDict()
         self._lock = threading.Lock()
 
@@ -57,10 +54,17 @@ class Dense:
         stored = setting(db, "embedder")
         if stored not in (None, self.embedder.identity):
             raise EmbedderError(
-                f"this ledger's vectors were made by {stored!r}, not {self.embedder.identity!r}. Use that "
-                "model, or re-embed: open it with no embedder and call embed(new_embedder, replace=True) "
-                "(from a shell: core-ledger embed DB --replace)"
+                f"this ledger's vectors were made by {stored!r}, not {self.embedder.identity!r}. Leave "
+                "`embedder` out to use that model; to change models, then call "
+                "embed(new_embedder, replace=True) "
+                "(from a shell: core-ledger embed DB --replace --embedder NEW)"
             )
+
+    def record(self, db: apsw.Connection) -> None:
+        """Say in the file which model made its vectors, and how to load that model again."""
+        for name, value in (("embedder", self.embedder.identity), ("embedder settings", self._record)):
+            if value is not None and setting(db, name) != value:
+                db.execute("INSERT OR REPLACE INTO settings VALUES (?, ?)", (name, value))
 
     def embed_events(self, events: Sequence[Draft | Row]) -> list[EventVectors]:
         """For each event, the vectors of every one of its passages."""
@@ -97,10 +101,8 @@ class Dense:
     def store(self, db: apsw.Connection, vectors: Sequence[tuple[int, EventVectors]]) -> None:
         self.require_same_model(db)
         for width in {each.passages.shape[1] for _, each in vectors if len(each.passages)}:
-            db.executemany(
-                "INSERT OR IGNORE INTO settings VALUES (?, ?)",
-                [("embedder", self.embedder.identity), ("dimensions", str(width))],
-            )
+            self.record(db)
+            db.execute("INSERT OR IGNORE INTO settings VALUES ('dimensions', ?)", (str(width),))
             _require_width(db, width)
         db.executemany(
             "INSERT OR REPLACE INTO vectors (id, passages, words) VALUES (?, ?, ?)",

@@ -54,20 +54,31 @@ class VectorIndex:
             self._embedded = np.concatenate([self._embedded, matrix.any(axis=1)])
             self.namespace = view.namespace
 
-    def nearest(self, query: Matrix, count: int, allowed: Mask) -> tuple[Rows, Scores]:
+    def nearest(self, query: Matrix, count: int, allowed: Mask | None = None) -> tuple[Rows, Scores]:
         """The allowed rows most like the query, best first, and their cosines."""
         with self._lock:
             mask = self._embedded.copy()
-            mask[: len(allowed)] &= allowed
-            mask[len(allowed) :] = False
+            if allowed is not None:
+                mask[: len(allowed)] &= allowed
+                mask[len(allowed) :] = False
             hits = self._vault.recall(query, top_k=count, mask=mask) if mask.any() else []
         return np.array([hit.index for hit in hits], np.intp), np.array(
             [hit.score for hit in hits], np.float64
         )
 
+    def cosines(self, query: Matrix, rows: Rows) -> Scores:
+        """The cosine of each row with the query; 0 for a row with no vector."""
+        found = {hit.index: hit.score for hit in self._vault.recall(query, len(rows), ids=rows)}
+        return np.array([found[row] for row in rows.tolist()], np.float64)
+
+    @property
+    def embedded(self) -> Mask:
+        """By row, whether it has a vector."""
+        return self._embedded
+
     def closest_words(self, asked: NDArray[np.uint8], rows: Rows) -> Scores:
         """For each word asked and each row, the likeness of the row's closest word; 0 if it has none."""
         return closest_words(asked, [self._words[row] for row in rows.tolist()], self._dimensions)
 
-    def mean_likeness(self, asked: NDArray[np.uint8], rows: range) -> float:
+    def mean_likeness(self, asked: NDArray[np.uint8], rows: Rows | range) -> float:
         return mean_likeness(asked, [self._words[row] for row in rows], self._dimensions)

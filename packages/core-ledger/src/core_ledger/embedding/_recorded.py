@@ -1,0 +1,66 @@
+"""Between an embedder and what a ledger records of it."""
+
+import json
+from typing import Any
+
+from core_ledger._base.errors import EmbedderError
+from core_ledger.embedding._cache import CachedEmbedder
+from core_ledger.embedding._embedder import OnnxEmbedder
+from core_ledger.embedding._errors import ModelError
+from core_ledger.embedding._named import EMBEDDERS
+from core_ledger.embedding._protocols import Embedder
+
+_FIELDS = {"model": str, "pooling": str, "query_prefix": str, "passage_prefix": str, "max_tokens": int}
+
+
+def checked(embedder: Embedder | str) -> Embedder:
+    """The embedder itself, or the one of that name."""
+    if isinstance(embedder, str) and embedder in EMBEDDERS:
+        return OnnxEmbedder(embedder)
+    if isinstance(embedder, str) or not all(
+        hasattr(embedder, n) for n in ("identity", "embed", "embed_query")
+    ):
+        raise EmbedderError(
+            f"embedder must be None, one of {', '.join(map(repr, EMBEDDERS))}, OnnxEmbedder(folder), or an "
+            f"object with `identity`, `embed` and `embed_query`; it is {embedder!r:.80}"
+        )
+    return embedder
+
+
+def record_of(embedder: Embedder) -> str | None:
+    """What makes the embedder again, if anything here can."""
+    inner = embedder._embedder if type(embedder) is CachedEmbedder else embedder
+    return json.dumps(inner._recipe.record) if type(inner) is OnnxEmbedder else None
+
+
+def as_made(embedder: Embedder, identity: str | None, record: str | None) -> Embedder:
+    """The embedder with the weights and settings that gave vectors of that identity, if it has such."""
+    if isinstance(embedder, CachedEmbedder):
+        return embedder._around(as_made(embedder._embedder, identity, record))
+    if not isinstance(embedder, OnnxEmbedder):
+        return embedder
+    found = embedder if identity in (None, embedder.identity) else embedder._as_made(identity, _read(record))
+    return found.load() if identity in (None, found.identity) else embedder
+
+
+def from_record(identity: str, record: str | None) -> Embedder:
+    model = _read(record).get("model")
+    if model is None and identity.startswith(f"{EMBEDDERS['default'].pin.repository}@"):
+        model = "default"
+    if model is None:
+        raise ModelError(
+            "the file does not say where it is; pass it as `embedder` (from a shell: --embedder FOLDER)"
+        )
+    embedder = as_made(OnnxEmbedder(model), identity, record)
+    if embedder.identity != identity:
+        raise ModelError(f"{model!r} is now another model; pass the first as `embedder`, or embed again")
+    return embedder
+
+
+def _read(record: str | None) -> dict[str, Any]:
+    """The identity is the check on a record, so one that is damaged counts as none."""
+    try:
+        fields = json.loads(record or "{}")
+        return fields if all(isinstance(fields[name], kind) for name, kind in _FIELDS.items()) else {}
+    except (ValueError, KeyError, TypeError, RecursionError):
+        return {}
