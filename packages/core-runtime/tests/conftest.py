@@ -5,7 +5,8 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
 
-from core_runtime import Runtime
+from core_runtime import ChatResponder, Runtime
+from core_runtime._chat import endpoint
 
 LINES = (
     "Ana moved to Porto.",
@@ -62,13 +63,23 @@ def files_holding(contents):
 
 
 class ChatServer(ThreadingHTTPServer):
-    """Gives its `answers` in order: text, a message, a status, raw bytes, or a function of the handler."""
+    """Gives its `answers` in order. Each is text, a message, a list of deltas to stream, a status, a status
+    with an error, raw bytes, or a function of the handler. A message or delta may hold its `finish_reason`.
+    """
 
     def __init__(self):
         super().__init__(("127.0.0.1", 0), ChatHandler)
         self.url = f"http://127.0.0.1:{self.server_port}/v1"
         self.answers, self.requests = [], []
         self.over = threading.Event()
+
+
+USAGE = {"prompt_tokens": 70, "completion_tokens": 9, "completion_tokens_details": {"reasoning_tokens": 4}}
+
+
+def choice(key, given):
+    message = {"content": given} if isinstance(given, str) else dict(given)
+    return {"finish_reason": message.pop("finish_reason", None), key: message}
 
 
 class ChatHandler(BaseHTTPRequestHandler):
@@ -78,10 +89,17 @@ class ChatHandler(BaseHTTPRequestHandler):
         answer = self.server.answers.pop(0)
         if callable(answer) and (answer := answer(self)) is None:
             return
+        if isinstance(answer, list):
+            self.stream(answer)
+            return
         if isinstance(answer, str | dict):
-            message = {"content": answer} if isinstance(answer, str) else answer
-            answer = json.dumps({"choices": [{"message": message}]}).encode()
-        status, body = (200, answer) if isinstance(answer, bytes) else (answer, str(self.headers).encode())
+            answer = json.dumps({"choices": [choice("message", answer)], "usage": USAGE}).encode()
+        if isinstance(answer, tuple):
+            status, body = answer[0], json.dumps({"error": answer[1]}).encode()
+        else:
+            status, body = (
+                (200, answer) if isinstance(answer, bytes) else (answer, str(self.headers).encode())
+            )
         self.send_response(status)
         for header in (
             ("Content-Length", len(body)),
@@ -91,6 +109,20 @@ class ChatHandler(BaseHTTPRequestHandler):
             self.send_header(*header)
         self.end_headers()
         self.wfile.write(body)
+
+    def stream(self, deltas):
+        self.send_response(200)
+        self.send_header("Content-Type", "text/event-stream")
+        self.end_headers()
+        for delta in deltas:
+            if callable(delta):
+                delta()
+            else:
+                chunk = delta if "error" in delta else {"choices": [choice("delta", delta)]}
+                self.wfile.write(f"data: {json.dumps(chunk)}\n\n".encode())
+        if self.body.get("stream_options"):
+            self.wfile.write(f"data: {json.dumps({'choices': [], 'usage': USAGE})}\n\n".encode())
+        self.wfile.write(b"data: [DONE]\n\n")
 
     def log_message(self, *arguments):
         pass
@@ -104,3 +136,22 @@ def server(monkeypatch):
         yield server
         server.over.set()
         server.shutdown()
+
+
+@pytest.fixture
+def chat(server, folder, monkeypatch):
+    """Opens the folder with a `ChatResponder` for `server`."""
+    monkeypatch.setattr(endpoint, "_FIRST_PAUSE", 0)
+    return lambda **options: Runtime.open(folder, responder=ChatResponder(server.url, "tiny", **options))
+
+
+@pytest.fixture(scope="session")
+def calls():
+    """A message that makes the calls given as (name, arguments)."""
+    return lambda *made: {
+        "content": None,
+        "tool_calls": [
+            {"id": f"c{place}", "function": {"name": name, "arguments": arguments}}
+            for place, (name, arguments) in enumerate(made, 1)
+        ],
+    }

@@ -1,10 +1,13 @@
+import asyncio
 import errno
 import hashlib
+import inspect
 import io
 import itertools
 import os
 import re
 import tracemalloc
+from functools import partial
 
 import pytest
 from hypothesis import given, settings
@@ -205,3 +208,39 @@ def test_one_stray_byte_leaves_the_rest_readable(tmp_path):
     result = bounder.bound("head", ("日本語のログ\n" * 9000 + "鍵は4711\0").encode() + b"\xe6")
     assert "日本語のログ\n" in result.text
     assert "鍵は4711\\x00\\xe6" in bounder.search(result.path, "鍵は")
+
+
+def test_one_decorator_bounds_any_tool(tmp_path):
+    bounder, big = Bounder(tmp_path), "all quiet\n" * 9000
+
+    def plain(name: "str", times: int = 1) -> dict:
+        """Says it."""
+        return {"said": name * times}
+
+    async def awaited():
+        return big
+
+    def generator():
+        yield big
+
+    async def async_generator():
+        yield big
+
+    bounded = bounder.bounded(plain)
+    assert (bounded("é", times=2), bounded.__name__, bounded.__doc__) == (
+        '{"said": "éé"}',
+        "plain",
+        "Says it.",
+    )
+    assert str(inspect.signature(bounded)) == "(name: str, times: int = 1) -> str"
+    assert len(bounder.bounded(partial(plain, big))()) <= 2000
+    assert len(bounder.bounded(generator)()) <= 2000
+    for function in (awaited, async_generator):
+        assert inspect.iscoroutinefunction(bounded := bounder.bounded(function))
+        assert len(preview := asyncio.run(bounded())) <= 2000
+    assert {tool: totals.spills for tool, totals in bounder.totals.items()} == dict.fromkeys(
+        ["plain", "generator", "awaited", "async_generator"], 1
+    )
+    read, search = bounder.readers
+    assert read(re.search(r"tool-results/\S+", preview)[0], 89_990).endswith("\nall quiet\n")
+    assert "not a stored result" in search("ledger.db", "key")

@@ -1,12 +1,16 @@
+import io
 import json
+import os
 import subprocess
 import sys
 import threading
+from types import SimpleNamespace
 
+import click
 import pytest
 from click.testing import CliRunner
 
-from core_runtime import Reply, _replay
+from core_runtime import Reply, Runtime, _replay, cli
 from core_runtime.cli import main
 
 SCRIPT = "My dog is called René.\n\nWhat is my dog called?\n"
@@ -37,9 +41,32 @@ def test_chat_answers_each_line_of_a_pipe_as_it_comes(folder):
     assert (reply, chat.returncode) == ("Noted.\n", 0)
 
 
-def test_chat_names_a_line_in_another_encoding(run):
-    result = run("chat", typed=f"Hello.\n{SCRIPT}".encode("cp1252"))
-    assert (result.exit_code, "line 2" in result.stderr) == (2, True)
+def test_chat_detects_a_legacy_encoding_and_says_so(run):
+    result = run("chat", typed=SCRIPT.encode("cp1252"))
+    assert (result.stdout, "Windows-1252" in result.stderr) == (ANSWERS, True)
+
+
+@pytest.mark.parametrize(("encoding", "message"), [("utf-8", "line 2"), ("klingon", "unknown encoding")])
+def test_chat_names_input_that_its_encoding_cannot_read(run, encoding, message):
+    result = run("chat", "--encoding", encoding, typed=f"Hello.\n{SCRIPT}".encode("cp1252"))
+    assert (result.exit_code, message in result.stderr) == (2, True)
+
+
+def test_chat_refuses_an_endless_line(run):
+    result = run("chat", typed="word " * 300_000)
+    assert (result.exit_code, "line 1 of the input has over" in result.stderr) == (2, True)
+
+
+def test_on_windows_only_the_path_is_expanded(tmp_path, monkeypatch):
+    monkeypatch.setenv("WHERE", str(tmp_path))
+    monkeypatch.setattr(click.core, "os", SimpleNamespace(**vars(os) | {"name": "nt"}))
+    monkeypatch.setattr(
+        cli, "sys", SimpleNamespace(platform="win32", stdin=io.TextIOWrapper(io.BytesIO(b"Hi.")))
+    )
+    monkeypatch.setattr(sys, "argv", ["core-runtime", "chat", "$WHERE/state", "--speaker", "~/$WHERE"])
+    main(standalone_mode=False)
+    with Runtime.open(tmp_path / "state") as runtime:
+        assert runtime.dialogue[0].speaker == "~/$WHERE"
 
 
 def test_chat_resumes_shows_its_capsule_and_forgets(run):

@@ -1,9 +1,10 @@
+import json
 import shutil
 
 import pytest
 
 from core_ledger import Claim
-from core_runtime import Forgotten, InputError, Runtime, replay
+from core_runtime import Forgotten, InputError, ResponderError, Runtime, replay
 
 SECRET = "The safe opens with zanzibar."
 FILLER = "nothing to see\n" * 5000
@@ -167,3 +168,54 @@ def test_results_that_followed_it_and_hold_its_words_go_too(runtime, folder, fil
     assert runtime.forget(1).tool_results == 2
     assert files_holding(folder, "zanzibar") == []
     assert other.path.exists()
+
+
+@pytest.mark.parametrize(
+    ("said", "output", "secret"),
+    [
+        (SECRET, "notes: safe=zanzibar", "zanzibar"),
+        (SECRET, FILLER + "code:\tZANZIBAR\n" + FILLER, "zanzibar"),
+        (SECRET, json.dumps({"notes": "code\nzanzibar"}), "zanzibar"),
+        (SECRET, "code: zanzibar".encode("utf-16"), "z\0a\0n\0z"),
+        ("I live in Łódź.", json.dumps(["Łódź"]), "u0141"),
+        ("I live in Łódź.", "/map?q=%C5%81%C3%B3d%C5%BA", "%C5%81"),
+        ("My PIN is 471.", "1. my pin is 471", "pin is 471"),
+        ("我的密码是青鸟", "备忘：密码是青鸟", "青鸟"),
+        ("Make up a password.", "password: k7x2m9q", "k7x2m9q"),
+    ],
+    ids=range(9),
+)
+def test_a_tool_that_returns_it_long_after_is_found(folder, files_holding, said, output, secret):
+    with Runtime.open(folder, responder=scripted({"Make up a password.": "Use k7x2m9q."})) as runtime:
+        runtime.turn(said)
+        for number in range(10):
+            runtime.turn(f"Small talk {number}.")
+        runtime.tool_result("notes", output)
+        other = runtime.tool_result("cat", FILLER)
+        runtime.turn("Thanks.")
+        assert files_holding(folder, secret)
+        assert runtime.forget(1).tool_results == 1
+        assert files_holding(folder, secret) == []
+    assert other.path.exists()
+
+
+def test_it_follows_calls_to_their_results_and_still_tells_that_they_ran(folder, files_holding):
+    def responder(prompt):
+        if prompt.text == "Send it.":
+            prompt.tools.call("mail", lambda body: "sent as quetzal", body="It is zanzibar")
+            prompt.tools.call("clock", lambda: "noon")
+            raise OSError("the server failed")
+        return "I see."
+
+    with Runtime.open(folder, responder=responder) as runtime:
+        runtime.turn(SECRET)
+        runtime.turn("Hello.")
+        with pytest.raises(ResponderError):
+            runtime.turn("Send it.")
+        runtime.forget(1)
+        assert [(call.tool, call.arguments, call.result.text) for call in runtime.interrupted_calls] == [
+            ("mail", "[forgotten]", "[forgotten]"),
+            ("clock", "{}", "noon"),
+        ]
+    assert files_holding(folder, "zanzibar") == files_holding(folder, "quetzal") == []
+    assert replay(folder).tool_calls == 2

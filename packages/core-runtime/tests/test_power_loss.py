@@ -196,3 +196,30 @@ def test_removing_the_syncs_of_any_one_file_or_folder_is_caught(tmp_path, files_
     disk, heads = live(tmp_path, ignored=site)
     assert site in disk.sites
     assert any(faults(disk, heads, tmp_path, files_holding))
+
+
+def test_a_tool_runs_only_once_its_call_would_survive_a_power_loss(tmp_path):
+    (root := tmp_path.resolve() / "disk").mkdir()
+
+    def next_stage():
+        disk.returned += 1
+        disk.lose_power()
+
+    def responder(prompt):
+        prompt.tools.call("pay", next_stage)
+        next_stage()
+        raise KeyboardInterrupt
+
+    with (
+        watched(root, None) as disk,
+        Runtime.open(root / "state", responder=responder) as runtime,
+        pytest.raises(KeyboardInterrupt),
+    ):
+        runtime.turn("Pay.")
+    told = {1: set(), 2: set()}
+    for place, (image, stage) in enumerate(disk.images.items()):
+        if stage:
+            restore(image, after := tmp_path / str(place))
+            with Runtime.open(after / "state") as runtime:
+                told[stage].add(tuple(call.result is not None for call in runtime.interrupted_calls))
+    assert (told[1] - {(True,)}, told[2]) == ({(False,)}, {(True,)})

@@ -69,7 +69,51 @@ def test_an_uncommitted_turn_leaves_no_evidence_and_no_stored_result(folder, tmp
         runtime.turn("The safe opens with zanzibar.")
     with Runtime.open(tmp_path / "crashed") as runtime:
         assert (runtime.recall("safe").text, runtime.tool_totals) == ("", {})
+        assert files_holding(tmp_path / "crashed", "zanzibar") == []
     assert files_holding(tmp_path / "crashed", "a long line") == []
+
+
+@pytest.mark.parametrize("cut_point", CUT_POINTS[:-1])
+def test_no_byte_of_a_crashed_turn_remains(copy, tmp_path, files_holding, cut_point):
+    crashed = tmp_path / "crashed"
+    with Runtime.open(
+        copy, on_cut_point=lambda name: name == cut_point and shutil.copytree(copy, crashed)
+    ) as runtime:
+        runtime.turn("The safe opens with zanzibar. " * 400, speaker="Xiomara")
+    assert files_holding(crashed, "zanzibar")
+    with Runtime.open(crashed):
+        assert files_holding(crashed, "zanzibar") == files_holding(crashed, "xiomara") == []
+    assert files_holding(crashed, "zanzibar") == []
+
+
+def test_no_byte_remains_of_a_transaction_that_a_kill_tore(copy, tmp_path, files_holding):
+    crashed = tmp_path / "crashed"
+    with Runtime.open(
+        copy, on_cut_point=lambda name: name == "ledger_written" and shutil.copytree(copy, crashed)
+    ) as runtime:
+        runtime.turn("The safe opens with zanzibar. " * 400)
+    (crashed / "ledger.db-shm").unlink()
+    log = (crashed / "ledger.db-wal").read_bytes()
+    os.truncate(crashed / "ledger.db-wal", log.find(b"zanzibar") + 100)
+    with Runtime.open(crashed):
+        assert files_holding(crashed, "zanzibar") == []
+
+
+@pytest.mark.skipif(os.name == "nt", reason="Windows has no modes")
+def test_every_file_is_private_from_its_creation(tmp_path):
+    def exposed():
+        paths = set(tmp_path.rglob("*")) - {tmp_path / "vault" / "lock"}  # It is empty, in a private folder.
+        return [path.name for path in paths if path.stat().st_mode & 0o077]
+
+    seen = []
+    before = os.umask(0)
+    try:
+        with Runtime.open(tmp_path, on_cut_point=lambda name: seen.extend(exposed())) as runtime:
+            runtime.tool_result("grep", BIG)
+            runtime.forget(runtime.turn("Hello."))
+    finally:
+        os.umask(before)
+    assert {*seen, *exposed()} == set()
 
 
 def test_a_disk_that_fills_at_any_moment_loses_nothing(healthy, tmp_path, monkeypatch, advance, next_turns):
@@ -153,7 +197,7 @@ def test_another_lifes_store_is_refused(copy, tmp_path, name):
 
 def test_a_newer_format_is_refused_untouched(copy, contents):
     pointer = json.loads((copy / "current").read_text())
-    (copy / "current").write_text(json.dumps(pointer | {"format": 2}))
+    (copy / "current").write_text(json.dumps(pointer | {"format": 3}))
     before = contents(copy)
     with pytest.raises(StateVersionError, match="Upgrade"):
         Runtime.open(copy)

@@ -79,3 +79,14 @@ def test_replay_creates_nothing(tmp_path):
         with pytest.raises(InputError, match="not a state folder"):
             replay(path)
     assert not list(tmp_path.iterdir())
+
+
+def test_a_result_without_its_call_is_reported(folder):
+    def responder(prompt):
+        prompt.tools._conclude({"tool": "pay", "trace": "0" * 64}, "paid")
+        return "Paid."
+
+    with Runtime.open(folder, responder=responder) as runtime:
+        runtime.turn("Pay.")
+    with pytest.raises(StateDamagedError, match="result without its call"):
+        replay(folder)

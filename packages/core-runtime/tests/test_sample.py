@@ -1,5 +1,6 @@
-"""A state folder as the first release wrote it. Never write it again: add a sample for each new format."""
+"""State folders as releases wrote them. Never write one again: add a sample for each new format."""
 
+import json
 import shutil
 from pathlib import Path
 
@@ -35,3 +36,29 @@ def test_its_life_goes_on_whole(sample):
         assert "4711" in runtime.search_result(runtime.dialogue[2].stored_results[0], "key").text
         assert runtime.forget(1).later_replies == (4,)
     assert replay(sample).redacted_turns == (1, 2)
+
+
+def test_it_goes_on_in_format_2_with_its_chain_unchanged(sample):
+    journal = (sample / "journal-2.jsonl").read_bytes()
+    with Runtime.open(
+        sample, responder=lambda prompt: prompt.tools.call("clock", lambda: "noon").text
+    ) as runtime:
+        runtime.turn("What time is it?")
+    assert json.loads((sample / "current").read_text())["format"] == 2
+    assert (sample / "journal-2.jsonl").read_bytes().startswith(journal)
+    assert (replay(sample).turns, replay(sample).tool_calls) == (6, 1)
+
+
+def test_format_2_keeps_its_calls(folder):
+    shutil.copytree(Path(__file__).parent / "samples" / "state-format-2", folder)
+    report = replay(folder)
+    assert report.trace_hash == "d08f50ad70885910bbd42f5445ad01d6436f3a05119f1da4281f2965aa574e3d"
+    assert (report.turns, report.tool_calls, report.unfinished_calls) == (2, 4, ((3, "pay"),))
+    with Runtime.open(folder) as runtime:
+        calls = [*runtime.dialogue[-1].tool_calls, *runtime.interrupted_calls]
+        assert [(call.tool, call.arguments, call.result and call.result.text) for call in calls] == [
+            ("send_invoice", '{"to": "Ana"}', "receipt 77"),
+            ("balance", "{}", "12 euros"),
+            ("pay", '{"euros": 5}', None),
+        ]
+        assert "Ana" in runtime.recall("invoice").text

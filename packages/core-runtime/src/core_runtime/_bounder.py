@@ -1,22 +1,27 @@
 """Keeps tool output of any size at a flat cost to the context."""
 
+import asyncio
 import codecs
 import hashlib
+import inspect
+import io
+import json
 import os
 import re
 import tempfile
 import threading
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import AsyncIterable, Awaitable, Callable, Coroutine, Iterable, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
-from functools import partial
+from functools import partial, wraps
 from itertools import chain
 from pathlib import Path
-from typing import IO, Any
+from typing import IO, Any, ParamSpec, cast, overload
 
 from core_runtime import _excerpts, _files
 from core_runtime._checks import require_int, require_text
 from core_runtime._errors import InputError, StateDamagedError
+from core_runtime._waiting import Waiter
 
 RESULTS = "tool-results"
 STORED_NAME = re.compile(rf"{RESULTS}/([0-9a-f]{{64}})\.(?:txt|bin)")
@@ -26,6 +31,7 @@ MAX_QUERY = 1000
 _PARTIAL = "partial-"
 
 Output = str | bytes | bytearray | memoryview | IO[str] | IO[bytes] | Iterable[str] | Iterable[bytes]
+P = ParamSpec("P")
 
 
 @dataclass(frozen=True)
@@ -60,6 +66,23 @@ def count_result(totals: dict[str, ToolTotals], result: ToolResult) -> None:
 def stored_name(path: Path) -> str:
     """How the context names a stored result: by its content, relative to the folder."""
     return f"{RESULTS}/{path.name}"
+
+
+def name_for(text: str) -> str:
+    """The name that `text` has if it is stored."""
+    return f"{RESULTS}/{hashlib.sha256(text.encode()).hexdigest()}.txt"
+
+
+def as_output(value: Any, waiter: Waiter) -> Output:
+    """What a tool returned, as `bound` takes it. It must not fail, or the model would run the tool again."""
+    if isinstance(value, AsyncIterable):
+        return waiter.iterate(value)
+    if hasattr(value, "read") or isinstance(value, Iterator | str | bytes | bytearray | memoryview):
+        return cast(Output, value)
+    try:
+        return json.dumps(value, ensure_ascii=False, default=str)
+    except (TypeError, ValueError):  # A key that is no text, or a cycle.
+        return str(value)
 
 
 def result_files(folder: Path) -> list[Path]:
@@ -103,14 +126,59 @@ class Bounder:
                 break
         if meter.binary or meter.characters > self._threshold:
             path = self._store(chain([bytes(start)], chunks), meter)
-            with _files.storage_errors(f"read {path}"):
-                text = _excerpts.preview(path, stored_name(path), tool, meter.characters, self._limit)
+            with _files.storage_errors(f"read {path}"), path.open("rb") as file:
+                text = _excerpts.preview(file, stored_name(path), tool, meter.characters, self._limit)
             result = ToolResult(tool, text, meter.characters, path)
         else:
             result = ToolResult(tool, start.decode(), meter.characters)
         with self._counting:
             count_result(self._totals, result)
         return result
+
+    @overload
+    def bounded(  # type: ignore[overload-overlap]
+        self, function: Callable[P, Awaitable[object] | AsyncIterable[object]]
+    ) -> Callable[P, Coroutine[Any, Any, str]]: ...
+
+    @overload
+    def bounded(self, function: Callable[P, object]) -> Callable[P, str]: ...
+
+    def bounded(self, function: Callable[..., Any]) -> Callable[..., Any]:
+        """A decorator. The tool, sync or async, keeps its name and arguments, and returns bounded text."""
+        inner = function.func if isinstance(function, partial) else function
+        tool = getattr(inner, "__name__", type(inner).__name__)
+
+        def finish(value: object, waiter: Waiter) -> str:
+            return self.bound(tool, as_output(value, waiter)).text
+
+        async def finish_later(value: object) -> str:
+            value = await value if inspect.isawaitable(value) else value
+            return await asyncio.to_thread(finish, value, Waiter(asyncio.get_running_loop()))
+
+        def plain(*args: object, **kwargs: object) -> object:
+            value = function(*args, **kwargs)
+            return finish_later(value) if inspect.isawaitable(value) else finish(value, Waiter())
+
+        async def awaited(*args: object, **kwargs: object) -> str:
+            return await finish_later(function(*args, **kwargs))
+
+        kinds = (inspect.iscoroutinefunction, inspect.isasyncgenfunction)
+        is_async = any(kind(each) for kind in kinds for each in (inner, type(inner).__call__))
+        return _returning_text(wraps(function)(awaited if is_async else plain), tool)
+
+    @property
+    def readers(self) -> tuple[Callable[..., str], Callable[..., str]]:
+        """`read` and `search` as tools for a framework. A bad argument is answered, not raised."""
+
+        def read_result(path: str, offset: int = 0) -> str:
+            """Read a stored tool result from a byte offset."""
+            return _answered(partial(self.read, path, offset))
+
+        def search_result(path: str, query: str, offset: int = 0) -> str:
+            """Find plain text in a stored tool result."""
+            return _answered(partial(self.search, path, query, offset))
+
+        return read_result, search_result
 
     def read(self, path: str | os.PathLike[str], offset: int = 0, length: int | None = None) -> str:
         """As much of `length` bytes from `offset` as fits, under a line that says where to go on."""
@@ -144,6 +212,17 @@ class Bounder:
             self._verified[stored] = stamp
         return stored
 
+    def _shorten(self, result: ToolResult) -> tuple[str, str | None]:
+        """The text of `result` within the limit and, if that makes it a preview, the name that it gives."""
+        if result.path or len(result.text) <= self._limit:
+            return result.text, None
+        name, file = name_for(result.text), io.BytesIO(result.text.encode())
+        return _excerpts.preview(file, name, result.tool, result.characters, self._limit), name
+
+    def _write_out(self, result: ToolResult) -> Path:
+        meter = _Meter()
+        return self._store(meter.watch(_chunks(result.text)), meter)
+
     def _store(self, chunks: Iterable[bytes], meter: "_Meter") -> Path:
         """An error of the tool's own stream is raised as it is; only the disk's become `StorageError`."""
         results = self._folder / RESULTS
@@ -168,6 +247,30 @@ class Bounder:
                 file.close()
             draft.unlink(missing_ok=True)
         return path
+
+
+def _returning_text(wrapper: Any, name: str) -> Callable[..., Any]:
+    """Frameworks read a tool's schema from its signature, and some hold its result to that."""
+    try:
+        signature = inspect.signature(wrapper, eval_str=True)
+    except NameError:
+        signature = inspect.signature(wrapper)
+    wrapper.__name__ = name
+    wrapper.__signature__ = signature.replace(return_annotation=str)
+    given = {
+        key: each.annotation
+        for key, each in signature.parameters.items()
+        if each.annotation is not each.empty
+    }
+    wrapper.__annotations__ = given | {"return": str}
+    return cast(Callable[..., Any], wrapper)
+
+
+def _answered(reading: Callable[[], str]) -> str:
+    try:
+        return reading()
+    except InputError as error:
+        return f"[{error}]"
 
 
 def _stamp(path: Path) -> tuple[int, ...]:

@@ -12,7 +12,8 @@ from core_runtime import _files
 from core_runtime._canonical import encode, sha256
 from core_runtime._errors import StateDamagedError, StateVersionError
 
-FORMAT = 1
+FORMAT = 2
+"""2 added records of tool calls to the journal, so a folder in format 1 is read as it is."""
 _GENERATION = re.compile(r"[0-9]{12}")
 
 CUT_POINTS = (
@@ -24,6 +25,13 @@ CUT_POINTS = (
     "swapped",
 )
 """The moments of a turn's commit, in order. Only at the last is the turn committed."""
+
+TOOL_CUT_POINTS = (
+    *(f"call_{name}" for name in CUT_POINTS[2:]),
+    "tool_returned",
+    *(f"result_{name}" for name in CUT_POINTS[2:]),
+)
+"""The moments of the two commits around a tool call, in order."""
 
 Document = dict[str, Any]
 
@@ -66,7 +74,7 @@ class Checkpoints:
         state_bytes = encode(state)
         manifest = encode({"state": sha256(state_bytes), "marks": marks})
         _files.make_folder(self._generations)
-        generation.mkdir(exist_ok=True)
+        generation.mkdir(0o700, exist_ok=True)
         _files.write_file(generation / "state.json", [state_bytes])
         reached("generation_partly_written")
         _files.write_file(generation / "manifest.json", [manifest])

@@ -26,4 +26,4 @@ class StorageError(CoreRuntimeError):
 
 
 class ResponderError(CoreRuntimeError):
-    """The responder gave no reply. The turn left nothing behind."""
+    """The responder gave no reply. Nothing of the turn remains but the tool calls that it began."""

@@ -4,9 +4,11 @@ Offsets count bytes, so that a range of a huge file is one seek away.
 """
 
 import codecs
+import os
 import re
 from collections.abc import Iterator
 from pathlib import Path
+from typing import IO
 
 CHUNK = 1 << 20
 FRAME_LINE = re.compile(r"\[(?:Output of|\.\.\. middle|Bytes \d|No m|More matches|Nothing there).*\]")
@@ -26,20 +28,20 @@ def _show(data: bytes, binary: bool) -> str:
     return data.decode("utf-8", "ignore")
 
 
-def preview(path: Path, name: str, tool: str, characters: int, limit: int) -> str:
-    binary = path.suffix == ".bin"
-    size = path.stat().st_size
+def preview(file: IO[bytes], name: str, tool: str, characters: int, limit: int) -> str:
+    binary = name.endswith(".bin")
+    size = file.seek(0, os.SEEK_END)
     measure = f"{size:,} bytes, binary" if binary else f"{characters:,} characters, {size:,} bytes"
     label = re.sub(r"[^\w.-]", "_", tool[:64])
     header = f"[Output of {label}: {measure}. Stored whole at {name} (read a range or search it).]\n"
     gap = "\n[... middle left out ...]\n"
     room = limit - len(header) - len(gap)
-    with path.open("rb") as file:
-        head = _show(file.read((room + 2) * _MAX_UTF8), binary)
-        if len(head) <= room:
-            return header + head
-        file.seek(max(0, size - room * _MAX_UTF8))
-        tail = _show(file.read(), binary)
+    file.seek(0)
+    head = _show(file.read((room + 2) * _MAX_UTF8), binary)
+    if len(head) <= room:
+        return header + head
+    file.seek(max(0, size - room * _MAX_UTF8))
+    tail = _show(file.read(), binary)
     return header + head[: room - room // 2] + gap + tail[-(room // 2) :]
 
 

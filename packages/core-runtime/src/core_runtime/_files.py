@@ -1,5 +1,6 @@
 """Durable file operations. Every fsync of the runtime's own files is made here."""
 
+import os
 import shutil
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
@@ -8,6 +9,24 @@ from typing import IO
 
 from core_runtime._errors import StorageError
 from core_vault import FileLayer
+
+PRIVATE = 0o600
+
+
+class PrivateFiles(FileLayer):
+    """Makes the vault's files as private as the runtime's own."""
+
+    def make_folder(self, path: Path) -> None:
+        path.mkdir(0o700, exist_ok=True)
+
+    def write(self, path: Path, offset: int, data: bytes | memoryview) -> None:
+        path.touch(PRIVATE)
+        super().write(path, offset, data)
+
+    def truncate(self, path: Path, size: int) -> None:
+        path.touch(PRIVATE)
+        super().truncate(path, size)
+
 
 _LAYER = FileLayer()
 
@@ -30,8 +49,13 @@ def make_folder(folder: Path, mode: int = 0o700) -> None:
         sync_folder(folder.parent)
 
 
+def open_private(path: Path, mode: str) -> IO[bytes]:
+    """A file that this creates is its owner's alone, even in a folder that others can read."""
+    return open(path, mode, opener=lambda name, flags: os.open(name, flags, PRIVATE))
+
+
 def write_file(path: Path, chunks: Iterable[bytes]) -> None:
-    with path.open("wb") as file:
+    with open_private(path, "wb") as file:
         file.writelines(chunks)
         sync_file(file)
 

@@ -1,23 +1,29 @@
 """Finds all that must go when a turn is forgotten: the turn itself, and what later repeated it."""
 
+import html
+import re
 from collections.abc import Iterable
 from dataclasses import dataclass, field
-from pathlib import Path
+from urllib.parse import unquote
 
 from core_runtime import _excerpts
-from core_runtime._checkpoints import Document
+from core_runtime._bounder import name_for
 from core_runtime._dialogue import RECENT_TURNS
 from core_runtime._journal import Journal, Record, part
 from core_runtime._memory import source_id
 from core_runtime._words import FUNCTION_WORDS, content_words, sentences, words
 
 _RUN = 3
-"""A reply that shares this many words in a row with the forgotten turn has quoted it."""
+"""A text that shares this many words in a row with the forgotten turn has quoted it."""
 _SHORTEST_SENTENCE = 12
 """A shorter sentence, such as "Thanks.", turns up elsewhere by chance."""
 _SHORTEST_WORD = 4
 """A shorter word or number turns up in any long output by chance."""
+_SHORTEST_CODE = 6
 _SEARCHED_CHARACTERS = 200
+_ESCAPE = re.compile(r"\\+(?:u([0-9a-fA-F]{4})|[nrt])")
+
+_Run = tuple[str, ...]
 
 
 @dataclass
@@ -35,15 +41,47 @@ def plan_erasure(journal: Journal, turn: int) -> Erasure:
     for record in journal.records(turn):
         if record["kind"] == "turn":
             search.visit_turn(record)
+        elif part(record, "call"):
+            search.visit_call(record)
         elif part(record, "result"):
             search.visit_result(record)
     return search.erasure
 
 
-def _runs(text: str) -> set[tuple[str, ...]]:
-    found = words(text)
-    runs = (tuple(found[start : start + _RUN]) for start in range(len(found) - _RUN + 1))
-    return {run for run in runs if not FUNCTION_WORDS.issuperset(run)}
+def _words_in(text: str) -> list[str]:
+    """Without the bounder's own lines; and again as they were before JSON, a URL, HTML or UTF-16 hid them."""
+    text = "\n".join(line for line in text.splitlines() if not _excerpts.FRAME_LINE.fullmatch(line))
+    plain = _ESCAPE.sub(lambda escape: chr(int(escape[1], 16)) if escape[1] else " ", text.replace("\0", ""))
+    plain = html.unescape(unquote(plain))
+    return words(text if plain == text else f"{text}\n{plain}")
+
+
+def _all_runs(found: list[str]) -> Iterable[_Run]:
+    return zip(*(found[start:] for start in range(_RUN)), strict=False)
+
+
+def _runs(found: list[str]) -> set[_Run]:
+    return {run for run in _all_runs(found) if not FUNCTION_WORDS.issuperset(run)}
+
+
+@dataclass
+class _Traces:
+    """What gives away a text that repeats the forgotten turn."""
+
+    words: set[str] = field(default_factory=set)
+    runs: set[_Run] = field(default_factory=set)
+    sentences: set[str] = field(default_factory=set)
+
+    def add_sentences(self, found: Iterable[str]) -> None:
+        long_enough = (sentence for sentence in found if len(sentence) >= _SHORTEST_SENTENCE)
+        self.sentences |= {" ".join(words(each))[:_SEARCHED_CHARACTERS] or each for each in long_enough}
+
+    def stand_in(self, text: str) -> bool:
+        found = _words_in(text)
+        if not self.words.isdisjoint(found) or (self.runs and not self.runs.isdisjoint(_all_runs(found))):
+            return True
+        joined = " ".join(found)
+        return any(sentence in joined or sentence in text for sentence in self.sentences)
 
 
 class _Search:
@@ -53,116 +91,118 @@ class _Search:
         self.erasure = Erasure()
         self._folder = journal.path.parent
         self._turn = turn
-        # Tool results that no turn has been handed yet follow from the last turn.
+        # Tool calls and results that no turn accounts for yet follow from the last turn.
         self._own_turns = {turn, turn + 1} if turn == journal.turn_count else {turn}
-        self._sentences: set[str] = set()
-        self._runs: set[tuple[str, ...]] = set()
-        self._telling_words: set[str] = set()
-        self._input_words: set[str] = set()
-        """The telling words of the input itself."""
+        self._in_any_reply = _Traces()
+        self._in_view = _Traces()
+        """Enough for a reply or a call that was written with removed text in view."""
+        self._in_tools = _Traces()
+        """A tool may keep what it was given and return it at any later time, so no view is needed."""
         self._paths: set[str] = set()
         """Stored results that are going, so that what was read from them goes too."""
         self._shared_paths: set[str] = set()
         self._last_tainted = turn
-        self._exposed: set[int] = set()
         self._said_elsewhere: set[str] = set()
-        """Words of other inputs and of earlier replies, which a later reply need not owe to this turn."""
+        """Words of other inputs and of earlier replies, which a later text need not owe to this turn."""
         self._shown: dict[int, list[str]] = {}
+        self._survey(journal)
+
+    def _survey(self, journal: Journal) -> None:
+        own = next(record for record in journal.records(self._turn) if record["kind"] == "turn")
+        heard = part(own, "input") or {"text": "", "claims": []}
+        stated = "\n".join([heard["text"], *(str(claim["value"]) for claim in heard["claims"])])
+        own_words = {word for word in content_words(stated) if len(word) >= _SHORTEST_WORD}
+        own_runs = _runs(words(stated))
         for record in journal.records():
             if record["turn"] not in self._own_turns and (result := part(record, "result")):
                 self._shared_paths.add(result["path"])
-            if record["kind"] == "turn" and record["turn"] > turn:
+            if record["kind"] == "turn" and record["turn"] > self._turn:
                 self._shown[record["turn"]] = record["shown"]
-            if record["turn"] != turn and (heard := part(record, "input")):
-                self._said_elsewhere |= content_words(heard["text"]) | content_words(heard["speaker"])
-            if record["turn"] < turn and (reply := part(record, "reply")):
+            if record["turn"] != self._turn and (other := part(record, "input")):
+                self._said_elsewhere |= content_words(other["text"]) | content_words(other["speaker"])
+                own_runs -= _runs(words(other["text"]))
+            if record["turn"] < self._turn and (reply := part(record, "reply")):
                 self._said_elsewhere |= content_words(reply["text"])
+        self._in_tools = _Traces(own_words - self._said_elsewhere, own_runs)
+        for traces in (self._in_any_reply, self._in_tools):
+            traces.add_sentences(sentences(heard["text"]))
 
     def visit_turn(self, record: Record) -> None:
         number, heard, reply = record["turn"], part(record, "input"), part(record, "reply")
         if number == self._turn:
             if heard:
-                self._learn(heard["text"], heard["speaker"])
-                own_words = content_words(heard["text"]) - self._said_elsewhere
-                self._input_words = {word for word in own_words if len(word) >= _SHORTEST_WORD}
-                self._learn(*(str(claim["value"]) for claim in heard["claims"]))
-                self._sentences |= {
-                    sentence[:_SEARCHED_CHARACTERS]
-                    for sentence in sentences(heard["text"].lower())
-                    if len(sentence) >= _SHORTEST_SENTENCE
-                }
+                self._learn(heard["text"], heard["speaker"], *(str(c["value"]) for c in heard["claims"]))
             if reply and reply["quotes"] is None:
                 # A sentence with no new word is a stock phrase, or a repeat of what another turn said.
-                self._learn(*(s for s in sentences(reply["text"]) if content_words(s) - self._said_elsewhere))
-            self._erase(record, [name for name in ("input", "reply") if part(record, name)])
+                new = [
+                    each for each in sentences(reply["text"]) if content_words(each) - self._said_elsewhere
+                ]
+                self._learn(*new)
+                self._learn_codes(reply["text"])
+                self._in_tools.add_sentences(new)
+            self._erase_sides(record, [name for name in ("input", "reply") if part(record, name)])
         elif reply and self._reply_repeats(number, reply["text"], reply["quotes"]):
-            self._erase(record, ["reply"])
+            self._erase_sides(record, ["reply"])
             self.erasure.later_replies.append(number)
+
+    def visit_call(self, record: Record) -> None:
+        arguments = record["call"]["arguments"]
+        if record["turn"] in self._own_turns:
+            self._learn(arguments)
+            self._learn_codes(arguments)
+        elif not self._arguments_repeat(record["turn"], arguments):
+            return
+        self._erase(record, ["call"])
 
     def visit_result(self, record: Record) -> None:
         result = record["result"]
-        text = f"{result['arguments']}\n{result['text']}"
         if record["turn"] in self._own_turns:
-            self._learn(result["arguments"], _without_frame(result["text"]))
+            self._learn(result["arguments"], result["text"])
+            self._learn_codes(result["arguments"])
         elif any(path in result["arguments"] for path in self._paths):
-            self._learn(_without_frame(result["text"]))
+            self._learn(result["text"])
         elif not (
-            self._holds_sentence(text)
-            or (self._was_exposed(record["turn"]) and self._shares_words(result["arguments"]))
-            or (result["path"] and self._file_holds_sentence(self._folder / result["path"]))
-            or (record["turn"] == self._turn + 1 and self._holds_input_word(result))
+            record.get("of") in self.erasure.parts
+            or self._arguments_repeat(record["turn"], result["arguments"])
+            or self._output_repeats(result["text"], result["path"])
         ):
             return
-        if result["path"] and not (
-            record["turn"] in self._own_turns and result["path"] in self._shared_paths
-        ):
-            self._paths.add(result["path"])
-        self._exposed.add(record["turn"])
-        self.erasure.parts[record["trace"]] = ["result"]
+        if not (record["turn"] in self._own_turns and result["path"] in self._shared_paths - {None}):
+            self._paths.add(result["path"] or name_for(result["text"]))
+        self._erase(record, ["result"])
         self.erasure.tool_results += 1
 
     def _learn(self, *texts: str) -> None:
-        for text in texts:
-            self._runs |= _runs(text)
-            self._telling_words |= content_words(text) - self._said_elsewhere
+        for found in map(_words_in, texts):
+            self._in_view.runs |= _runs(found)
+            self._in_view.words |= set(found) - FUNCTION_WORDS - self._said_elsewhere
+
+    def _learn_codes(self, text: str) -> None:
+        """Of a model's many words, only a long one with a digit is unlikely to be in an output by chance."""
+        codes = {word for word in _words_in(text) if len(word) >= _SHORTEST_CODE and re.search(r"\d", word)}
+        self._in_tools.words |= codes - self._said_elsewhere
 
     def _erase(self, record: Record, names: list[str]) -> None:
         if names:
             self.erasure.parts[record["trace"]] = names
-            self.erasure.source_ids += [source_id(record["turn"], name) for name in names]
         self._last_tainted = record["turn"]
+
+    def _erase_sides(self, record: Record, names: list[str]) -> None:
+        self._erase(record, names)
+        self.erasure.source_ids += [source_id(record["turn"], name) for name in names]
 
     def _reply_repeats(self, turn: int, text: str, quotes: Iterable[str] | None) -> bool:
         if quotes is not None:
             return not set(quotes).isdisjoint(self.erasure.source_ids)
-        return self._holds_sentence(text) or (self._was_exposed(turn) and self._shares_words(text))
+        return self._in_any_reply.stand_in(text) or (self._was_exposed(turn) and self._in_view.stand_in(text))
+
+    def _arguments_repeat(self, turn: int, text: str) -> bool:
+        return self._in_tools.stand_in(text) or (self._was_exposed(turn) and self._in_view.stand_in(text))
+
+    def _output_repeats(self, text: str, path: str | None) -> bool:
+        return any(map(self._in_tools.stand_in, _excerpts.passages(self._folder / path) if path else [text]))
 
     def _was_exposed(self, turn: int) -> bool:
         """Whether the responder of `turn` was handed anything that is being erased."""
-        return (
-            turn - self._last_tainted <= RECENT_TURNS
-            or turn in self._exposed
-            or not set(self._shown.get(turn, ())).isdisjoint(self.erasure.source_ids)
-        )
-
-    def _shares_words(self, text: str) -> bool:
-        return not (self._telling_words.isdisjoint(words(text)) and self._runs.isdisjoint(_runs(text)))
-
-    def _holds_sentence(self, text: str) -> bool:
-        lowered = text.lower()
-        return any(sentence in lowered for sentence in self._sentences)
-
-    def _holds_input_word(self, result: Document) -> bool:
-        """A loop that runs its tools between turns gives no arguments, so only the output shows the link."""
-        texts = _excerpts.passages(self._folder / result["path"]) if result["path"] else [result["text"]]
-        return bool(self._input_words) and any(
-            not self._input_words.isdisjoint(words(_without_frame(text))) for text in texts
-        )
-
-    def _file_holds_sentence(self, path: Path) -> bool:
-        return any(any(_excerpts.matches(path, sentence)) for sentence in self._sentences)
-
-
-def _without_frame(text: str) -> str:
-    """Drop the lines that the bounder itself writes: their words tell nothing."""
-    return "\n".join(line for line in text.splitlines() if not _excerpts.FRAME_LINE.fullmatch(line))
+        shown = set(self._shown.get(turn, ()))
+        return turn - self._last_tainted <= RECENT_TURNS or not shown.isdisjoint(self.erasure.source_ids)

@@ -1,4 +1,4 @@
-"""The journal: one line of JSON for each turn, tool result and act of forgetting, chained by hash.
+"""The journal: one line of JSON for each turn, tool call, result and act of forgetting, chained by hash.
 
 A record keeps all its text in sealed parts, and its trace hash covers only their digests. Putting a
 part's digest in its place therefore removes the text and changes no hash.
@@ -17,7 +17,7 @@ from core_runtime._checkpoints import Document, damaged
 
 Record = dict[str, Any]
 
-SEALED = ("input", "reply", "result")
+SEALED = ("input", "reply", "call", "result")
 _GENESIS = "0" * 64
 
 
@@ -113,7 +113,7 @@ class Journal:
 
     def append(self, records: Sequence[Record]) -> None:
         """Give each record its trace hash, and write them durably."""
-        with self.path.open("ab") as file:
+        with _files.open_private(self.path, "ab") as file:
             for record in records:
                 self.head = record["trace"] = trace_hash(self.head, record)
                 self._index(line := _line(record))
@@ -124,7 +124,7 @@ class Journal:
         return Journal.create(self.path.parent, self._edition + 1, records)
 
     def records(self, first_turn: int = 1) -> Iterator[Record]:
-        """In order, from the tool results that were handed to `first_turn`."""
+        """In order, from the tool calls and results that led up to `first_turn`."""
         previous, checked = None, first_turn == 1
         for line in self._lines(self._turn_ends[first_turn - 1], self._size):
             try:

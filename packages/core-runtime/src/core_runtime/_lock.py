@@ -15,7 +15,7 @@ def lock_folder(folder: Path) -> Callable[[], None]:
         if folder.exists() and not folder.is_dir():
             raise InputError(f"{folder} is a file; the runtime keeps its state in a folder")
         _files.make_folder(folder)
-        lock = filelock.FileLock(folder / "lock", timeout=0, thread_local=False)
+        lock = filelock.FileLock(folder / "lock", timeout=0, mode=_files.PRIVATE, thread_local=False)
         try:
             lock.acquire()
         except filelock.Timeout:

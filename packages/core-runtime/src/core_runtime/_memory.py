@@ -86,7 +86,9 @@ class Memory:
     def mark(self) -> list[int]:
         return [self._ledger.mark(namespace) for namespace in self._namespaces]
 
-    def rollback(self, mark: Sequence[int]) -> None:
+    def rollback(self, mark: Sequence[int], turn: int) -> None:
+        """Undo the uncommitted `turn`. Only `forget` promises to leave no byte of it in the file."""
+        self.forget([source_id(turn, side) for side in _SIDES])
         for namespace, reached in zip(self._namespaces, mark, strict=True):
             self._ledger.rollback(namespace, reached)
 

@@ -45,6 +45,10 @@ class Replay:
     """How many turns were derived again. Those that could have seen forgotten text cannot be."""
     differences: dict[int, tuple[str, ...]]
     """By turn, what today's code derives otherwise: "field", "like_turns", "capsule" or "reply"."""
+    tool_calls: int
+    """How many were journalled before they ran. Replay runs none."""
+    unfinished_calls: tuple[tuple[int, str], ...]
+    """The turn and the tool of each one that has no result, and so may have run."""
 
 
 def require_life(folder: Path) -> None:
@@ -84,6 +88,8 @@ def replay(
                 redacted_replies=tuple(audit.redacted_replies),
                 rederived=again.count,
                 differences=again.differences,
+                tool_calls=audit.tool_calls,
+                unfinished_calls=tuple(audit.unfinished.values()),
             )
     finally:
         unlock()
@@ -102,7 +108,8 @@ class _Audit:
 
     def __init__(self, store: Store) -> None:
         self._store = store
-        self.tool_results = 0
+        self.tool_results = self.tool_calls = 0
+        self.unfinished: dict[str, tuple[int, str]] = {}
         self.redacted_replies: list[int] = []
         store.ledger.verify()
         unexplained: set[tuple[str, str]] = set()
@@ -112,13 +119,21 @@ class _Audit:
                 self._check_turn(record)
             elif record["kind"] == "forget":
                 unexplained.difference_update(_named_by(record))
+            elif record["kind"] == "call":
+                self.tool_calls += 1
+                self.unfinished[record["trace"]] = record["turn"], record["tool"]
             else:
-                self.tool_results += 1
+                self._check_result(record)
         if unexplained:
             raise damaged(store.journal.path, "has lost text that no `forget` accounts for")
         bounder = Bounder(store.folder)
         for name in store.journal.stored:
             bounder.locate(name)
+
+    def _check_result(self, record: Record) -> None:
+        self.tool_results += 1
+        if "of" in record and self.unfinished.pop(record["of"], [None])[0] != record["turn"]:
+            raise damaged(self._store.journal.path, f"has a result without its call in turn {record['turn']}")
 
     def _check_turn(self, record: Record) -> None:
         store, turn = self._store, record["turn"]
@@ -143,7 +158,7 @@ class _Rederivation:
         self._anchor = state.anchor
         self._drift = list(_field.AT_REST)
         self._vault = Vault(_field.BLADES, "cga", promote_exact=False)
-        self._dialogue = Dialogue()
+        self._dialogue = Dialogue(Path())
         self._forgotten: set[int] = set()
         self._lost: set[tuple[str, str]] = set()
         """Text that the life still had at this point, and has forgotten since."""

@@ -1,8 +1,11 @@
 """The turn loop."""
 
+import asyncio
+import contextvars
 import os
 import threading
 from collections.abc import Callable, Iterable, Iterator, Mapping
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from datetime import datetime
@@ -15,9 +18,10 @@ from numpy.typing import ArrayLike
 from core_ledger import Capsule, Claim, Ledger
 from core_runtime import _field
 from core_runtime._bounder import Bounder, Output, ToolResult, ToolTotals
+from core_runtime._checkpoints import Document
 from core_runtime._checks import moment, require_int, require_text
-from core_runtime._dialogue import Exchange
-from core_runtime._errors import CoreRuntimeError, InputError
+from core_runtime._dialogue import Exchange, ToolCall
+from core_runtime._errors import CoreRuntimeError, InputError, StorageError
 from core_runtime._extractive import quote_capsule
 from core_runtime._forgetting import plan_erasure
 from core_runtime._journal import Record
@@ -27,9 +31,13 @@ from core_runtime._prompt import Responder
 from core_runtime._store import Store, store_errors
 from core_runtime._tools import Toolbox
 from core_runtime._turn import Turn, prepare, respond
+from core_runtime._waiting import Waiter, running_loop
 
 MAX_INPUT = 1_000_000
 MAX_NAME = 1000
+
+_INSIDE: contextvars.ContextVar[tuple[Toolbox, ...]] = contextvars.ContextVar("inside", default=())
+"""The turns on whose behalf this code runs. Their tools may be on other threads."""
 
 
 @dataclass(frozen=True)
@@ -60,7 +68,13 @@ class Runtime:
         self._responder = responder
         self._bounder = bounder
         self._budget = budget
+        self._writer = threading.Lock()
+        """Held for a whole turn."""
         self._busy = threading.RLock()
+        """Held only while the store is in use, so reading never waits for a model."""
+        self._worker = ThreadPoolExecutor(1, "core-runtime turn")
+        self._awaiting: list[asyncio.AbstractEventLoop] = []
+        """The loop of each `aturn` under way."""
         self._toolbox: Toolbox | None = None
         self._closed = False
         self._unlock = lock_folder(folder)
@@ -89,7 +103,7 @@ class Runtime:
 
         `namespace` is fixed at the start ("default" if left out). `budget` is the capsule's, in tokens.
         `embedder` goes to the ledger and `reproject_interval` to the vault. `on_cut_point` is called with
-        each of `CUT_POINTS` as a commit passes it, for crash tests.
+        each of `CUT_POINTS` and `TOOL_CUT_POINTS` as a commit passes it, for crash tests.
         """
         folder = Path(path).expanduser().resolve()
         if namespace is not None:
@@ -114,45 +128,69 @@ class Runtime:
         at: datetime | str | None = None,
         speaker: str = "user",
         claims: Iterable[Claim] = (),
+        on_text: Callable[[str], object] | None = None,
     ) -> Turn:
-        """Hear `text`, reply, and commit both. `at` is the clock by default; `claims` are what it states."""
-        heard = {
-            "text": require_text("the input", text, MAX_INPUT),
-            "speaker": require_text("speaker", speaker, MAX_NAME),
-            "claims": encode_claims(claims),
-        }
-        with self._session() as store:
-            self._refuse_inside_responder("turn")
-            draft = prepare(store, heard, moment(at), self._budget)
-            with self._tool_calls(store) as (toolbox, records):
-                records.append(respond(self._responder, draft, store, toolbox))
-            self._write(partial(store.commit, records, draft.field))
-            return draft.committed(records[-1])
+        """Hear `text`, reply, and commit both. `at` is the clock by default; `claims` are what it states.
+
+        `on_text`, sync or async, is given the reply piece by piece, before it is committed.
+        """
+        return self._turn(_heard(text, speaker, claims), at, Waiter(None, on_text))
+
+    async def aturn(
+        self,
+        text: str,
+        *,
+        at: datetime | str | None = None,
+        speaker: str = "user",
+        claims: Iterable[Claim] = (),
+        on_text: Callable[[str], object] | None = None,
+    ) -> Turn:
+        """`turn`, without blocking the event loop. Cancelled, the turn is whole or absent.
+
+        `on_text`, requests and whatever is async run on this loop; all else on a thread of the runtime's.
+        """
+        self._refuse_inside_responder("aturn")
+        self._require_open()
+        loop = asyncio.get_running_loop()
+        waiter = Waiter(loop, on_text)
+        work = self._worker.submit(
+            contextvars.copy_context().run, self._turn, _heard(text, speaker, claims), at, waiter
+        )
+        done = asyncio.wrap_future(work)
+        self._awaiting.append(loop)
+        try:
+            return await asyncio.shield(done)
+        except asyncio.CancelledError:
+            waiter.cancel()
+            if not work.cancel():  # A commit or a sync tool cannot be stopped half way.
+                await asyncio.gather(done, return_exceptions=True)
+            raise
+        finally:
+            self._awaiting.remove(loop)
 
     def tool_result(self, tool: str, output: Output) -> ToolResult:
         """Bound a tool's output (see `Bounder.bound`) and commit it. The next turn is handed the result."""
-        return self._use_tools(lambda toolbox: toolbox.result(tool, output))
+        return self._use_tools("tool_result", lambda toolbox: toolbox.result(tool, output))
 
     def read_result(
         self, path: str | os.PathLike[str], offset: int = 0, length: int | None = None
     ) -> ToolResult:
         """A range of a stored result (see `Bounder.read`), committed as a tool result itself."""
-        return self._use_tools(lambda toolbox: toolbox.read(path, offset, length))
+        return self._use_tools("read_result", lambda toolbox: toolbox.read(path, offset, length))
 
     def search_result(self, path: str | os.PathLike[str], query: str, offset: int = 0) -> ToolResult:
         """Matches in a stored result (see `Bounder.search`), committed as a tool result itself."""
-        return self._use_tools(lambda toolbox: toolbox.search(path, query, offset))
+        return self._use_tools("search_result", lambda toolbox: toolbox.search(path, query, offset))
 
     def forget(self, turn: int | Turn) -> Forgotten:
         """Remove a turn's text from every file, with its tool results and the replies that repeated it."""
         number = require_int("turn", turn.number if isinstance(turn, Turn) else turn, 1)
-        with self._session() as store:
-            self._refuse_inside_responder("forget")
+        with self._exclusive("forget"), self._session() as store:
             if number > store.journal.turn_count:
                 raise InputError(f"there is no turn {number}; the last is {store.journal.turn_count}")
             erasure = plan_erasure(store.journal, number)
             if erasure.parts:
-                self._write(partial(store.erase, number, erasure))
+                self._write(store, partial(store.erase, number, erasure))
         return Forgotten(number, tuple(erasure.later_replies), erasure.tool_results)
 
     def recall(self, query: str, *, at: datetime | str | None = None, budget: int | None = None) -> Capsule:
@@ -200,6 +238,12 @@ class Runtime:
             return store.dialogue.referents
 
     @property
+    def interrupted_calls(self) -> tuple[ToolCall, ...]:
+        """The tool calls since the last committed turn, of which the next turn will be told."""
+        with self._session() as store:
+            return store.dialogue.interrupted
+
+    @property
     def tool_totals(self) -> Mapping[str, ToolTotals]:
         """Per tool, over the whole life."""
         with self._session() as store:
@@ -217,10 +261,10 @@ class Runtime:
 
     def close(self) -> None:
         """Let go of the folder. It may be called twice, and nothing is lost without it."""
-        with self._busy:
-            self._refuse_inside_responder("close")
+        with self._exclusive("close"), self._busy:
             if not self._closed:
                 self._closed = True
+                self._worker.shutdown(wait=False)
                 try:
                     if self._store:
                         with store_errors(self._folder):
@@ -239,54 +283,98 @@ class Runtime:
         with self._busy, store_errors(self._folder):
             yield self._current_store()
 
-    def _current_store(self) -> Store:
+    def _require_open(self) -> None:
         if self._closed:
             raise InputError(f"the runtime of {self._folder} is closed; open it again")
+
+    def _current_store(self) -> Store:
+        self._require_open()
         if self._store is None:
             with store_errors(self._folder):
                 self._store = self._open_store()
         return self._store
 
-    def _write(self, change: Callable[[], None]) -> None:
-        """A write that fails is treated as a crash: the folder is recovered as a new process would."""
-        try:
-            with store_errors(self._folder):
-                change()
-        except BaseException:
-            store, self._store = self._store, None
-            # If the disk still refuses, the next call tries again.
-            with suppress(CoreRuntimeError), store_errors(self._folder):
-                if store:
-                    store.close()
-                self._store = self._open_store()
-            raise
-
     @contextmanager
-    def _tool_calls(self, store: Store) -> Iterator[tuple[Toolbox, list[Record]]]:
-        records: list[Record] = []
-        self._toolbox = toolbox = Toolbox(self._bounder, store.journal.turn_count + 1, records)
-        try:
-            yield toolbox, records
-        except BaseException:
-            with suppress(OSError):  # Opening sweeps again.
-                store.sweep_results()
-            raise
-        finally:
-            toolbox._end()
-            self._toolbox = None
-
-    def _use_tools(self, use: Callable[[Toolbox], ToolResult]) -> ToolResult:
-        with self._busy:  # No session: an error of the tool's own stream is raised as it is.
-            store = self._current_store()
-            if self._toolbox:  # Called by the responder: it belongs to the turn under way.
-                return use(self._toolbox)
-            with self._tool_calls(store) as (toolbox, records):
-                result = use(toolbox)
-            self._write(partial(store.commit, records))
-            return result
+    def _exclusive(self, method: str) -> Iterator[None]:
+        self._refuse_inside_responder(method)
+        if running_loop() in self._awaiting:
+            raise InputError(
+                f"{method}() would block the event loop that an aturn() needs; await that turn first, "
+                "or make this call with asyncio.to_thread"
+            )
+        with self._writer:
+            yield
 
     def _refuse_inside_responder(self, method: str) -> None:
-        if self._toolbox:
+        if self._toolbox in _INSIDE.get():
             raise InputError(
                 f"{method}() cannot be called by a responder or a tool; call it once the turn is over"
             )
+
+    def _turn(self, heard: Document, at: datetime | str | None, waiter: Waiter) -> Turn:
+        with self._exclusive("turn"):
+            waiter.begin()
+            with self._session() as store:
+                draft = prepare(store, heard, moment(at), self._budget)
+            with self._tool_calls(store, waiter) as toolbox:
+                record, usage = respond(self._responder, draft, store, toolbox, waiter)
+            self._write(store, partial(store.commit, [*toolbox._records, record], draft.field))
+            return draft.committed(record, usage)
+
+    def _use_tools(self, method: str, use: Callable[[Toolbox], ToolResult]) -> ToolResult:
+        if (toolbox := self._toolbox) and toolbox in _INSIDE.get():  # It belongs to the turn under way.
+            return use(toolbox)
+        with self._exclusive(method):
+            with self._busy:
+                store = self._current_store()
+            with self._tool_calls(store, Waiter()) as toolbox:  # No session: a stream's error is its own.
+                result = use(toolbox)
+            self._write(store, partial(store.commit, toolbox._records))
+            return result
+
+    @contextmanager
+    def _tool_calls(self, store: Store, waiter: Waiter) -> Iterator[Toolbox]:
+        def commit(toolbox: Toolbox, record: Record) -> None:
+            with self._busy:
+                toolbox._require_open()
+                self._write(store, partial(store.commit_call, record))
+
+        self._toolbox = toolbox = Toolbox(self._bounder, store.journal.turn_count + 1, commit, waiter)
+        inside = _INSIDE.set((*_INSIDE.get(), toolbox))
+        try:
+            yield toolbox
+        except BaseException:
+            with self._busy, suppress(OSError):  # Opening sweeps again.
+                if store is self._store:
+                    store.sweep_results()
+            raise
+        finally:
+            _INSIDE.reset(inside)
+            waiter.cancel()
+            with self._busy:
+                toolbox._end(store.journal.stored)
+                self._toolbox = None
+
+    def _write(self, store: Store, change: Callable[[], None]) -> None:
+        """A write that fails is treated as a crash: the folder is recovered as a new process would."""
+        with self._busy:
+            if store is not self._store:
+                raise StorageError(f"a write to {self._folder} failed earlier in this turn; take it again")
+            try:
+                with store_errors(self._folder):
+                    change()
+            except BaseException:
+                self._store = None
+                # If the disk still refuses, the next call tries again.
+                with suppress(CoreRuntimeError), store_errors(self._folder):
+                    store.close()
+                    self._store = self._open_store()
+                raise
+
+
+def _heard(text: str, speaker: str, claims: Iterable[Claim]) -> Document:
+    return {
+        "text": require_text("the input", text, MAX_INPUT),
+        "speaker": require_text("speaker", speaker, MAX_NAME),
+        "claims": encode_claims(claims),
+    }

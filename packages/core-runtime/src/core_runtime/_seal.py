@@ -8,12 +8,13 @@ import hashlib
 from contextlib import suppress
 from pathlib import Path
 
+from core_runtime import _files
 from core_runtime._canonical import digest
 
 
 def seal(ledger: Path, trace_hash: str | None) -> None:
-    with suppress(OSError):
-        ledger.with_suffix(".seal").write_bytes(_imprint(ledger, trace_hash))
+    with suppress(OSError), _files.open_private(ledger.with_suffix(".seal"), "wb") as file:
+        file.write(_imprint(ledger, trace_hash))
 
 
 def is_sealed(ledger: Path, trace_hash: str | None) -> bool:

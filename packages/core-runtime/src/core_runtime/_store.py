@@ -14,7 +14,7 @@ from core_ledger import Ledger
 from core_runtime import _field, _files
 from core_runtime._bounder import RESULTS, count_result, result_files, stored_name
 from core_runtime._checkpoints import Checkpoints, Document, damaged
-from core_runtime._dialogue import RECENT_TURNS, Dialogue
+from core_runtime._dialogue import RECENT_TURNS, Dialogue, result_of
 from core_runtime._errors import (
     InputError,
     StateDamagedError,
@@ -27,7 +27,6 @@ from core_runtime._journal import Journal, Record, editions, redacted
 from core_runtime._memory import Memory
 from core_runtime._seal import is_sealed, seal
 from core_runtime._state import State
-from core_runtime._tools import result_of
 from core_vault import Vault
 
 _LEDGER = "ledger.db"
@@ -98,8 +97,12 @@ class Store:
             self._require_files()
         else:
             _files.remove(folder / name for name in (_VAULT, _LEDGER, f"{_LEDGER}-wal", f"{_LEDGER}-journal"))
+            (folder / _LEDGER).touch(_files.PRIVATE)
             self.journal = Journal.create(folder, 1)
         sealed = bool(marks) and is_sealed(folder / _LEDGER, self.journal.head)
+        if marks and not sealed:
+            # Closing deletes the write-ahead log, where a killed transaction may have left its text.
+            open_ledger(folder / _LEDGER).close()
         with ExitStack() as opened:
             self.vault = opened.enter_context(
                 Vault.open(
@@ -108,6 +111,7 @@ class Store:
                     "cga",
                     promote_exact=False,
                     reproject_interval=reproject_interval,
+                    files=_files.PrivateFiles(),
                 )
             )
             self.ledger = opened.enter_context(open_ledger(folder / _LEDGER))
@@ -130,13 +134,23 @@ class Store:
             self.vault.flush()
             self._reached("vault_written")
             self.state.field_now, self.state.drift = field, records[-1]["drift"]
+        self._append(records, self._reached)
+
+    def commit_call(self, record: Record) -> None:
+        """Commit that a tool is about to run, or what it returned, ahead of the turn."""
+        stage = "call" if record["kind"] == "call" else "result"
+        if stage == "result":
+            self._reached("tool_returned")
+        self._append([record], lambda name: self._reached(f"{stage}_{name}"))
+
+    def _append(self, records: Sequence[Record], reached: Callable[[str], object]) -> None:
         self.journal.append(records)
-        self._reached("journal_written")
+        reached("journal_written")
         for record in records:
             self.dialogue.add(record)
             if record["kind"] == "tool":
                 count_result(self.state.totals, result_of(record, self.folder))
-        self._checkpoint()
+        self._checkpoint(reached)
 
     def erase(self, turn: int, erasure: Erasure) -> None:
         """Commit the redacted journal with a list of what else must go, so that opening can finish it."""
@@ -176,7 +190,7 @@ class Store:
             raise damaged(self.folder / _LEDGER, "lacks the last committed turn, or is from another folder")
         self.vault.rollback(marks["vault"]["entries"], checksum=marks["vault"]["checksum"])
         if not self.state.erasing:  # Nothing is added to the ledger while an erasure is under way.
-            self.memory.rollback(marks["ledger"])
+            self.memory.rollback(marks["ledger"], self.journal.turn_count + 1)
         self._checkpoints.prune()
         self._finish_erasing()
 
@@ -189,16 +203,16 @@ class Store:
             self.state.erasing = []
             self._checkpoint()
 
-    def _checkpoint(self) -> None:
+    def _checkpoint(self, reached: Callable[[str], object] | None = None) -> None:
         marks = {
             "journal": self.journal.mark(),
             "ledger": self.memory.mark(),
             "vault": {"entries": len(self.vault), "checksum": self.vault.checksum},
         }
-        self._checkpoints.commit(self.state.to_document(), marks, self._reached)
+        self._checkpoints.commit(self.state.to_document(), marks, reached or self._reached)
 
     def _read_dialogue(self) -> None:
-        self.dialogue = Dialogue(self._recent_records(RECENT_TURNS))
+        self.dialogue = Dialogue(self.folder, self._recent_records(RECENT_TURNS))
 
     def _recent_records(self, turns: int) -> Iterator[Record]:
         return self.journal.records(max(1, self.journal.turn_count - turns + 1))

@@ -1,5 +1,6 @@
 """The part of a turn that writes nothing: move the field, recall, and ask the responder."""
 
+import inspect
 from dataclasses import dataclass
 
 from core_ledger import Capsule
@@ -10,9 +11,10 @@ from core_runtime._checks import require_text
 from core_runtime._errors import CoreRuntimeError, InputError, ResponderError
 from core_runtime._extractive import quote_capsule
 from core_runtime._journal import Record
-from core_runtime._prompt import Prompt, Reply, Responder
+from core_runtime._prompt import Prompt, Reply, Responder, Usage
 from core_runtime._store import Store
-from core_runtime._tools import Toolbox, result_of
+from core_runtime._tools import Toolbox
+from core_runtime._waiting import Waiter
 
 LIKE_TURNS = 3
 MAX_REPLY = 10_000_000
@@ -28,6 +30,8 @@ class Turn:
     trace_hash: str
     like_turns: tuple[int, ...]
     """The earlier turns whose field was most like this one's. They do not enter the capsule."""
+    usage: Usage | None = None
+    """The sum over the turn's requests; None if the responder reported none."""
 
 
 @dataclass(frozen=True)
@@ -37,9 +41,9 @@ class Draft:
     field: _field.Versor
     capsule: Capsule
 
-    def committed(self, record: Record) -> Turn:
-        reply = record["reply"]["text"]
-        return Turn(record["turn"], record["at"], reply, self.capsule, record["trace"], tuple(record["like"]))
+    def committed(self, record: Record, usage: Usage | None) -> Turn:
+        reply, like = record["reply"]["text"], tuple(record["like"])
+        return Turn(record["turn"], record["at"], reply, self.capsule, record["trace"], like, usage)
 
 
 def prepare(store: Store, heard: Document, at: str, budget: int) -> Draft:
@@ -62,8 +66,11 @@ def prepare(store: Store, heard: Document, at: str, budget: int) -> Draft:
     return Draft(record, field, capsule)
 
 
-def respond(responder: Responder, draft: Draft, store: Store, tools: Toolbox) -> Record:
-    """The turn's whole record."""
+def respond(
+    responder: Responder, draft: Draft, store: Store, tools: Toolbox, waiter: Waiter
+) -> tuple[Record, Usage | None]:
+    """The turn's whole record, and its cost, which stays out of the trace hash."""
+    usages: list[Usage] = []
     record, dialogue = draft.record, store.dialogue
     prompt = Prompt(
         text=record["input"]["text"],
@@ -72,21 +79,27 @@ def respond(responder: Responder, draft: Draft, store: Store, tools: Toolbox) ->
         capsule=draft.capsule,
         dialogue=dialogue.exchanges,
         referents=dialogue.referents,
-        tool_results=tuple(result_of(result, store.folder) for result in dialogue.waiting),
+        tool_results=dialogue.handed,
         tools=tools,
+        interrupted_calls=dialogue.interrupted,
+        on_text=waiter.say if waiter.streams else None,
+        add_usage=usages.append,
     )
     try:
         answer = responder(prompt)
+        reply = _checked(waiter.wait(answer) if inspect.isawaitable(answer) else answer)
+        waiter.say("" if waiter.has_spoken else reply["text"])
     except CoreRuntimeError:
         raise
     except Exception as error:
         raise ResponderError(f"the responder raised {type(error).__name__}: {error}") from error
-    reply = _checked(answer)
-    return record | {
+    waiter.check()
+    record = record | {
         "reply": reply,
         "echo": reply["quotes"] is not None,
         "default_responder": responder is quote_capsule,
     }
+    return record, sum(usages, Usage()) if usages else None
 
 
 def _checked(answer: str | Reply) -> Document:

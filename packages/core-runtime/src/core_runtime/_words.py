@@ -2,12 +2,12 @@
 
 import re
 
+from core_ledger import pipeline
+
 _UNSPACED = "\u3040-\u30ff\u3400-\u9fff"
 """Scripts written without spaces; each of their characters counts as a word."""
 _WORD = re.compile(rf"[{_UNSPACED}]|[^\W{_UNSPACED}]+")
-_SENTENCE_GAP = re.compile(
-    r"(?<=[.!?؟])(?<!\b[A-Z]\.)(?<!\b(?:Dr|Mr|Ms|St)\.)(?<!\bMrs\.)\s+|(?<=[。！？])|\n"
-)
+_INITIAL = re.compile(r"\b[a-z]")
 _QUESTION_END = re.compile(r"[?？؟][!\"'”’)\s]*$")
 _AUXILIARY = "do|does|did|is|are|was|were|can|could|will|would|should|has|have|had|am"
 _QUESTION_START = re.compile(
@@ -53,7 +53,9 @@ def names(text: str) -> list[str]:
 
 
 def sentences(text: str) -> list[str]:
-    return [sentence for piece in _SENTENCE_GAP.split(text) if (sentence := piece.strip())]
+    """The ledger's, which begin with a capital. Chat is often typed without any."""
+    capitalised = _INITIAL.sub(lambda initial: initial[0].upper(), text)
+    return [text[start:end] for start, end in pipeline.sentences(capitalised)]
 
 
 def is_question(sentence: str) -> bool:

@@ -1,6 +1,5 @@
 """The `core-runtime` command."""
 
-import codecs
 import io
 import json
 import os
@@ -9,6 +8,7 @@ import sys
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import asdict
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -26,6 +26,7 @@ from core_runtime import (
     replay,
 )
 from core_runtime._replay import require_life
+from core_runtime._runtime import MAX_INPUT
 
 __all__ = ["main"]
 
@@ -33,13 +34,27 @@ _KEY_VARIABLE = "CORE_RUNTIME_API_KEY"
 _CONTROLS = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
 _CHAT_HELP = "/capsule shows what the last reply drew on, /forget N removes turn N, /quit leaves."
 _LISTED = 10
+_DETECTED_BYTES = 1 << 20
 
-_state = click.argument("state", type=click.Path(path_type=Path))
+
+class _Group(click.Group):
+    def main(self, *args: Any, **options: Any) -> Any:
+        """On Windows click would expand `~`, `$NAME` and wildcards in every argument, not only in paths."""
+        options["windows_expand_args"] = False
+        return super().main(*args, **options)
 
 
-def _say(text: str, *, err: bool = False) -> None:
+def _expanded(context: click.Context, parameter: click.Parameter, path: str) -> Path:
+    """Elsewhere the shell has expanded the variables, and what is left of them was quoted."""
+    return Path(os.path.expandvars(path) if sys.platform == "win32" else path).expanduser()
+
+
+_state = click.argument("state", type=click.Path(), callback=_expanded)
+
+
+def _say(text: str, *, err: bool = False, nl: bool = True) -> None:
     """Stored and generated text must not drive the terminal."""
-    click.echo(_CONTROLS.sub(lambda match: ascii(match[0])[1:-1], text), err=err)
+    click.echo(_CONTROLS.sub(lambda match: ascii(match[0])[1:-1], text), err=err, nl=nl)
 
 
 @contextmanager
@@ -51,7 +66,7 @@ def _reported() -> Iterator[None]:
         sys.exit(1 if isinstance(error, StateDamagedError) else 2)
 
 
-@click.group()
+@click.group(cls=_Group)
 @click.version_option(package_name="core-lanes-runtime")
 def main() -> None:
     """A crash-safe, replayable turn loop. STATE is the folder that holds one life."""
@@ -68,6 +83,7 @@ def main() -> None:
 @click.option(
     "--budget", type=click.IntRange(0), default=1000, show_default=True, help="Tokens for the capsule."
 )
+@click.option("--encoding", help="Of piped input. By default it is detected.")
 def chat(
     state: Path,
     base_url: str | None,
@@ -77,6 +93,7 @@ def chat(
     speaker: str,
     namespace: str | None,
     budget: int,
+    encoding: str | None,
 ) -> None:
     """Talk, one line a turn. With no server, replies quote what you said before."""
     if (base_url is None) != (model is None):
@@ -88,7 +105,7 @@ def chat(
             key = os.environ.get(_KEY_VARIABLE)
             responder = ChatResponder(base_url, model, api_key=key, timeout=timeout, options=options)
         with Runtime.open(state, responder=responder, namespace=namespace, budget=budget) as runtime:
-            _Conversation(runtime, speaker).run()
+            _Conversation(runtime, speaker).run(encoding)
 
 
 class _Conversation:
@@ -96,16 +113,16 @@ class _Conversation:
         self._runtime = runtime
         self._speaker = speaker
         self._capsule = ""
+        self._interactive = sys.stdin.isatty()
 
-    def run(self) -> None:
-        interactive = sys.stdin.isatty()
-        for line in self._typed() if interactive else _piped():
+    def run(self, encoding: str | None) -> None:
+        for line in self._typed() if self._interactive else _piped(encoding):
             if line == "/quit":
                 return
             try:
                 self._take(line)
             except (InputError, ResponderError) as error:
-                if not interactive:  # A script's later lines may depend on this one.
+                if not self._interactive:  # A script's later lines may depend on this one.
                     raise
                 _say(f"Error: {error}", err=True)
 
@@ -131,27 +148,41 @@ class _Conversation:
                 raise InputError("give the turn's number: /forget 3")
             _say(_describe_forgotten(self._runtime.forget(int(argument))))
             self._capsule = ""
-        elif line:
+        elif line and self._interactive:
+            try:
+                turn = self._runtime.turn(line, speaker=self._speaker, on_text=partial(_say, nl=False))
+            finally:
+                click.echo()
+            self._capsule = turn.capsule.text
+        elif line:  # A script is given only replies that are whole and committed.
             turn = self._runtime.turn(line, speaker=self._speaker)
             self._capsule = turn.capsule.text
             _say(turn.reply)
 
 
-def _piped() -> Iterator[str]:
-    """Lines of UTF-8, or of UTF-16 or UTF-32 with a byte-order mark, with any line ending."""
+def _piped(encoding: str | None) -> Iterator[str]:
+    """Each line as it comes, so the encoding is told from what has come first."""
+    import chardet
+
     source: Any = sys.stdin.buffer
-    stream = source if hasattr(source, "peek") else io.BufferedReader(source)
-    start = stream.peek(4)
-    marks = (
-        (codecs.BOM_UTF32_LE, "utf-32"),
-        (codecs.BOM_UTF16_LE, "utf-16"),
-        (codecs.BOM_UTF16_BE, "utf-16"),
-    )
-    encoding = next((name for mark, name in marks if start.startswith(mark)), "utf-8-sig")
-    for number, line in enumerate(io.TextIOWrapper(stream, encoding, errors="surrogateescape"), 1):
-        if re.search("[\0\udc80-\udcff]", line):
-            raise InputError(f"line {number} of the input is not UTF-8 text; save the file as UTF-8")
-        yield line.strip()
+    stream = io.BufferedReader(getattr(source, "raw", source), _DETECTED_BYTES)
+    if not encoding:
+        found = chardet.detect(stream.peek(), max_bytes=_DETECTED_BYTES)["encoding"]
+        encoding = "utf-8" if found == "ascii" else found  # What has not come yet need not be ASCII.
+        if not encoding:
+            raise InputError("the input is not text; if it is, give its --encoding")
+        if not encoding.lower().startswith("utf"):
+            _say(f"Reading the input as {encoding}; --encoding overrides that.", err=True)
+    try:
+        lines = io.TextIOWrapper(stream, encoding, errors="surrogateescape")
+        for number, line in enumerate(iter(partial(lines.readline, MAX_INPUT + 2), ""), 1):
+            if re.search("[\0\udc80-\udcff]", line):
+                raise InputError(f"line {number} of the input is not {encoding} text; give its --encoding")
+            if len(line.rstrip("\n")) > MAX_INPUT:
+                raise InputError(f"line {number} of the input has over {MAX_INPUT:,} characters; split it")
+            yield line.strip()
+    except (LookupError, UnicodeError) as error:
+        raise InputError(f"the input cannot be read: {error}; give its --encoding") from None
 
 
 @main.command("replay")
@@ -165,7 +196,7 @@ def replay_command(state: Path, rederive: bool, strict: bool, as_json: bool) -> 
     """Verify the chain and every store, with no model. Exits with 1 on damage."""
     with _reported():
         report = replay(state, rederive=rederive, on_turn=_show_progress)
-    click.echo(json.dumps(asdict(report)) if as_json else _describe_replay(report, rederive))
+    _say(json.dumps(asdict(report)) if as_json else _describe_replay(report, rederive))
     sys.exit(1 if strict and report.differences else 0)
 
 
@@ -199,6 +230,11 @@ def _describe_forgotten(forgotten: Forgotten) -> str:
 
 def _describe_replay(report: Replay, rederived: bool) -> str:
     lines = [f"Chain verified. Turns: {report.turns}. Tool results: {report.tool_results}."]
+    if report.tool_calls:
+        lines.append(
+            f"Tool calls: {report.tool_calls}, of which {len(report.unfinished_calls)} may not have run."
+        )
+        lines += [f"  turn {turn}: {tool}" for turn, tool in report.unfinished_calls[:_LISTED]]
     if report.trace_hash:
         lines.append(f"Trace hash: {report.trace_hash}")
     if report.redacted_turns:
