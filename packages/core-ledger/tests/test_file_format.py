@@ -36,12 +36,7 @@ def test_the_first_released_format_opens_whole(sample, bag_of_words):
         assert ledger.verify() == 7
 
 
-def test_the_first_format_is_read_as_it_is_and_upgraded_by_a_write(sample, word_by_word):
-    before = sample.read_bytes()
-    with Ledger.open(sample, word_by_word()) as ledger:
-        assert ledger.verify() == 6
-        assert ledger.recall("user-1", "zeppelin").items[0].source_id == "long"
-    assert sample.read_bytes() == before
+def test_the_first_format_can_gain_word_vectors(sample, word_by_word):
     with Ledger.open(sample, word_by_word()) as ledger, Ledger.open(sample, word_by_word()) as other:
         with pytest.raises(ConflictError):
             ledger.remember("user-1", "Other words.", source_id="move")
@@ -79,11 +74,12 @@ def test_another_database_is_refused_untouched(tmp_path):
     [
         "DELETE FROM passage_blocks",
         "UPDATE passage_blocks SET records = x'00'",
-        "DELETE FROM passage_terms WHERE rowid = 1 << 32",
-        "INSERT INTO passage_terms (rowid, terms) VALUES (77, '1wghost')",
+        "UPDATE passage_blocks SET keys = zeroblob(length(keys))",
+        "DELETE FROM labels",
     ],
 )
 def test_a_damaged_index_is_found_and_rebuilt(sample, damage):
+    Ledger.open(sample).close()
     run_sql(sample, damage)
     with Ledger.open(sample) as ledger:
         with pytest.raises(DamageError, match="rebuild"):

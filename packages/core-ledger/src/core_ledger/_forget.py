@@ -6,8 +6,7 @@ import apsw
 
 from core_ledger import _claims, _projections, _verify
 from core_ledger._base.errors import DamageError, StorageError
-from core_ledger._base.events import Row, row_digest
-from core_ledger._index import writer
+from core_ledger._base.events import Row, is_intact
 from core_ledger._store import evidence
 from core_ledger._store.connection import Database
 from core_ledger._store.evidence import Namespace
@@ -26,12 +25,12 @@ def forget(database: Database, name: str, source_ids: Sequence[str] | None, sess
         namespace = evidence.find_namespace(db, name)
         removed = _remove(db, namespace, _chosen(db, namespace, source_ids, session)) if namespace else 0
         if namespace and source_ids is None and session is None:
+            db.execute("DELETE FROM removals WHERE namespace = ?", (namespace.id,))
             db.execute("DELETE FROM namespaces WHERE id = ?", (namespace.id,))
             _raise_counter(db, "removals", _counter(db, "removals") + 1)
         removals = _counter(db, "removals")
         if removals == _counter(db, "scrubbed"):
             return removed
-        writer.purge(db)
     try:
         database.scrub()
         with database.write() as db:
@@ -58,7 +57,9 @@ def rollback(database: Database, name: str, mark: int) -> int:
             return 0
         removed = _remove(db, namespace, _chosen(db, namespace, None, None, after=mark))
         db.execute(
-            "UPDATE namespaces SET last_sequence = ?, epoch = epoch + 1 WHERE id = ?", (mark, namespace.id)
+            "UPDATE namespaces SET last_sequence = ?, epoch = epoch + 1, generation = generation + 1 "
+            "WHERE id = ?",
+            (mark, namespace.id),
         )
         return removed
 
@@ -118,10 +119,11 @@ def _intact_rows(db: apsw.Connection, ids: list[int]) -> list[Row] | None:
         rows = evidence.rows_by_id(db, ids)
     except (UnicodeDecodeError, DamageError):
         return None
-    return rows if all(row_digest(row) == row.sha256 for row in rows) else None
+    return rows if all(is_intact(row) for row in rows) else None
 
 
 def _delete_unread(db: apsw.Connection, namespace: Namespace, ids: list[int]) -> None:
+    db.execute("REINDEX events")  # SQLite will not delete a row that its indexes disagree with
     _claims.drop_associations(db, namespace.id, ids)
     for table in ("vectors", "events"):
         db.executemany(f"DELETE FROM {table} WHERE id = ?", [(event_id,) for event_id in ids])

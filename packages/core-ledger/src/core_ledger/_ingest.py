@@ -9,7 +9,7 @@ from core_ledger import _projections
 from core_ledger._base.errors import InvalidInputError
 from core_ledger._base.events import MAX_TEXT_CHARACTERS, Draft, check_name, check_text, encode_metadata
 from core_ledger._base.records import Receipt
-from core_ledger._base.times import clock, to_micros
+from core_ledger._base.times import UNDATED, TimeLike, clock, to_local, to_micros
 from core_ledger._claims import Extractor, encode_claims, extract_claims
 from core_ledger._index.vectors import Dense, EventVectors
 from core_ledger._store import evidence
@@ -102,17 +102,26 @@ def _check_keys(event: object) -> Mapping[str, Any]:
 def _make_draft(event: object) -> Draft:
     get = _check_keys(event).get
     text, claims = check_text(get("text"), "text", MAX_TEXT_CHARACTERS), get("claims")
-    occurred_at, recorded_at, source_id = get("occurred_at"), get("recorded_at"), get("source_id")
+    recorded_at, source_id = get("recorded_at"), get("source_id")
+    occurred_at, offset = _said_at(get("occurred_at"), recorded_at)
     return Draft(
         None if source_id is None else check_name(source_id, "source_id"),
         _optional_label(get("speaker"), "speaker"),
         _optional_label(get("session"), "session"),
-        None if occurred_at is None else to_micros(occurred_at, "occurred_at"),
+        occurred_at,
         None if recorded_at is None else to_micros(recorded_at, "recorded_at"),
         encode_metadata(get("metadata")),
         None if claims is None else encode_claims(claims, text),
         text,
+        offset,
     )
+
+
+def _said_at(occurred_at: TimeLike | None, recorded_at: TimeLike | None) -> tuple[int | None, int]:
+    """The instant, unless it is to be that of recording, and the offset."""
+    if occurred_at is None:
+        return None, 0 if recorded_at is None else to_local(recorded_at, "recorded_at")[1]
+    return (None, UNDATED) if occurred_at == "undated" else to_local(occurred_at, "occurred_at")
 
 
 def _optional_label(value: object, name: str) -> str | None:

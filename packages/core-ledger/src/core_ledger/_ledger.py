@@ -7,14 +7,14 @@ from typing import TYPE_CHECKING, Any, Self, TextIO
 
 from core_ledger import _export, _forget, _projections, _verify
 from core_ledger._base.capsule import Capsule, estimate_tokens
-from core_ledger._base.errors import DamageError, InvalidInputError, NotFoundError
-from core_ledger._base.events import SEQUENCE_MASK, Row, check_name, check_text, row_digest
+from core_ledger._base.errors import InvalidInputError, NotFoundError
+from core_ledger._base.events import SEQUENCE_MASK, Row, check_name, check_text, checked
 from core_ledger._base.records import Event, Progress, Receipt, Stats
 from core_ledger._base.times import TimeLike, clock, to_datetime, to_micros
 from core_ledger._claim_methods import ClaimMethods
 from core_ledger._claims import Claim, Extractor
+from core_ledger._index.cache import LayoutCache
 from core_ledger._index.filters import Filters, OneOrMany, as_list
-from core_ledger._index.layout import LayoutCache
 from core_ledger._index.vectors import Dense, EmbedderChoice, Model, preload, setting
 from core_ledger._index.view import View
 from core_ledger._ingest import Ingestion
@@ -62,7 +62,7 @@ class Ledger(ClaimMethods):
             from core_ledger.pipeline import Rerank
 
             pipeline = pipeline.insert_after("fusion", Rerank(reranker))
-        database = Database(path, create=create, timeout=timeout)
+        database = Database(path, _projections.indexer(), create=create, timeout=timeout)
         try:
             model.attach(database)
         except BaseException:
@@ -211,9 +211,7 @@ class Ledger(ClaimMethods):
             raise InvalidInputError("say what to forget with one of source_id=, session= or everything=True")
         source_ids = None if source_id is None else as_list(source_id, "source_id")
         session = None if session is None else check_text(session, "session")
-        removed = _forget.forget(self._database, check_name(namespace, "namespace"), source_ids, session)
-        self._layouts = LayoutCache()
-        return removed
+        return _forget.forget(self._database, check_name(namespace, "namespace"), source_ids, session)
 
     def mark(self, namespace: str) -> int:
         """How far a namespace has got, for `rollback`."""
@@ -289,8 +287,4 @@ def _check_counter(count_tokens: Callable[[str], int]) -> None:
 
 
 def _checked_event(namespace: str, row: Row) -> Event:
-    if row_digest(row) != row.sha256:
-        raise DamageError(
-            f"event {row.source_id!r} in namespace {namespace!r} does not match its digest; restore a backup"
-        )
-    return Event._from_row(row)
+    return Event._from_row(checked(row, namespace))

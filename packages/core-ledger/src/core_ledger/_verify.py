@@ -1,18 +1,17 @@
 """Checking the file: each event against its digest, and each index against the evidence."""
 
-import zlib
 from collections.abc import Iterator
 from itertools import islice
 
 import apsw
+import numpy as np
 
 from core_ledger import _claims
 from core_ledger._base.errors import DamageError
-from core_ledger._base.events import Row, row_digest
+from core_ledger._base.events import is_intact
 from core_ledger._base.records import Progress
-from core_ledger._index import records, vectors, writer
+from core_ledger._index import labels, records, vectors, writer
 from core_ledger._store import evidence
-from core_ledger._store.evidence import Namespace
 
 _SHOWN = 10
 
@@ -38,22 +37,15 @@ def _require_none(problems: Iterator[str], summary: str, remedy: str) -> None:
 
 
 def _damaged_evidence(db: apsw.Connection) -> Iterator[str]:
-    # Read as bytes: a flipped bit may leave text that is not UTF-8, and that event must still be named.
-    textual = {"source_id", "speaker", "session", "metadata", "claims", "text"}
-    columns = ", ".join(f"CAST({name} AS BLOB)" if name in textual else name for name in Row._fields)
-    decoded = [position for position, name in enumerate(Row._fields) if name in textual]
     for namespace in evidence.all_namespaces(db):
         count = 0
         for stored in db.execute(
-            f"SELECT {columns} FROM events WHERE id BETWEEN ? AND ?", (namespace.first_id, namespace.last_id)
+            f"SELECT {evidence.RAW_COLUMNS} FROM events WHERE id BETWEEN ? AND ?",
+            (namespace.first_id, namespace.last_id),
         ):
-            values = list(stored)
-            for position in decoded:
-                if values[position] is not None:
-                    values[position] = values[position].decode(errors="replace")
-            row = Row._make(values)
+            row = evidence.decoded(stored)
             count += 1
-            if row_digest(row) != row.sha256:
+            if not is_intact(row):
                 yield f"event {row.source_id!r} in namespace {namespace.name!r} does not match its digest"
         if count != namespace.events:
             yield f"namespace {namespace.name!r} holds {count} events and should hold {namespace.events}"
@@ -65,40 +57,24 @@ def _damaged_pages(db: apsw.Connection) -> Iterator[str]:
 
 def _damaged_indexes(db: apsw.Connection, progress: Progress | None) -> Iterator[str]:
     namespaces = evidence.all_namespaces(db)
-    done, total, expected = 0, sum(namespace.events for namespace in namespaces), 0
+    done, total, labelled = 0, sum(namespace.events for namespace in namespaces), 0
     for namespace in namespaces:
-        held, position = records.load(db, namespace), 0
+        held, position, key_position = records.load(db, namespace), 0, 0
+        matching = bool((np.diff(held.records["number"].astype(np.int64)) > 0).all())
         for rows in evidence.batches(db, namespace):
-            entries = list(writer.entries(namespace.id, rows))
-            part = held[position : position + len(entries)]
-            position += len(entries)
-            if [record[1:] for record in part.tolist()] != [entry.record for entry in entries]:
-                position = -1
-                break
-            expected += _postings_checksum(namespace, part["number"].tolist(), entries)
+            made = writer.analysed(rows, 0)
+            part = held.records[position : position + len(made.records)]
+            keys = held.keys[key_position : key_position + len(made.keys)]
+            position, key_position = position + len(made.records), key_position + len(made.keys)
+            matching &= np.array_equal(keys, made.keys) and all(
+                np.array_equal(part[name], made.records[name]) for name in (records.RECORD.names or ())[1:]
+            )
+            labelled += sum(map(hash, labels.entries(rows)))
             done += len(rows)
             if progress:
                 progress(done, total)
-        if position != len(held):
+        if not matching or position != len(held.records):
             yield f"the passages of namespace {namespace.name!r} do not match its events"
-    if expected != _stored_postings_checksum(db):
-        yield "the term index does not match the events"
+    if labelled != sum(map(hash, db.execute("SELECT key, event FROM labels"))):
+        yield "the index of metadata does not match the events"
     yield from _claims.verify_claims(db)
-
-
-def _postings_checksum(namespace: Namespace, numbers: list[int], entries: list[writer.Entry]) -> int:
-    """The sum, over every (term, passage) pair, of the term's CRC times the passage's id."""
-    return sum(
-        (namespace.first_id + number) * sum(map(zlib.crc32, set(entry.terms.encode().split())))
-        for number, entry in zip(numbers, entries, strict=True)
-    )
-
-
-def _stored_postings_checksum(db: apsw.Connection) -> int:
-    db.execute(
-        "CREATE VIRTUAL TABLE IF NOT EXISTS temp.postings USING fts5vocab(main, passage_terms, instance)"
-    )
-    sums = db.execute(
-        "SELECT CAST(term AS BLOB), sum(doc >> 32), sum(doc & 0xffffffff) FROM temp.postings GROUP BY term"
-    )
-    return sum(zlib.crc32(term) * ((high << 32) + low) for term, high, low in sums)

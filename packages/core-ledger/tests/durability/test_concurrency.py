@@ -6,7 +6,6 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from core_ledger import Claim, InvalidInputError, Ledger, StorageError
-from core_ledger._store.connection import Database
 
 
 def write_until(ledger, name, deadline):
@@ -75,7 +74,7 @@ def test_threads_share_one_ledger(path, embedder, in_memory, dense):
 
 def test_readers_go_on_while_a_writer_waits_then_raises_or_succeeds(fork, path):
     def hold_the_lock(pipe):
-        with Database(path).write():
+        with Ledger.open(path)._database.write():
             pipe.send("locked")
             pipe.recv()
 

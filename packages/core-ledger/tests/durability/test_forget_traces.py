@@ -5,7 +5,6 @@ import numpy as np
 import pytest
 
 from core_ledger import Claim, Ledger, StorageError
-from core_ledger._store.connection import Database
 
 TARGETS = {"source_id": "qxzidkey", "session": "qxzsession", "everything": True}
 
@@ -108,7 +107,7 @@ def test_a_namespace_with_the_same_ids_is_untouched(path, target):
 
 def test_a_long_read_makes_forget_say_that_it_is_unfinished(fork, path):
     def read_slowly(pipe):
-        with Database(path).read() as db:
+        with Ledger.open(path)._database.read() as db:
             pipe.send(db.execute("SELECT count(*) FROM events").get)
             pipe.recv()
 

@@ -29,7 +29,7 @@ def fill(ledger):
     say("d", 4, "I never had cats.", Claim("Ana", "cats", 2, retract=True))
     ledger.reinforce("ana", ["a", "c"], weight=2.5)
     ledger.remember(
-        "bo", " Café\r\n\0\u2028", source_id="a", recorded_at="2026-01-01", metadata={"n": [1, None]}
+        "bo", " Café\r\n\0\u2028", source_id="a", recorded_at="2026-01-01T00:00Z", metadata={"n": [1, None]}
     )
 
 

@@ -2,10 +2,12 @@
 
 import hashlib
 import json
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+from datetime import date
 from typing import Any, NamedTuple
 
-from core_ledger._base.errors import InvalidInputError
+from core_ledger._base.errors import DamageError, InvalidInputError
+from core_ledger._base.times import UNDATED, to_datetime
 
 MAX_TEXT_CHARACTERS = 50_000_000
 MAX_LABEL_CHARACTERS = 1_000_000
@@ -30,8 +32,21 @@ class Row(NamedTuple):
     recorded_at: int
     metadata: str | None
     claims: str | None
+    offset: int
+    """Of `occurred_at`: seconds east of UTC, `WHOLE_DAY` or `UNDATED`."""
+    version: int
+    pinned: int
+    expires_at: int | None
+    searchable: int
+    retired: int
+    """This version says only that the source is gone."""
     sha256: bytes
     text: str
+
+    @property
+    def day(self) -> date | None:
+        """The calendar day where it was said; None if it is undated."""
+        return None if self.offset == UNDATED else to_datetime(self.occurred_at, self.offset).date()
 
 
 class Draft(NamedTuple):
@@ -45,10 +60,16 @@ class Draft(NamedTuple):
     metadata: str | None
     claims: str | None
     text: str
+    offset: int = 0
+    version: int | None = None
+    pinned: bool = False
+    expires_at: int | None = None
+    searchable: bool = True
+    retired: bool = False
 
     def differs_from(self, row: Row) -> str | None:
         """The first field in which a stored event has other content. A time or claims left out match."""
-        for field in ("text", "speaker", "session"):
+        for field in ("text", "speaker", "session", "pinned", "expires_at", "searchable", "retired"):
             if getattr(self, field) != getattr(row, field):
                 return field
         if self.occurred_at not in (None, row.occurred_at):
@@ -58,14 +79,31 @@ class Draft(NamedTuple):
         return None if self.claims in (None, row.claims) else "claims"
 
 
-def digest(*fields: str | int | None) -> bytes:
-    """SHA-256 over an event's fields, each led by its length so that no two events share an encoding."""
-    framed = [f"{len(f)}:{f}" if isinstance(f, str) else "-" if f is None else f"{f};" for f in fields]
+# The offset, version, pinning, expiry, searchability and retirement of every event from before they existed.
+PLAIN = (0, 1, 0, None, 1, 0)
+
+
+def digest(fields: Sequence[str | int | None], text: str) -> bytes:
+    """SHA-256 over a row's fields, from `source_id` to `retired`, and its text.
+
+    Each is led by its length, so that no two events share an encoding.
+    """
+    covered = (*fields[:7], text) if fields[7:] == PLAIN else (*fields[:7], text, *fields[7:])
+    framed = [f"{len(f)}:{f}" if isinstance(f, str) else "-" if f is None else f"{f};" for f in covered]
     return hashlib.sha256("".join(framed).encode()).digest()
 
 
-def row_digest(row: Row) -> bytes:
-    return digest(*row[1:8], row.text)
+def is_intact(row: Row) -> bool:
+    return isinstance(row.text, str) and digest(row[1:-2], row.text) == row.sha256
+
+
+def checked(row: Row, namespace: str) -> Row:
+    if not is_intact(row):
+        raise DamageError(
+            f"event {row.source_id!r} in namespace {namespace!r} does not match its digest; "
+            "restore a backup, or forget that event"
+        )
+    return row
 
 
 def check_text(value: object, name: str, limit: int = MAX_LABEL_CHARACTERS) -> str:
@@ -116,7 +154,16 @@ def _check_structure(value: dict[Any, Any] | list[Any] | tuple[Any, ...], depth:
 
 
 def canonical_json(value: object) -> str:
-    return _SORTED_JSON.encode(value)
+    """The same text for equal JSON values, whatever the order of keys, and for 1 as for 1.0."""
+    return _SORTED_JSON.encode(_whole(value))
+
+
+def _whole(value: object) -> object:
+    if isinstance(value, dict):
+        return {key: _whole(child) for key, child in value.items()}
+    if isinstance(value, list):
+        return [_whole(child) for child in value]
+    return int(value) if isinstance(value, float) and value.is_integer() else value
 
 
 def _same_json(first: str | None, second: str | None) -> bool:

@@ -3,15 +3,17 @@
 import json
 from collections.abc import Callable
 from dataclasses import dataclass
-from datetime import datetime
+from datetime import date, datetime
 from typing import Any, TypeAlias
 
 from core_ledger._base.claim import Claim, decode_claims
 from core_ledger._base.events import Row
-from core_ledger._base.times import to_datetime
+from core_ledger._base.times import UNDATED, WHOLE_DAY, Precision, iso, to_datetime
 
 Progress: TypeAlias = Callable[[int, int], None]
 """Called with the number of events done and their total."""
+
+_PRECISIONS: dict[int, Precision] = {WHOLE_DAY: "day", UNDATED: "undated"}
 
 
 @dataclass(frozen=True, slots=True)
@@ -23,11 +25,25 @@ class Event:
     speaker: str | None
     session: str | None
     occurred_at: datetime
+    """In the UTC offset that it came with. See `precision`."""
     recorded_at: datetime
     metadata: dict[str, Any]
     claims: tuple[Claim, ...]
     sha256: str
-    """The digest of all the fields above."""
+    """The digest of all the other fields."""
+    precision: Precision = "instant"
+    """With "day", `occurred_at` is that day's midnight in UTC; with "undated", it is `recorded_at`."""
+    version: int = 1
+    pinned: bool = False
+    expires_at: datetime | None = None
+    searchable: bool = True
+    retired: bool = False
+    """This version, which has no text, marks where `Ledger.retire` ended the source."""
+
+    @property
+    def day(self) -> date | None:
+        """The calendar day where it was said; None if it is undated."""
+        return None if self.precision == "undated" else self.occurred_at.date()
 
     @classmethod
     def _from_row(cls, row: Row) -> "Event":
@@ -36,22 +52,29 @@ class Event:
             text=row.text,
             speaker=row.speaker,
             session=row.session,
-            occurred_at=to_datetime(row.occurred_at),
+            occurred_at=to_datetime(row.occurred_at, row.offset),
             recorded_at=to_datetime(row.recorded_at),
             metadata=json.loads(row.metadata or "{}"),
             claims=tuple(decode_claims(row.claims)) if row.claims else (),
             sha256=row.sha256.hex(),
+            precision=_PRECISIONS.get(row.offset, "instant"),
+            version=row.version,
+            pinned=bool(row.pinned),
+            expires_at=None if row.expires_at is None else to_datetime(row.expires_at),
+            searchable=bool(row.searchable),
+            retired=bool(row.retired),
         )
 
     def to_mapping(self) -> dict[str, Any]:
         """The event as JSON-ready fields that `remember_many` stores again with nothing lost."""
+        said = {"instant": iso(self.occurred_at), "day": str(self.day), "undated": "undated"}
         fields = {
             "source_id": self.source_id,
             "text": self.text,
             "speaker": self.speaker,
             "session": self.session,
-            "occurred_at": self.occurred_at.isoformat().replace("+00:00", "Z"),
-            "recorded_at": self.recorded_at.isoformat().replace("+00:00", "Z"),
+            "occurred_at": said[self.precision],
+            "recorded_at": iso(self.recorded_at),
             "metadata": self.metadata or None,
             "claims": [claim.to_json() for claim in self.claims] or None,
         }

@@ -2,8 +2,8 @@
 
 import re
 import time
-from datetime import UTC, date, datetime, timedelta
-from typing import TypeAlias
+from datetime import UTC, date, datetime, timedelta, timezone
+from typing import Literal, TypeAlias
 
 from core_ledger._base.errors import InvalidInputError
 
@@ -11,6 +11,15 @@ TimeLike: TypeAlias = datetime | date | str
 
 SECOND = 1_000_000
 DAY = 86_400 * SECOND
+END_OF_TIME = 2**62
+
+# An event's `offset` is its zone's seconds east of UTC, or one of these, which no zone can have.
+WHOLE_DAY = 100_000
+"""It was given a date with no time, and so is on that day in any zone. Its instant is midnight in UTC."""
+UNDATED = 100_001
+"""Nobody knows when it was said. Its instant, which serves only to order it, is when it was recorded."""
+
+Precision: TypeAlias = Literal["instant", "day", "undated"]
 
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _MICROSECOND = timedelta(microseconds=1)
@@ -35,6 +44,15 @@ def to_micros(value: TimeLike, name: str = "time", *, end_of_day: bool = False) 
     return micros
 
 
+def to_local(value: TimeLike, name: str) -> tuple[int, int]:
+    """Read a time as its instant and its offset."""
+    moment = _parse(value, name) if isinstance(value, str) else value
+    micros = to_micros(moment, name)
+    if not isinstance(moment, datetime):
+        return micros, WHOLE_DAY
+    return micros, int((moment.utcoffset() or timedelta()).total_seconds())
+
+
 def _parse(text: str, name: str) -> date:
     cleaned = text.strip().upper()
     try:
@@ -47,12 +65,19 @@ def _parse(text: str, name: str) -> date:
         ) from None
 
 
-def to_datetime(micros: int) -> datetime:
-    return _EPOCH + timedelta(microseconds=micros)
+def to_datetime(micros: int, offset: int = 0) -> datetime:
+    if offset == 0 or offset >= WHOLE_DAY:
+        return _EPOCH + timedelta(microseconds=micros)
+    local = _EPOCH + timedelta(microseconds=micros + offset * SECOND)
+    return local.replace(tzinfo=timezone(timedelta(seconds=offset)))
 
 
 def to_iso(micros: int) -> str:
-    return to_datetime(micros).isoformat().replace("+00:00", "Z")
+    return iso(to_datetime(micros))
+
+
+def iso(moment: datetime) -> str:
+    return moment.isoformat() if moment.utcoffset() else moment.isoformat().replace("+00:00", "Z")
 
 
 def clock() -> int:

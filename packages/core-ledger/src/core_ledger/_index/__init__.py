@@ -1,1 +1,1 @@
-"""The text index, a projection of the evidence: passage records in blocks, and their terms in FTS5."""
+"""The text index, a projection of the evidence: passages and the keys of their terms, stored in blocks."""

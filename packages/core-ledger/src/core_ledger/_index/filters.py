@@ -8,10 +8,10 @@ import numpy as np
 
 from core_ledger._base.errors import InvalidInputError
 from core_ledger._base.events import check_text, encode_metadata
-from core_ledger._index.layout import Mask
+from core_ledger._index import labels
+from core_ledger._index.layout import Mask, rows_of_events
 from core_ledger._index.records import label_key
 from core_ledger._index.view import View
-from core_ledger._index.writer import Kind, metadata_term
 
 OneOrMany: TypeAlias = str | Iterable[str]
 
@@ -47,13 +47,15 @@ class Filters(NamedTuple):
         """The rows that pass every filter, or None if there is no filter."""
         layout = view.layout
         masks = [
-            np.isin(keys, [label_key(label) for label in labels])
-            for keys, labels in ((layout.speaker_key, self.speakers), (layout.session_key, self.sessions))
-            if labels is not None
+            np.isin(keys, [label_key(label) for label in names])
+            for keys, names in ((layout.speaker_key, self.speakers), (layout.session_key, self.sessions))
+            if names is not None
         ]
         if self.known_at is not None:
             masks.append(layout.recorded_at <= self.known_at)
         for key, value in self.metadata.items():
             masks.append(np.zeros(len(layout), bool))
-            masks[-1][view.postings(metadata_term(key, value), Kind.METADATA)] = True
+            first, last = view.namespace.first_id, view.namespace.last_id
+            events = labels.events_with(view.db, labels.metadata_key(key, value), first, last)
+            masks[-1][rows_of_events(layout.sequence, [event - first for event in events])] = True
         return np.logical_and.reduce(masks) if masks else None

@@ -2,16 +2,17 @@
 
 import math
 from collections.abc import Iterable, Sequence
-from functools import reduce
+from functools import partial, reduce
 
 import apsw
 import numpy as np
 
 from core_ledger._base.errors import DamageError
 from core_ledger._base.events import SEQUENCE_MASK, Row
-from core_ledger._index.layout import Layout, Mask, Rows, intersect
-from core_ledger._index.writer import Kind
+from core_ledger._index.layout import Layout, Mask, Rows, intersect, rows_of_events
+from core_ledger._index.writer import OPENING_CHARACTERS, Kind, key_of, speaker_words
 from core_ledger._store import evidence
+from core_ledger._text.analysis import analyse
 from core_ledger._text.words import terms
 
 
@@ -27,38 +28,57 @@ class View:
         self.db = db
         self.layout = layout
         self.namespace = layout.namespace
+        self._postings: dict[tuple[str, Kind], Rows] = {}
         self._events: dict[int, Row] = {}
         self._terms: dict[int, list[str]] = {}
 
     def postings(self, term: str, kind: Kind = Kind.WORD) -> Rows:
         """The rows that hold an index term, ascending."""
-        return self._matching(self._quoted(term, kind))
+        if (term, kind) not in self._postings:
+            self._postings[term, kind] = self.layout.postings(key_of(term, kind))
+        return self._postings[term, kind]
 
     def any_of(self, wanted: Iterable[str], kind: Kind = Kind.WORD, *, starting: str | None = None) -> Rows:
-        """The rows that hold any of some terms, or a term that begins with `starting`."""
-        choices = [self._quoted(term, kind) for term in sorted(wanted)]
-        if starting:
-            choices.append(self._quoted(starting, kind) + "*")
-        return self._matching(" OR ".join(choices)) if choices else np.empty(0, np.intp)
+        """The rows that hold any of some terms, or a term that begins with `starting`.
+
+        The index has no terms to complete. So a word's beginning, unlike a speaker's, is looked for in the
+        texts, where it must stand as given but for ASCII case: ask for it seldom, as for a hash.
+        """
+        lists = [self.postings(term, kind) for term in wanted]
+        if starting and kind is Kind.SPEAKER:
+            lists.append(self._speakers_starting(starting))
+        elif starting:
+            lists.append(self.layout.scanned(f"{starting}*", partial(self._words_starting, starting)))
+        if len(lists) < 2:
+            return lists[0] if lists else np.empty(0, np.intp)
+        rows = np.sort(np.concatenate(lists))
+        return rows.compress(np.diff(rows, prepend=-1) > 0)
 
     def all_of(self, wanted: Sequence[str], kind: Kind = Kind.WORD) -> Rows:
         """The rows that hold every one of some terms."""
         lists = sorted((self.postings(term, kind) for term in wanted), key=len)
         return reduce(intersect, lists) if lists else np.empty(0, np.intp)
 
-    def _quoted(self, term: str, kind: Kind) -> str:
-        return f'"{self.namespace.id}{kind}{term.replace(chr(34), "")}"'
+    def _speakers_starting(self, opening: str) -> Rows:
+        rows = np.arange(len(self.layout))
+        if len(opening) >= OPENING_CHARACTERS:
+            rows = self.postings(opening[:OPENING_CHARACTERS], Kind.SPEAKER_OPENING)
+        _, firsts, speakers = np.unique(self.layout.speaker_key[rows], return_index=True, return_inverse=True)
+        event_ids = [self.event_id(row) for row in rows[firsts].tolist()]
+        self.load(event_ids)
+        names = (speaker_words(self.event(event_id).speaker) for event_id in event_ids)
+        matching = np.array([any(word.startswith(opening) for word in name) for name in names], bool)
+        found: Rows = rows[matching[speakers]]
+        return found
 
-    def _matching(self, expression: str) -> Rows:
-        return self.layout.postings(expression, self._numbers_matching)
-
-    def _numbers_matching(self, expression: str, first_number: int) -> Rows:
-        joined = self.db.execute(
-            f"SELECT group_concat(rowid & {SEQUENCE_MASK}) FROM passage_terms "
-            "WHERE passage_terms MATCH ? AND rowid >= ?",
-            (expression, self.namespace.first_id + first_number),
-        ).get
-        return np.fromstring(joined, np.intp, sep=",") if joined else np.empty(0, np.intp)
+    def _words_starting(self, opening: str, after: int) -> Rows:
+        cursor = self.db.execute(
+            f"SELECT id & {SEQUENCE_MASK} FROM events WHERE id > ? AND id <= ? AND instr(lower(text), ?)",
+            (self.namespace.first_id + after, self.namespace.last_id, opening),
+        )
+        rows = rows_of_events(self.layout.sequence, [sequence for (sequence,) in cursor])
+        analyses = map(analyse, self.texts(rows))
+        return rows[np.flatnonzero([any(t.startswith(opening) for t in a.terms + a.forms) for a in analyses])]
 
     def mask(self, *groups: Rows) -> Mask:
         """True for the rows of any group. A spare last entry takes -1, which stands for no row."""

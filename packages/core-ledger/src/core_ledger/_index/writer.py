@@ -1,96 +1,88 @@
-"""Keeping the text index in step with the evidence.
+"""Keeping the text index in step with the evidence. It holds 32-bit keys of terms, and none of their text."""
 
-One FTS5 table serves all namespaces. Each term carries its namespace's id and a letter for its kind, so a
-posting list, and every statistic drawn from it, belongs to one namespace.
-"""
-
-import json
-from collections.abc import Iterator, Sequence
-from enum import StrEnum
-from itertools import pairwise
-from typing import NamedTuple
+import zlib
+from collections.abc import Sequence
+from enum import IntEnum
+from functools import lru_cache
 
 import apsw
 import numpy as np
 
-from core_ledger._base.events import SEQUENCE_MASK, Row, canonical_json
+from core_ledger._base.events import SEQUENCE_MASK, Row
+from core_ledger._base.times import END_OF_TIME
 from core_ledger._index import records
-from core_ledger._index.records import label_key
+from core_ledger._index.records import Passages, label_key
 from core_ledger._store.evidence import Namespace
+from core_ledger._text.analysis import analyse
 from core_ledger._text.passages import passages
-from core_ledger._text.traits import traits
-from core_ledger._text.words import stem, words
+from core_ledger._text.words import term_keys, words
 
+OPENING_CHARACTERS = 3
 _SPEAKER_CHARACTERS = 80
 
 
-class Kind(StrEnum):
-    """The letter between a term's namespace and its text."""
+class Kind(IntEnum):
+    """What a term says of a passage. The value sets its keys apart from those of other kinds."""
 
-    WORD = "w"
-    REPEATED = "r"
+    WORD = 0
+    REPEATED = 0x9E3779B9
     """A word that stands at least twice in the passage: all that BM25 needs of term frequency here."""
-    SPEAKER = "s"
-    METADATA = "m"
+    SPEAKER = 0x7F4A7C15
+    SPEAKER_OPENING = 0x5CEDC834
+    """The first letters of a word of the speaker's name."""
 
 
-class Entry(NamedTuple):
-    """A passage as the index holds it: its record, less the number, and its terms."""
-
-    record: tuple[int, ...]
-    terms: str
+def key_of(term: str, kind: Kind) -> int:
+    return term_keys([term])[0] if kind is Kind.WORD else zlib.crc32(term.encode(), kind)
 
 
-def metadata_term(key: str, value: object) -> str:
-    return format(label_key(canonical_json([key, value])) % 2**64, "x")
+def speaker_words(speaker: str | None) -> list[str]:
+    return words(speaker[:_SPEAKER_CHARACTERS]) if speaker else []
 
 
-def entries(namespace_id: int, rows: Sequence[Row]) -> Iterator[Entry]:
-    word, repeated, speaker, metadata = (f" {namespace_id}{kind}" for kind in Kind)
+@lru_cache(maxsize=1024)
+def _speaker_keys(speaker: str) -> list[int]:
+    found = speaker_words(speaker)
+    openings = {key_of(word[:OPENING_CHARACTERS], Kind.SPEAKER_OPENING) for word in found}
+    return sorted({key_of(word, Kind.SPEAKER) for word in found} | openings)
+
+
+def analysed(rows: Sequence[Row], first_number: int) -> Passages:
+    """The passages of some events, as the index holds them."""
+    found: list[tuple[int, ...]] = []
+    keys: list[int] = []
     for row in rows:
-        labels = speaker.join(["", *words(row.speaker[:_SPEAKER_CHARACTERS])]) if row.speaker else ""
-        if row.metadata:
-            labels += metadata.join(
-                ["", *(metadata_term(*pair) for pair in json.loads(row.metadata).items())]
-            )
-        context = (label_key(row.session), label_key(row.speaker), row.occurred_at, row.recorded_at)
+        if not row.searchable:
+            continue
+        spoken = _speaker_keys(row.speaker[:_SPEAKER_CHARACTERS]) if row.speaker else []
+        expiry = END_OF_TIME if row.expires_at is None else row.expires_at
+        labels = (label_key(row.session), label_key(row.speaker))
+        context = (*labels, row.occurred_at, row.recorded_at, expiry, row.offset)
         for start, end in passages(row.text):
-            passage = row.text[start:end]
-            found = words(passage)
-            stems = list(filter(None, map(stem, found)))
-            terms = word.join(["", *stems])
-            if len(set(stems)) < len(stems):
-                ordered = sorted(stems)
-                terms += repeated.join(["", *(a for a, b in pairwise(ordered) if a == b)])
-            record = (row.id & SEQUENCE_MASK, start, end, *context, len(stems), traits(passage, found))
-            yield Entry(record, terms + labels)
+            analysis, before = analyse(row.text[start:end]), len(keys)
+            keys += term_keys(analysis.terms)
+            keys += term_keys(analysis.forms)
+            keys += [key_of(term, Kind.REPEATED) for term in analysis.repeated]
+            keys += spoken
+            place = (first_number + len(found), row.id & SEQUENCE_MASK, start, end)
+            found.append((*place, *context, len(analysis.terms), len(keys) - before, analysis.traits))
+    return Passages(np.array(found, records.RECORD), np.array(keys, records.KEY))
 
 
 def add(db: apsw.Connection, namespace: Namespace, rows: Sequence[Row]) -> None:
     first = db.execute("SELECT next_passage FROM namespaces WHERE id = ?", (namespace.id,)).get
-    numbered = list(enumerate(entries(namespace.id, rows), first))
-    if not numbered:
-        return
-    db.executemany(
-        "INSERT INTO passage_terms (rowid, terms) VALUES (?, ?)",
-        [(namespace.first_id + number, entry.terms) for number, entry in numbered],
-    )
-    records.append(db, namespace, np.array([(n, *entry.record) for n, entry in numbered], records.RECORD))
-    db.execute("UPDATE namespaces SET next_passage = ? WHERE id = ?", (first + len(numbered), namespace.id))
+    added = analysed(rows, first)
+    if count := len(added.records):
+        records.append(db, namespace, added)
+        db.execute("UPDATE namespaces SET next_passage = ? WHERE id = ?", (first + count, namespace.id))
 
 
 def remove(db: apsw.Connection, namespace: Namespace, rows: Sequence[Row]) -> None:
-    numbers = records.remove(db, namespace, [row.id & SEQUENCE_MASK for row in rows])
-    db.executemany("DELETE FROM passage_terms WHERE rowid = ?", [(namespace.first_id + n,) for n in numbers])
-
-
-def purge(db: apsw.Connection) -> None:
-    """Rewrite the term index without the terms of removed passages, which until then are only masked."""
-    db.execute("INSERT INTO passage_terms (passage_terms) VALUES ('optimize')")
+    records.remove(db, namespace, [row.id & SEQUENCE_MASK for row in rows if row.searchable])
 
 
 def clear(db: apsw.Connection) -> None:
     db.execute(
-        "DELETE FROM passage_blocks; INSERT INTO passage_terms (passage_terms) VALUES ('delete-all');"
-        "UPDATE namespaces SET next_passage = 0, epoch = epoch + 1"
+        "DELETE FROM passage_blocks; DELETE FROM removals;"
+        "UPDATE namespaces SET next_passage = 0, epoch = epoch + 1, generation = generation + 1"
     )

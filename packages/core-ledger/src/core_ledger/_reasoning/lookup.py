@@ -5,7 +5,6 @@ from collections.abc import Iterable, Sequence
 
 import numpy as np
 
-from core_ledger._base.events import SEQUENCE_MASK
 from core_ledger._claims.keys import name_words
 from core_ledger._index.layout import Rows
 from core_ledger._index.writer import Kind
@@ -19,27 +18,15 @@ _CHANCE_MEETINGS = 40
 _CAPITALISED_PAIR = re.compile(r"(?=\b([^\W\d_a-z]\w+ [^\W\d_a-z]\w+))")
 
 
-def _all_of(state: RecallState, kind: Kind, wanted: Iterable[str]) -> str:
-    prefix = f"{state.view.namespace.id}{kind}"
-    quoted = ['"' + (prefix + term).replace('"', '""') + '"' for term in wanted if term]
-    return f"({' AND '.join(quoted)})" if quoted else ""
-
-
 def rows_naming(state: RecallState, names: Iterable[Sequence[str]]) -> Rows:
     """The allowed passages that hold all the words of a name, or that someone of that name spoke."""
+    view = state.view
     ways = [
         way
         for name in names
-        for way in (_all_of(state, Kind.WORD, map(stem, name)), _all_of(state, Kind.SPEAKER, name))
-        if way
+        for way in (view.all_of(list(filter(None, map(stem, name)))), view.all_of(name, Kind.SPEAKER))
     ]
-    if not ways:
-        return np.empty(0, np.intp)
-    numbers = state.view.db.execute(
-        f"SELECT group_concat(rowid & {SEQUENCE_MASK}) FROM passage_terms WHERE passage_terms MATCH ?",
-        (" OR ".join(ways),),
-    ).get
-    rows = state.view.layout.rows_of_numbers(np.fromstring(numbers or "", np.intp, sep=","))
+    rows = np.flatnonzero(view.mask(*ways))
     return rows if state.allowed is None else rows[state.allowed[rows]]
 
 

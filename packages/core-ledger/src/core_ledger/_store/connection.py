@@ -10,11 +10,12 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from functools import partial
 from pathlib import Path
+from typing import NamedTuple
 
 import apsw
 
 from core_ledger._base.errors import DamageError, FormatError, InvalidInputError, NotFoundError, StorageError
-from core_ledger._store import schema
+from core_ledger._store import schema, settings
 from core_ledger._store.pool import Pool, SinglePool
 
 MEMORY = ":memory:"
@@ -27,16 +28,26 @@ _POLL_SECONDS = 0.002
 _LONGEST_SPELL = 8.0
 
 
+class Indexer(NamedTuple):
+    """What derives the indexes from the evidence. A file that another one indexed is indexed again."""
+
+    fingerprint: str
+    rebuild: Callable[[apsw.Connection], None]
+
+
 class Database:
     """One ledger file. `read()` gives a snapshot; `write()` commits on a clean exit and else rolls back."""
 
-    def __init__(self, path: str | os.PathLike[str], *, create: bool = True, timeout: float = 30.0) -> None:
+    def __init__(
+        self, path: str | os.PathLike[str], indexer: Indexer, *, create: bool = True, timeout: float = 30.0
+    ) -> None:
         if not isinstance(path, str | os.PathLike) or not os.fspath(path) or "\0" in os.fspath(path):
             raise InvalidInputError(f"the path must name a file, or be {MEMORY!r}; it is {path!r:.80}")
         if not (isinstance(timeout, int | float) and 0 <= timeout <= math.inf):
             raise InvalidInputError(f"timeout must be a number of seconds, zero or more, not {timeout!r:.40}")
         self.path = os.fspath(path)
         self.file = None if self.path == MEMORY else Path(os.path.realpath(self.path))
+        self._indexer = indexer
         self._timeout = timeout
         self._writing = threading.local()
         self._in_wal = False
@@ -57,10 +68,19 @@ class Database:
 
     def _prepare(self, db: apsw.Connection) -> None:
         # The tables come before the switch to WAL, so the file's own header always says that it is a ledger.
-        if not schema.is_readable(db, self.path):
+        if not self._is_current(db):
             with _transaction(db, "BEGIN IMMEDIATE"):
-                schema.migrate(db, self.path)
+                self._upgrade(db)
             self._use_wal(db)
+
+    def _is_current(self, db: apsw.Connection) -> bool:
+        return schema.is_current(db, self.path) and settings.get(db, "analysis") == self._indexer.fingerprint
+
+    def _upgrade(self, db: apsw.Connection) -> None:
+        if not self._is_current(db):
+            schema.migrate(db, self.path)
+            self._indexer.rebuild(db)
+            settings.put(db, "analysis", self._indexer.fingerprint)
 
     def _use_wal(self, db: apsw.Connection) -> None:
         """A backup is not in WAL mode until it is first written, so reading one leaves it as it was."""
@@ -73,14 +93,18 @@ class Database:
         with self._translated(), self._pool.lend() as db:
             if db.in_transaction:  # only in memory, where a nested call gets the same connection
                 yield db
-            else:
+                return
+            while True:
                 with _transaction(db, "BEGIN"):
-                    yield db
+                    if self._is_current(db):
+                        yield db
+                        return
+                self._prepare(db)  # another installation has indexed the file its own way
 
     @contextmanager
     def write(self) -> Iterator[apsw.Connection]:
         with self._writer() as db, _transaction(db, "BEGIN IMMEDIATE"):
-            schema.migrate(db, self.path)
+            self._upgrade(db)
             yield db
 
     @contextmanager

@@ -87,20 +87,84 @@ CREATE TABLE associations (
 ) STRICT, WITHOUT ROWID;
 """
 
+_VERSIONS = """
+ALTER TABLE events RENAME TO first_events;
+CREATE TABLE events (
+    id INTEGER PRIMARY KEY,
+    source_id TEXT NOT NULL,
+    speaker TEXT,
+    session TEXT,
+    occurred_at INTEGER NOT NULL,
+    recorded_at INTEGER NOT NULL,
+    offset INTEGER NOT NULL DEFAULT 0,
+    version INTEGER NOT NULL DEFAULT 1,
+    pinned INTEGER NOT NULL DEFAULT 0,
+    expires_at INTEGER,
+    searchable INTEGER NOT NULL DEFAULT 1,
+    retired INTEGER NOT NULL DEFAULT 0,
+    -- The id of the source's next version. It is derived, and so not under the digest.
+    successor INTEGER,
+    metadata TEXT,
+    claims TEXT,
+    sha256 BLOB NOT NULL,
+    text TEXT NOT NULL
+) STRICT;
+INSERT INTO events (id, source_id, speaker, session, occurred_at, recorded_at, metadata, claims, sha256, text)
+SELECT * FROM first_events;
+DROP TABLE first_events;
+CREATE UNIQUE INDEX events_by_source ON events (id >> 32, source_id, version);
+CREATE INDEX events_by_successor ON events (successor);
+CREATE INDEX events_by_session ON events (id >> 32, session, successor) WHERE session IS NOT NULL;
+CREATE INDEX events_by_speaker ON events (id >> 32, speaker, successor) WHERE speaker IS NOT NULL;
+CREATE INDEX events_by_time ON events (id >> 32, occurred_at);
+CREATE INDEX events_by_expiry ON events (id >> 32, expires_at) WHERE expires_at IS NOT NULL;
+CREATE INDEX pinned_events ON events (id) WHERE pinned AND successor IS NULL;
+
+-- Raised when passage numbers or sequence numbers are given out anew.
+ALTER TABLE namespaces ADD COLUMN generation INTEGER NOT NULL DEFAULT 0;
+-- The sequence numbers that each recent epoch removed, from which a process mends what it has cached.
+CREATE TABLE removals (
+    namespace INTEGER NOT NULL,
+    epoch INTEGER NOT NULL,
+    sequences TEXT NOT NULL,
+    PRIMARY KEY (namespace, epoch)
+) STRICT;
+-- Salted hashes of the names of forgotten sources.
+CREATE TABLE forgotten (
+    namespace BLOB NOT NULL,
+    source BLOB NOT NULL,
+    PRIMARY KEY (namespace, source)
+) STRICT, WITHOUT ROWID;
+
+DROP TABLE passage_terms;
+DROP TABLE passage_blocks;
+CREATE TABLE passage_blocks (
+    id INTEGER PRIMARY KEY,
+    passages INTEGER NOT NULL,
+    checksum INTEGER NOT NULL,
+    records BLOB NOT NULL,
+    keys BLOB NOT NULL
+) STRICT;
+CREATE TABLE labels (
+    key INTEGER NOT NULL,
+    event INTEGER NOT NULL,
+    PRIMARY KEY (key, event)
+) STRICT, WITHOUT ROWID;
+"""
+
 MIGRATIONS = (
     Migration("evidence", _EVIDENCE),
     Migration("text-index", _TEXT_INDEX),
     Migration("vectors", _VECTORS),
     Migration("claims", _CLAIMS),
     Migration("word-vectors", "ALTER TABLE vectors ADD COLUMN words BLOB"),
+    Migration("versions", _VERSIONS),
 )
-# The rest wait for the first write, so that a backup or a read-only file can be read as it is.
-_NEEDED_TO_READ = 4
 
 
 def pending_migrations(db: apsw.Connection, path: str) -> tuple[Migration, ...]:
     """What the file still lacks. Only reads, and refuses a file that is not ours or is newer."""
-    application_id, version = db.execute("SELECT * FROM pragma_application_id, pragma_user_version").get
+    application_id, version = db.execute("PRAGMA application_id; PRAGMA user_version").get
     if application_id == 0 and version == 0 and not db.execute("SELECT count(*) FROM sqlite_schema").get:
         return MIGRATIONS
     if application_id != APPLICATION_ID:
@@ -113,13 +177,13 @@ def pending_migrations(db: apsw.Connection, path: str) -> tuple[Migration, ...]:
     return MIGRATIONS[version:]
 
 
-def is_readable(db: apsw.Connection, path: str) -> bool:
-    return len(MIGRATIONS) - len(pending_migrations(db, path)) >= _NEEDED_TO_READ
+def is_current(db: apsw.Connection, path: str) -> bool:
+    return not pending_migrations(db, path)
 
 
 def migrate(db: apsw.Connection, path: str) -> None:
     """Bring the file up to date, unless it is. Call it inside a write transaction."""
-    if db.execute("PRAGMA user_version").get == len(MIGRATIONS):
+    if is_current(db, path):
         return
     for migration in pending_migrations(db, path):
         db.execute("CREATE TABLE IF NOT EXISTS migrations (name TEXT PRIMARY KEY) STRICT, WITHOUT ROWID")

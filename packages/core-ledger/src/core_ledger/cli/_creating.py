@@ -6,6 +6,7 @@ from itertools import chain, islice
 
 from core_ledger import Ledger
 from core_ledger._base.records import Receipt
+from core_ledger._projections import indexer
 from core_ledger._store.connection import MEMORY, Database
 from core_ledger.cli._options import load_embedder
 
@@ -27,7 +28,7 @@ class LedgerOnDemand(Ledger):
 
     def create(self) -> None:
         if self._uncreated is not None:
-            stand_in, self._database = self._database, Database(self._uncreated)
+            stand_in, self._database = self._database, Database(self._uncreated, indexer())
             self._uncreated = None
             stand_in.close()
 

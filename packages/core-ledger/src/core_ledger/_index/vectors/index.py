@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 
 from core_ledger._index.layout import Mask, Rows, Scores
 from core_ledger._index.vectors.signs import closest_words, mean_likeness
-from core_ledger._index.vectors.stored import Matrix, decode, words_column
+from core_ledger._index.vectors.stored import Matrix, decode
 from core_ledger._index.view import View
 
 
@@ -38,7 +38,7 @@ class VectorIndex:
             matrix = np.zeros((len(view.layout) - first, self._dimensions), np.float32)
             words = [b""] * len(matrix)
             for event_id, passage_blob, word_blob in view.db.execute(
-                f"SELECT id, passages, {words_column(view.db)} FROM vectors WHERE id BETWEEN ? AND ?",
+                "SELECT id, passages, words FROM vectors WHERE id BETWEEN ? AND ?",
                 (view.event_id(first), view.namespace.last_id),
             ):
                 rows = view.rows_of_event(event_id)

@@ -3,7 +3,7 @@
 from contextlib import suppress
 
 from core_ledger._base.errors import LedgerError
-from core_ledger._index.layout import LayoutCache
+from core_ledger._index.cache import LayoutCache
 from core_ledger._index.vectors.binding import Dense
 from core_ledger._index.vectors.stored import setting
 from core_ledger._index.view import View

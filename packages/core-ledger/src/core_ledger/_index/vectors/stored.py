@@ -37,11 +37,6 @@ def bytes_per_word(dimensions: int) -> int:
     return -(-dimensions // 8)
 
 
-def words_column(db: apsw.Connection) -> str:
-    """A file from before word vectors gains the column only when it is first written to."""
-    return "words" if db.execute("SELECT 1 FROM migrations WHERE name = 'word-vectors'").get else "NULL"
-
-
 def encode(vectors: EventVectors) -> tuple[bytes, bytes | None]:
     passages = _sealed(vectors.passages.tobytes())
     if vectors.words is None:
@@ -68,7 +63,7 @@ def decode(passages: bytes, words: bytes | None, count: int, dimensions: int) ->
 
 
 def damaged_vectors(db: apsw.Connection) -> Iterator[str]:
-    query = f"SELECT source_id, passages, {words_column(db)} FROM vectors LEFT JOIN events USING (id)"
+    query = "SELECT source_id, passages, words FROM vectors LEFT JOIN events USING (id)"
     for source_id, *blobs in db.execute(query):
         if source_id is None:
             yield "there are vectors for an event that does not exist"
