@@ -24,4 +24,4 @@ def test_an_outside_repo_gates_its_own_adapter_with_our_lane_and_its_own(empty_e
         memory.read_text().replace("-len(words(note) & asked))", "-len(words(note) & asked))[:1]")
     )
     output = shell(*run_all, "--check", recorded, cwd=repo, status=1)
-    assert "regression: conversations: adapter:NotesMemory." in output
+    assert "What got worse" in output

@@ -27,6 +27,13 @@ class Result:
     def card(self):
         return json.loads((self.folder / "scorecard.json").read_text())
 
+    @property
+    def words(self):
+        return " ".join(self.output.split())
+
+    def text(self, name):
+        return (self.folder / name).read_text(encoding="utf-8")
+
     def gates(self, lane="echo"):
         return {gate["name"]: gate for gate in self.card["lanes"][lane]["gates"]}
 

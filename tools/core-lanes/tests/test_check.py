@@ -3,8 +3,11 @@ from pathlib import Path
 
 import pytest
 
-from core_lanes._check import movement
-from core_lanes._scorecard import MetricEntry
+from core_lanes import Findings, LaneSettings, Metric, Plan, Timing
+from core_lanes._changes import changes, movement
+from core_lanes._config import CheckSettings
+from core_lanes._lane_run import LaneRun
+from core_lanes._scorecard import MetricEntry, lane_entry
 
 pytestmark = pytest.mark.usefixtures("inline")
 
@@ -40,8 +43,9 @@ def test_a_worse_metric_fails_though_every_gate_holds(cli, record, monkeypatch):
     record()
     monkeypatch.setenv("TOY_FORGETS", "1")
     result = check(cli)
-    assert (result.status, result.card["passed"], result.card["lanes"]["echo"]["passed"]) == (1, False, True)
-    assert "notebook.recall: 1.0 -> 0.75 (worse)" in result.output
+    assert (result.status, result.card["passed"], result.card["lanes"]["echo"]["passed"]) == (1, False, False)
+    assert result.card["check"]["regressions"] == ["echo: notebook.recall: 1.0 -> 0.75 (worse)"]
+    assert "echo: words that notebook gave back 100.0% 75.0% -25.0 points, worse" in result.words
 
 
 def test_a_better_metric_and_a_new_digest_pass_unless_the_digest_is_demanded(cli, record, monkeypatch):
@@ -50,8 +54,8 @@ def test_a_better_metric_and_a_new_digest_pass_unless_the_digest_is_demanded(cli
     monkeypatch.delenv("TOY_FORGETS")
     result = check(cli)
     assert result.status == 0
-    assert "0.75 -> 1.0 (better)" in result.output
-    assert "the digest changed; first at case notebook/s1" in result.output
+    assert "75.0% 100.0% +25.0 points, better" in result.words
+    assert "the digest changed; first at case notebook/s1" in result.words
     assert check(cli, "--check-digest").status == 1
 
 
@@ -87,7 +91,7 @@ def test_timings_set_the_status_only_on_request(cli, record, monkeypatch):
     ("edit", "message"),
     [
         (lambda card, lane: card.clear(), "not a scorecard"),
-        (lambda card, lane: card.update(schema=2), "Upgrade core-lanes"),
+        (lambda card, lane: card.update(schema=3), "Upgrade core-lanes"),
         (lambda card, lane: card.update(lanes={}), "no entry for lane 'echo'"),
         (lambda card, lane: card["lanes"].update(other=lane), "'other', which is not installed"),
         (lambda card, lane: lane.pop("gates"), "lanes.echo.gates: Field required"),
@@ -164,7 +168,7 @@ def test_the_checked_file_is_never_the_one_written(cli, record, checked):
     ],
 )
 def test_movement(old, better, tolerance, new, expected):
-    assert movement(MetricEntry(value=old, better=better, tolerance=tolerance), new) == expected
+    assert movement(MetricEntry(value=old, better=better, tolerance=tolerance), new, tolerance) == expected
 
 
 def test_compare_shows_flipped_gates_paired_intervals_and_the_first_case(cli, monkeypatch):
@@ -185,3 +189,91 @@ def test_compare_says_when_runs_were_not_set_up_alike(cli):
     cli("run", "all", "--out", "old")
     cli("run", "all", "--out", "new", "--seed", "2")
     assert "not set up alike: the seed was 0 and is now 2" in cli("compare", "old", "new").output
+
+
+def configure(text):
+    Path("pyproject.toml").write_text(f"[tool.core-lanes.check]\n{text}")
+
+
+@pytest.mark.parametrize(
+    ("table", "status"),
+    [
+        ('tolerances = { "echo.*.recall" = 0.25 }', 0),
+        ("tolerances.echo.notebook.recall = 0.25", 0),
+        ('tolerances = { "*" = 0.5, "*.recall" = 0.2 }', 1),
+        ('known_failures = ["echo.notebook.recall"]', 0),
+        ('tolerances = { "*" = -1 }', 2),
+        ("tolerance = 1", 2),
+    ],
+)
+def test_the_project_sets_tolerances_by_pattern(cli, record, monkeypatch, table, status):
+    record()
+    monkeypatch.setenv("TOY_FORGETS", "1")
+    configure(table)
+    assert check(cli).status == status
+
+
+def test_a_known_failure_is_shown_and_hides_no_other(cli, monkeypatch):
+    configure('known_failures = ["echo.notebook/leaky.*", "echo.typo"]')
+    result = cli("run", "all", "--system=notebook/leaky")
+    assert (result.status, result.gates()["notebook/leaky.recall"]["known"]) == (0, True)
+    assert "Passed: 3 of 4 gates hold, 1 known failure" in result.output
+    assert "'echo.typo' in [tool.core-lanes.check] matches no" in result.words
+    monkeypatch.setenv("TOY_FORGETS", "3")
+    assert cli("run", "all", "--system=notebook/leaky").status == 1
+
+
+def test_check_digest_holds_a_factory_that_declares_itself_reproducible_and_refuses_another(
+    cli, project, monkeypatch
+):
+    (project / "declared.py").write_text(
+        "from toy_plugin import Notebook\nclass Exact(Notebook): reproducible = True"
+    )
+    refused, exact = "--set=echo.systems=toy_plugin:Notebook", "--set=echo.systems=declared:Exact"
+    cli("run", "all", refused, "--out", "loose")
+    result = cli("run", "all", refused, "--check", "loose", "--check-digest")
+    assert (result.status, "set `reproducible = True`" in result.words) == (2, True)
+    monkeypatch.setenv("TOY_FORGETS", "1")
+    cli("run", "all", exact, "--out", "exact")
+    assert cli("run", "all", exact, "--check", "exact", "--check-digest").status == 0
+    monkeypatch.delenv("TOY_FORGETS")
+    assert cli("run", "all", exact, "--check", "exact", "--check-digest").status == 1
+
+
+def verdict(toy, old, new):
+    """Of a lane that holds one figure."""
+
+    def entry(figure):
+        part = "timings" if isinstance(figure, Timing) else "metrics"
+        return lane_entry(
+            LaneRun(toy.Echo(), Plan(LaneSettings()), findings=Findings(**{part: {"it": figure}}))
+        )
+
+    return [change.way for change in changes("echo", entry(old), entry(new), CheckSettings())]
+
+
+@pytest.mark.parametrize(
+    ("lost", "won", "spread", "way"),
+    [
+        (9, 0, None, "worse"),
+        (8, 0, None, "changed"),
+        (30, 18, None, "changed"),
+        (45, 18, None, "worse"),
+        (0, 9, None, "better"),
+        (1, 0, 0, "worse"),
+        (12, 0, 0.02, "changed"),
+        (20, 0, 0.02, "worse"),
+    ],
+)
+def test_a_loss_must_exceed_chance_by_the_paired_test_or_the_recorded_spread(toy, lost, won, spread, way):
+    def metric(found):
+        scores = {str(number): float(number in found) for number in range(200)}
+        return Metric(len(found) / 200, "higher", scores=scores, spread=spread)
+
+    assert verdict(toy, metric(range(100)), metric(range(lost, 100 + won))) == [way]
+
+
+@pytest.mark.parametrize(("slope", "interval", "ways"), [(1.9, (1.8, 2.0), ["worse"]), (1.9, (1.4, 2.4), [])])
+def test_a_timing_with_a_tolerance_is_held_by_its_interval(toy, slope, interval, ways):
+    old = Timing(1.1, 9, "lower", (1.0, 1.2), tolerance=0.3)
+    assert verdict(toy, old, Timing(slope, 9, "lower", interval, tolerance=0.3)) == ways

@@ -1,3 +1,5 @@
+import re
+
 import pytest
 
 from core_lanes import UsageError
@@ -12,12 +14,13 @@ def test_a_factory_in_the_users_repo_runs_beside_the_defaults(cli):
 
 def test_adapters_that_raise_crash_or_babble_are_named_and_the_run_goes_on(cli):
     causes = {
-        "Raises": "context() raised KeyError: 'lost my index'",
-        "Exits": "context() raised SystemExit",
+        "Raises": "for the question 'words' raised KeyError: 'lost my index'",
+        "Exits": "raised SystemExit",
         "Crashes": "ended its process (signal 9",
-        "Babbles": "context gave 42; expected text",
-        "Panics": "context() raised BaseException: index out of bounds",
-        "Forks": "ended its process (exit status 7)",
+        "Babbles": "for the question 'words' gave 42; expected text",
+        "Panics": "raised BaseException: index out of bounds",
+        "Forks": "ended its process (exit status 7), in context() for the question 'words'",
+        "Aborts": "ended its process (signal 6",
         "Half": "lacks context",
     }
     result = cli("run", "all", *(f"--system=toy_adapters:{name}" for name in [*causes, "Sound"]))
@@ -28,13 +31,19 @@ def test_adapters_that_raise_crash_or_babble_are_named_and_the_run_goes_on(cli):
         assert not gates[f"toy_adapters:{name}.no_exception"]["passed"]
         assert cause in gates[f"toy_adapters:{name}.no_exception"]["detail"]
         assert f"toy_adapters:{name}.recall" not in gates
-    assert "toy_adapters.py" in (result.folder / "report.html").read_text()
+    for output in (result.output, result.text("report.html"), result.text("junit.xml")):
+        assert "raise KeyError" in output
+        assert re.search(
+            r"Fatal Python error: Aborted.*?toy_adapters.py\S* line \d+ in context", output, re.S
+        )
 
 
 def test_an_adapter_that_hangs_costs_the_time_limit_once(cli):
-    result = cli("run", "all", "--timeout", "1", "--set", "echo.systems=sleeper")
+    result = cli("run", "all", "--timeout", "5", "--set", "echo.systems=sleeper")
     assert result.status == 1
     assert "1 of 1 cases failed: sleeper hung" in result.gates()["sleeper.no_exception"]["detail"]
+    assert "in context() for the question 'words'" in result.words
+    assert re.search(r'toy_adapters.py", line \d+ in context', result.output)
 
 
 @pytest.mark.usefixtures("inline")

@@ -34,7 +34,6 @@ def test_the_page_leads_with_what_failed_and_needs_no_network(failing):
     assert places == sorted(places)
     assert all(link.startswith(("#", "data:")) for link in page.links)
     assert {"img", "table"} <= page.tags
-    assert "script" not in page.tags
 
 
 def test_junit_has_a_test_per_gate_and_skips_what_was_not_covered(failing):

@@ -2,12 +2,13 @@
 
 from core_lanes._canonical import digest, file_digest
 from core_lanes._errors import LanesError, NotCoveredError, PluginError, SystemFaultError, UsageError
-from core_lanes._findings import Findings, Gate, Metric, Timing
+from core_lanes._findings import Asked, Findings, Gate, Metric, Timing
 from core_lanes._hooks import hookimpl
 from core_lanes._lane import Bench, Case, CaseResult, Evidence, Lane, LaneSettings, Local, Plan
 from core_lanes._system import System
 
 __all__ = [
+    "Asked",
     "Bench",
     "Case",
     "CaseResult",

@@ -7,7 +7,9 @@ from enum import IntEnum
 from pathlib import Path
 from typing import Any
 
+from core_lanes import _questions
 from core_lanes._canonical import digest
+from core_lanes._changes import Change
 from core_lanes._check import Check
 from core_lanes._config import Config
 from core_lanes._errors import PluginError, UsageError
@@ -16,12 +18,14 @@ from core_lanes._execution.pools import LocalPool, Pool
 from core_lanes._execution.schedule import Progress, run_cases
 from core_lanes._execution.store import CaseStore
 from core_lanes._execution.task import Outcome
+from core_lanes._findings import Asked
 from core_lanes._lane import Lane, LaneSettings, Plan
 from core_lanes._lane_run import LaneRun, judged
 from core_lanes._planning import DEFAULT_TIMEOUTS, Planner
 from core_lanes._plugins import Catalog
 from core_lanes._provenance import provenance
-from core_lanes._scorecard import Scorecard, build_scorecard, lane_entry
+from core_lanes._questions import Moved
+from core_lanes._scorecard import CheckEntry, LaneEntry, Scorecard, build_scorecard, lane_entry
 from core_lanes._source import package_digests, packages_of
 from core_lanes._system import System
 
@@ -50,6 +54,15 @@ class Run:
     lanes: Mapping[str, LaneRun]
     seconds: Mapping[str, float]
     status: Status
+    recorded: Scorecard | None = None
+    """What `--check` held it to. The next two say how it differs."""
+    changes: Sequence[Change] = ()
+    moved: Sequence[Moved] = ()
+    notes: Sequence[str] = ()
+
+    @property
+    def questions(self) -> dict[str, list[Asked]]:
+        return {name: run.findings.questions for name, run in self.lanes.items()}
 
 
 class Aggregator:
@@ -150,20 +163,52 @@ class Aggregator:
         return pool
 
     def _merge(self, runs: dict[str, LaneRun], seconds: dict[str, float], origin: dict[str, Any]) -> Run:
-        entries = {name: lane_entry(run) for name, run in runs.items()}
+        config, check = self._request.config, self._request.check
+        entries = {name: lane_entry(run, config.check) for name, run in runs.items()}
         errors = list(self._catalog.faults)
         statuses = [Status.BROKE] if errors else []
         faults = [run.fault for run in runs.values() if run.fault]
         statuses += [Status.BAD_USAGE if fault.status == "bad_input" else Status.BROKE for fault in faults]
-        check = None
+        changes: list[Change] = []
         try:
-            check = self._request.check.judge(entries) if self._request.check else None
+            changes = check.judge(entries) if check else []
         except UsageError as refusal:
             errors.append(str(refusal))
             statuses.append(Status.BAD_USAGE)
-        scorecard = build_scorecard(entries, origin, errors, check)
+            check = None
+        for name in {change.lane for change in changes if change.fails}:
+            entries[name] = entries[name].model_copy(update={"passed": False, "regressed": True})
+        questions = {name: run.findings.questions for name, run in runs.items()}
+        origin[_questions.SEAL] = _questions.seal(_questions.lines(questions))
+        scorecard = build_scorecard(entries, origin, errors, _check_entry(check, changes) if check else None)
         statuses.append(Status.PASSED if scorecard.passed else Status.FAILED)
-        return Run(scorecard, runs, seconds, max(statuses))
+        run = Run(scorecard, runs, seconds, max(statuses), notes=self._idle_patterns(entries))
+        if not check:
+            return run
+        moved = _questions.moved_questions(check.scorecard, scorecard, changes)
+        before = _questions.read_beside(check.path, check.scorecard, {each.key for each in moved})
+        after = {(lane, each.system, each.id): each for lane, own in questions.items() for each in own}
+        moved = _questions.with_texts(moved, before, after)
+        return replace(run, recorded=check.scorecard, changes=changes, moved=moved)
+
+    def _idle_patterns(self, entries: Mapping[str, LaneEntry]) -> list[str]:
+        names = [
+            f"{lane}.{name}"
+            for lane, entry in entries.items()
+            for name in (*(gate.name for gate in entry.gates), *entry.metrics, *entry.timings)
+        ]
+        idle = self._request.config.check.idle(names, self._catalog.lanes.keys() - entries.keys())
+        return [
+            f"{pattern!r} in [tool.core-lanes.check] matches no LANE.NAME of this run" for pattern in idle
+        ]
+
+
+def _check_entry(check: Check, changes: Sequence[Change]) -> CheckEntry:
+    return CheckEntry(
+        against=check.scorecard.digest,
+        regressions=[f"{each.lane}: {each.line}" for each in changes if each.fails],
+        changes=[f"{each.lane}: {each.line}" for each in changes if not each.fails],
+    )
 
 
 def _belongs_to(source: Path, root: Path) -> bool:

@@ -1,19 +1,16 @@
 """`--check`: hold a run to a committed scorecard, or refuse if the two cannot be compared."""
 
 from collections.abc import Collection, Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Literal
 
+from core_lanes._changes import Change, Movement, changes
+from core_lanes._config import CheckSettings
 from core_lanes._errors import UsageError
 from core_lanes._findings import Figure
 from core_lanes._lane_run import LaneRun
-from core_lanes._scorecard import CheckEntry, LaneEntry, MetricEntry, Scorecard, lane_entry, read_scorecard
+from core_lanes._scorecard import LaneEntry, Scorecard, lane_entry
 from core_lanes._settings import resolve
-
-Movement = Literal["same", "better", "worse", "changed"]
-
-_ROUNDING = 1e-9
 
 
 @dataclass(frozen=True)
@@ -24,10 +21,7 @@ class Check:
     """Demand equal digests."""
     timings: float | None = None
     """Fail when a timing is worse by more than this factor."""
-
-    @classmethod
-    def read(cls, path: Path, *, digest: bool = False, timings: float | None = None) -> "Check":
-        return cls(path, read_scorecard(path), digest, timings)
+    settings: CheckSettings = field(default_factory=CheckSettings)
 
     def admit(self, pending: Mapping[str, LaneRun], *, every_lane: bool) -> None:
         """Refuse, before any case runs, a scorecard that could not gate these lanes."""
@@ -44,71 +38,45 @@ class Check:
                 reasons = [*_gaps(recorded[name]), *differences_in_setup(old, lane_entry(run))]
                 if reasons:
                     raise self._refusal(f"lane {name!r}: {'; '.join(reasons)}")
+            if self.digest and (varying := [each.name for each in run.plan.systems if not each.reproducible]):
+                raise UsageError(
+                    f"--check-digest cannot hold {varying[0]!r}, whose results enter no digest. Leave the "
+                    "flag out or, if it gives the same results on every run and machine, set `reproducible "
+                    "= True` on the class or function that --system names, and record a new scorecard."
+                )
 
-    def judge(self, lanes: Mapping[str, LaneEntry]) -> CheckEntry:
-        regressions: list[str] = []
-        changes: list[str] = []
+    def judge(self, lanes: Mapping[str, LaneEntry]) -> list[Change]:
+        found: list[Change] = []
         for name, new in lanes.items():
-            if new.error:
-                continue
-            old = self.scorecard.lanes[name]
-            self._admit_cases(name, old.cases.keys(), new.cases.keys())
-            for failed, line in self._findings(old, new):
-                (regressions if failed else changes).append(f"{name}: {line}")
-        return CheckEntry(against=self.scorecard.digest, regressions=regressions, changes=changes)
+            if not new.error:
+                old = self.scorecard.lanes[name]
+                self._admit_cases(name, old.cases.keys(), new.cases.keys())
+                found += self._changes(name, old, new)
+        return found
 
     def _admit_cases(self, lane: str, old: Collection[str], new: Collection[str]) -> None:
         if odd := sorted(set(old) ^ set(new)):
             side = "this run" if odd[0] in old else "the scorecard"
             raise self._refusal(f"lane {lane!r}: case {odd[0]!r} is missing from {side}")
 
-    def _findings(self, old: LaneEntry, new: LaneEntry) -> Iterator[tuple[bool, str]]:
-        """(whether it fails the check, what moved)"""
-        for name, before, after in gate_changes(old, new):
-            yield after != "passed", f"gate {name}: {before} -> {after}"
-        for name, metric in old.metrics.items():
-            if name not in new.metrics:
-                yield metric.better is not None, f"{name} is no longer reported"
-            elif (way := movement(metric, new.metrics[name].value)) != "same":
-                yield way == "worse", f"{name}: {metric.value} -> {new.metrics[name].value} ({way})"
+    def _changes(self, lane: str, old: LaneEntry, new: LaneEntry) -> Iterator[Change]:
+        yield from changes(lane, old, new, self.settings)
         if added := len(new.metrics.keys() - old.metrics.keys()):
-            yield False, f"{added} new metrics are not held until a scorecard records them"
-        if self.timings:
-            yield from ((True, line) for line in _slower(old, new, self.timings))
+            line = f"{added} new metrics are not held until a scorecard records them"
+            yield Change(lane, "run", line, None, None, "changed", line)
+        for name, was, now, how in _slower(old, new, self.timings) if self.timings else ():
+            line, known = f"timing {name}{how}", self.settings.knows(lane, name)
+            yield Change(lane, "timing", name, was, now, "worse", line, known=known)
         if old.digest != new.digest:
-            yield self.digest, f"the digest changed; {parting(old, new)}"
+            line = f"the digest changed; {parting(old, new)}"
+            way: Movement = "worse" if self.digest else "changed"
+            yield Change(lane, "run", line, old.digest[:8], new.digest[:8], way, line)
 
     def _refusal(self, reason: str) -> UsageError:
         return UsageError(
             f"cannot check against {self.path}: {reason}. "
             "Run as it was recorded, or record a new one with a run that has no --check."
         )
-
-
-def movement(old: MetricEntry, value: Figure) -> Movement:
-    """How `value` stands to a recorded metric, by that metric's own direction and tolerance."""
-    if value == old.value:
-        return "same"
-    if old.better is None:
-        return "changed"
-    if not isinstance(value, int | float) or not isinstance(old.value, int | float):
-        return "changed" if old.value is None and old.better != "same" else "worse"
-    change = value - old.value
-    loss = {"higher": -change, "lower": change, "same": abs(change)}[old.better]
-    if loss > old.tolerance + _ROUNDING:
-        return "worse"
-    return "better" if loss < 0 else "changed"
-
-
-def gate_changes(old: LaneEntry, new: LaneEntry) -> list[tuple[str, str, str]]:
-    """(name, before, after) for each gate whose state differs."""
-    before, after = (
-        {gate.name: "passed" if gate.passed else "failed" for gate in entry.gates} for entry in (old, new)
-    )
-    states = (
-        (name, before.get(name, "not covered"), after.get(name, "not covered")) for name in before | after
-    )
-    return [(name, was, now) for name, was, now in states if was != now]
 
 
 def differences_in_setup(old: LaneEntry, new: LaneEntry) -> list[str]:
@@ -153,12 +121,12 @@ def _gaps(entry: LaneEntry) -> Iterator[str]:
             yield f"the entry is incomplete: it holds {held} of {written} {part}"
 
 
-def _slower(old: LaneEntry, new: LaneEntry, factor: float) -> Iterator[str]:
+def _slower(old: LaneEntry, new: LaneEntry, factor: float) -> Iterator[tuple[str, Figure, Figure, str]]:
     for name, timing in old.timings.items():
         was, now = timing.value, new.timings[name].value if name in new.timings else None
-        if not timing.better or not isinstance(was, int | float):
+        if not timing.better or timing.tolerance is not None or not isinstance(was, int | float):
             continue
         if not isinstance(now, int | float):
-            yield f"timing {name} is no longer reported"
+            yield name, was, "absent", " is no longer reported"
         elif now > was * factor if timing.better == "lower" else now * factor < was:
-            yield f"timing {name}: {was} -> {now}, worse by more than {factor:g}x"
+            yield name, was, now, f": {was} -> {now}, worse by more than {factor:g}x"

@@ -1,15 +1,15 @@
 """`compare`: what differs between two scorecards."""
 
-from collections.abc import Iterator
-
-from core_lanes._check import differences_in_setup, gate_changes, movement, parting
+from core_lanes._changes import Change, changes
+from core_lanes._check import differences_in_setup, parting
+from core_lanes._config import CheckSettings
 from core_lanes._findings import Figure
 from core_lanes._scorecard import LaneEntry, MetricEntry, Scorecard
 from core_lanes.stats import Clusters, paired_difference
 from core_lanes.views import Cell, Note, Table
 
 
-def compare(old: Scorecard, new: Scorecard) -> tuple[list[Note | Table], bool]:
+def compare(old: Scorecard, new: Scorecard, settings: CheckSettings) -> tuple[list[Note | Table], bool]:
     """The differences, and whether any of them is for the worse."""
     views: list[Note | Table] = []
     worse = False
@@ -18,14 +18,16 @@ def compare(old: Scorecard, new: Scorecard) -> tuple[list[Note | Table], bool]:
             views.append(Note(f"{name}: only in the {'old' if name in old.lanes else 'new'} scorecard"))
             continue
         before, after = old.lanes[name], new.lanes[name]
-        gates, metrics = gate_changes(before, after), list(_moved_metrics(before, after))
+        found = list(changes(name, before, after, settings))
+        gates = [[each.name, each.old, each.new] for each in found if each.kind == "gate"]
+        metrics = [_row(each, before, after) for each in found if each.kind != "gate"]
         views.append(Note(f"{name}: {_state(before, after)}"))
         if gates:
             views.append(Table(f"{name}: gates that flipped", ["gate", "old", "new"], gates))
         if metrics:
             columns = ["metric", "old", "new", "change", "paired 95% interval", "verdict"]
             views.append(Table(f"{name}: metrics that moved", columns, metrics))
-        worse |= any(state != "passed" for *_, state in gates) or any(row[-1] == "worse" for row in metrics)
+        worse |= any(each.fails for each in found)
     return views, worse
 
 
@@ -43,19 +45,14 @@ def _state(old: LaneEntry, new: LaneEntry) -> str:
     return "; ".join(parts)
 
 
-def _moved_metrics(old: LaneEntry, new: LaneEntry) -> Iterator[list[Cell]]:
+def _row(change: Change, old: LaneEntry, new: LaneEntry) -> list[Cell]:
+    was, now = change.old, change.new
+    step = f"{now - was:+.4g}" if isinstance(was, int | float) and isinstance(now, int | float) else None
     # Clusters pair up only when both runs made them from the same seed and data.
     paired = (old.seed, old.inputs, old.method) == (new.seed, new.inputs, new.method)
-    for name, before in old.metrics.items():
-        after = new.metrics.get(name)
-        if after is None:
-            yield [name, _shown(before.value), "absent", None, None, "worse" if before.better else "changed"]
-        elif (way := movement(before, after.value)) != "same":
-            was, now = before.value, after.value
-            change = (
-                f"{now - was:+.4g}" if isinstance(was, int | float) and isinstance(now, int | float) else None
-            )
-            yield [name, _shown(was), _shown(now), change, _interval(before, after) if paired else None, way]
+    before, after = old.metrics.get(change.name), new.metrics.get(change.name)
+    interval = _interval(before, after) if paired and before and after else None
+    return [change.name, _shown(was), _shown(now), step, interval, change.way]
 
 
 def _interval(old: MetricEntry, new: MetricEntry) -> str | None:

@@ -1,14 +1,54 @@
 """`[tool.core-lanes]` in the user's pyproject.toml."""
 
 import tomllib
+from collections.abc import Collection, Iterator
+from fnmatch import fnmatchcase
 from pathlib import Path
-from typing import Any, Literal
+from typing import Annotated, Any, Literal
 
 from pydantic import AliasChoices, BaseModel, ConfigDict, Field, ValidationError, field_validator
 
 from core_lanes._errors import UsageError
 from core_lanes._files import read_text
 from core_lanes._settings import explain
+
+
+class CheckSettings(BaseModel):
+    """`[tool.core-lanes.check]`. Its patterns are a shell's, and match `LANE.NAME`."""
+
+    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
+
+    tolerances: dict[str, Annotated[float, Field(ge=0, strict=True)]] = Field(default_factory=dict)
+    """In place of the recorded ones. The last pattern that matches counts."""
+    known_failures: tuple[str, ...] = ()
+    """Gates and figures that are reported, and fail nothing."""
+
+    @field_validator("tolerances", mode="before")
+    @classmethod
+    def _undotted(cls, table: object) -> object:
+        """TOML reads a key with dots and no quotes as tables within tables."""
+        return dict(_flat(table)) if isinstance(table, dict) else table
+
+    def tolerance(self, lane: str, name: str, recorded: float) -> float:
+        given = [each for pattern, each in self.tolerances.items() if fnmatchcase(f"{lane}.{name}", pattern)]
+        return given[-1] if given else recorded
+
+    def knows(self, lane: str, name: str) -> bool:
+        return any(fnmatchcase(f"{lane}.{name}", pattern) for pattern in self.known_failures)
+
+    def idle(self, names: Collection[str], other_lanes: Collection[str]) -> list[str]:
+        """The patterns that match none of `names`, and are not meant for a lane that did not run."""
+        return [
+            pattern
+            for pattern in (*self.tolerances, *self.known_failures)
+            if not any(fnmatchcase(name, pattern) for name in names)
+            and not any(fnmatchcase(lane, pattern.partition(".")[0]) for lane in other_lanes)
+        ]
+
+
+def _flat(table: dict[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
+    for key, value in table.items():
+        yield from _flat(value, f"{prefix}{key}.") if isinstance(value, dict) else [(prefix + key, value)]
 
 
 class Config(BaseModel):
@@ -24,6 +64,7 @@ class Config(BaseModel):
     jobs: int = Field(default=1, ge=1)
     scheduler: str | None = None
     timeout: float | None = Field(default=None, gt=0)
+    check: CheckSettings = CheckSettings()
     lanes: dict[str, dict[str, Any]] = Field(default_factory=dict)
     root: Path = Path()
     """The folder of the pyproject.toml."""
@@ -41,8 +82,8 @@ def load_config(start: Path) -> Config:
         return Config(root=start)
     try:
         table = tomllib.loads(read_text(path, "settings file")).get("tool", {}).get("core-lanes", {})
-        flags = {key: value for key, value in table.items() if not isinstance(value, dict)}
-        lanes = {key: value for key, value in table.items() if isinstance(value, dict)}
+        flags = {key: value for key, value in table.items() if key == "check" or not isinstance(value, dict)}
+        lanes = {key: value for key, value in table.items() if key not in flags}
         config = Config.model_validate(
             {**flags, "lanes": lanes.pop("lanes", {}) | lanes, "root": path.parent}
         )

@@ -1,14 +1,17 @@
 """Reading text as people save it, and writing it so that no reader sees half a file."""
 
-import codecs
 import contextlib
 import os
 import uuid
+from collections.abc import Iterable
 from pathlib import Path
 
 from core_lanes._errors import UsageError
 
 MAX_BYTES = 256 * 2**20
+
+# All that JSON and TOML allow, and what PowerShell and Notepad write.
+_UNICODE = ("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32")
 
 
 def read_text(path: Path, what: str) -> str:
@@ -21,20 +24,22 @@ def read_text(path: Path, what: str) -> str:
         raise UsageError(
             f"{path} is over the limit of {MAX_BYTES >> 20} MiB for a {what}; is it the right file?"
         )
-    # PowerShell's `>` writes UTF-16, and Notepad may add a byte-order mark.
-    wide = data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
+    import chardet  # Slow to import, and workers never need it.
+
+    encoding = chardet.detect(data, include_encodings=_UNICODE, no_match_encoding="utf-8")["encoding"]
     try:
-        return data.decode("utf-16" if wide else "utf-8-sig")
+        return data.decode(encoding or "utf-8")
     except UnicodeDecodeError as error:
         raise UsageError(f"{what} {path} is not UTF-8 at byte {error.start}; save it as UTF-8") from None
 
 
-def write_atomically(path: Path, text: str) -> None:
+def write_atomically(path: Path, text: str | Iterable[str]) -> None:
     draft = path.with_name(f".{path.name}.{uuid.uuid4().hex}.tmp")
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
         with draft.open("wb") as file:
-            file.write(text.encode("utf-8", "backslashreplace"))
+            for piece in [text] if isinstance(text, str) else text:
+                file.write(piece.encode("utf-8", "backslashreplace"))
             file.flush()
             os.fsync(file.fileno())
         draft.replace(path)

@@ -46,7 +46,11 @@ class Gate:
 
 @dataclass(frozen=True)
 class Metric:
-    """A figure that hardware does not change. `--check` fails when it gets worse."""
+    """A figure that hardware does not change. `--check` fails when it gets worse.
+
+    For a system that is not `reproducible`, give `scores` or `spread`. A loss then has to exceed both
+    the tolerance and what chance allows.
+    """
 
     value: Figure
     """None where the figure is undefined. Floats are rounded to six decimals in the scorecard."""
@@ -58,6 +62,15 @@ class Metric:
     clusters: Mapping[str, tuple[float, float]] | None = None
     """(total, count) per stream or conversation, so that `compare` can give a paired interval.
     They make the scorecard longer: give them for headline figures."""
+    scores: Mapping[str, float] | None = None
+    """By question or query id, the values whose mean this is. Two runs are compared by a paired test."""
+    spread: float | None = None
+    """The standard error of `value` over fresh builds of the system; 0 if they all agree. Where both runs
+    have one, it takes the place of the paired test."""
+    label: str = ""
+    """What a report calls it, in words."""
+    percent: bool = False
+    """It is a share, which reports show in percent."""
 
 
 @dataclass(frozen=True)
@@ -69,6 +82,27 @@ class Timing:
     better: Literal["higher", "lower"] | None = None
     """Set it on the figures that `--check-timings` should hold."""
     interval: tuple[float, float] | None = None
+    tolerance: float | None = None
+    """For a figure that carries over between machines, such as a slope. Every `--check` then fails when
+    it is worse by more than this, measured between the nearer ends of the two intervals."""
+    label: str = ""
+
+
+@dataclass(frozen=True)
+class Asked:
+    """One question, as one system answered it."""
+
+    id: str
+    """The same for every system and run, such as `conv-26/q7`."""
+    system: str
+    """What the names of its metrics begin with."""
+    question: str
+    type: str
+    gold: Sequence[str]
+    score: float
+    """From 0, missed, to 1, found."""
+    context: str
+    trace: str = ""
 
 
 @dataclass
@@ -83,3 +117,5 @@ class Findings:
     """Tables and plots for the terminal and the reports. They are not in the scorecard."""
     info: dict[str, object] = field(default_factory=dict)
     """JSON for the scorecard that is neither compared nor digested: the kernel that ran, citations."""
+    questions: list[Asked] = field(default_factory=list)
+    """Their scores go in the scorecard, and the rest in `questions.jsonl` and the report."""

@@ -10,6 +10,7 @@ from pydantic import BaseModel, ConfigDict, Field, JsonValue
 
 from core_lanes._canonical import file_digest
 from core_lanes._findings import Findings
+from core_lanes._secrets import recordable
 from core_lanes._system import Kind, System
 
 PROFILES = ("quick", "full")
@@ -33,9 +34,9 @@ class LaneSettings(BaseModel):
     )
 
     def comparable(self) -> dict[str, Any]:
-        """The settings as JSON, less those marked `Local`."""
+        """The settings as JSON, less those marked `Local` and any option that could be a secret."""
         local = {name for name, spec in type(self).model_fields.items() if Local in spec.metadata}
-        return self.model_dump(mode="json", exclude=local)
+        return self.model_dump(mode="json", exclude=local) | {"options": recordable(self.options)}
 
 
 S = TypeVar("S", bound=LaneSettings)

@@ -11,6 +11,7 @@ from typing import Any
 
 from core_lanes._errors import LanesError, UsageError
 from core_lanes._execution.worker import Worker, WorkerLostError
+from core_lanes._remote import SCHEMES, remote_system, shown
 from core_lanes._source import local_sources
 from core_lanes._system import Kind, System
 from core_lanes.protocols._driver import Driver
@@ -43,15 +44,16 @@ def make_importable(root: Path) -> None:
 
 
 def probe(name: str, wanted: Collection[Kind], timeout: float) -> tuple[System, list[Path]]:
-    """Inspect `module:factory` in a worker, since importing it may hang or crash.
+    """Inspect `module:factory` or an address in a worker, since it may hang or crash.
 
     Returns the system and the local sources that importing it loaded.
     """
+    subject = shown(name) if name.startswith(SCHEMES) else f"system {name!r}"
     with Worker() as worker:
         try:
             answer = worker.call(_probe_here, name, list(wanted), timeout=timeout)
         except WorkerLostError as lost:
-            answer = f"system {name!r} {lost} while it was being loaded"
+            answer = f"{subject} {lost} while it was being loaded\n{lost.stack}".strip()
     if isinstance(answer, str):
         raise UsageError(answer)
     return answer
@@ -79,11 +81,15 @@ def describe(name: str, factory: str | Callable[..., Any], wanted: Collection[Ki
     if not kinds:
         needs = "; ".join(f"a {kind} has {' and '.join(methods)}" for kind, methods in _METHODS.items())
         raise UsageError(f"system {name!r} speaks no protocol: {needs}")
-    return replace(system, kind=next((kind for kind in kinds if kind in wanted), kinds[0]))
+    kind = next((kind for kind in kinds if kind in wanted), kinds[0])
+    declared = getattr(loaded, "reproducible", getattr(getattr(loaded, "func", None), "reproducible", None))
+    return replace(system, kind=kind, reproducible=declared is True)
 
 
 def _probe_here(name: str, wanted: list[Kind]) -> tuple[System, list[Path]] | str:
     try:
+        if name.startswith(SCHEMES):
+            return remote_system(name), []
         return describe(name, name, wanted), local_sources()
     except UsageError as error:
         return str(error)

@@ -55,15 +55,18 @@ class Planner:
             raise UsageError(f"system {system.name!r} needs {', '.join(missing)}. Install it: {remedy}")
         if self._known.setdefault(system.name, system) != system:
             raise UsageError(
-                f"two systems are named {system.name!r}; pass System(name, kind, factory) to name each"
+                f"two systems are named {system.name!r}; name each, in its reply to `describe` or "
+                "with System(name, kind, factory)"
             )
+        if isinstance(given, str):
+            self._known[given] = system
         return system
 
     def plan(
         self, lane: Lane[Any], layers: Sequence[Mapping[str, Any]], extra: Sequence[System] = ()
     ) -> Plan[Any]:
         """`extra` systems of the lane's kind run beside those that its settings name."""
-        named = resolve(lane, self.profile, *layers).systems
+        named = [self.system(each, [lane]).name for each in resolve(lane, self.profile, *layers).systems]
         names = list(dict.fromkeys([*named, *(system.name for system in extra if system.kind == lane.kind)]))
         if lane.kind and not names:
             raise UsageError(f"lane {lane.name!r} has no system to measure; give one with --system")

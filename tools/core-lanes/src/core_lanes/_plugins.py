@@ -115,7 +115,7 @@ def _registrations(plugin: object, label: str) -> list[tuple[str, Any]]:
 def _check_lane(lane: object) -> None:
     if not isinstance(lane, Lane):
         raise TypeError(f"expected an instance of a Lane subclass, got {lane!r}")
-    if not _LANE_NAME.fullmatch(lane.name) or lane.name == "all":
+    if not _LANE_NAME.fullmatch(lane.name) or lane.name in ("all", "check"):
         raise ValueError(f"{lane.name!r} cannot name a lane; use lower-case letters, digits, - and _")
     if not isinstance(lane.summary, str) or not issubclass(lane.settings_model, LaneSettings):
         raise TypeError(f"lane {lane.name!r} needs a summary, and a LaneSettings subclass as settings_model")
@@ -127,5 +127,5 @@ def _check_system(system: object) -> None:
 
 
 def _check_command(command: object) -> None:
-    if not isinstance(command, click.Command) or command.name in (None, "list", "run", "compare"):
-        raise TypeError(f"expected a click command not named list, run or compare, got {command!r}")
+    if not isinstance(command, click.Command) or command.name in (None, "list", "run", "compare", "explain"):
+        raise TypeError(f"expected a click command not named list, run, compare or explain, got {command!r}")

@@ -3,24 +3,40 @@
 import json
 import math
 import numbers
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, Self
 
 import numpy as np
-from pydantic import BaseModel, ConfigDict, Field, StringConstraints, ValidationError
+from pydantic import (
+    BaseModel,
+    ConfigDict,
+    Field,
+    StringConstraints,
+    ValidationError,
+    field_validator,
+    model_validator,
+)
 
+from core_lanes import _scores
 from core_lanes._canonical import digest
+from core_lanes._config import CheckSettings
 from core_lanes._errors import UsageError
 from core_lanes._files import read_text
-from core_lanes._findings import Direction, Figure
+from core_lanes._findings import Direction, Figure, Metric
 from core_lanes._lane_run import LaneRun
+from core_lanes._secrets import recordable
 from core_lanes._settings import explain
+from core_lanes.views import Grid, Plot
 
-SCHEMA = 1
+SCHEMA = 2
+"""Schema 1 is this one without the keys that have defaults, and with every option's value."""
+
+_POINTS_KEPT = 100
 
 Digest = Annotated[str, StringConstraints(pattern=r"^[0-9a-f]{64}$")]
 Pair = Annotated[list[float], Field(min_length=2, max_length=2)]
+Scores = Annotated[str, StringConstraints(pattern=_scores.ROW)]
 
 
 class _Entry(BaseModel):
@@ -31,6 +47,8 @@ class GateEntry(_Entry):
     name: str
     passed: bool
     detail: str
+    known: bool = False
+    """It failed, as `known_failures` expects."""
 
 
 class MetricEntry(_Entry):
@@ -39,6 +57,8 @@ class MetricEntry(_Entry):
     tolerance: float = Field(ge=0)
     interval: Pair | None = None
     clusters: dict[str, Pair] | None = None
+    spread: float | None = Field(default=None, ge=0)
+    scores: Scores | None = None
 
 
 class TimingEntry(_Entry):
@@ -46,6 +66,7 @@ class TimingEntry(_Entry):
     samples: int
     better: Literal["higher", "lower"] | None = None
     interval: Pair | None = None
+    tolerance: float | None = Field(default=None, ge=0)
 
 
 class Counts(_Entry):
@@ -61,6 +82,7 @@ class LaneEntry(_Entry):
     version: str
     method: int
     passed: bool
+    regressed: bool = False
     error: str | None = None
     digest: Digest
     seed: int
@@ -73,6 +95,30 @@ class LaneEntry(_Entry):
     not_covered: list[str]
     info: dict[str, Any]
     cases: dict[str, Digest | None]
+    questions: dict[str, list[str]] = {}
+    scores: dict[str, Scores] = {}
+    """Each system's main score on each question."""
+    plots: dict[str, dict[str, list[Pair]]] = {}
+    grids: dict[str, dict[str, dict[str, float | None]]] = {}
+
+    @field_validator("settings")
+    @classmethod
+    def _without_secrets(cls, settings: dict[str, Any]) -> dict[str, Any]:
+        options = settings.get("options")
+        if isinstance(options, dict) and all(isinstance(own, dict) for own in options.values()):
+            return settings | {"options": recordable(options)}
+        return settings
+
+    @model_validator(mode="after")
+    def _has_a_score_for_each_question(self) -> Self:
+        count = sum(map(len, self.questions.values()))
+        for row in (*self.scores.values(), *(metric.scores for metric in self.metrics.values())):
+            if row is not None and (found := _scores.length(row)) != count:
+                raise ValueError(f"a row has {found} scores for {count} questions")
+        return self
+
+    def scores_in(self, row: str | None) -> dict[str, float]:
+        return _scores.unpack(row, _scores.ungrouped(self.questions)) if row else {}
 
 
 class CheckEntry(_Entry):
@@ -113,15 +159,22 @@ def build_scorecard(
     )
 
 
-def lane_entry(run: LaneRun) -> LaneEntry:
+def lane_entry(run: LaneRun, check: CheckSettings | None = None) -> LaneEntry:
     """Raises ValidationError if the lane's findings are not fit for a scorecard."""
     findings, cases, settings = run.findings, run.case_digests, run.plan.settings.comparable()
     parts = {"settings": settings, "gates": findings.gates, "metrics": findings.metrics, "cases": cases}
+    known = {name for name in run.failed_gates if check and check.knows(run.lane.name, name)}
+    scored = (question for metric in findings.metrics.values() for question in metric.scores or ())
+    questions = _scores.grouped([*(asked.id for asked in findings.questions), *scored])
+    ids = _scores.ungrouped(questions)
+    by_system: dict[str, dict[str, float]] = {}
+    for asked in findings.questions:
+        by_system.setdefault(asked.system, {})[asked.id] = asked.score
     return LaneEntry.model_validate(
         {
             "version": run.lane.version,
             "method": run.lane.method,
-            "passed": run.passed,
+            "passed": run.passed or (bool(known) and known == set(run.failed_gates)),
             "error": run.fault.message if run.fault else None,
             "digest": run.digest,
             "seed": run.plan.seed,
@@ -129,16 +182,43 @@ def lane_entry(run: LaneRun) -> LaneEntry:
             "inputs": list(run.inputs),
             "counts": {name: len(part) for name, part in parts.items()},
             "gates": [
-                {"name": gate.full_name, "passed": _plain(gate.passed), "detail": gate.detail}
+                {
+                    "name": gate.full_name,
+                    "passed": _plain(gate.passed),
+                    "detail": gate.detail,
+                    "known": gate.full_name in known,
+                }
                 for gate in findings.gates
             ],
-            "metrics": {name: _plain(vars(metric)) for name, metric in findings.metrics.items()},
+            "metrics": {name: _metric(metric, ids) for name, metric in findings.metrics.items()},
             "timings": {name: _plain(vars(timing)) for name, timing in findings.timings.items()},
             "not_covered": findings.not_covered,
             "info": findings.info,
             "cases": cases,
+            "questions": questions,
+            "scores": {system: _scores.pack(scores, ids) for system, scores in by_system.items()},
+            "plots": {view.title: _points(view) for view in findings.views if isinstance(view, Plot)},
+            "grids": {view.title: _cells(view) for view in findings.views if isinstance(view, Grid)},
         }
     )
+
+
+def _metric(metric: Metric, ids: Sequence[str]) -> Any:
+    return _plain(vars(metric) | {"scores": _scores.pack(metric.scores, ids) if metric.scores else None})
+
+
+def _points(plot: Plot) -> Any:
+    """Enough of each line to draw it behind a later run's."""
+    kept = {}
+    for series in plot.series:
+        points = [point for point in series.points if all(map(math.isfinite, point))]
+        kept[series.name] = points[:: len(points) // _POINTS_KEPT + 1]
+    return _plain(kept)
+
+
+def _cells(grid: Grid) -> Any:
+    rows = zip(grid.rows, grid.values, strict=True)
+    return _plain({str(row): dict(zip(map(str, grid.columns), values, strict=True)) for row, values in rows})
 
 
 def read_scorecard(path: Path) -> Scorecard:
@@ -155,9 +235,11 @@ def read_scorecard(path: Path) -> Scorecard:
     schema = document.get("schema") if isinstance(document, dict) else None
     if type(schema) is not int:
         raise UsageError(f'{path} is not a scorecard: it has no "schema" number. {remedy}')
-    if schema != SCHEMA:
+    if not 1 <= schema <= SCHEMA:
         advice = "Upgrade core-lanes to read it." if schema > SCHEMA else remedy
-        raise UsageError(f"scorecard {path} has schema {schema}, and this release reads {SCHEMA}. {advice}")
+        raise UsageError(
+            f"scorecard {path} has schema {schema}, and this release reads 1 to {SCHEMA}. {advice}"
+        )
     try:
         return Scorecard.model_validate(document)
     except ValidationError as error:

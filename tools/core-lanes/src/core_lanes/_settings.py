@@ -30,7 +30,10 @@ def explain(error: ValidationError, *prefix: str) -> str:
     lines = []
     for problem in error.errors()[:3]:
         place = ".".join(map(str, (*prefix, *problem["loc"])))
-        got = "" if isinstance(problem["input"], dict | list) else f" (got {problem['input']!r:.60})"
+        quotable = not {"options", "systems"} & set(problem["loc"]) and not isinstance(
+            problem["input"], dict | list
+        )
+        got = f" (got {problem['input']!r:.60})" if quotable else ""
         lines.append(f"{place}: {problem['msg']}{got}" if place else problem["msg"])
     return "; ".join(lines)
 
@@ -50,7 +53,7 @@ def parse_assignments(assignments: Iterable[str], catalog: Catalog) -> dict[str,
         target, equals, text = assignment.partition("=")
         lane_name, _, path = target.strip().partition(".")
         if not equals or not path:
-            raise UsageError(f"--set {assignment!r} is not of the form LANE.KEY=VALUE")
+            raise UsageError(f"--set {target!r} is not of the form LANE.KEY=VALUE")
         lane = catalog.lane(lane_name)
         key, _, inner = path.partition(".")
         _check_key(lane, key)

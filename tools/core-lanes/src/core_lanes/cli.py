@@ -3,6 +3,7 @@
 import io
 import json
 import math
+import shlex
 import sys
 import traceback
 from collections.abc import Sequence
@@ -17,10 +18,11 @@ from core_lanes._check import Check
 from core_lanes._compare import compare
 from core_lanes._config import load_config
 from core_lanes._errors import LanesError, UsageError
+from core_lanes._explain import explain
 from core_lanes._files import prepare_folder, write_atomically
 from core_lanes._lane import PROFILES
 from core_lanes._plugins import Catalog, discover
-from core_lanes._report import OUTPUTS, terminal, write_reports
+from core_lanes._report import OUTPUTS, changes, terminal, write_reports
 from core_lanes._report.text import printable
 from core_lanes._scorecard import read_scorecard, scorecard_path
 from core_lanes._settings import parse_assignments
@@ -61,7 +63,11 @@ def _list(catalog: Catalog, as_json: bool) -> int:
 @click.option("--out", type=_PATH, metavar="DIR", help="Folder for the results.  [default: core-lanes-out]")
 @click.option("--data", type=_PATH, multiple=True, help="A data file, for the lanes that read one.")
 @click.option(
-    "--system", "systems", multiple=True, metavar="NAME", help="Also measure NAME or module:factory."
+    "--system",
+    "systems",
+    multiple=True,
+    metavar="NAME",
+    help="Also measure NAME, module:factory, http://... or cmd:COMMAND.",
 )
 @click.option(
     "--set", "assignments", multiple=True, metavar="LANE.KEY=VALUE", help="Change a lane's setting."
@@ -108,9 +114,12 @@ def _run(
     config = load_config(Path.cwd()).model_copy(update=given)
     if check is None and (check_digest or check_timings):
         raise UsageError("--check-digest and --check-timings need --check SCORECARD")
-    baseline = Check.read(check, digest=check_digest, timings=check_timings) if check else None
+    baseline = None
     if check:
-        _refuse_to_overwrite(scorecard_path(check), config.out)
+        baseline = Check(
+            scorecard_path(check), read_scorecard(check), check_digest, check_timings, config.check
+        )
+        _refuse_to_overwrite(baseline.path, config.out)
     request = Request(lanes, config, parse_assignments(assignments, catalog), baseline, resume)
     aggregator = Aggregator(catalog, request)
     aggregator.require_use_of(flags["systems"], flags["data"])
@@ -121,7 +130,9 @@ def _run(
     write_atomically(config.out / "scorecard.json", run.scorecard.to_json())
     console = terminal.make_console()
     try:
-        terminal.print_run(console, run)
+        terminal.print_run(
+            console, run, printable(shlex.join(["core-lanes", "explain", str(check), str(config.out)]))
+        )
     finally:  # Printing ends the process when a reader such as `head` has gone.
         write_reports(run, config.out)
     console.print(printable(f"Wrote {', '.join(OUTPUTS)} in {config.out}"), soft_wrap=True)
@@ -136,16 +147,34 @@ def _compare(old: Path, new: Path) -> int:
 
     Exit status 1 if a gate or a metric got worse.
     """
-    views, worse = compare(read_scorecard(old), read_scorecard(new))
+    views, worse = compare(read_scorecard(old), read_scorecard(new), load_config(Path.cwd()).check)
     for view in views:
         terminal.print_view(terminal.make_console(), view)
     return Status.FAILED if worse else Status.PASSED
 
 
+@click.command("explain")
+@click.argument("old", type=_PATH)
+@click.argument("new", type=_PATH)
+@click.option("--brief", is_flag=True, help="Leave out the contexts.")
+def _explain(old: Path, new: Path, brief: bool) -> int:
+    """List the questions that were newly missed or newly found between two scorecards.
+
+    Their gold and contexts come from the questions.jsonl beside each.
+    """
+    moved, notes = explain(old, new, load_config(Path.cwd()).check)
+    console = terminal.make_console()
+    for each in moved:
+        terminal.print_question(console, each, changes.outcome(each), contexts=not brief)
+    terminal.print_lines(console, "Notes", notes)
+    console.print(f"{changes.tally(moved)}.")
+    return Status.PASSED
+
+
 def build_command(catalog: Catalog) -> click.Group:
     group = click.Group(
         "core-lanes",
-        commands=[_list, _run, _compare, *catalog.commands.values()],
+        commands=[_list, _run, _compare, _explain, *catalog.commands.values()],
         help="Measure memory systems and vector stores, and gate them in CI.",
         context_settings={"help_option_names": ["-h", "--help"], "obj": catalog, "max_content_width": 110},
     )

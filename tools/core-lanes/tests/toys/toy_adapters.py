@@ -38,6 +38,11 @@ class Crashes(Sound):
         os.kill(os.getpid(), signal.SIGKILL)
 
 
+class Aborts(Sound):
+    def context(self, namespace, query, budget):
+        os.abort()
+
+
 class Hangs(Sound):
     def context(self, namespace, query, budget):
         time.sleep(1000)

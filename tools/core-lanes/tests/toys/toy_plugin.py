@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Annotated
 
 from core_lanes import (
+    Asked,
     Case,
     Evidence,
     Findings,
@@ -33,7 +34,7 @@ class Notebook:
         self.lines += [event.text for event in events]
 
     def context(self, namespace, query, budget):
-        return " ".join(self.lines[self.forgets :])
+        return "\n".join(self.lines[self.forgets :])
 
 
 class EchoSettings(LaneSettings):
@@ -73,7 +74,10 @@ class Echo(Lane):
             memory.add("n", [Event(str(number), word) for number, word in enumerate(words)])
             text = memory.context("n", "words", 100, now=None, count_tokens=len).text
         found = [word for word in words if word in text]
-        return Evidence({"found": found}, {"span": [started, time.time()], "pid": os.getpid()})
+        return Evidence(
+            {"found": found},
+            {"span": [started, time.time()], "pid": os.getpid(), "words": words, "context": text},
+        )
 
     def judge(self, plan, results):
         findings, label = Findings(), plan.settings.label
@@ -83,8 +87,30 @@ class Echo(Lane):
             recall = stats.ratio(clusters)
             holds = recall.value >= plan.settings.min_recall
             findings.gates.append(Gate("recall", holds, f"{label} {recall.value}", system.name))
+            asked = [
+                Asked(
+                    f"s{result.params['stream']}/w{number}",
+                    system.name,
+                    f"{label} word {number}?",
+                    "odd" if number % 2 else "even",
+                    [word],
+                    float(word in result.facts["found"]),
+                    result.measures["context"],
+                )
+                for result in own
+                for number, word in enumerate(result.measures["words"])
+            ]
+            findings.questions += asked
             findings.metrics[f"{system.name}.recall"] = Metric(
-                recall.value, "higher", 0, recall.interval, clusters
+                recall.value,
+                "higher",
+                0,
+                recall.interval,
+                clusters,
+                scores={each.id: each.score for each in asked},
+                spread=0 if system.reproducible else None,
+                label=f"words that {system.name} gave back",
+                percent=True,
             )
         findings.timings["latency_ms"] = Timing(
             float(os.environ.get("TOY_LATENCY", "1")), len(results), "lower"

@@ -49,8 +49,8 @@ class ClusterPool:
         future = self._client.submit(
             _run_remotely, cloudpickle.dumps(task), self._files, self._packages, self._timeout, pure=False
         )
-        answer: Outcome | str = future.result()
-        return task.lost(answer) if isinstance(answer, str) else replace(answer, sources=self._sources)
+        answer: Outcome | tuple[str, str] = future.result()
+        return task.lost(*answer) if isinstance(answer, tuple) else replace(answer, sources=self._sources)
 
     def close(self) -> None:
         self._client.close()
@@ -68,8 +68,8 @@ def _bundle(roots: Iterable[Path]) -> list[tuple[str, bytes]]:
 
 def _run_remotely(
     packed: bytes, files: list[tuple[str, bytes]], packages: Mapping[str, str | None], timeout: float
-) -> Outcome | str:
-    """The outcome, or how the case's process was lost."""
+) -> Outcome | tuple[str, str]:
+    """The outcome, or how the case's process was lost, with its stack."""
     if differing := [name for name, sha in package_digests(packages).items() if sha != packages[name]]:
         return Outcome(
             "bad_input",
@@ -84,4 +84,4 @@ def _run_remotely(
         try:
             return worker.call(run_packed, packed, worker.scratch, timeout=timeout)
         except WorkerLostError as lost:
-            return str(lost)
+            return str(lost), lost.stack

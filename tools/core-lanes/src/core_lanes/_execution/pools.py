@@ -55,7 +55,7 @@ class LocalPool:
                 worker.stop()
             return outcome
         except WorkerLostError as lost:
-            return task.lost(str(lost))
+            return task.lost(str(lost), lost.stack)
         finally:
             self._idle.put(worker)
 

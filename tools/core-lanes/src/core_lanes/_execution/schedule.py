@@ -44,7 +44,8 @@ def run_cases(
     threads = ThreadPoolExecutor(pool.slots)
 
     def submit(case: Case) -> Future[Outcome]:
-        return threads.submit(pool.run, Task(lane, plan.settings, plan.seed, case))
+        alone = case.timed or pool.slots == 1
+        return threads.submit(pool.run, Task(lane, plan.settings, plan.seed, case, alone))
 
     try:
         cases = lane.cases(plan)

@@ -8,6 +8,7 @@ from core_lanes._canonical import digest
 from core_lanes._execution.task import Outcome
 from core_lanes._files import write_atomically
 from core_lanes._lane import Case
+from core_lanes._remote import Remote
 from core_lanes._source import build_digest
 
 _FORMAT = 1
@@ -24,7 +25,8 @@ class CaseStore:
         self._digest_of = functools.cache(build_digest)
 
     def load(self, case: Case) -> Outcome | None:
-        if not self._resume:
+        # Nothing here can tell whether a server or a command has changed.
+        if not self._resume or (case.system and isinstance(case.system.factory, Remote)):
             return None
         try:
             record = json.loads(self._path(case).read_bytes())

@@ -4,13 +4,16 @@ import functools
 import json
 import tempfile
 import traceback
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, Literal
 
+from core_lanes import _activity
 from core_lanes._canonical import find_float
 from core_lanes._errors import NotCoveredError, PluginError, SystemFaultError, UsageError
 from core_lanes._lane import Bench, Case, Lane, LaneSettings
+from core_lanes._remote import Remote, private_parts
+from core_lanes._secrets import Secrets
 from core_lanes._source import build_digest, local_sources
 
 Status = Literal["done", "not_covered", "system_fault", "bad_input", "lane_fault", "skipped"]
@@ -51,24 +54,37 @@ class Task:
     settings: LaneSettings
     seed: int
     case: Case
+    alone: bool = True
+    """No other case runs beside it."""
 
-    def lost(self, how: str) -> Outcome:
+    @property
+    def secrets(self) -> Secrets:
+        factory = self.case.system and self.case.system.factory
+        return Secrets(
+            self.settings.options, private_parts(factory.address) if isinstance(factory, Remote) else None
+        )
+
+    def lost(self, how: str, stack: str) -> Outcome:
         """The outcome when the process that ran the case hung or died."""
         if self.case.system:
-            return Outcome("system_fault", f"{self.case.system.name} {how}")
-        return Outcome("lane_fault", f"it {how}")
+            return Outcome("system_fault", f"{self.case.system.name} {how}", stack)
+        return Outcome("lane_fault", f"it {how}", stack)
 
 
 def run_task(task: Task, scratch: Path | None = None) -> Outcome:
     with tempfile.TemporaryDirectory(prefix="case-", dir=scratch, ignore_cleanup_errors=True) as folder:
+        before = _activity.alone.set(task.alone)
         try:
             evidence = task.lane.run_case(task.case, Bench(task.settings, task.seed, Path(folder)))
             if place := find_float(evidence.facts, "facts"):
                 raise PluginError(f"{place} is a float, which no digest may hold; move it to measures")
             facts, measures = json.loads(json.dumps([evidence.facts, evidence.measures], allow_nan=False))
         except (Exception, SystemExit) as error:
-            return Outcome.of_error(error)
-    return Outcome("done", facts=facts, measures=measures)
+            outcome, hide = Outcome.of_error(error), task.secrets.from_error
+            return replace(outcome, message=hide(outcome.message), traceback=hide(outcome.traceback))
+        finally:
+            _activity.alone.reset(before)
+    return Outcome("done", facts=facts, measures=task.secrets.from_data(measures))
 
 
 def sources_in_use() -> dict[str, str]:

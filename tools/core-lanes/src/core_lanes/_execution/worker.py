@@ -10,20 +10,28 @@ import subprocess
 import sys
 import tempfile
 import threading
+import time
 from collections.abc import Callable
 from pathlib import Path
 from typing import IO, Self, TypeVar, cast
 
 import cloudpickle
 
+from core_lanes import _activity
+
 T = TypeVar("T")
 
 _START = f"import sys; sys.path[:0] = sys.argv[2:]; from {__name__} import serve; serve(sys.argv[1])"
 _EXIT_SECONDS = 2
+_STACK_POLLS = 20
 
 
 class WorkerLostError(Exception):
     """The worker hung or died. The message completes a sentence about what it was running."""
+
+    def __init__(self, how: str, doing: str = "", stack: str = "") -> None:
+        super().__init__(f"{how}, in {doing}" if doing else how)
+        self.stack = stack
 
 
 class Worker:
@@ -42,6 +50,7 @@ class Worker:
 
         def expire() -> None:
             expired.set()
+            _ask_for_stack(process.pid, self.scratch)
             _kill(process.pid)
 
         timer = threading.Timer(min(timeout, threading.TIMEOUT_MAX), expire)
@@ -56,10 +65,10 @@ class Worker:
                 process.wait(_EXIT_SECONDS)
             self.stop()
             if hung:
-                raise WorkerLostError(
-                    f"hung: no result in {timeout:g} s (--timeout sets the limit)"
-                ) from None
-            raise WorkerLostError(f"ended its process ({_ending(process.returncode)})") from None
+                how = f"hung: no result in {timeout:g} s (--timeout sets the limit)"
+            else:
+                how = f"ended its process ({_ending(process.returncode)})"
+            raise WorkerLostError(how, *_activity.left_in(self.scratch)) from None
         finally:
             timer.cancel()
             timer.join()
@@ -90,6 +99,7 @@ class Worker:
             [sys.executable, "-c", _START, str(self.scratch), str(self.imports), *sys.path],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
+            env=os.environ | {"TZ": "UTC0"},  # A system that reads the local zone then scores alike anywhere.
             process_group=0 if sys.platform != "win32" else None,
         )
 
@@ -104,6 +114,7 @@ def serve(scratch: str) -> None:
     if sys.platform != "win32":  # A forked child that kept the pipe open would make a crash look like a hang.
         pipe = answers.fileno()
         os.register_at_fork(after_in_child=lambda: os.dup2(nothing, pipe, inheritable=False))
+    _activity.keep_in(Path(scratch))
     pending: queue.SimpleQueue[bytes] = queue.SimpleQueue()
 
     def listen() -> None:
@@ -117,6 +128,7 @@ def serve(scratch: str) -> None:
     while True:
         function, args = pickle.loads(pending.get())
         answer = pickle.dumps(function(*args))
+        _activity.note("")
         sys.stdout.flush()
         _send(answers, answer)
 
@@ -133,6 +145,19 @@ def _receive(pipe: IO[bytes]) -> bytes:
     if len(header) < 8 or len(message) < int.from_bytes(header):
         raise EOFError
     return message
+
+
+def _ask_for_stack(pid: int, scratch: Path) -> None:
+    if sys.platform == "win32":
+        return
+    with contextlib.suppress(OSError):
+        os.kill(pid, signal.SIGUSR1)
+        seen = ""
+        for _ in range(_STACK_POLLS):
+            time.sleep(0.05)
+            if (stack := _activity.left_in(scratch)[1]) and stack == seen:
+                return
+            seen = stack
 
 
 def _kill(leader: int) -> None:

@@ -2,16 +2,18 @@
 
 from pathlib import Path
 
+from core_lanes import _questions
 from core_lanes._aggregate import Run
 from core_lanes._files import write_atomically
 
-OUTPUTS = ("scorecard.json", "report.html", "summary.md", "junit.xml")
+OUTPUTS = ("scorecard.json", _questions.FILE, "report.html", "summary.md", "junit.xml")
 
 
 def write_reports(run: Run, folder: Path) -> None:
     # Imported here because matplotlib alone takes half a second.
     from core_lanes._report import html, junit, markdown, plots
 
+    write_atomically(folder / _questions.FILE, _questions.lines(run.questions))
     write_atomically(folder / "summary.md", markdown.render(run))
     write_atomically(folder / "junit.xml", junit.render(run))
     drawn = plots.draw_all(run)

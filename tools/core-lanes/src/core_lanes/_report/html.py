@@ -1,14 +1,17 @@
-"""`report.html`: one file, with no script and nothing to fetch."""
+"""`report.html`: one file, with nothing to fetch."""
 
 import base64
+import hashlib
 import json
 from collections.abc import Mapping
+from importlib import resources
 
 import jinja2
 from markupsafe import Markup
 
 from core_lanes._aggregate import Run
-from core_lanes._report import verdict
+from core_lanes._report import changes, verdict
+from core_lanes._report.browser import browser
 from core_lanes._report.plots import Drawn
 from core_lanes._report.text import cell_text, numeric_columns, printable
 from core_lanes._scorecard import LaneEntry
@@ -19,6 +22,13 @@ def render(run: Run, drawn: Mapping[int, Drawn]) -> str:
     def image(plot: Plot) -> str:
         return "data:image/svg+xml;base64," + base64.b64encode(drawn[id(plot)].svg.encode()).decode()
 
+    before = {
+        id(view): run.recorded.lanes[name].grids.get(view.title, {})
+        for name, lane in run.lanes.items()
+        for view in lane.findings.views
+        if run.recorded and isinstance(view, Grid)
+    }
+    script = (resources.files(__package__) / "templates" / "report.js").read_text(encoding="utf-8")
     templates = jinja2.Environment(
         loader=jinja2.PackageLoader(__package__, "templates"),
         autoescape=True,
@@ -31,6 +41,7 @@ def render(run: Run, drawn: Mapping[int, Drawn]) -> str:
         "cell": cell_text,
         "numeric_columns": numeric_columns,
         "image": image,
+        "recorded": lambda grid, row, column: before.get(id(grid), {}).get(row, {}).get(column),
         "state": verdict.lane_state,
         "kind": lambda view: type(view).__name__,
         "reference_tables": _reference_tables,
@@ -43,7 +54,13 @@ def render(run: Run, drawn: Mapping[int, Drawn]) -> str:
         card=run.scorecard,
         verdict=verdict.verdict(run),
         failures=verdict.failures(run),
-        changes=verdict.changes(run),
+        notes=verdict.notes(run),
+        regressions=changes.regressions(run),
+        others=changes.others(run),
+        tally=changes.tally(run.moved),
+        browser=browser(run),
+        script=Markup(script),
+        script_hash=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
     )
 
 
@@ -63,7 +80,14 @@ def _reference_tables(entry: LaneEntry) -> list[Table]:
         Table(
             "Gates",
             ["gate", "result", "detail"],
-            [[gate.name, "passed" if gate.passed else "failed", gate.detail] for gate in entry.gates],
+            [
+                [
+                    gate.name,
+                    "passed" if gate.passed else "known failure" if gate.known else "failed",
+                    gate.detail,
+                ]
+                for gate in entry.gates
+            ],
         ),
         Table(
             "Metrics",

@@ -4,29 +4,30 @@ from xml.etree import ElementTree
 
 from core_lanes._aggregate import Run
 from core_lanes._report.text import printable
+from core_lanes._report.verdict import failures
 
 _TOTALS = {"tests": "testcase", "failures": "failure", "errors": "error", "skipped": "skipped"}
 
 
 def render(run: Run) -> str:
     root = ElementTree.Element("testsuites", name="core-lanes")
+    stacks = {failure.subject: failure.traceback for failure in failures(run)}
     for name, entry in run.scorecard.lanes.items():
         suite = ElementTree.SubElement(root, "testsuite", name=name, time=f"{run.seconds[name]:.3f}")
         if fault := run.lanes[name].fault:
             _add(suite, "runs", "error", fault.message, fault.traceback)
         for gate in entry.gates:
-            _add(suite, gate.name, None if gate.passed else "failure", gate.detail)
+            result = None if gate.passed else "skipped" if gate.known else "failure"
+            _add(suite, gate.name, result, gate.detail, stacks.get(f"{name}: {gate.name}", ""))
+        if run.recorded and not entry.error:
+            worse = [each.line for each in run.changes if each.lane == name and each.fails]
+            _add(suite, "no_regression", "failure" if worse else None, "\n".join(worse))
         for reason in entry.not_covered:
             _add(suite, f"not covered: {reason}", "skipped", reason)
-    check = run.scorecard.check
-    if check or run.scorecard.errors:
+    if run.scorecard.errors:
         suite = ElementTree.SubElement(root, "testsuite", name="core-lanes")
         for number, error in enumerate(run.scorecard.errors, 1):
             _add(suite, f"error {number}", "error", error)
-        if check:
-            _add(
-                suite, "no_regression", "failure" if check.regressions else None, "\n".join(check.regressions)
-            )
     for element in (root, *root):
         element.attrib |= {total: str(len(list(element.iter(tag)))) for total, tag in _TOTALS.items()}
     ElementTree.indent(root)

@@ -5,6 +5,7 @@ import itertools
 import re
 import textwrap
 import warnings
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 import matplotlib
@@ -12,6 +13,7 @@ from matplotlib import ticker
 from matplotlib.axes import Axes
 from matplotlib.axis import Axis
 from matplotlib.figure import Figure
+from matplotlib.lines import Line2D
 
 from core_lanes._aggregate import Run
 from core_lanes._report.text import one_line
@@ -21,6 +23,9 @@ from core_lanes.views import Plot
 _COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#555555")
 _MARKERS = "os^Dv"
 _FEW_POINTS = 12
+
+Recorded = Mapping[str, Sequence[Sequence[float]]]
+"""The points of each line in the scorecard that the run was checked against."""
 
 
 @dataclass(frozen=True)
@@ -33,6 +38,7 @@ def draw_all(run: Run) -> dict[int, Drawn]:
     """Each plot of the run, by the `id` of its description."""
     drawn: dict[int, Drawn] = {}
     for name, lane in run.lanes.items():
+        recorded = run.recorded.lanes[name].plots if run.recorded else {}
         for view in lane.findings.views:
             if isinstance(view, Plot):
                 stem = re.sub(r"[^a-z0-9]+", "-", f"{name} {view.title}".lower())[:100].strip("-")
@@ -40,24 +46,27 @@ def draw_all(run: Run) -> dict[int, Drawn]:
                 names = (
                     f"{stem}-{number}.svg" if number > 1 else f"{stem}.svg" for number in itertools.count(1)
                 )
-                drawn[id(view)] = Drawn(next(free for free in names if free not in taken), draw(view))
+                drawn[id(view)] = Drawn(
+                    next(free for free in names if free not in taken),
+                    draw(view, recorded.get(view.title, {})),
+                )
     return drawn
 
 
-def draw(plot: Plot) -> str:
+def draw(plot: Plot, recorded: Recorded) -> str:
     style = {"svg.fonttype": "none", "svg.hashsalt": "core-lanes", "text.parse_math": False, "font.size": 10}
     with matplotlib.rc_context(style), warnings.catch_warnings():  # type: ignore[arg-type]
         warnings.simplefilter("ignore", UserWarning)  # The browser has the glyphs that matplotlib lacks.
         figure = Figure(figsize=(5.8, 3.9), layout="constrained")
         axes = figure.subplots()
-        _draw_series(figure, axes, plot)
+        _draw_series(figure, axes, plot, recorded)
         _draw_frame(axes, plot)
         output = io.StringIO()
         figure.savefig(output, format="svg", metadata={"Date": None, "Creator": None})
     return output.getvalue()
 
 
-def _draw_series(figure: Figure, axes: Axes, plot: Plot) -> None:
+def _draw_series(figure: Figure, axes: Axes, plot: Plot, recorded: Recorded) -> None:
     lines, labels = [], []
     for number, series in enumerate(series for series in plot.series if series.points):
         xs, ys = zip(*series.points, strict=True)
@@ -68,6 +77,11 @@ def _draw_series(figure: Figure, axes: Axes, plot: Plot) -> None:
         if series.band:
             lows, highs = zip(*series.band, strict=True)
             axes.fill_between(xs, lows, highs, color=colour, alpha=0.13, linewidth=0)
+        if before := recorded.get(series.name):
+            axes.plot(*zip(*before, strict=True), color=colour, linestyle="--", linewidth=1.1)
+    if any(recorded.get(series.name) for series in plot.series):
+        lines.append(Line2D([], [], color="#555555", linestyle="--", linewidth=1.1))
+        labels.append("as recorded")
     if labels:
         columns = max(1, min(4, 64 // (max(map(len, labels)) + 6)))
         figure.legend(lines, labels, loc="outside lower center", ncols=columns, frameon=False, fontsize=9)

@@ -7,13 +7,26 @@ from rich.console import Console
 from rich.text import Text
 
 from core_lanes._aggregate import Run
-from core_lanes._report import verdict
-from core_lanes._report.text import cell_text, numeric_columns, one_line, printable
+from core_lanes._findings import Asked
+from core_lanes._questions import Moved
+from core_lanes._report import changes, verdict
+from core_lanes._report.text import cell_text, first_rows, numeric_columns, one_line, printable
 from core_lanes.views import Note, Table
 
 _PIPED_WIDTH = 120
 _LINES_SHOWN = 20
-_COLOURS = {"passed": "green", "failed": "red", "broke": "red", "worse": "red", "better": "green"}
+_ROWS_SHOWN = 12
+_QUESTIONS_SHOWN = 5
+_GOLD_SHOWN = 3
+_LINE_LENGTH = 200
+_COLOURS = {
+    "passed": "green",
+    "failed": "red",
+    "broke": "red",
+    "regressed": "red",
+    "worse": "red",
+    "better": "green",
+}
 
 
 def make_console(*, stderr: bool = False) -> Console:
@@ -59,7 +72,7 @@ class ProgressBars:
         self.display.advance(self._bar)
 
 
-def print_run(console: Console, run: Run) -> None:
+def print_run(console: Console, run: Run, explain_command: str) -> None:
     """The verdict comes last, where the eye rests when a command ends."""
     for name, entry in run.scorecard.lanes.items():
         console.rule(Text(name, style="bold"), align="left", style="dim")
@@ -68,11 +81,50 @@ def print_run(console: Console, run: Run) -> None:
         print_lines(console, "Not covered", entry.not_covered)
     console.rule(style="dim")
     print_view(console, verdict.overview(run))
-    print_lines(console, "Moved, without failing the check", verdict.changes(run))
-    failed = [f"{failure.subject}: {failure.detail}" for failure in verdict.failures(run)]
-    print_lines(console, "What failed", failed, style="red")
+    print_lines(console, "Notes", verdict.notes(run))
+    for table, count in ((changes.others(run), _ROWS_SHOWN // 2), (changes.regressions(run), _ROWS_SHOWN)):
+        if table.rows:
+            print_view(console, first_rows(table, count))
+    if run.moved:
+        console.print(Text(f"{changes.tally(run.moved)}.", style="bold"))
+        worse = [each for each in run.moved if each.worse and run.scorecard.lanes[each.lane].regressed]
+        for each in worse[:_QUESTIONS_SHOWN]:
+            print_question(console, each, changes.outcome_in(run, each))
+        console.print(f"All of them: {explain_command}", end="\n\n", soft_wrap=True)
+    failures = verdict.failures(run)
+    for failure in failures:
+        if failure.traceback:
+            console.print(Text(one_line(f"Stack of {failure.subject}:"), style="bold"))
+            console.print(Text(printable(failure.traceback.strip()), style="dim"), end="\n\n", soft_wrap=True)
+    print_lines(console, "What failed", [f"{each.subject}: {each.detail}" for each in failures], style="red")
     console.print(Text(verdict.verdict(run), style="bold green" if run.scorecard.passed else "bold red"))
     console.print(f"Digest {run.scorecard.digest}", soft_wrap=True)
+
+
+def print_question(console: Console, moved: Moved, outcome: str, *, contexts: bool = False) -> None:
+    heading = Text(one_line(outcome), style="red" if moved.worse else "green")
+    about = one_line(f"{moved.system}, {moved.lane} {moved.id}")
+    console.print(Text.assemble(heading, Text(f" ({about})", style="dim")), soft_wrap=True)
+    if asked := moved.asked:
+        length = None if contexts else _LINE_LENGTH
+        console.print(Text(f"  {one_line(asked.question)[:length]}", style="bold"), soft_wrap=True)
+        for gold in asked.gold if contexts else asked.gold[:_GOLD_SHOWN]:
+            console.print(f"  gold: {one_line(gold)[:length]}", soft_wrap=True)
+    if contexts:
+        _print_context(console, "old", moved.before, moved.after, "-")
+        _print_context(console, "new", moved.after, moved.before, "+")
+        console.print()
+
+
+def _print_context(console: Console, title: str, own: Asked | None, other: Asked | None, mark: str) -> None:
+    """`mark` stands before each line that the other context lacks."""
+    if own is None:
+        return
+    console.print(f"  {title} context:{'' if own.context else ' empty'}")
+    shared = set((other or own).context.splitlines())
+    for line in own.context.splitlines():
+        sign, style = (" ", "dim") if line in shared else (mark, "red" if mark == "-" else "green")
+        console.print(Text(f"  {sign} {printable(line)}", style=style), soft_wrap=True)
 
 
 def print_lines(console: Console, title: str, lines: list[str], style: str = "") -> None:

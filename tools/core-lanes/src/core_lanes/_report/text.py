@@ -1,6 +1,7 @@
 """How values and untrusted text are written, whatever the medium."""
 
 import re
+from dataclasses import replace
 
 from core_lanes.views import Cell, Table
 
@@ -34,3 +35,16 @@ def numeric_columns(table: Table) -> list[bool]:
     """Which columns hold figures, and so are aligned to the right."""
     columns = zip(*table.rows, strict=True) if table.rows else [()] * len(table.columns)
     return [all(_FIGURE.match(cell_text(cell)) for cell in column) for column in columns]
+
+
+def counted(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def first_rows(table: Table, count: int) -> Table:
+    more = len(table.rows) - count
+    return (
+        replace(table, rows=table.rows[:count], caption=f"And {more} more, in report.html.")
+        if more > 0
+        else table
+    )

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 from core_lanes._aggregate import Run, Status
+from core_lanes._report.text import counted
 from core_lanes._scorecard import LaneEntry
 from core_lanes.views import Cell, Note, Table
 
@@ -23,13 +24,15 @@ class Failure:
 
 def verdict(run: Run) -> str:
     gates = [gate for entry in run.scorecard.lanes.values() for gate in entry.gates]
-    parts = [f"{sum(gate.passed for gate in gates)} of {_count(len(gates), 'gate')} hold"]
+    parts = [f"{sum(gate.passed for gate in gates)} of {counted(len(gates), 'gate')} hold"]
+    if known := sum(gate.known for gate in gates):
+        parts.append(counted(known, "known failure"))
     if stopped := sum(entry.error is not None for entry in run.scorecard.lanes.values()):
-        parts.append(f"{_count(stopped, 'lane')} did not finish")
+        parts.append(f"{counted(stopped, 'lane')} did not finish")
     if run.scorecard.errors:
-        parts.append(_count(len(run.scorecard.errors), "error"))
+        parts.append(counted(len(run.scorecard.errors), "error"))
     if check := run.scorecard.check:
-        parts.append(f"{_count(len(check.regressions), 'regression')} against the recorded scorecard")
+        parts.append(f"{counted(len(check.regressions), 'regression')} against the recorded scorecard")
     return f"{_WORDS[run.status]}: {', '.join(parts)}"
 
 
@@ -46,19 +49,27 @@ def failures(run: Run) -> list[Failure]:
         found += [
             Failure(f"{name}: {gate.name}", gate.detail, tracebacks.get(gate.name, ""))
             for gate in run.scorecard.lanes[name].gates
-            if not gate.passed
+            if not gate.passed and not gate.known
         ]
-    regressions = run.scorecard.check.regressions if run.scorecard.check else []
-    return found + [Failure("regression", line) for line in regressions]
+    return found
 
 
-def changes(run: Run) -> list[str]:
-    """What `--check` saw move without failing."""
-    return run.scorecard.check.changes if run.scorecard.check else []
+def notes(run: Run) -> list[str]:
+    known = (
+        f"known failure: {name}: {gate.name}: {gate.detail}"
+        for name, entry in run.scorecard.lanes.items()
+        for gate in entry.gates
+        if gate.known
+    )
+    return [*known, *run.notes]
 
 
 def lane_state(entry: LaneEntry) -> str:
-    return "broke" if entry.error is not None else "passed" if entry.passed else "failed"
+    if entry.error is not None:
+        return "broke"
+    if entry.regressed and all(gate.passed or gate.known for gate in entry.gates):
+        return "regressed"
+    return "passed" if entry.passed else "failed"
 
 
 def overview(run: Run) -> Table:
@@ -80,7 +91,3 @@ def headlines(run: Run, lane: str) -> list[Note | Table]:
     return [
         view for view in run.lanes[lane].findings.views if isinstance(view, Note | Table) and view.headline
     ]
-
-
-def _count(number: int, noun: str) -> str:
-    return f"{number} {noun}{'' if number == 1 else 's'}"

@@ -1,16 +1,25 @@
 """Calls a system for a lane: times each call, and pins every fault on the system by name."""
 
+import contextlib
 import inspect
 import reprlib
+import sys
 import time
-from collections.abc import Awaitable
+from collections import Counter
+from collections.abc import Awaitable, Callable, Sequence
 from typing import TYPE_CHECKING, Any, ClassVar, Self
 
+from core_lanes import _activity
 from core_lanes._errors import NotCoveredError, SystemFaultError, UsageError
+from core_lanes._secrets import Secrets
 from core_lanes._system import System, accepted
 
 if TYPE_CHECKING:
     import asyncio
+
+_SHOWN = 160
+_WHOLE_TEXTS = reprlib.Repr()
+_WHOLE_TEXTS.maxstring = _WHOLE_TEXTS.maxother = sys.maxsize
 
 
 class Driver:
@@ -18,10 +27,13 @@ class Driver:
 
     The factory gets those of `offered` that it names. If it raises `NotImplementedError`, the case
     is listed as not covered. The factory and the methods may be `async`; they share one event loop.
+    A factory that is a context manager or a generator is entered, and does its own closing.
     """
 
     required: ClassVar[tuple[str, ...]] = ()
     """The methods of the protocol's required core."""
+    resets: ClassVar[bool] = False
+    """Whether a system's optional `reset()` is called once it is built, to empty a server."""
 
     def __init__(self, system: System | None, **offered: object) -> None:
         if system is None:
@@ -29,18 +41,25 @@ class Driver:
         self.name = system.name
         self.elapsed_ns = 0
         """How long the last call took, without the driver's own checks."""
+        self._system = system
+        self._calls = Counter[str]()
         self._closed = False
+        self._leave: Callable[[], object] | None = None
         self._runner: asyncio.Runner | None = None
         try:
             self._build(system, offered)
+            if self.resets and self.can("reset"):
+                self._reset()
         except BaseException:
-            self._close_loop()
+            with contextlib.suppress(SystemFaultError):
+                self._release()
             raise
 
     def _build(self, system: System, offered: dict[str, object]) -> None:
+        _activity.note("its factory")
         try:
             built = system.build(**offered)
-            self._target = self._wait_for(built) if inspect.iscoroutine(built) else built
+            self._target = self._entered(self._wait_for(built) if inspect.iscoroutine(built) else built)
         except NotImplementedError as error:
             raise NotCoveredError(f"{self.name}: {str(error) or 'does not support this case'}") from error
         except (UsageError, NotCoveredError, KeyboardInterrupt):
@@ -51,6 +70,29 @@ class Driver:
             raise SystemFaultError(
                 f"{self.name} lacks {', '.join(lacking)}; the protocol needs {', '.join(self.required)}"
             )
+
+    def _entered(self, built: Any) -> Any:
+        manager = built
+        if inspect.isgenerator(built):
+            manager = contextlib.contextmanager(lambda: built)()
+        elif inspect.isasyncgen(built):
+            manager = contextlib.asynccontextmanager(lambda: built)()
+        if isinstance(manager, contextlib.AbstractContextManager):
+            target = manager.__enter__()
+            self._leave = lambda: manager.__exit__(None, None, None)
+        elif isinstance(manager, contextlib.AbstractAsyncContextManager):
+            target = self._wait_for(manager.__aenter__())
+            self._leave = lambda: self._wait_for(manager.__aexit__(None, None, None))
+        else:
+            return built
+        # An adapter may have an `__enter__` for other ends, which gives nothing or its connection.
+        speaks = self.required and all(hasattr(built, method) for method in self.required)
+        return built if speaks or target is None else target
+
+    def _reset(self) -> None:
+        if not _activity.alone.get():
+            raise UsageError(f"{self.name} has reset(), so its cases share one store; run it with --jobs 1")
+        self.call("reset")
 
     def can(self, capability: str) -> bool:
         """Whether the system has this optional method or attribute."""
@@ -68,6 +110,8 @@ class Driver:
         if not callable(function):
             raise self.nonsense(method, function, "a method")
         keywords = accepted(function, offered) if offered else {}
+        self._calls[method] += 1
+        _activity.note(place := self._place(method, args))
         try:
             started = time.perf_counter_ns()
             answer = function(*args, **keywords)
@@ -77,22 +121,29 @@ class Driver:
         except KeyboardInterrupt:
             raise
         except BaseException as error:  # A Rust panic or a cancelled task is no `Exception`.
-            raise self._raised(f"{method}()", error) from error
+            raise self._raised(place, error) from error
         return answer
+
+    def _place(self, method: str, args: Sequence[Any]) -> str:
+        """Where a fault came, for its message."""
+        return f"{method}() (call {self._calls[method]:,})" if self._calls[method] > 1 else f"{method}()"
 
     def nonsense(self, method: str, answer: object, expected: str) -> SystemFaultError:
         """The error to raise for an answer that breaks the protocol."""
-        return SystemFaultError(f"{self.name}: {method} gave {reprlib.repr(answer)}; expected {expected}")
+        # Hidden before it is shortened, since half of a secret would no longer be recognised.
+        shown = Secrets(self._system.options).from_error(_WHOLE_TEXTS.repr(answer))
+        shown = shown if len(shown) <= _SHOWN else f"{shown[:_SHOWN]}..."
+        return SystemFaultError(f"{self.name}: {method} gave {shown}; expected {expected}")
 
     def close(self) -> None:
         """Call the system's `close`, if it has one, once."""
         if not self._closed:
             self._closed = True
             try:
-                if self.can("close"):
+                if not self._leave and self.can("close"):
                     self.call("close")
             finally:
-                self._close_loop()
+                self._release()
 
     def __enter__(self) -> Self:
         return self
@@ -116,9 +167,16 @@ class Driver:
         self._runner = self._runner or asyncio.Runner()
         return self._runner.run(timed())
 
-    def _close_loop(self) -> None:
-        if self._runner:
-            self._runner.close()
+    def _release(self) -> None:
+        try:
+            if self._leave:
+                _activity.note("its factory's ending")
+                self._leave()
+        except Exception as error:
+            raise self._raised("its factory's ending", error) from error
+        finally:
+            if self._runner:
+                self._runner.close()
 
     def _raised(self, place: str, error: BaseException) -> SystemFaultError:
         cause = ": ".join(filter(None, [type(error).__name__, str(error)]))

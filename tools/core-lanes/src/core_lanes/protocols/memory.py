@@ -1,12 +1,20 @@
 """The memory protocol."""
 
+import numbers
+import uuid
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Protocol
+from typing import Any, Protocol
 
+from core_lanes import _activity
+from core_lanes._canonical import digest
+from core_lanes._system import System
 from core_lanes.protocols._driver import Driver
 
 __all__ = ["Context", "ContextItem", "Event", "EventClaim", "Memory", "MemoryDriver"]
+
+_NAMESPACED = ("add", "context", "original", "history", "reinforce")
+_SUFFIX_DIGITS = 11
 
 
 @dataclass(frozen=True, slots=True)
@@ -73,18 +81,62 @@ class Memory(Protocol):
     - `original(namespace, source_id) -> str | None`: an event's text as it was given.
     - `history(namespace, subject, predicate) -> Sequence[str]`: every value claimed, former ones too.
     - `reinforce(namespace, query, source_ids)`: learn that these sources answered this query.
+    - `model_tokens`: how many tokens it has spent on models so far; a number, or a method that gives it.
+    - `reset()`: drop all that is stored. It is called before each case, unless others run beside it.
     - `close()`.
+    - `reproducible = True`, on the factory: its results are the same on every run and machine.
     """
 
     def add(self, namespace: str, events: Sequence[Event], /) -> None:
         """Store events, in order."""
 
-    def context(self, namespace: str, query: str, budget: int, /) -> str | Context:
-        """At most `budget` tokens, or "" to abstain. It may name the keywords `now` and `count_tokens`."""
+    def context(self, namespace: str, query: str, budget: int, /) -> str | Context | Mapping[str, Any]:
+        """At most `budget` tokens, or "" to abstain. It may name the keywords `now` and `count_tokens`.
+
+        A dict will do for a `Context`, and a dict or a source id for each of its items.
+        """
 
 
 class MemoryDriver(Driver):
+    """Gives each `folder` namespaces that were never used, so that a server may keep its old data."""
+
     required = ("add", "context")
+    resets = True
+
+    def __init__(self, system: System | None, **offered: object) -> None:
+        self._suffix = "-" + digest(str(offered.get("folder") or uuid.uuid4()))[:_SUFFIX_DIGITS]
+        self.model_tokens: int | None = None
+        """What the last call spent, if the system tells."""
+        super().__init__(system, **offered)
+        self._spent = self._spent_so_far()
+
+    def call(self, method: str, /, *args: object, **offered: object) -> Any:
+        if method in _NAMESPACED:
+            args = (f"{args[0]}{self._suffix}", *args[1:])
+        answer = super().call(method, *args, **offered)
+        if method not in ("reset", "close") and self._spent is not None:
+            before, self._spent = self._spent, self._spent_so_far() or 0
+            self.model_tokens = self._spent - before
+        return answer
+
+    def _spent_so_far(self) -> int | None:
+        total, elapsed = self.attribute("model_tokens"), self.elapsed_ns
+        if callable(total):
+            total, self.elapsed_ns = super().call("model_tokens"), elapsed
+        if total is not None and not isinstance(total, numbers.Integral):
+            raise self.nonsense("model_tokens", total, "a whole number")
+        return None if total is None else int(total)
+
+    def _reset(self) -> None:
+        if _activity.alone.get():  # It would empty the other cases too, and fresh namespaces will do.
+            self.call("reset")
+
+    def _place(self, method: str, args: Sequence[Any]) -> str:
+        if method == "context":
+            return f"context() for the question {args[1]!r:.300}"
+        if method == "add" and args[1]:
+            return f"add() of the events {args[1][0].source_id!r} to {args[1][-1].source_id!r}"
+        return super()._place(method, args)
 
     @property
     def rewrites(self) -> bool:
@@ -101,13 +153,18 @@ class MemoryDriver(Driver):
         self, namespace: str, query: str, budget: int, *, now: str | None, count_tokens: Callable[[str], int]
     ) -> Context:
         answer = self.call("context", namespace, query, budget, now=now, count_tokens=count_tokens)
-        if isinstance(answer, str):
-            return Context(answer)
-        if not isinstance(answer, Context) or not isinstance(answer.text, str):
-            raise self.nonsense("context", answer, "text or a Context")
-        if answer.items is not None and not _is_list_of(answer.items, _is_item):
-            raise self.nonsense("context", answer.items, "a list of ContextItem, each with a text source_id")
-        return answer
+        if isinstance(answer, Mapping):
+            text, cited = answer.get("text"), answer.get("items")
+        else:
+            text, cited = (answer.text, answer.items) if isinstance(answer, Context) else (answer, None)
+        place = self._place("context", (namespace, query))
+        if not isinstance(text, str):
+            raise self.nonsense(place, answer, 'text, a Context, or a dict with "text"')
+        if cited is not None and not _is_list_of(cited, _as_item):
+            raise self.nonsense(place, cited, "a list of source ids, or of items with a text source_id")
+        # A system may print its namespace, and no digest may depend on that.
+        text = text.replace(self._suffix, "-" + "0" * _SUFFIX_DIGITS)
+        return Context(text, None if cited is None else [item for each in cited if (item := _as_item(each))])
 
     def original(self, namespace: str, source_id: str) -> str | None:
         answer = self.call("original", namespace, source_id)
@@ -122,9 +179,13 @@ class MemoryDriver(Driver):
         return list(answer)
 
 
-def _is_list_of(answer: object, fits: Callable[[object], bool]) -> bool:
+def _is_list_of(answer: object, fits: Callable[[object], object]) -> bool:
     return isinstance(answer, Sequence) and not isinstance(answer, str) and all(map(fits, answer))
 
 
-def _is_item(item: object) -> bool:
-    return isinstance(item, ContextItem) and isinstance(item.source_id, str)
+def _as_item(item: object) -> ContextItem | None:
+    if isinstance(item, Mapping):
+        item = ContextItem(item.get("source_id"), item.get("span"), item.get("trace") or {})  # type: ignore[arg-type]
+    elif isinstance(item, str):
+        item = ContextItem(item)
+    return item if isinstance(item, ContextItem) and isinstance(item.source_id, str) else None

@@ -52,6 +52,7 @@ class VectorDriver(Driver):
     """Hands the store copies, so that it may keep or change them."""
 
     required = ("add", "search")
+    resets = True
 
     def __init__(self, system: System | None, *, dim: int, folder: Path) -> None:
         self.metric = chosen_metric(system) if system else "dot"

@@ -1,0 +1,56 @@
+"""The data behind the report's list of questions.
+
+Only an index is parsed when the page opens. Gold, contexts and traces lie in compressed batches, and a
+batch is unpacked when one of its questions is opened.
+"""
+
+import base64
+import gzip
+import json
+from dataclasses import dataclass
+
+from markupsafe import Markup
+
+from core_lanes._aggregate import Run
+from core_lanes._findings import Asked
+from core_lanes._report.changes import outcome_in
+from core_lanes._report.text import printable
+
+_BATCH = 50
+
+
+@dataclass(frozen=True)
+class Browser:
+    index: Markup
+    batches: list[Markup]
+
+
+def browser(run: Run) -> Browser:
+    answers: dict[tuple[str, str], list[Asked]] = {}
+    for lane, questions in run.questions.items():
+        for asked in questions:
+            answers.setdefault((lane, asked.id), []).append(asked)
+    moved = {each.key: (rank, each) for rank, each in enumerate(run.moved)}
+    index, details = [], []
+    for (lane, question), own in answers.items():
+        rows, texts = [], []
+        for asked in own:
+            row: dict[str, object] = {"system": printable(asked.system), "score": round(asked.score, 3)}
+            text = {"context": printable(asked.context), "trace": printable(asked.trace)}
+            if (key := (lane, asked.system, question)) in moved:
+                rank, change = moved[key]
+                row |= {"rank": rank, "worse": change.worse, "change": printable(outcome_in(run, change))}
+                text |= {"before": printable(change.before.context)} if change.before else {}
+            rows.append(row)
+            texts.append(text)
+        about = {"lane": lane, "id": question, "text": own[0].question, "type": own[0].type}
+        index.append({**{key: printable(value) for key, value in about.items()}, "answers": rows})
+        details.append({"gold": list(map(printable, own[0].gold)), "answers": texts})
+    batches = [_packed(details[start : start + _BATCH]) for start in range(0, len(details), _BATCH)]
+    # With no "<", nothing in it can end its script element.
+    return Browser(Markup(json.dumps({"batch": _BATCH, "questions": index}).replace("<", "\\u003c")), batches)
+
+
+def _packed(value: object) -> Markup:
+    data = gzip.compress(json.dumps(value, ensure_ascii=False).encode(), compresslevel=4, mtime=0)
+    return Markup(base64.b64encode(data).decode())

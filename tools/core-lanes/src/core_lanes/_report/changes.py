@@ -1,0 +1,73 @@
+"""What `--check` found, in words: the table of changes, and the questions that moved."""
+
+from collections.abc import Callable, Iterable, Sequence
+
+from core_lanes._aggregate import Run
+from core_lanes._changes import Change
+from core_lanes._findings import Figure, Metric, Timing
+from core_lanes._questions import Moved
+from core_lanes._report.text import cell_text, counted
+from core_lanes.views import Cell, Table
+
+_COLUMNS = ["what", "old", "new", "change"]
+
+
+def regressions(run: Run) -> Table:
+    return Table("What got worse", _COLUMNS, _rows(run, (each for each in run.changes if each.fails)))
+
+
+def others(run: Run) -> Table:
+    """Leaves out the figures that are only reported, which the scorecard lists."""
+    shown = (each for each in run.changes if each.held and not each.fails)
+    return Table("Moved, without failing the check", _COLUMNS, _rows(run, shown))
+
+
+def tally(moved: Sequence[Moved]) -> str:
+    worse = sum(each.worse for each in moved)
+    return f"{counted(worse, 'question')} got worse and {len(moved) - worse:,} better"
+
+
+def outcome(moved: Moved, label_of: Callable[[Moved], str | None] = lambda moved: moved.metric) -> str:
+    step = f"{moved.old:.0%} to {moved.new:.0%}"
+    if moved.metric:
+        return f"Worse, {step}, in {label_of(moved)}"
+    return f"{'Newly missed' if moved.worse else 'Newly found'}, {step}"
+
+
+def outcome_in(run: Run, moved: Moved) -> str:
+    return outcome(moved, lambda each: _label(run, each.lane, each.metric or ""))
+
+
+def _figure(run: Run, lane: str, name: str) -> Metric | Timing | None:
+    findings = run.lanes[lane].findings
+    return findings.metrics.get(name) or findings.timings.get(name)
+
+
+def _label(run: Run, lane: str, name: str) -> str:
+    figure = _figure(run, lane, name)
+    return (figure and figure.label) or name.replace("_", " ").replace(".", ", ")
+
+
+def _rows(run: Run, changes: Iterable[Change]) -> list[list[Cell]]:
+    rows: list[list[Cell]] = []
+    for change in changes:
+        figure = _figure(run, change.lane, change.name)
+        percent = isinstance(figure, Metric) and figure.percent
+        what = {"run": change.name, "gate": f"gate {change.name}"}.get(change.kind)
+        what = f"{change.lane}: {what or _label(run, change.lane, change.name)}"
+        rows.append([what, _value(change.old, percent), _value(change.new, percent), _step(change, percent)])
+    return rows
+
+
+def _value(value: Figure, percent: bool) -> str:
+    return f"{value:.1%}" if percent and isinstance(value, int | float) else cell_text(value)
+
+
+def _step(change: Change, percent: bool) -> str:
+    old, new = change.old, change.new
+    way = "known failure" if change.known and change.way == "worse" else change.way
+    if isinstance(old, bool) or not isinstance(old, int | float) or not isinstance(new, int | float):
+        return way
+    size = abs(new - old)
+    amount = f"{size * 100:{'.1f' if size >= 0.001 else '.1g'}} points" if percent else cell_text(size)
+    return f"{'+' if new > old else '-'}{amount}, {'tolerated' if way == 'changed' else way}"
