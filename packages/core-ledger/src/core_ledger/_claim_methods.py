@@ -15,6 +15,7 @@ from core_ledger._claims.catalogue import Catalogue
 from core_ledger._claims.records import ClaimRecord, Entity, Episode
 from core_ledger._store.connection import Database
 from core_ledger._store.evidence import Namespace, find_namespace, row_by_source
+from core_ledger._store.moment import Moment
 from core_ledger._text.calendar import Period
 
 MAX_REINFORCED_EVENTS = 100
@@ -31,13 +32,13 @@ def _optional(text: str | None, name: str) -> str | None:
 def _catalogue(
     db: apsw.Connection, namespace: str, as_of: TimeLike | None, known_at: TimeLike | None
 ) -> Catalogue | None:
-    if as_of is None:
-        first = last = clock()
-    else:
+    first = last = now = clock()
+    if as_of is not None:
         first, last = to_micros(as_of, "as_of"), to_micros(as_of, "as_of", end_of_day=True)
     known = None if known_at is None else to_micros(known_at, "known_at", end_of_day=True)
     found = _find(db, namespace)
-    return Catalogue(db, found, Period(first, last + 1), known) if found else None
+    moment = Moment(now, None if as_of is None else last, known)
+    return Catalogue(db, found, Period(first, last + 1), moment) if found else None
 
 
 def _link(db: apsw.Connection, namespace: str, source_ids: object, weight: object, *, add: bool) -> int:
@@ -102,7 +103,8 @@ class ClaimMethods:
             raise InvalidInputError("pause must be a timedelta of zero or more, such as timedelta(hours=6)")
         with self._database.read() as db:
             found, longest = _find(db, namespace), pause // timedelta(microseconds=1)
-            return catalogue.episodes(db, found, _optional(session, "session"), longest) if found else []
+            session = _optional(session, "session")
+            return catalogue.episodes(db, found, session, longest, Moment(clock())) if found else []
 
     def reinforce(self, namespace: str, source_ids: Iterable[str], *, weight: float = 1.0) -> None:
         """Record that these events were useful together, so that recalling one brings up the others."""

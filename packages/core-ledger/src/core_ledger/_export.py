@@ -1,20 +1,22 @@
-"""The export format: JSON Lines, each line an event or an association that stands on its own."""
+"""The export format: JSON Lines, each line a version of an event or an association that stands on its own."""
 
 import json
 import os
 from collections.abc import Iterator
-from typing import TYPE_CHECKING, Any, TextIO
+from typing import Any, TextIO
+
+import apsw
 
 from core_ledger._base.errors import InvalidInputError, VersionError
-from core_ledger._base.events import check_name
+from core_ledger._base.events import check_name, checked
+from core_ledger._base.records import Event
+from core_ledger._claims import export_associations
+from core_ledger._store import evidence
 from core_ledger._store.connection import Database
 from core_ledger._store.files import replacing
 
-if TYPE_CHECKING:
-    from core_ledger._ledger import Ledger
-
 FORMAT_KEY = "ledger_export"
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 ASSOCIATION_KEY = "association"
 
 # JSON leaves these as they are, yet a terminal obeys them or a line reader breaks at them.
@@ -28,7 +30,6 @@ def json_line(value: object) -> str:
 
 
 def export(
-    ledger: "Ledger",
     database: Database,
     destination: str | os.PathLike[str] | TextIO,
     namespace: str | None,
@@ -40,20 +41,28 @@ def export(
             replacing(database, destination, overwrite) as draft,
             draft.open("w", encoding="utf-8") as stream,
         ):
-            return export(ledger, database, stream, namespace, overwrite)
+            return export(database, stream, namespace, overwrite)
     events = 0
-    for name in ledger.namespaces() if namespace is None else [namespace]:
-        for fields in _records(ledger, name):
-            destination.write(json_line({FORMAT_KEY: FORMAT_VERSION, "namespace": name, **fields}) + "\n")
-            events += ASSOCIATION_KEY not in fields
+    with database.read() as db:
+        chosen = (
+            evidence.all_namespaces(db)
+            if namespace is None
+            else filter(None, [evidence.find_namespace(db, check_name(namespace, "namespace"))])
+        )
+        for found in sorted(chosen, key=lambda each: each.name):
+            for fields in _records(db, found):
+                destination.write(
+                    json_line({FORMAT_KEY: FORMAT_VERSION, "namespace": found.name, **fields}) + "\n"
+                )
+                events += ASSOCIATION_KEY not in fields
     return events
 
 
-def _records(ledger: "Ledger", namespace: str) -> Iterator[dict[str, Any]]:
-    # Read first, so that none refers to an event that arrived too late for the export.
-    associations = ledger.associations(namespace)
-    yield from (event.to_mapping() for event in ledger.events(namespace))
-    yield from ({ASSOCIATION_KEY: pair} for pair in associations)
+def _records(db: apsw.Connection, namespace: evidence.Namespace) -> Iterator[dict[str, Any]]:
+    for rows in evidence.batches(db, namespace):
+        for row in rows:
+            yield Event._from_row(checked(row, namespace.name)).to_mapping() | {"version": row.version}
+    yield from ({ASSOCIATION_KEY: pair} for pair in export_associations(db, namespace.id))
 
 
 def parse_record(record: dict[str, Any]) -> tuple[str, dict[str, Any]]:
@@ -69,4 +78,6 @@ def parse_record(record: dict[str, Any]) -> tuple[str, dict[str, Any]]:
             f"the export has format {version} and this release reads up to {FORMAT_VERSION}; "
             "upgrade core-lanes-ledger to import it"
         )
+    if ASSOCIATION_KEY not in fields and "source_id" in fields:
+        fields.setdefault("version", 1)
     return check_name(fields.pop("namespace", None), "namespace"), fields

@@ -1,13 +1,16 @@
 """Removing evidence: forgetting on request, and rolling back to a mark."""
 
-from collections.abc import Iterator, Sequence
+import json
+from collections.abc import Iterator
 
 import apsw
 
 from core_ledger import _claims, _projections, _verify
+from core_ledger._base.conditions import all_hold
 from core_ledger._base.errors import DamageError, StorageError
 from core_ledger._base.events import Row, is_intact
-from core_ledger._store import evidence
+from core_ledger._index.selection import Selection
+from core_ledger._store import evidence, forgotten
 from core_ledger._store.connection import Database
 from core_ledger._store.evidence import Namespace
 
@@ -15,16 +18,21 @@ _EVENTS_AT_ONCE = 20_000
 _CHARACTERS_AT_ONCE = 16_000_000
 
 
-def forget(database: Database, name: str, source_ids: Sequence[str] | None, session: str | None) -> int:
-    """Remove the named events, or a session's, or with neither the whole namespace. Returns how many.
+def forget(database: Database, name: str, selection: Selection | None) -> int:
+    """Remove the chosen events, or with None the whole namespace. Returns of how many sources.
 
     The file counts its removals and how many of them have been scrubbed. So when a kill, a full disk or a
     long read gets between the two steps, the next call finishes the work even if it finds nothing to remove.
     """
     with database.write() as db:
-        namespace = evidence.find_namespace(db, name)
-        removed = _remove(db, namespace, _chosen(db, namespace, source_ids, session)) if namespace else 0
-        if namespace and source_ids is None and session is None:
+        namespace, removed = evidence.find_namespace(db, name), 0
+        if namespace:
+            chosen = _after(db, namespace, 0) if selection is None else _selected(db, namespace, selection)
+            sources = _sources(db, chosen)
+            removed = len(sources)
+            _remove(db, namespace, chosen)
+            forgotten.record(db, name, (s for s in sources if not evidence.version_ids(db, namespace, s)))
+        if namespace and selection is None:
             db.execute("DELETE FROM removals WHERE namespace = ?", (namespace.id,))
             db.execute("DELETE FROM namespaces WHERE id = ?", (namespace.id,))
             _raise_counter(db, "removals", _counter(db, "removals") + 1)
@@ -55,39 +63,70 @@ def rollback(database: Database, name: str, mark: int) -> int:
             )
         if namespace is None or reached == mark:
             return 0
-        removed = _remove(db, namespace, _chosen(db, namespace, None, None, after=mark))
+        chosen = _after(db, namespace, mark)
+        _remove(db, namespace, chosen)
         db.execute(
             "UPDATE namespaces SET last_sequence = ?, epoch = epoch + 1, generation = generation + 1 "
             "WHERE id = ?",
             (mark, namespace.id),
         )
-        return removed
+        return len(chosen)
 
 
-def _chosen(
-    db: apsw.Connection,
-    namespace: Namespace,
-    source_ids: Sequence[str] | None,
-    session: str | None,
-    after: int = 0,
-) -> list[tuple[int, int]]:
-    """The id and size of each event to remove. Nothing is decoded, so a damaged event can be chosen."""
-    select = "SELECT id, octet_length(text) FROM events WHERE"
-    if source_ids is not None:
-        cursor = db.executemany(
-            f"{select} id >> 32 = ? AND source_id = ?", [(namespace.id, given) for given in set(source_ids)]
-        )
-    else:
-        cursor = db.execute(
-            f"{select} id > ?1 AND id <= ?2 AND (?3 IS NULL OR session = ?3)",
-            (namespace.first_id + after, namespace.last_id, session),
-        )
-    return sorted((event_id, size) for event_id, size in cursor)
+def _after(db: apsw.Connection, namespace: Namespace, mark: int) -> list[int]:
+    query = "SELECT id FROM events WHERE id > ? AND id <= ?"
+    return [event_id for (event_id,) in db.execute(query, (namespace.first_id + mark, namespace.last_id))]
 
 
-def _remove(db: apsw.Connection, namespace: Namespace, chosen: list[tuple[int, int]]) -> int:
+def _selected(db: apsw.Connection, namespace: Namespace, selection: Selection) -> list[int]:
+    """The chosen versions, and all others of a source whose last text is among them.
+
+    Nothing is decoded but the metadata asked about, so a damaged event can be chosen.
+    """
+    wanted = selection.filters.metadata
+    chosen = {
+        event_id
+        for event_id, metadata in selection.versions(db, namespace)
+        if not wanted or all_hold(wanted, metadata.decode() if metadata else None)
+    }
+    whole = db.execute(
+        "SELECT other.id FROM json_each(?) CROSS JOIN events ON events.id = value CROSS JOIN events other "
+        "ON other.id >> 32 = events.id >> 32 AND other.source_id = events.source_id "
+        "WHERE NOT events.retired AND (events.successor IS NULL OR (SELECT "
+        "next.retired AND next.successor IS NULL FROM events next WHERE next.id = events.successor))",
+        (json.dumps(list(chosen)),),
+    )
+    return sorted(chosen.union(event_id for (event_id,) in whole))
+
+
+def _sources(db: apsw.Connection, ids: list[int]) -> set[str]:
+    query = "SELECT CAST(source_id AS BLOB) FROM json_each(?) CROSS JOIN events ON events.id = value"
+    return {source_id.decode(errors="replace") for (source_id,) in db.execute(query, (json.dumps(ids),))}
+
+
+def _close_gaps(db: apsw.Connection, chosen: list[int]) -> None:
+    """Give each version that stays, and whose successor goes, the next that stays as its successor."""
+    links = db.execute(
+        "SELECT events.id, successor FROM json_each(?) CROSS JOIN events ON successor = value",
+        (json.dumps(chosen),),
+    )
+    doomed = set(chosen)
+    for event_id, successor in [link for link in links if link[0] not in doomed]:
+        following = successor
+        while following in doomed:
+            successor, following = (
+                following,
+                db.execute("SELECT successor FROM events WHERE id = ?", (following,)).get,
+            )
+        db.execute("UPDATE events SET successor = ? WHERE id = ?", (following, event_id))
+        if following is None:
+            _claims.move_associations(db, [(successor, event_id)])
+
+
+def _remove(db: apsw.Connection, namespace: Namespace, chosen: list[int]) -> None:
     damaged = False
-    for ids in _in_groups(chosen):
+    _close_gaps(db, chosen)
+    for ids in _in_groups(db, chosen):
         if rows := _intact_rows(db, ids):
             _projections.remove(db, namespace, rows)
         else:
@@ -99,14 +138,13 @@ def _remove(db: apsw.Connection, namespace: Namespace, chosen: list[tuple[int, i
         _projections.rebuild(db, None)
     if chosen:
         _raise_counter(db, "removals", _counter(db, "removals") + 1)
-    return len(chosen)
 
 
-def _in_groups(chosen: list[tuple[int, int]]) -> Iterator[list[int]]:
+def _in_groups(db: apsw.Connection, chosen: list[int]) -> Iterator[list[int]]:
     group, characters = [], 0
-    for event_id, size in chosen:
+    for event_id in chosen:
         group.append(event_id)
-        characters += size
+        characters += db.execute("SELECT octet_length(text) FROM events WHERE id = ?", (event_id,)).get
         if len(group) >= _EVENTS_AT_ONCE or characters >= _CHARACTERS_AT_ONCE:
             yield group
             group, characters = [], 0
@@ -124,7 +162,7 @@ def _intact_rows(db: apsw.Connection, ids: list[int]) -> list[Row] | None:
 
 def _delete_unread(db: apsw.Connection, namespace: Namespace, ids: list[int]) -> None:
     db.execute("REINDEX events")  # SQLite will not delete a row that its indexes disagree with
-    _claims.drop_associations(db, namespace.id, ids)
+    _claims.drop_associations(db, ids)
     for table in ("vectors", "events"):
         db.executemany(f"DELETE FROM {table} WHERE id = ?", [(event_id,) for event_id in ids])
     db.execute("UPDATE namespaces SET events = events - ? WHERE id = ?", (len(ids), namespace.id))

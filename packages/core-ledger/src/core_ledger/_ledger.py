@@ -1,20 +1,21 @@
 """The `Ledger` class: the public face of the store."""
 
 import os
-from collections.abc import Callable, Iterable, Iterator, Mapping
-from numbers import Integral, Real
+from collections.abc import Callable, Iterable, Mapping
+from numbers import Real
 from typing import TYPE_CHECKING, Any, Self, TextIO
 
-from core_ledger import _export, _forget, _projections, _verify
+from core_ledger import _export, _projections, _verify
 from core_ledger._base.capsule import Capsule, estimate_tokens
-from core_ledger._base.errors import InvalidInputError, NotFoundError
-from core_ledger._base.events import SEQUENCE_MASK, Row, check_name, check_text, checked
-from core_ledger._base.records import Event, Progress, Receipt, Stats
+from core_ledger._base.errors import InvalidInputError
+from core_ledger._base.events import check_count, check_name
+from core_ledger._base.records import Progress, Receipt, Stats
 from core_ledger._base.times import TimeLike, clock, to_datetime, to_micros
 from core_ledger._claim_methods import ClaimMethods
-from core_ledger._claims import Claim, Extractor
+from core_ledger._claims import Extractor
+from core_ledger._event_methods import EventMethods
 from core_ledger._index.cache import LayoutCache
-from core_ledger._index.filters import Filters, OneOrMany, as_list
+from core_ledger._index.filters import Filters, OneOrMany, visible
 from core_ledger._index.vectors import Dense, EmbedderChoice, Model, preload, setting
 from core_ledger._index.view import View
 from core_ledger._ingest import Ingestion
@@ -28,7 +29,7 @@ if TYPE_CHECKING:
 MAX_QUERY_CHARACTERS = 20_000
 
 
-class Ledger(ClaimMethods):
+class Ledger(EventMethods, ClaimMethods):
     """Long-term memory in one SQLite file, which threads and processes may share. See `Ledger.open`."""
 
     def __init__(
@@ -83,42 +84,14 @@ class Ledger(ClaimMethods):
     def __exit__(self, *exception: object) -> None:
         self.close()
 
-    def remember(
-        self,
-        namespace: str,
-        text: str,
-        *,
-        speaker: str | None = None,
-        session: str | None = None,
-        source_id: str | None = None,
-        occurred_at: TimeLike | None = None,
-        recorded_at: TimeLike | None = None,
-        metadata: Mapping[str, Any] | None = None,
-        claims: Iterable[Claim | Mapping[str, Any]] | None = None,
-    ) -> str:
-        """Store one event durably, and return its source id."""
-        event = {
-            "text": text,
-            "speaker": speaker,
-            "session": session,
-            "source_id": source_id,
-            "occurred_at": occurred_at,
-            "recorded_at": recorded_at,
-            "metadata": metadata,
-            "claims": claims,
-        }
-        return self._ingest(namespace, [event], numbered=False).source_ids[0]
-
-    def remember_many(self, namespace: str, events: Iterable[Mapping[str, Any]]) -> Receipt:
-        """Store all of the events or, on any error, none. Each has `text` and any of `remember`'s keys."""
-        if isinstance(events, str | Mapping) or not isinstance(events, Iterable):
-            raise InvalidInputError("events must be an iterable of mappings; use remember() for a single one")
-        return self._ingest(namespace, events, numbered=True)
-
-    def _ingest(self, namespace: str, events: Iterable[object], *, numbered: bool) -> Receipt:
+    def _ingest(
+        self, namespace: str, events: Iterable[object], *, numbered: bool, replaces: bool = False
+    ) -> Receipt:
         dense = self._dense
         ingestion = Ingestion(self._database, dense, self._extractor)
-        receipt = ingestion.run(check_name(namespace, "namespace"), events, numbered=numbered)
+        receipt = ingestion.run(
+            check_name(namespace, "namespace"), events, numbered=numbered, replaces=replaces
+        )
         if dense:
             preload(dense, self._database, self._layouts, namespace, receipt.stored)
         return receipt
@@ -141,13 +114,13 @@ class Ledger(ClaimMethods):
         """The evidence most likely to answer `query`, as text of at most `budget` tokens. Never writes."""
         request = Request(
             query=_clean_query(query),
-            budget=_check_count(budget, "budget"),
+            budget=check_count(budget, "budget"),
             count_tokens=count_tokens or estimate_tokens,
             now=clock() if now is None else to_micros(now, "now"),
             as_of=None if as_of is None else to_micros(as_of, "as_of", end_of_day=True),
             known_at=None if known_at is None else to_micros(known_at, "known_at", end_of_day=True),
         )
-        filters = Filters.checked(speaker, session, metadata, request.known_at)
+        filters = Filters.checked(speaker, session, metadata)
         with self._database.read() as db:
             _check_counter(request.count_tokens)
             found = evidence.find_namespace(db, check_name(namespace, "namespace"))
@@ -156,36 +129,10 @@ class Ledger(ClaimMethods):
                 return Capsule("", 0, "none", (), to_datetime(request.now))
             view = View(db, layout)
             dense = self._model.dense(self._database, db)
-            state = RecallState(request, view, filters.mask(view), dense, search_text=request.query)
+            allowed = visible(view, filters, request.now, request.as_of, request.known_at)
+            state = RecallState(request, view, allowed, dense, search_text=request.query)
             (pipeline or self.pipeline).run(state)
         return state.capsule()
-
-    def expand(self, namespace: str, source_id: str) -> Event:
-        """The whole event behind a capsule item, checked against its digest."""
-        return _checked_event(namespace, self._row(namespace, source_id))
-
-    def _row(self, namespace: str, source_id: str) -> Row:
-        with self._database.read() as db:
-            found = evidence.find_namespace(db, check_name(namespace, "namespace"))
-            row = evidence.row_by_source(db, found, check_name(source_id, "source_id")) if found else None
-        if row is None:
-            raise NotFoundError(f"namespace {namespace[:100]!r} has no event {source_id[:100]!r}")
-        return row
-
-    def events(self, namespace: str, *, start: str | None = None) -> Iterator[Event]:
-        """A namespace's events in order of arrival, from the first or from the source id `start`.
-
-        They are read in growing batches, with no lock held in between.
-        """
-        after = 0 if start is None else (self._row(namespace, start).id & SEQUENCE_MASK) - 1
-        last, size = self.mark(namespace), 16
-        while after < last:
-            size = min(2 * size, evidence.BATCH_EVENTS)
-            with self._database.read() as db:
-                found = evidence.find_namespace(db, namespace)
-                rows = evidence.next_batch(db, found, after, size) if found else []
-            yield from (_checked_event(namespace, row) for row in rows if row.id & SEQUENCE_MASK <= last)
-            after = rows[-1].id & SEQUENCE_MASK if rows else last
 
     def namespaces(self) -> list[str]:
         """The names of the namespaces that hold events, sorted."""
@@ -194,36 +141,12 @@ class Ledger(ClaimMethods):
 
     def stats(self, namespace: str | None = None) -> Stats:
         with self._database.read() as db:
-            counts = evidence.count(db, None if namespace is None else check_name(namespace, "namespace"))
+            name = None if namespace is None else check_name(namespace, "namespace")
+            namespaces, events, sessions, text_bytes, embedded, hidden = evidence.count(db, name, clock())
             size = db.execute("SELECT page_count * page_size FROM pragma_page_count, pragma_page_size").get
-            return Stats(*counts, embedder=setting(db, "embedder"), file_bytes=size)
-
-    def forget(
-        self,
-        namespace: str,
-        *,
-        source_id: OneOrMany | None = None,
-        session: str | None = None,
-        everything: bool = False,
-    ) -> int:
-        """Remove events and every trace of them from the file. Returns how many there were."""
-        if [source_id is not None, session is not None, everything is True].count(True) != 1:
-            raise InvalidInputError("say what to forget with one of source_id=, session= or everything=True")
-        source_ids = None if source_id is None else as_list(source_id, "source_id")
-        session = None if session is None else check_text(session, "session")
-        return _forget.forget(self._database, check_name(namespace, "namespace"), source_ids, session)
-
-    def mark(self, namespace: str) -> int:
-        """How far a namespace has got, for `rollback`."""
-        with self._database.read() as db:
-            found = evidence.find_namespace(db, check_name(namespace, "namespace"))
-        return found.last_sequence if found else 0
-
-    def rollback(self, namespace: str, mark: int) -> int:
-        """Remove the events stored since `mark`; returns how many. Only for a namespace's sole writer."""
-        return _forget.rollback(
-            self._database, check_name(namespace, "namespace"), _check_count(mark, "mark")
-        )
+            return Stats(
+                namespaces, events, sessions, text_bytes, embedded, setting(db, "embedder"), size, hidden
+            )
 
     def embed(
         self,
@@ -250,7 +173,7 @@ class Ledger(ClaimMethods):
         overwrite: bool = False,
     ) -> int:
         """Write one namespace, or all, as JSON Lines that import again with nothing lost."""
-        return _export.export(self, self._database, destination, namespace, overwrite)
+        return _export.export(self._database, destination, namespace, overwrite)
 
     def verify(self, *, progress: Progress | None = None) -> int:
         """Check all evidence and indexes, and return the number of events. Raises `DamageError`."""
@@ -273,18 +196,8 @@ def _clean_query(query: object) -> str:
     return query.encode(errors="replace").decode()
 
 
-def _check_count(value: object, name: str) -> int:
-    if isinstance(value, bool) or not isinstance(value, Integral) or int(value) < 0:
-        raise InvalidInputError(f"{name} must be a whole number, zero or more, not {value!r}")
-    return int(value)
-
-
 def _check_counter(count_tokens: Callable[[str], int]) -> None:
     if not callable(count_tokens) or not isinstance(count_tokens(""), Real):
         raise InvalidInputError(
             "count_tokens must be a function that returns a number, such as lambda text: len(encode(text))"
         )
-
-
-def _checked_event(namespace: str, row: Row) -> Event:
-    return Event._from_row(checked(row, namespace))

@@ -65,7 +65,7 @@ def remove(db: apsw.Connection, namespace: Namespace, rows: Sequence[Row]) -> No
     """Delete events, and all that was derived from them."""
     if claimed := _with_claims(rows):
         _claims.unindex_claims(db, namespace.id, claimed)
-    _claims.drop_associations(db, namespace.id, [row.id for row in rows])
+    _claims.drop_associations(db, [row.id for row in rows])
     writer.remove(db, namespace, rows)
     labels.remove(db, rows)
     db.executemany("DELETE FROM vectors WHERE id = ?", [(row.id,) for row in rows])

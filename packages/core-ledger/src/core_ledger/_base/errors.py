@@ -10,7 +10,7 @@ class InvalidInputError(LedgerError, ValueError):
 
 
 class ConflictError(LedgerError):
-    """A source id is already in use for other content. Nothing was stored."""
+    """A source id is in use for other content, or is not at the version expected. Nothing was stored."""
 
 
 class NotFoundError(LedgerError, LookupError):

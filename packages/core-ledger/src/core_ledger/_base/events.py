@@ -4,6 +4,7 @@ import hashlib
 import json
 from collections.abc import Mapping, Sequence
 from datetime import date
+from numbers import Integral
 from typing import Any, NamedTuple
 
 from core_ledger._base.errors import DamageError, InvalidInputError
@@ -48,6 +49,12 @@ class Row(NamedTuple):
         """The calendar day where it was said; None if it is undated."""
         return None if self.offset == UNDATED else to_datetime(self.occurred_at, self.offset).date()
 
+    def is_expired(self, now: int) -> bool:
+        return self.expires_at is not None and self.expires_at <= now
+
+    def is_live(self, now: int) -> bool:
+        return not (self.retired or self.is_expired(now))
+
 
 class Draft(NamedTuple):
     """A checked event that is not stored yet."""
@@ -66,6 +73,8 @@ class Draft(NamedTuple):
     expires_at: int | None = None
     searchable: bool = True
     retired: bool = False
+    replaces: bool = False
+    if_version: int | None = None
 
     def differs_from(self, row: Row) -> str | None:
         """The first field in which a stored event has other content. A time or claims left out match."""
@@ -127,6 +136,18 @@ def check_name(value: object, name: str) -> str:
     if value == "":
         raise InvalidInputError(f"{name} must not be empty")
     return check_text(value, name)
+
+
+def check_count(value: object, name: str) -> int:
+    if isinstance(value, bool) or not isinstance(value, Integral) or int(value) < 0:
+        raise InvalidInputError(f"{name} must be a whole number, zero or more, not {value!r:.60}")
+    return int(value)
+
+
+def check_flag(value: object, name: str) -> bool:
+    if not isinstance(value, bool):
+        raise InvalidInputError(f"{name} must be True or False, not {value!r:.60}")
+    return value
 
 
 def encode_metadata(metadata: object) -> str | None:

@@ -77,19 +77,26 @@ class Event:
             "recorded_at": iso(self.recorded_at),
             "metadata": self.metadata or None,
             "claims": [claim.to_json() for claim in self.claims] or None,
+            "version": self.version if self.version > 1 else None,
+            "pinned": self.pinned or None,
+            "expires_at": self.expires_at and iso(self.expires_at),
+            "searchable": None if self.searchable else False,
+            "retired": self.retired or None,
         }
         return {key: value for key, value in fields.items() if value is not None}
 
 
 @dataclass(frozen=True, slots=True)
 class Receipt:
-    """What `remember_many` did."""
+    """What `remember_many` or `replace_many` did."""
 
     source_ids: list[str]
     """One for each event given, in order."""
     stored: int
     skipped: int
     """Events that were there already."""
+    versions: list[int]
+    """One for each event given; 0 where there was nothing to retire."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -98,8 +105,11 @@ class Stats:
 
     namespaces: int
     events: int
+    """Those that `Ledger.events` lists, as are the next three."""
     sessions: int
     text_bytes: int
     embedded_events: int
     embedder: str | None
     file_bytes: int
+    hidden_events: int
+    """Earlier versions, and expired and retired events. They are in the file until they are forgotten."""

@@ -1,7 +1,7 @@
 """Claims, entities and episodes: what the evidence says, and when it was true."""
 
 from core_ledger._base.claim import Claim, decode_claims, encode_claims
-from core_ledger._claims.associations import drop_associations, export_associations
+from core_ledger._claims.associations import drop_associations, export_associations, move_associations
 from core_ledger._claims.extraction import Extractor, extract_claims
 from core_ledger._claims.index import clear_claims, index_claims, unindex_claims, verify_claims
 from core_ledger._claims.records import ClaimRecord, Entity, Episode
@@ -19,6 +19,7 @@ __all__ = [
     "export_associations",
     "extract_claims",
     "index_claims",
+    "move_associations",
     "unindex_claims",
     "verify_claims",
 ]

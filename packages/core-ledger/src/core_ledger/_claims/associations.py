@@ -31,11 +31,17 @@ def associates(db: apsw.Connection, event_id: int) -> list[tuple[int, float]]:
     return [(other, weight) for other, weight in cursor]
 
 
-def drop_associations(db: apsw.Connection, namespace: int, event_ids: Iterable[int] | None) -> None:
-    """Unlinks some events, or with None all of the namespace's."""
-    if event_ids is None:
-        db.execute("DELETE FROM associations WHERE event BETWEEN ? AND ?", _id_range(namespace))
-        return
+def move_associations(db: apsw.Connection, moves: Iterable[tuple[int, int]]) -> None:
+    """Hands each event's links on to another version of it."""
+    for old, new in moves:
+        moved = db.execute("UPDATE associations SET event = ?2 WHERE event = ?1 RETURNING other", (old, new))
+        db.executemany(
+            "UPDATE associations SET other = ? WHERE event = ? AND other = ?",
+            [(new, other, old) for (other,) in moved.fetchall()],
+        )
+
+
+def drop_associations(db: apsw.Connection, event_ids: Iterable[int]) -> None:
     for event_id in event_ids:
         others = db.execute("DELETE FROM associations WHERE event = ? RETURNING other, event", (event_id,))
         db.executemany("DELETE FROM associations WHERE event = ? AND other = ?", others.fetchall())

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 from datetime import datetime
+from functools import partial
 from itertools import groupby
 from typing import Any
 
@@ -15,6 +16,7 @@ from core_ledger._claims.knowledge import Knowledge
 from core_ledger._claims.records import ClaimRecord, Entity, Episode
 from core_ledger._claims.timeline import IN_FORCE, Fact, Status, Timeline
 from core_ledger._store.evidence import Namespace
+from core_ledger._store.moment import Moment
 from core_ledger._text.calendar import Period
 
 
@@ -28,23 +30,45 @@ def _datetime_or_none(instant: int) -> datetime | None:
 class Catalogue:
     """A namespace's claims at one valid time. `when` is an instant or a whole day."""
 
-    def __init__(self, db: apsw.Connection, namespace: Namespace, when: Period, known_at: int | None) -> None:
+    def __init__(self, db: apsw.Connection, namespace: Namespace, when: Period, moment: Moment) -> None:
         self._db = db
-        self._knowledge = Knowledge(db, namespace, known_at)
+        self._seeing = partial(Knowledge, db, namespace, moment.known_at, now=moment.now, as_of=moment.as_of)
+        self._knowledge = self._seeing(scope="listed")
         self._when = when
 
-    def _subjects(self) -> list[str]:
-        return sorted({self._knowledge.canonical(name) for name in self._knowledge.names_from("")})
+    def _subjects(self, knowledge: Knowledge) -> list[str]:
+        return sorted({knowledge.canonical(name) for name in knowledge.names_from("")})
 
     def claims(self, subject: str | None, predicate: str | None, history: bool) -> list[ClaimRecord]:
-        knowledge = self._knowledge
-        return [
-            self._record(timeline, fact, status)
-            for entity in (self._subjects() if subject is None else [name_key(subject)])
-            for name in (knowledge.predicates_of(entity) if predicate is None else [predicate_key(predicate)])
-            for timeline in [knowledge.timeline(entity, name)]
+        found = [
+            (slot, fact, self._record(timeline, fact, status))
+            for slot, timeline in self._timelines(self._knowledge, subject, predicate)
             for fact, status in self._standing(timeline, history)
         ]
+        if history:
+            earlier = self._seeing(scope="replaced")
+            found += (
+                (slot, fact, self._ended(earlier, fact))
+                for slot, timeline in self._timelines(earlier, subject, predicate)
+                for fact in timeline.facts
+            )
+            found.sort(key=lambda each: (each[0], each[1].start, each[1].said_at, each[1].event))
+        return [record for _, _, record in found]
+
+    def _timelines(
+        self, knowledge: Knowledge, subject: str | None, predicate: str | None
+    ) -> Iterator[tuple[tuple[str, str], Timeline]]:
+        for entity in self._subjects(knowledge) if subject is None else [name_key(subject)]:
+            for name in knowledge.predicates_of(entity) if predicate is None else [predicate_key(predicate)]:
+                yield (entity, name), knowledge.timeline(entity, name)
+
+    def _ended(self, knowledge: Knowledge, fact: Fact) -> ClaimRecord:
+        """A claim of a replaced version, which ended with it."""
+        replaced_at = self._db.execute(
+            "SELECT occurred_at FROM events WHERE id = (SELECT successor FROM events WHERE id = ?)",
+            (fact.event,),
+        ).get
+        return self._described(knowledge, fact, "superseded", max(fact.start, min(fact.end, replaced_at)))
 
     def _standing(self, timeline: Timeline, history: bool) -> Iterable[tuple[Fact, Status]]:
         statuses = timeline.statuses(timeline.last_instant(self._when))
@@ -56,11 +80,14 @@ class Catalogue:
         }.values()
 
     def _record(self, timeline: Timeline, fact: Fact, status: Status) -> ClaimRecord:
-        claim = self._knowledge.claim(fact)
+        end = timeline.periods[fact].end if fact in timeline.periods else fact.end
+        return self._described(self._knowledge, fact, status, end)
+
+    def _described(self, knowledge: Knowledge, fact: Fact, status: Status, end: int) -> ClaimRecord:
+        claim = knowledge.claim(fact)
         source_id, recorded_at = self._db.execute(
             "SELECT source_id, recorded_at FROM events WHERE id = ?", (fact.event,)
         ).get
-        end = timeline.periods[fact].end if fact in timeline.periods else fact.end
         return ClaimRecord(
             claim.subject,
             claim.predicate,
@@ -77,7 +104,7 @@ class Catalogue:
     def entities(self, name: str | None) -> Iterator[Entity]:
         knowledge = self._knowledge
         if name is None:
-            keys = self._subjects()
+            keys = self._subjects(knowledge)
         else:
             keys = sorted(
                 {knowledge.canonical(key) for key in [name_key(name), *knowledge.owners(name_key(name))]}
@@ -112,12 +139,15 @@ class Catalogue:
                         yield self._record(timeline, fact, status)
 
 
-def episodes(db: apsw.Connection, namespace: Namespace, session: str | None, pause: int) -> list[Episode]:
+def episodes(
+    db: apsw.Connection, namespace: Namespace, session: str | None, pause: int, moment: Moment
+) -> list[Episode]:
     """In order of their start."""
     cursor = db.execute(
-        "SELECT session, occurred_at, source_id, speaker, claims FROM events "
-        "WHERE id BETWEEN ?1 AND ?2 AND (?3 IS NULL OR session = ?3) ORDER BY session, occurred_at, id",
-        (namespace.first_id, namespace.last_id, session),
+        "SELECT session, occurred_at, source_id, speaker, claims, offset FROM events "
+        f"WHERE id BETWEEN :first AND :last AND (:session IS NULL OR session = :session) AND {moment.shown} "
+        "ORDER BY session, occurred_at, id",
+        {"first": namespace.first_id, "last": namespace.last_id, "session": session, **moment.values},
     )
     found = []
     for _, rows in groupby(cursor, key=lambda row: row[0]):
@@ -132,11 +162,11 @@ def episodes(db: apsw.Connection, namespace: Namespace, session: str | None, pau
 
 
 def _episode(run: list[Any]) -> Episode:
-    sessions, times, source_ids, speakers, stored = zip(*run, strict=True)
+    sessions, times, source_ids, speakers, stored, offsets = zip(*run, strict=True)
     return Episode(
         sessions[0],
-        to_datetime(times[0]),
-        to_datetime(times[-1]),
+        to_datetime(times[0], offsets[0]),
+        to_datetime(times[-1], offsets[-1]),
         source_ids,
         tuple(dict.fromkeys(filter(None, speakers))),
         tuple(dict.fromkeys(claim.subject for claims in stored for claim in decode_claims(claims))),

@@ -20,9 +20,11 @@ class Extractor(Protocol):
     def __call__(self, text: str, /, *, speaker: str | None, occurred_at: datetime) -> Iterable[Claim]: ...
 
 
-def extract_claims(extractor: Extractor, text: str, speaker: str | None, occurred_at: int) -> list[Claim]:
+def extract_claims(
+    extractor: Extractor, text: str, speaker: str | None, occurred_at: int, offset: int
+) -> list[Claim]:
     """Runs an extractor. The spans are checked against the text when the claims are encoded."""
-    found = extractor(text, speaker=speaker, occurred_at=to_datetime(occurred_at))
+    found = extractor(text, speaker=speaker, occurred_at=to_datetime(occurred_at, offset))
     if not isinstance(found, Iterable):
         raise InvalidInputError(f"the extractor must give a list of claims, not {type(found).__name__}")
     claims = [as_claim(claim) for claim in found]

@@ -1,18 +1,19 @@
-"""Reads one namespace's claims as they were known at one time."""
+"""Reads one namespace's claims as they stood at one moment."""
 
 import json
 from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 import apsw
 
 from core_ledger._base.claim import Claim, decode_claim, valid_end
-from core_ledger._base.times import to_micros
+from core_ledger._base.times import clock, to_micros
 from core_ledger._claims.index import SUBJECT, VALUE
 from core_ledger._claims.keys import ALIAS_PREDICATES, name_key, predicate_key, value_key
 from core_ledger._claims.timeline import Fact, Timeline
 from core_ledger._store.evidence import Namespace
+from core_ledger._store.moment import Moment
 from core_ledger._text.calendar import DAWN_OF_TIME, END_OF_TIME
 
 _MAX_ALIAS_CHAIN = 4
@@ -35,10 +36,30 @@ def _validity(options: dict[str, Any], said_at: int) -> tuple[int, int]:
 class Knowledge:
     """Valid within one transaction. Names and predicates are given and returned as keys."""
 
-    def __init__(self, db: apsw.Connection, namespace: Namespace, known_at: int | None = None) -> None:
+    def __init__(
+        self,
+        db: apsw.Connection,
+        namespace: Namespace,
+        known_at: int | None = None,
+        *,
+        now: int | None = None,
+        as_of: int | None = None,
+        scope: Literal["recalled", "listed", "replaced"] = "recalled",
+    ) -> None:
+        """It sees the events that `filters.visible` does; if "listed", the unsearchable too.
+
+        With "replaced" it sees the earlier versions instead.
+        """
         self._db = db
         self._namespace = namespace
-        self._known_at = END_OF_TIME if known_at is None else known_at
+        moment = Moment(clock() if now is None else now, as_of, known_at)
+        self._seen = {
+            "recalled": f"searchable AND {moment.shown}",
+            "listed": moment.shown,
+            "replaced": f"{moment.unexpired} AND {moment.reached()} AND {moment.replaced}",
+        }[scope]
+        self._times = moment.values
+        self._hides_by_request = known_at is not None or scope == "replaced"
         self._stored: dict[int, list[list[Any]]] = {}
         self._name_keys: dict[str, str] = {}
         self._facts: dict[int, list[Fact]] = {}
@@ -46,6 +67,18 @@ class Knowledge:
         self._owners: dict[str, list[str]] = {}
         self._names: dict[str, list[str]] = {}
         self._predicates_by_name: dict[tuple[int, str], list[str]] = {}
+
+    @cached_property
+    def _sees_all(self) -> bool:
+        """Whether what the index holds needs no check against the events."""
+        return (
+            not self._hides_by_request
+            and not self._db.execute(
+                "SELECT 1 FROM events WHERE id BETWEEN ? AND ? AND claims IS NOT NULL AND "
+                "(successor IS NOT NULL OR expires_at IS NOT NULL OR version > 1 OR NOT searchable) LIMIT 1",
+                (self._namespace.first_id, self._namespace.last_id),
+            ).get
+        )
 
     @cached_property
     def predicates(self) -> dict[str, Predicate]:
@@ -95,11 +128,11 @@ class Knowledge:
         if predicate not in self.predicates:
             return
         rows: list[Any] = self._db.execute(
-            "SELECT id, claims, occurred_at FROM mentions CROSS JOIN events ON id = ?1 + sequence "
-            "WHERE (namespace, role, name, predicate) = (?2, ?3, ?4, ?5) AND recorded_at <= ?6 "
-            "ORDER BY sequence DESC LIMIT ?7",
-            (self._namespace.first_id, self._namespace.id, role, name, self.predicates[predicate].id,
-             self._known_at, limit),
+            "SELECT id, claims, occurred_at FROM mentions CROSS JOIN events ON id = :first + sequence "
+            "WHERE (namespace, role, name, predicate) = (:namespace, :role, :name, :predicate) "
+            f"AND {self._seen} ORDER BY sequence DESC LIMIT :limit",
+            {"first": self._namespace.first_id, "namespace": self._namespace.id, "role": role, "name": name,
+             "predicate": self.predicates[predicate].id, "limit": limit, **self._times},
         ).fetchall()  # fmt: skip
         for row in rows:
             for fact in self.facts_of_event(*row):
@@ -136,7 +169,7 @@ class Knowledge:
                 (self._namespace.id, role, name),
             )
             held = [self._predicate_names[row[0]] for row in cursor]
-            if self._known_at != END_OF_TIME:
+            if not self._sees_all:
                 held = [predicate for predicate in held if any(self._mentioning(role, name, predicate, 1))]
             self._predicates_by_name[role, name] = held
         return self._predicates_by_name[role, name]
@@ -153,8 +186,8 @@ class Knowledge:
         return [fact.value for fact in self._mentioning(SUBJECT, subject, predicate, _SAMPLED_VALUES)]
 
     def was_recorded(self, name: str, role: int) -> bool:
-        """Whether a name that the index holds had been recorded by `known_at`."""
-        return self._known_at == END_OF_TIME or bool(self._held(role, name))
+        """Whether a name that the index holds stands in an event that is seen."""
+        return self._sees_all or bool(self._held(role, name))
 
     def has_subject(self, names: Sequence[str]) -> bool:
         """Whether any of these names is a subject, whenever it was recorded."""

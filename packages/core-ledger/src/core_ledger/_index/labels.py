@@ -5,6 +5,7 @@ from collections.abc import Sequence
 
 import apsw
 
+from core_ledger._base.conditions import Condition
 from core_ledger._base.events import Row, canonical_json
 from core_ledger._index.records import label_key
 
@@ -31,6 +32,7 @@ def remove(db: apsw.Connection, rows: Sequence[Row]) -> None:
     db.executemany("DELETE FROM labels WHERE key = ? AND event = ?", entries(rows))
 
 
-def events_with(db: apsw.Connection, key: int, first_id: int, last_id: int) -> list[int]:
-    query = "SELECT event FROM labels WHERE key = ? AND event BETWEEN ? AND ?"
-    return [event_id for (event_id,) in db.execute(query, (key, first_id, last_id))]
+def keys_for(conditions: Sequence[Condition]) -> set[int] | None:
+    """Keys of which an event that meets the conditions must have one; None if the index cannot tell."""
+    listed = (condition for condition in conditions if condition.choices is not None)
+    return next(({metadata_key(c.key, value) for value in c.choices or ()} for c in listed), None)

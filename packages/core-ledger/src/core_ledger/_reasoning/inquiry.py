@@ -41,7 +41,13 @@ class Inquiry:
     def __init__(self, state: RecallState) -> None:
         self._request, self._view = state.request, state.view
         self.reading: Reading = state.notes.get("time") or Reading()
-        self.knowledge = Knowledge(state.view.db, state.view.namespace, state.request.known_at)
+        self.knowledge = Knowledge(
+            state.view.db,
+            state.view.namespace,
+            state.request.known_at,
+            now=state.request.now,
+            as_of=state.request.as_of,
+        )
         self._rows: dict[int, range] = {}
         self.paths: list[Path] | None = None
         """Every path found; None until the entity stage has looked."""

@@ -2,12 +2,13 @@
 
 import json
 from collections.abc import Iterable, Iterator, Sequence
+from contextlib import closing
 from typing import Any, NamedTuple, TypeVar
 
 import apsw
 
-from core_ledger._base.errors import ConflictError
-from core_ledger._base.events import SEQUENCE_BITS, SEQUENCE_MASK, Draft, Row, digest, is_intact
+from core_ledger._base.events import SEQUENCE_BITS, SEQUENCE_MASK, Draft, Row, is_intact
+from core_ledger._store.moment import Moment
 
 COLUMNS = ", ".join(Row._fields)
 _TEXTUAL = ("source_id", "speaker", "session", "metadata", "claims", "text")
@@ -71,33 +72,40 @@ def rows_by_id(db: apsw.Connection, ids: Iterable[int]) -> list[Row]:
     return [Row._make(row) for row in cursor]
 
 
-def row_by_source(db: apsw.Connection, namespace: Namespace, source_id: str) -> Row | None:
-    rows = db.execute(
-        f"SELECT {COLUMNS} FROM events WHERE id >> 32 = ? AND source_id = ?", (namespace.id, source_id)
-    ).fetchall()
-    return Row._make(rows[0]) if rows else None
-
-
-def next_batch(db: apsw.Connection, namespace: Namespace, after: int, size: int = BATCH_EVENTS) -> list[Row]:
-    """A bounded run of the events that follow sequence number `after`."""
+def first_rows(db: apsw.Connection, ids: Sequence[int]) -> list[Row]:
+    """The events with the first of these ids, in that order: as many as make a batch."""
     cursor = db.execute(
-        f"SELECT {COLUMNS} FROM events WHERE id > ? AND id <= ? ORDER BY id LIMIT ?",
-        (namespace.first_id + after, namespace.last_id, size),
+        f"SELECT {', '.join(f'events.{name}' for name in Row._fields)} "
+        "FROM json_each(?) CROSS JOIN events ON events.id = value",
+        (json.dumps(ids),),
     )
-    batch, characters = [], 0
-    for values in cursor:
-        batch.append(Row._make(values))
-        characters += len(batch[-1].text)
-        if characters >= _BATCH_CHARACTERS:
-            break
-    cursor.close()
-    return batch
+    with closing(cursor):
+        return next(in_batches(map(Row._make, cursor)), [])
 
 
-def batches(db: apsw.Connection, namespace: Namespace, after: int = 0) -> Iterator[list[Row]]:
-    while batch := next_batch(db, namespace, after):
-        yield batch
-        after = batch[-1].id & SEQUENCE_MASK
+def row_by_source(
+    db: apsw.Connection, namespace: Namespace, source_id: str, version: int | None = None
+) -> Row | None:
+    """A source's latest version, or the one asked for, though it be expired or retired."""
+    found = db.execute(
+        f"SELECT {COLUMNS} FROM events WHERE id >> 32 = ? AND source_id = ? AND version <= ? "
+        "ORDER BY version DESC LIMIT 1",
+        (namespace.id, source_id, SEQUENCE_MASK if version is None else min(version, SEQUENCE_MASK)),
+    ).get
+    row = Row._make(found) if found else None
+    return row if row and version in (None, row.version) else None
+
+
+def version_ids(db: apsw.Connection, namespace: Namespace, source_id: str) -> list[int]:
+    query = "SELECT id FROM events WHERE id >> 32 = ? AND source_id = ? ORDER BY version"
+    return [event_id for (event_id,) in db.execute(query, (namespace.id, source_id))]
+
+
+def batches(db: apsw.Connection, namespace: Namespace) -> Iterator[list[Row]]:
+    """Every stored version, in order of arrival."""
+    query = f"SELECT {COLUMNS} FROM events WHERE id BETWEEN ? AND ? ORDER BY id"
+    with closing(db.execute(query, (namespace.first_id, namespace.last_id))) as cursor:
+        yield from in_batches(map(Row._make, cursor))
 
 
 def decoded(values: Sequence[Any]) -> Row:
@@ -126,60 +134,6 @@ def in_batches(drafts: Iterable[_Event]) -> Iterator[list[_Event]]:
             batch, characters = [], 0
     if batch:
         yield batch
-
-
-def append(
-    db: apsw.Connection, namespace: Namespace, drafts: Sequence[Draft], now: int
-) -> tuple[list[str], list[Row]]:
-    """Store the drafts that are new. Returns every draft's source id, and the rows that were added.
-
-    Events with no time get `now` and the microseconds after it, so that a later one supersedes an earlier.
-    """
-    source_ids: list[str] = []
-    added: dict[str, Row] = {}
-
-    def stored(source_id: str) -> Row | None:
-        return added.get(source_id) or row_by_source(db, namespace, source_id)
-
-    for draft in drafts:
-        sequence = namespace.last_sequence + len(added) + 1
-        source_id = draft.source_id
-        if source_id is None:
-            source_id = f"event-{sequence}"
-            while stored(source_id):
-                source_id += "+"
-        elif existing := stored(source_id):
-            _require_same(draft, existing, namespace)
-            source_ids.append(source_id)
-            continue
-        source_ids.append(source_id)
-        added[source_id] = _make_row(namespace.first_id + sequence, source_id, draft, now + len(added))
-
-    rows = list(added.values())
-    if rows:
-        db.executemany(f"INSERT INTO events ({COLUMNS}) VALUES ({','.join('?' * len(Row._fields))})", rows)
-        db.execute(
-            "UPDATE namespaces SET last_sequence = last_sequence + ?1, events = events + ?1 WHERE id = ?2",
-            (len(rows), namespace.id),
-        )
-    return source_ids, rows
-
-
-def _make_row(event_id: int, source_id: str, draft: Draft, now: int) -> Row:
-    recorded_at = now if draft.recorded_at is None else draft.recorded_at
-    occurred_at = recorded_at if draft.occurred_at is None else draft.occurred_at
-    head = (source_id, draft.speaker, draft.session, occurred_at, recorded_at, draft.metadata, draft.claims)
-    flags = (int(draft.pinned), draft.expires_at, int(draft.searchable), int(draft.retired))
-    fields = (*head, draft.offset, draft.version or 1, *flags)
-    return Row(event_id, *fields, digest(fields, draft.text), draft.text)
-
-
-def _require_same(draft: Draft, existing: Row, namespace: Namespace) -> None:
-    if field := draft.differs_from(existing):
-        raise ConflictError(
-            f"source id {existing.source_id[:100]!r} in namespace {namespace.name[:100]!r} is already stored "
-            f"with other {field}; evidence is never overwritten, so use a new id or forget the old event"
-        )
 
 
 def delete(db: apsw.Connection, namespace: Namespace, rows: Sequence[Row]) -> None:
@@ -214,17 +168,18 @@ def replaced_since(db: apsw.Connection, namespace: Namespace, after: int) -> lis
     return [sequence for (sequence,) in cursor]
 
 
-def count(db: apsw.Connection, name: str | None) -> tuple[int, int, int, int, int]:
-    """Namespaces, events, sessions, bytes of text and embedded events, in one namespace or in all."""
+def count(db: apsw.Connection, name: str | None, now: int) -> tuple[int, int, int, int, int, int]:
+    """Namespaces; shown events, their sessions, bytes and those embedded; hidden events. In one or in all."""
+    shown = f"FILTER (WHERE {Moment(now).shown})"
     totals = db.execute(
-        """
-        SELECT count(DISTINCT n.id), count(*), count(DISTINCT n.id || ' ' || session),
-               coalesce(sum(octet_length(text)), 0), count(v.id)
-        FROM namespaces n JOIN events e ON e.id BETWEEN n.id << 32 AND (n.id << 32) + 0xffffffff
-        LEFT JOIN vectors v ON v.id = e.id
-        WHERE ?1 IS NULL OR n.name = ?1
+        f"""
+        SELECT count(DISTINCT n.id), count(*) {shown}, count(DISTINCT n.id || ' ' || session) {shown},
+               coalesce(sum(octet_length(text)) {shown}, 0), count(v.id) {shown}, count(*) - count(*) {shown}
+        FROM namespaces n JOIN events ON events.id BETWEEN n.id << 32 AND (n.id << 32) + 0xffffffff
+        LEFT JOIN vectors v ON v.id = events.id
+        WHERE :name IS NULL OR n.name = :name
         """,
-        (name,),
+        {"name": name, **Moment(now).values},
     )
-    counts: tuple[int, int, int, int, int] = totals.get
+    counts: tuple[int, int, int, int, int, int] = totals.get
     return counts

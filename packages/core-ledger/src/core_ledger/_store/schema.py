@@ -119,6 +119,8 @@ CREATE INDEX events_by_speaker ON events (id >> 32, speaker, successor) WHERE sp
 CREATE INDEX events_by_time ON events (id >> 32, occurred_at);
 CREATE INDEX events_by_expiry ON events (id >> 32, expires_at) WHERE expires_at IS NOT NULL;
 CREATE INDEX pinned_events ON events (id) WHERE pinned AND successor IS NULL;
+CREATE INDEX claims_that_may_hide ON events (id) WHERE claims IS NOT NULL
+    AND (successor IS NOT NULL OR expires_at IS NOT NULL OR version > 1 OR NOT searchable);
 
 -- Raised when passage numbers or sequence numbers are given out anew.
 ALTER TABLE namespaces ADD COLUMN generation INTEGER NOT NULL DEFAULT 0;

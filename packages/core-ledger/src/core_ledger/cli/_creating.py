@@ -32,14 +32,16 @@ class LedgerOnDemand(Ledger):
             self._uncreated = None
             stand_in.close()
 
-    def _ingest(self, namespace: str, events: Iterable[object], *, numbered: bool) -> Receipt:
+    def _ingest(
+        self, namespace: str, events: Iterable[object], *, numbered: bool, replaces: bool = False
+    ) -> Receipt:
         if self._uncreated is not None:
             rest = iter(events)
             first = list(islice(rest, 1))
             with Ledger.open(MEMORY) as trial:
-                receipt = trial._ingest(namespace, first, numbered=numbered)
+                receipt = trial._ingest(namespace, first, numbered=numbered, replaces=replaces)
             if not first:
                 return receipt
             self.create()
             events = chain(first, rest)
-        return super()._ingest(namespace, events, numbered=numbered)
+        return super()._ingest(namespace, events, numbered=numbered, replaces=replaces)

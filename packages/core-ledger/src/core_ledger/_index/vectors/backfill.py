@@ -15,7 +15,7 @@ _EVENTS_PER_COMMIT = 64
 def backfill(dense: Dense, database: Database, replace: bool, progress: Progress | None) -> int:
     """Embed the events that lack vectors, or word vectors. It commits as it goes, and so can be resumed."""
     complete = "vectors.id = events.id" + (" AND words IS NOT NULL" if dense.by_word else "")
-    lacking = f"FROM events WHERE NOT EXISTS (SELECT 1 FROM vectors WHERE {complete})"
+    lacking = f"FROM events WHERE searchable AND NOT EXISTS (SELECT 1 FROM vectors WHERE {complete})"
     with database.write() as db:
         if replace:
             db.execute("DELETE FROM vectors")
