@@ -1,18 +1,19 @@
-"""The vault against FAISS IndexFlatIP and a numpy matrix product: top 5, one thread, the same run.
+"""The vault against FAISS, SimSIMD and numpy: top 10, one thread, the same run.
 
-    ./hatchw run full:python packages/core-vault/benchmarks/against_faiss.py [SECTION...]
+    ./hatchw run full:python packages/core-vault/benchmarks/against_faiss.py [SECTION...] [--real FILE...]
 
-The systems take turns, in bursts long enough for each to warm the cache for itself. Times are
-medians of processor time, which other work on the machine disturbs less than it does the wall clock.
-Some of the vault's answers in each race are checked against a float64 brute force.
+A FILE is an .npz of `vectors` and `queries`, such as embed_turns.py writes. The systems take turns, in
+bursts long enough for each to warm the cache for itself. A time is the mean over the queries of each
+one's median processor time, which other work disturbs less than it does the wall clock. Some of the
+vault's answers in each race are checked against a float64 brute force.
 """
 
 import argparse
+import itertools
 import os
-import statistics
 import time
-import tracemalloc
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from pathlib import Path
 from typing import Any
 
 for _variable in ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "VECLIB_MAXIMUM_THREADS"):
@@ -20,6 +21,7 @@ for _variable in ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", 
 
 import faiss  # noqa: E402
 import numpy as np  # noqa: E402
+import simsimd  # noqa: E402
 from numpy.typing import NDArray  # noqa: E402
 
 from core_vault import Vault, available_kernels  # noqa: E402
@@ -28,8 +30,8 @@ Rows = NDArray[np.float32]
 Search = Callable[[Rows], object]
 Clock = Callable[[], float]
 
-TOP_K = 5
-ROUNDS = 9
+TOP_K = 10
+ROUNDS = 5
 MILLION = 1_000_000
 FAISS: Any = faiss  # Its stubs lack the settings, and the wrappers that take arrays and keywords.
 BLAS_THRESHOLD = FAISS.cvar.distance_compute_blas_threshold
@@ -43,6 +45,7 @@ def gaussian(count: int, dim: int = 32) -> Rows:
 def filled(rows: Rows, metric: str = "dot", **options: Any) -> Vault:
     vault = Vault(rows.shape[1], metric, **{"threads": 1, **options})
     vault.store_many(rows)
+    vault.prepare()
     return vault
 
 
@@ -52,9 +55,27 @@ def flat_index(rows: Rows, metric: str = "dot") -> Any:
     return index
 
 
+def tuned_panorama(rows: Rows, queries: Rows) -> Search:
+    """On the rows' principal axes, with its quickest levels and batch. Rotating a query is not timed."""
+    axes = np.linalg.eigh((rows.T @ rows).astype(np.float64))[1][:, ::-1].astype(np.float32)
+    rotated, asked = rows @ axes, {query.tobytes(): query[None] @ axes for query in queries}
+
+    def built(levels: int, batch: int) -> Search:
+        index = FAISS.IndexFlatIPPanorama(rows.shape[1], levels, batch)
+        index.add(rotated)
+        return lambda one: index.search(asked[one.tobytes()], TOP_K)
+
+    searches = itertools.starmap(built, itertools.product((2, 4, 6, 8, 12, 24), (128, 512, 2048)))
+    return min(searches, key=lambda search: timed({"": search}, queries[:16, None], rounds=1)[""])
+
+
+def best_of(scores: Any) -> object:
+    return np.argpartition(np.asarray(scores).ravel(), -TOP_K)[-TOP_K:]
+
+
 def numpy_top(rows: Rows, queries: Rows) -> object:
     """The best of the forms tried: products in blocks that fit the cache, and a running threshold."""
-    floors = np.partition(queries @ rows[:4096].T, -TOP_K, axis=1)[:, -TOP_K]
+    floors = np.partition(queries @ rows[:1024].T, -TOP_K, axis=1)[:, -TOP_K]
     best: list[list[tuple[Any, Any]]] = [[] for _ in queries]
     step = max(4096, (1 << 17) // len(queries))
     for start in range(0, len(rows), step):
@@ -67,139 +88,168 @@ def numpy_top(rows: Rows, queries: Rows) -> object:
     return best
 
 
-def median_ms(
-    searches: Mapping[str, Search], batches: list[Rows], clock: Clock = time.process_time
+def timed(
+    searches: Mapping[str, Search],
+    batches: Sequence[Rows] | Rows,
+    clock: Clock = time.process_time,
+    rounds: int = ROUNDS,
 ) -> dict[str, float]:
-    times: dict[str, list[float]] = {name: [] for name in searches}
-    for _ in range(ROUNDS):
-        for name, search in searches.items():
-            search(batches[-1][:1])
-            for batch in batches:
-                started = clock()
-                search(batch)
-                times[name].append(1e3 * (clock() - started))
-    return {name: statistics.median(samples) for name, samples in times.items()}
+    """Milliseconds for a batch."""
+    times = {name: np.empty((rounds, len(batches))) for name in searches}
+    for turn, (name, search) in itertools.product(range(rounds), searches.items()):
+        search(batches[-1][:1])
+        for number, batch in enumerate(batches):
+            started = clock()
+            search(batch)
+            times[name][turn, number] = clock() - started
+    return {name: 1e3 * float(np.median(samples, axis=0).mean()) for name, samples in times.items()}
 
 
 def check(vault: Vault, rows: Rows, queries: Rows) -> None:
-    wide = rows.astype(np.float64)
-    for query, hits in zip(queries[:3].astype(np.float64), vault.recall_many(queries), strict=False):
-        scores = -np.square(wide - query).sum(axis=1) if vault.metric == "l2" else wide @ query
-        best = np.sort(scores)[::-1][:TOP_K]
-        np.testing.assert_allclose(scores[[hit.index for hit in hits]], best, rtol=1e-12)
+    for query, hits in zip(queries[:2].astype(np.float64), vault.recall_many(queries, TOP_K), strict=False):
+        parts = np.array_split(rows, 100)
+        scores = np.concatenate(
+            [-np.square(part - query).sum(axis=1) if vault.metric == "l2" else part @ query for part in parts]
+        )
+        np.testing.assert_allclose(scores[[hit.index for hit in hits]], np.sort(scores)[::-1][:TOP_K], 1e-12)
 
 
-def race(label: str, rows: Rows, queries: Rows, metric: str = "dot", *, batch: bool = False) -> str:
+def race(
+    label: str, rows: Rows, queries: Rows, metric: str = "dot", *, batch: bool = False, **more: Search
+) -> str:
     vault, index = filled(rows, metric), flat_index(rows, metric)
     check(vault, rows, queries)
-    # Left alone, FAISS scans for each of these 256 queries in turn, which is five times slower.
+    fine, exact = (count / len(queries) for count in getattr(vault._kernel, "looks", (0, 0)))
+    # Left alone, FAISS scans for each query of these batches in turn, which is five times slower.
     FAISS.cvar.distance_compute_blas_threshold = 1 if batch else BLAS_THRESHOLD
-    rescored = getattr(vault._table.kernel, "rescored", 0) / len(queries)
     searches: dict[str, Search] = {
-        "vault": vault.recall_many if batch else lambda one: vault.recall(one[0]),
+        "vault": lambda some: vault.recall_many(some, TOP_K) if batch else vault.recall(some[0], TOP_K),
         "faiss": lambda some: index.search(some, TOP_K),
     }
-    if metric == "dot":
-        searches["numpy"] = lambda some: numpy_top(rows, some)
-    ms = median_ms(searches, [queries] if batch else [query[None] for query in queries])
+    ms = timed(searches | more, [queries] if batch else queries[:, None])
     FAISS.cvar.distance_compute_blas_threshold = BLAS_THRESHOLD
-    peers = "  ".join(f"{name} {ms[name]:8.3f} ms ({ms[name] / ms['vault']:.2f}x)" for name in list(ms)[1:])
-    return f"{label:34} vault {ms['vault']:8.3f} ms  {peers}  rescored {rescored:,.0f}"
+    peers = "  ".join(f"{name} {ms[name]:.3f} ({ms[name] / ms['vault']:.2f}x)" for name in list(ms)[1:])
+    line = f"{label:40} vault {ms['vault']:.3f} ms  {peers}  fine looks {fine:,.0f}, exact {exact:,.0f}"
+    return line if batch or not more else f"{line}\n{'':40} {bandwidth(vault, fine, exact, ms['vault'])}"
 
 
-def targets() -> Iterator[str]:
-    rows = gaussian(MILLION)
-    yield race("one query, 10^6 x 32", rows, gaussian(20))
-    yield race("one query, 10^5 x 384", gaussian(100_000, 384), gaussian(20, 384))
-    yield race("one query, 10^4 x 32", gaussian(10_000), gaussian(200))
-    yield race("256 queries, 10^6 x 32", rows, gaussian(256), batch=True)
-    tracemalloc.start()
-    vault = filled(rows, "cga")
-    vault.recall(rows[0])
-    held, peak = tracemalloc.get_traced_memory()
-    tracemalloc.stop()
-    yield f"memory, 10^6 x 32: {held / rows.nbytes:.2f}x the raw float32; peak {peak / rows.nbytes:.2f}x"
+def bandwidth(vault: Vault, fine: float, exact: float, ms: float) -> str:
+    """What a scan reads, beside the rate of a bare pass over a buffer of that size."""
+    if (sketch := getattr(vault._kernel, "sketch", None)) is None:
+        return ""
+    coarse_bytes, fine_bytes = (size / 16 for size in sketch.block_bytes)
+    read = len(vault) * coarse_bytes + fine * fine_bytes + exact * 4 * vault.dim + len(sketch.frame.basis)
+    buffer = np.ones(int(read) // 8, np.uint64)
+    bare = timed({"": lambda _: buffer.max()}, gaussian(20)[:, None])[""]
+    return (
+        f"{coarse_bytes:.0f} bytes a row; {read / 1e6:.1f} MB at {read / ms / 1e6:.1f} GB/s, "
+        f"{bare / ms:.0%} of a bare pass's {read / bare / 1e6:.1f}"
+    )
+
+
+def other_peers(rows: Rows) -> dict[str, Any]:
+    return {
+        "numpy": lambda one: numpy_top(rows, one),
+        "simsimd": lambda one: best_of(simsimd.cdist(one, rows, "dot", threads=1, out_dtype="float32")),
+    }
+
+
+def real(path: Path) -> Iterator[str]:
+    with np.load(path) as file:
+        rows, queries = file["vectors"], file["queries"]
+    name, some = f"{path.stem}, {len(rows):,} x {rows.shape[1]}", queries[:48]
+    yield race(name, rows, some, panorama=tuned_panorama(rows, some), **other_peers(rows))
+    few = rows[:: max(1, len(rows) // 10_000)][:10_000].copy()
+    yield race(f"{path.stem}, {len(few):,} of them", few, queries[:256], **other_peers(few))
+    label = f"{path.stem}, {len(queries[:256])} queries at once"
+    yield race(label, rows, queries[:256], batch=True, numpy=lambda some: numpy_top(rows, some))
+    vault, moments = Vault(rows.shape[1], "dot", threads=1), [time.process_time()]
+    for step in (lambda: vault.store_many(rows), lambda: vault.recall(queries[0], TOP_K), vault.prepare):
+        step()
+        moments.append(time.process_time())
+    stored, asked, sketched = 1e3 * np.diff(moments)
+    yield (
+        f"store_many {stored:.0f} ms, a first recall {asked:.1f} ms, sketching {sketched:.0f} ms; "
+        f"memory {vault.nbytes / rows.nbytes:.2f}x the raw float32"
+    )
+
+
+def normal() -> Iterator[str]:
+    for count, dim in ((MILLION, 32), (100_000, 384), (100_000, 768), (100_000, 1536), (10_000, 32)):
+        rows = gaussian(count, dim)
+        yield race(f"Gaussian, {count:,} x {dim}", rows, gaussian(16, dim), **other_peers(rows))
+    yield race("Gaussian, 256 queries, 10^6 x 32", gaussian(MILLION), gaussian(256), batch=True)
 
 
 def hard_data() -> Iterator[str]:
-    centres = gaussian(100)
-    for label, spread in (("100 clusters, spread 0.3", 0.3), ("100 clusters, spread 0.01", 0.01)):
-        points = centres[RANDOM.integers(100, size=MILLION + 10)] + np.float32(spread) * gaussian(
-            MILLION + 10
-        )
-        yield race(label, points[10:], points[:10])
-    leaning = 2 * gaussian(1, 384) + gaussian(100_010, 384)  # Cosines near 0.8, as with some embedders.
-    leaning /= np.linalg.norm(leaning, axis=1, keepdims=True)
-    yield race("one shared direction, 10^5 x 384", leaning[10:], leaning[:10])
+    centres = gaussian(100)[RANDOM.integers(100, size=MILLION + 10)]
+    for spread in (0.3, 0.01):
+        points = centres + np.float32(spread) * gaussian(len(centres))
+        yield race(f"100 clusters, spread {spread}", points[10:], points[:10])
     rows, query = gaussian(MILLION), gaussian(1)
     yield race("l2", rows, gaussian(10), "l2")
+    yield race("l2, 10^6 x 3", gaussian(MILLION, 3), gaussian(10, 3), "l2")
     yield race("scores rising with the index", rows[np.argsort(rows @ query[0])], query.repeat(10, axis=0))
     for count, dim in ((MILLION, 32), (100_000, 384)):
+        queries = gaussian(10, dim)
         alike = gaussian(1, dim) + np.float32(1e-4) * gaussian(count, dim)
-        yield race(f"worst case: all rows alike, dim {dim}", alike, gaussian(10, dim))
-    yield race("worst case: all rows equal", gaussian(1).repeat(MILLION, axis=0), gaussian(10))
+        yield race(f"all rows alike, {count:,} x {dim}", alike, queries)
+        yield race(f"all rows equal, {count:,} x {dim}", alike[:1].repeat(count, axis=0), queries)
 
 
 def filters() -> Iterator[str]:
     rows = gaussian(MILLION)
-    vault, index = filled(rows), flat_index(rows)
+    vault = filled(rows)
 
-    def masked(share: float) -> str:
+    def masked(share: float) -> Search:
         mask = RANDOM.random(MILLION) < share
-        bits = np.packbits(mask, bitorder="little")
-        selector = FAISS.IDSelectorBitmap(bits)
-        chosen = FAISS.SearchParameters(sel=selector)
-        searches: dict[str, Search] = {
-            "no mask": lambda one: vault.recall(one[0]),
-            "masked": lambda one: vault.recall(one[0], mask=mask),
-            "faiss masked": lambda one: index.search(one, TOP_K, params=chosen),
-        }
-        return f"mask allowing {share:.1%}: {describe(searches)}"
+        return lambda one: vault.recall(one[0], TOP_K, mask=mask)
 
-    yield from map(masked, (1.0, 0.5, 0.1, 0.05, 0.01, 0.001))
+    searches = {f"{share:.1%}": masked(share) for share in (1.0, 0.5, 0.1, 0.01, 0.001)}
+    yield f"10^6 x 32, by the share that a mask allows: {describe({'no mask': top(vault), **searches})}"
 
 
 def kernels() -> Iterator[str]:
     rows = gaussian(MILLION)
-    vaults = {name: filled(rows, kernel=name) for name in available_kernels()}
-    searches: dict[str, Search] = {name: vault.recall_many for name, vault in vaults.items()}
+    searches = {name: top(filled(rows, kernel=name)) for name in available_kernels()}
     yield f"one query, 10^6 x 32: {describe(searches)}"
-    yield f"32 queries, 10^6 x 32: {describe(searches, [gaussian(32)])}"
-    searches = {"one thread": filled(rows).recall_many, "all cores": filled(rows, threads=None).recall_many}
+    searches = {"one thread": top(filled(rows)), "all cores": top(filled(rows, threads=None))}
     yield f"one query, wall clock: {describe(searches, clock=time.perf_counter)}"
     yield f"256 queries, wall clock: {describe(searches, [gaussian(256)], time.perf_counter)}"
 
 
 def appends() -> Iterator[str]:
     for count in (1_000, MILLION):
-        rows, more = gaussian(count), gaussian(20_000)
+        vault, more = filled(gaussian(count)), gaussian(20_000)
         started = time.process_time()
-        vault = filled(rows)
-        loaded = time.process_time()
         for row in more:
             vault.store(row)
-        each = 1e6 * (time.process_time() - loaded) / len(more)
-        yield f"store_many of {count:,}: {1e3 * (loaded - started):.1f} ms; then store: {each:.1f} us each"
+        yield f"store after {count:,} entries: {1e6 * (time.process_time() - started) / len(more):.1f} us"
+
+
+def top(vault: Vault) -> Search:
+    return lambda some: vault.recall_many(some, TOP_K)
 
 
 def describe(
     searches: Mapping[str, Search], batches: list[Rows] | None = None, clock: Clock = time.process_time
 ) -> str:
-    ms = median_ms(searches, batches or [gaussian(1) for _ in range(10)], clock)
+    ms = timed(searches, batches or gaussian(10)[:, None], clock)
     return ", ".join(f"{name} {value:.3f} ms" for name, value in ms.items())
 
 
 def main() -> None:
-    sections = {section.__name__: section for section in (targets, hard_data, filters, kernels, appends)}
+    sections = {section.__name__: section for section in (normal, hard_data, filters, kernels, appends)}
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
-    parser.add_argument("sections", nargs="*", help=f"any of {', '.join(sections)}; all by default")
-    chosen = parser.parse_args().sections or list(sections)
+    parser.add_argument("sections", nargs="*", help=f"any of {', '.join(sections)}; all, unless --real")
+    parser.add_argument("--real", nargs="+", type=Path, default=[], metavar="FILE")
+    arguments = parser.parse_args()
+    chosen = arguments.sections or ([] if arguments.real else list(sections))
     if unknown := set(chosen) - set(sections):
         parser.error(f"no such section: {', '.join(sorted(unknown))}")
     print(f"kernel {Vault().kernel}, faiss {faiss.__version__}, numpy {np.__version__}")
-    for name in chosen:
-        for line in sections[name]():
-            print(line, flush=True)
+    for line in itertools.chain(*map(real, arguments.real), *(sections[name]() for name in chosen)):
+        print(line, flush=True)
 
 
 if __name__ == "__main__":

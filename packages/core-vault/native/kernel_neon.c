@@ -1,55 +1,57 @@
-/* 64-bit Arm. A vector holds one group of codes for four rows. */
-#include "vault.h"
+/* 64-bit Arm. A vector holds a line's codes for four rows. */
+#include "loops.h"
 
 #ifdef HAVE_NEON
 #include <arm_neon.h>
-#include <string.h>
-#ifdef __linux__
-#include <sys/auxv.h>
-#endif
 
 enum { QUARTERS = BLOCK_ROWS / 4 };
 
-/* A bit for each of four rows, given their c.d. */
-static inline unsigned passing(const Layout *layout, const uint8_t *line, int32x4_t dots,
-                               const Probe *probe) {
+/* A bit for each of four rows, given their (c + 7.5).d. */
+static inline unsigned passing(const Layout *layout, const uint8_t *line, int32x4_t dots, const Probe *probe,
+                               float *bounds) {
     static const uint32_t row_bits[4] = {1, 2, 4, 8};
     uint32x4_t headers = vreinterpretq_u32_u8(vld1q_u8(line));
     float32x4_t errors = vcvtq_f32_u32(vandq_u32(headers, vdupq_n_u32(HEADER_ERROR)));
-    float32x4_t norms = vcvtq_f32_u32(vandq_u32(headers, vdupq_n_u32(HEADER_NORM)));
-    float32x4_t upper = vfmaq_n_f32(vcvtq_f32_s32(dots), errors, probe->error_weight);
-    upper = vfmaq_n_f32(upper, norms, probe->norm_weight);
+    float32x4_t tails = vcvtq_f32_u32(vandq_u32(headers, vdupq_n_u32(HEADER_TAIL)));
+    float32x4_t upper = vaddq_f32(vcvtq_f32_s32(dots), vdupq_n_f32(probe->base));
+    upper = vfmaq_n_f32(vfmaq_n_f32(upper, errors, probe->error_weight), tails, probe->tail_weight);
     upper = vmulq_f32(upper, vreinterpretq_f32_u32(vandq_u32(headers, vdupq_n_u32(HEADER_SCALE))));
-    if (layout->l2)
-        upper = vfmaq_n_f32(upper, vreinterpretq_f32_u8(vld1q_u8(line + LINE)), -probe->inverse_step);
-    uint32x4_t passed = vornq_u32(vceqq_u32(headers, vdupq_n_u32(probe->header)),
-                                  vcltq_f32(upper, vdupq_n_f32(probe->floor)));
-    return vaddvq_u32(vandq_u32(passed, vld1q_u32(row_bits)));
+    if (layout->offsets)
+        upper = vfmaq_n_f32(upper, vreinterpretq_f32_u8(vld1q_u8(line + LINE)), probe->offset_weight);
+    vst1q_f32(bounds, upper);
+    return vaddvq_u32(vbicq_u32(vld1q_u32(row_bits), vcltq_f32(upper, vdupq_n_f32(probe->floor))));
 }
 
-static inline uint16_t filter_block(const Layout *layout, const uint8_t *block, const Probe *probe) {
+static inline int8x16_t repeat_four_bytes(const int8_t *bytes) {
+    int32_t four;
+    memcpy(&four, bytes, sizeof four);
+    return vreinterpretq_s8_s32(vdupq_n_s32(four));
+}
+
+static inline uint16_t filter_block(const Layout *layout, const uint8_t *block, const Probe *probe,
+                                    float *bounds) {
     int32x4_t dots[QUARTERS];
     for (size_t i = 0; i < QUARTERS; i++) dots[i] = vdupq_n_s32(0);
-    for (size_t first = 0; first < layout->groups; first += RUN_GROUPS) {
-        int16x8_t low[QUARTERS], high[QUARTERS]; /* Four partial sums for each of two rows. */
-        for (size_t i = 0; i < QUARTERS; i++) low[i] = high[i] = vdupq_n_s16(0);
-        for (size_t group = first; group < smaller(first + RUN_GROUPS, layout->groups); group++) {
-            const uint8_t *line = block + layout->codes_offset + group * LINE;
-            int32_t four;
-            memcpy(&four, probe->codes + group * GROUP_DIMS, sizeof four);
-            int8x16_t query = vreinterpretq_s8_s32(vdupq_n_s32(four));
+    for (size_t first = 0; first < layout->lines; first += RUN_LINES) {
+        int16x8_t front[QUARTERS], back[QUARTERS]; /* Four partial sums for each of two rows. */
+        for (size_t i = 0; i < QUARTERS; i++) front[i] = back[i] = vdupq_n_s16(0);
+        for (size_t line = first; line < smaller(first + RUN_LINES, layout->lines); line++) {
+            int8x16_t for_low = repeat_four_bytes(probe->codes + line * LINE_CODES);
+            int8x16_t for_high = repeat_four_bytes(probe->codes + line * LINE_CODES + 4);
             for (size_t i = 0; i < QUARTERS; i++) {
-                /* NEON multiplies signed by signed, so the bias comes off the codes and not off the sums. */
-                int8x16_t codes =
-                    vreinterpretq_s8_u8(veorq_u8(vld1q_u8(line + 16 * i), vdupq_n_u8(CODE_BIAS)));
-                low[i] = vmlal_s8(low[i], vget_low_s8(codes), vget_low_s8(query));
-                high[i] = vmlal_high_s8(high[i], codes, query);
+                uint8x16_t bytes = vld1q_u8(block + layout->codes_offset + line * LINE + 16 * i);
+                int8x16_t low = vreinterpretq_s8_u8(vandq_u8(bytes, vdupq_n_u8(15)));
+                int8x16_t high = vreinterpretq_s8_u8(vshrq_n_u8(bytes, 4));
+                front[i] = vmlal_s8(front[i], vget_low_s8(low), vget_low_s8(for_low));
+                front[i] = vmlal_s8(front[i], vget_low_s8(high), vget_low_s8(for_high));
+                back[i] = vmlal_high_s8(vmlal_high_s8(back[i], low, for_low), high, for_high);
             }
         }
-        for (size_t i = 0; i < QUARTERS; i++) dots[i] = vpadalq_s16(dots[i], vpaddq_s16(low[i], high[i]));
+        for (size_t i = 0; i < QUARTERS; i++) dots[i] = vpadalq_s16(dots[i], vpaddq_s16(front[i], back[i]));
     }
     unsigned passed = 0;
-    for (size_t i = 0; i < QUARTERS; i++) passed |= passing(layout, block + 16 * i, dots[i], probe) << 4 * i;
+    for (size_t i = 0; i < QUARTERS; i++)
+        passed |= passing(layout, block + 16 * i, dots[i], probe, bounds + 4 * i) << 4 * i;
     return (uint16_t)passed;
 }
 
@@ -58,13 +60,5 @@ static unsigned filter(const Layout *layout, const uint8_t *blocks, size_t block
     return filter_each_block(filter_block, layout, blocks, block_count, probes, probe_count, passed);
 }
 
-static bool supported(void) {
-#ifdef __linux__
-    return getauxval(AT_HWCAP) & HWCAP_ASIMD;
-#else
-    return true;
-#endif
-}
-
-const Kernel neon_kernel = {"neon", supported, filter, portable_score};
+const Kernel neon_kernel = {"neon", filter, plain_score, plain_fine_dot, plain_rotate, plain_check};
 #endif

@@ -1,82 +1,53 @@
-/* For any processor: the compiler maps its generic vectors onto SSE2, or whatever there is. */
+/* For any processor: plain C, in loops that a compiler can map onto SSE2, or whatever there is. */
 #include <float.h>
-#include <string.h>
 
-#include "vault.h"
+#include "loops.h"
 
-#if FLT_EVAL_METHOD == 2 || defined(__FAST_MATH__)
+#if FLT_EVAL_METHOD == 2 || defined(__FAST_MATH__) || defined(_M_FP_FAST)
 #error "exact scores need IEEE arithmetic with no excess precision"
 #endif
 
-void portable_score(const Layout *layout, const float *const rows[SCORE_ROWS], const double *weights,
-                    double scores[SCORE_ROWS]) {
-    double totals[SCORE_ROWS] = {0};
-    if (layout->l2) {
-        for (size_t i = 0; i < layout->dim; i++)
-            for (size_t r = 0; r < SCORE_ROWS; r++) {
-                double gap = rows[r][i] - weights[i];
-                totals[r] -= gap * gap;
+/* Adds one run's part of (c + 7.5).d. Each row has two 16-bit words in a line, and a sum for each. */
+static inline void add_run(const uint8_t *line, const int8_t *codes, size_t lines, int32_t *dots) {
+    int16_t sums[2 * BLOCK_ROWS] = {0};
+    for (; lines; lines--, line += LINE, codes += LINE_CODES) {
+        uint16_t words[2 * BLOCK_ROWS];
+        memcpy(words, line, LINE);
+        for (size_t row = 0; row < BLOCK_ROWS; row++)
+            for (size_t half = 0; half < 2; half++) {
+                uint16_t word = words[2 * row + half];
+                const int8_t *d = codes + 2 * half;
+                sums[2 * row + half] += (int16_t)((word & 15) * d[0] + (word >> 8 & 15) * d[1] +
+                                                  (word >> 4 & 15) * d[4] + (word >> 12) * d[5]);
             }
-    } else {
-        for (size_t i = 0; i < layout->dim; i++)
-            for (size_t r = 0; r < SCORE_ROWS; r++) totals[r] += rows[r][i] * weights[i];
     }
-    memcpy(scores, totals, sizeof totals);
+    for (size_t row = 0; row < BLOCK_ROWS; row++) dots[row] += sums[2 * row] + sums[2 * row + 1];
 }
 
-/* Each of these holds four bytes for each of four rows. */
-typedef uint16_t Halves __attribute__((vector_size(16)));
-typedef int16_t SignedHalves __attribute__((vector_size(16)));
-typedef uint32_t Words __attribute__((vector_size(16)));
-typedef int32_t Ints __attribute__((vector_size(16)));
-typedef float Floats __attribute__((vector_size(16)));
+static inline uint16_t filter_block(const Layout *layout, const uint8_t *block, const Probe *probe,
+                                    float *restrict bounds) {
+    int32_t dots[BLOCK_ROWS] = {0}, headers[BLOCK_ROWS], scale_bits[BLOCK_ROWS];
+    for (size_t first = 0; first < layout->lines; first += RUN_LINES)
+        add_run(block + layout->codes_offset + first * LINE, probe->codes + first * LINE_CODES,
+                smaller(RUN_LINES, layout->lines - first), dots);
 
-enum { QUARTERS = BLOCK_ROWS / 4 };
-
-static inline Words load(const uint8_t *bytes) {
-    Words words;
-    memcpy(&words, bytes, sizeof words);
-    return words;
-}
-
-static inline Halves repeat_four_bytes(const void *bytes) {
-    uint32_t four;
-    memcpy(&four, bytes, sizeof four);
-    return (Halves)(Words){four, four, four, four};
-}
-
-/* Adds one run's part of c.d. Rows and query are split alike, so the byte order does not matter. */
-static inline void add_run(const Layout *layout, const uint8_t *block, size_t run, const Probe *probe,
-                           Ints *dots) {
-    Halves sums[QUARTERS]; /* They may wrap on the way. */
-    for (size_t i = 0; i < QUARTERS; i++) sums[i] = repeat_four_bytes(probe->unbias + 2 * run);
-    for (size_t group = run * RUN_GROUPS; group < smaller((run + 1) * RUN_GROUPS, layout->groups); group++) {
-        Halves query = repeat_four_bytes(probe->codes + group * GROUP_DIMS);
-        Halves low = (Halves)((SignedHalves)(query << 8) >> 8), high = (Halves)((SignedHalves)query >> 8);
-        for (size_t i = 0; i < QUARTERS; i++) {
-            Halves codes = (Halves)load(block + layout->codes_offset + group * LINE + 16 * i);
-            sums[i] += (codes & 255) * low + (codes >> 8) * high;
-        }
+    float scales[BLOCK_ROWS], offsets[BLOCK_ROWS] = {0};
+    memcpy(headers, block, LINE);
+    if (layout->offsets) memcpy(offsets, block + LINE, LINE);
+    for (size_t row = 0; row < BLOCK_ROWS; row++) scale_bits[row] = headers[row] & (int32_t)HEADER_SCALE;
+    memcpy(scales, scale_bits, LINE);
+    int32_t any = 0;
+    for (size_t row = 0; row < BLOCK_ROWS; row++) {
+        float steps = (float)dots[row] + probe->base +
+                      (float)(headers[row] & (int32_t)HEADER_ERROR) * probe->error_weight +
+                      (float)(headers[row] & (int32_t)HEADER_TAIL) * probe->tail_weight;
+        bounds[row] = steps * scales[row] + offsets[row] * probe->offset_weight;
+        any |= !(bounds[row] < probe->floor);
     }
-    for (size_t i = 0; i < QUARTERS; i++)
-        dots[i] += ((Ints)((Words)sums[i] << 16) >> 16) + ((Ints)sums[i] >> 16);
-}
-
-static inline uint16_t filter_block(const Layout *layout, const uint8_t *block, const Probe *probe) {
-    Ints dots[QUARTERS] = {{0}}, passed = {0};
-    for (size_t run = 0; run < layout->runs; run++) add_run(layout, block, run, probe, dots);
-    for (size_t i = 0; i < QUARTERS; i++) {
-        Words headers = load(block + 16 * i);
-        Floats errors = __builtin_convertvector((Ints)(headers & HEADER_ERROR), Floats);
-        Floats norms = __builtin_convertvector((Ints)(headers & HEADER_NORM), Floats);
-        Floats upper = __builtin_convertvector(dots[i], Floats) + errors * probe->error_weight +
-                       norms * probe->norm_weight;
-        upper *= (Floats)(headers & HEADER_SCALE);
-        if (layout->l2) upper -= (Floats)load(block + LINE + 16 * i) * probe->inverse_step;
-        passed |=
-            (~(upper < probe->floor) | (headers == probe->header)) & ((Ints){1, 2, 4, 8} << (int)(4 * i));
-    }
-    return (uint16_t)(passed[0] | passed[1] | passed[2] | passed[3]);
+    unsigned passed = 0;
+    for (size_t row = 0; any && row < BLOCK_ROWS; row++)
+        passed |= (unsigned)!(bounds[row] < probe->floor) << row;
+    return (uint16_t)passed;
 }
 
 static unsigned filter(const Layout *layout, const uint8_t *blocks, size_t block_count, const Probe *probes,
@@ -84,6 +55,4 @@ static unsigned filter(const Layout *layout, const uint8_t *blocks, size_t block
     return filter_each_block(filter_block, layout, blocks, block_count, probes, probe_count, passed);
 }
 
-static bool supported(void) { return true; }
-
-const Kernel portable_kernel = {"portable", supported, filter, portable_score};
+const Kernel portable_kernel = {"portable", filter, plain_score, plain_fine_dot, plain_rotate, plain_check};

@@ -16,13 +16,26 @@ static int to_size(PyObject *number, void *size) {
     return !PyErr_Occurred();
 }
 
+static int holds(const Py_buffer *view, size_t count, size_t bytes_each) {
+    return (size_t)view->len / bytes_each >= count || refuse("a buffer is too small");
+}
+
+/* The layout points into the tuple's bytes, which the caller's arguments keep alive. */
 static int to_layout(PyObject *space, void *layout) {
     size_t dim;
     int l2;
     unsigned int negated;
-    if (!PyArg_ParseTuple(space, "O&pI", to_size, &dim, &l2, &negated)) return 0;
+    const char *centre, *basis;
+    Py_ssize_t centre_bytes, basis_bytes;
+    if (!PyArg_ParseTuple(space, "O&pIy#y#", to_size, &dim, &l2, &negated, &centre, &centre_bytes, &basis,
+                          &basis_bytes))
+        return 0;
     if (dim < 1 || dim > MAX_DIM) return refuse("dim is out of range");
-    *(Layout *)layout = make_layout(dim, l2, negated);
+    size_t row_bytes = dim * sizeof(float), width = basis_bytes ? (size_t)basis_bytes / row_bytes : dim;
+    if ((centre_bytes && (size_t)centre_bytes != row_bytes) || width < 1 || width > dim)
+        return refuse("the centre or the basis has the wrong size");
+    *(Layout *)layout = make_layout(dim, l2, negated, centre_bytes ? (const float *)centre : NULL,
+                                    basis_bytes ? (const float *)basis : NULL, width);
     return 1;
 }
 
@@ -36,11 +49,8 @@ static int to_kernel(PyObject *name, void *chosen) {
     return refuse("no such kernel runs here");
 }
 
-static int holds_rows(const Layout *layout, const Py_buffer *rows, const Py_buffer *sketch, size_t count) {
-    if ((size_t)rows->len / (layout->dim * sizeof(float)) < count ||
-        (size_t)sketch->len / layout->block_bytes * BLOCK_ROWS < count)
-        return refuse("a segment is too small");
-    return 1;
+static void release(Py_buffer *views, size_t count) {
+    for (size_t i = 0; i < count; i++) PyBuffer_Release(&views[i]);
 }
 
 static PyObject *py_kernels(PyObject *Py_UNUSED(module), PyObject *Py_UNUSED(args)) {
@@ -54,28 +64,50 @@ static PyObject *py_kernels(PyObject *Py_UNUSED(module), PyObject *Py_UNUSED(arg
     return names;
 }
 
-static PyObject *py_sketch_bytes(PyObject *Py_UNUSED(module), PyObject *args) {
+static PyObject *py_checks(PyObject *Py_UNUSED(module), PyObject *args) {
+    enum { ROWS, KEYS, CHECKS, VIEWS };
+    Py_buffer views[VIEWS];
+    if (!PyArg_ParseTuple(args, "y*y*w*", &views[ROWS], &views[KEYS], &views[CHECKS])) return NULL;
+    size_t dim = (size_t)views[KEYS].len / sizeof(uint32_t),
+           count = (size_t)views[CHECKS].len / sizeof(uint32_t);
+    int fits = holds(&views[KEYS], 1, sizeof(uint32_t)) && holds(&views[ROWS], count, dim * sizeof(uint32_t));
+    if (fits) {
+        const Kernel *kernel = supported_kernel(0);
+        uint32_t *checks = views[CHECKS].buf;
+        Py_BEGIN_ALLOW_THREADS
+        for (size_t i = 0; i < count; i++)
+            checks[i] = kernel->check((const uint32_t *)views[ROWS].buf + i * dim, views[KEYS].buf, dim);
+        Py_END_ALLOW_THREADS
+    }
+    release(views, VIEWS);
+    return fits ? Py_NewRef(Py_None) : NULL;
+}
+
+static PyObject *py_block_bytes(PyObject *Py_UNUSED(module), PyObject *args) {
     Layout layout;
-    size_t count;
-    if (!PyArg_ParseTuple(args, "O&O&", to_layout, &layout, to_size, &count)) return NULL;
-    return PyLong_FromSize_t((count + BLOCK_ROWS - 1) / BLOCK_ROWS * layout.block_bytes);
+    if (!PyArg_ParseTuple(args, "O&", to_layout, &layout)) return NULL;
+    return Py_BuildValue("nn", (Py_ssize_t)layout.block_bytes, (Py_ssize_t)(BLOCK_ROWS * layout.fine_bytes));
 }
 
 static PyObject *py_sketch(PyObject *Py_UNUSED(module), PyObject *args) {
+    enum { CENTRED, ROTATED, COARSE, FINE, VIEWS };
+    Py_buffer views[VIEWS];
     Layout layout;
-    Py_buffer rows, sketch;
-    size_t start, stop;
-    if (!PyArg_ParseTuple(args, "O&y*w*O&O&", to_layout, &layout, &rows, &sketch, to_size, &start, to_size,
-                          &stop))
+    size_t start;
+    if (!PyArg_ParseTuple(args, "O&y*y*O&w*w*", to_layout, &layout, &views[CENTRED], &views[ROTATED], to_size,
+                          &start, &views[COARSE], &views[FINE]))
         return NULL;
-    int fits = holds_rows(&layout, &rows, &sketch, stop);
+    size_t count = (size_t)views[CENTRED].len / (layout.dim * sizeof(float)), stop = start + count;
+    uint8_t *fine = views[FINE].len ? views[FINE].buf : NULL;
+    int fits = holds(&views[ROTATED], count, layout.width * sizeof(float)) &&
+               holds(&views[COARSE], rounded_up(stop, BLOCK_ROWS) / BLOCK_ROWS, layout.block_bytes) &&
+               (!fine || holds(&views[FINE], stop, layout.fine_bytes));
     if (fits) {
         Py_BEGIN_ALLOW_THREADS
-        sketch_rows(&layout, rows.buf, sketch.buf, start, stop);
+        sketch_rows(&layout, views[CENTRED].buf, views[ROTATED].buf, start, stop, views[COARSE].buf, fine);
         Py_END_ALLOW_THREADS
     }
-    PyBuffer_Release(&rows);
-    PyBuffer_Release(&sketch);
+    release(views, VIEWS);
     return fits ? Py_NewRef(Py_None) : NULL;
 }
 
@@ -93,81 +125,113 @@ static PyObject *list_matches(const Match *matches, size_t count) {
 static PyObject *run_search(const Search *request) {
     Match *matches = calloc(request->top_k, request->query_count * sizeof *matches);
     size_t *found = calloc(request->query_count, sizeof *found);
-    int64_t scored = -1;
+    Outcome outcome = {.status = NO_MEMORY};
     if (matches && found) {
         Py_BEGIN_ALLOW_THREADS
-        scored = search(request, matches, found);
+        outcome = search(request, matches, found);
         Py_END_ALLOW_THREADS
     }
-    PyObject *lists = scored < 0 ? PyErr_NoMemory() : PyList_New((Py_ssize_t)request->query_count);
+    PyObject *lists =
+        outcome.status == NO_MEMORY ? PyErr_NoMemory() : PyList_New((Py_ssize_t)request->query_count);
     for (size_t q = 0; lists && q < request->query_count; q++) {
         PyObject *list = list_matches(matches + q * request->top_k, found[q]);
         if (!list || PyList_SetItem(lists, (Py_ssize_t)q, list) < 0) Py_CLEAR(lists);
     }
     free(found);
     free(matches);
-    return lists ? Py_BuildValue("NL", lists, (long long)scored) : NULL;
+    if (!lists) return NULL;
+    return Py_BuildValue("NKKL", lists, (unsigned long long)outcome.fine, (unsigned long long)outcome.scored,
+                         outcome.status == BAD_ROW ? (long long)outcome.bad_row : -1LL);
 }
 
-/* Holds the buffers of the (rows, sketch) pairs for the length of the search. */
-static PyObject *search_segments(Search *request, PyObject *pairs) {
-    size_t count = (size_t)PyTuple_Size(pairs), held = 0;
-    Py_buffer *views = calloc(2 * count + 1, sizeof *views);
-    Segment *segments = calloc(count + 1, sizeof *segments);
+/* Holds a segment's buffer, which must have room for `count` items, if it needs any. */
+static int hold(PyObject *buffers, size_t number, size_t count, size_t bytes_each, Py_buffer *view) {
+    if (!count) return 1;
+    PyObject *buffer = PyTuple_GetItem(buffers, (Py_ssize_t)number);
+    return buffer && !PyObject_GetBuffer(buffer, view, PyBUF_SIMPLE) && holds(view, count, bytes_each);
+}
+
+static PyObject *search_segments(Search *request, size_t on_disk, PyObject *rows, PyObject *coarse,
+                                 PyObject *fine) {
+    const Layout *layout = &request->layout;
+    size_t each = request->segment_rows, count = rounded_up(request->count, each) / each;
+    Py_buffer *views = calloc(3 * count, sizeof *views);
+    Segment *segments = calloc(count, sizeof *segments);
     int ready = views && segments;
     if (!ready) PyErr_NoMemory();
-    for (size_t left = request->count; ready && left; held++) {
-        Py_buffer *rows = &views[2 * held], *sketch = rows + 1;
-        PyObject *pair = PyTuple_GetItem(pairs, (Py_ssize_t)held);
-        if (!(ready = pair && PyArg_ParseTuple(pair, "y*y*", rows, sketch))) break;
-        /* Every segment but the last is full, and holds a power of two. */
-        size_t room = (size_t)rows->len / (request->layout.dim * sizeof(float));
-        while (!held && request->segment_rows < room) request->segment_rows *= 2;
-        size_t used = smaller(left, request->segment_rows);
-        ready = holds_rows(&request->layout, rows, sketch, used);
-        segments[held] = (Segment){rows->buf, sketch->buf};
-        left -= used;
+    for (size_t number = 0; ready && number < count; number++) {
+        size_t first = number * each, resident = number < on_disk ? 0 : smaller(each, request->count - first);
+        size_t sketched = request->sketched > first ? smaller(each, request->sketched - first) : 0;
+        Py_buffer *view = &views[3 * number];
+        ready = hold(rows, number - on_disk, resident, layout->dim * sizeof(float), view) &&
+                hold(coarse, number, sketched / BLOCK_ROWS, layout->block_bytes, view + 1) &&
+                hold(fine, number, PyTuple_Size(fine) ? sketched : 0, layout->fine_bytes, view + 2);
+        segments[number] = (Segment){view[0].buf, view[1].buf, view[2].buf};
     }
     request->segments = segments;
     PyObject *result = ready ? run_search(request) : NULL;
-    for (size_t i = 0; i < 2 * held; i++) PyBuffer_Release(&views[i]);
+    if (views) release(views, 3 * count);
     free(segments);
     free(views);
     return result;
 }
 
+static int is_sound(const Search *request) {
+    size_t each = request->segment_rows;
+    if (!request->count || !request->query_count || !request->top_k || request->part >= request->parts)
+        return refuse("there is nothing to search");
+    if (request->count > UINT32_MAX || each < BLOCK_ROWS || each & (each - 1) ||
+        request->sketched > request->count || request->sketched % BLOCK_ROWS)
+        return refuse("the counts of rows do not fit together");
+    return 1;
+}
+
 static PyObject *py_search(PyObject *Py_UNUSED(module), PyObject *args) {
-    Search request = {.segment_rows = BLOCK_ROWS};
-    PyObject *pairs, *result = NULL;
-    Py_buffer queries, allowed;
+    enum { CHECKS, KEYS, DELETED, QUERIES, ALLOWED, VIEWS };
+    Py_buffer views[VIEWS];
+    Search request = {0};
+    PyObject *rows, *coarse, *fine, *result = NULL;
+    size_t on_disk;
     int promote_exact;
-    if (!PyArg_ParseTuple(args, "O&O&O!O&y*O&z*pO&O&", to_kernel, &request.kernel, to_layout, &request.layout,
-                          &PyTuple_Type, &pairs, to_size, &request.count, &queries, to_size, &request.top_k,
-                          &allowed, &promote_exact, to_size, &request.part, to_size, &request.parts))
+    if (!PyArg_ParseTuple(args,
+                          "O&O&"
+                          "O&O&O&iO!y*y*y*"
+                          "O&O!O!"
+                          "y*O&z*p"
+                          "O&O&",
+                          to_kernel, &request.kernel, to_layout, &request.layout, /* Then the table, */
+                          to_size, &request.count, to_size, &request.segment_rows, to_size, &on_disk,
+                          &request.file, &PyTuple_Type, &rows, &views[CHECKS], &views[KEYS], &views[DELETED],
+                          /* the sketch, */
+                          to_size, &request.sketched, &PyTuple_Type, &coarse, &PyTuple_Type, &fine,
+                          /* the request, */
+                          &views[QUERIES], to_size, &request.top_k, &views[ALLOWED], &promote_exact,
+                          /* and this thread's share. */
+                          to_size, &request.part, to_size, &request.parts))
         return NULL;
-    request.queries = queries.buf;
-    request.query_count = (size_t)queries.len / (request.layout.dim * sizeof(float));
-    request.allowed = allowed.buf;
+    request.checks = views[CHECKS].buf;
+    request.keys = views[KEYS].buf;
+    request.deleted = views[DELETED].buf;
+    request.deleted_blocks = (size_t)views[DELETED].len / 2;
+    request.queries = views[QUERIES].buf;
+    request.query_count = (size_t)views[QUERIES].len / (request.layout.dim * sizeof(float));
+    request.allowed = views[ALLOWED].buf;
     request.promote_exact = promote_exact;
-    if (!request.count || !request.query_count || !request.top_k || request.part >= request.parts)
-        refuse("there is nothing to search");
-    else if (allowed.buf && (size_t)allowed.len * 8 < request.count)
-        refuse("the mask is too short");
-    else
-        result = search_segments(&request, pairs);
-    PyBuffer_Release(&queries);
-    PyBuffer_Release(&allowed);
+    if (is_sound(&request) && holds(&views[CHECKS], request.count, sizeof(uint32_t)) &&
+        holds(&views[KEYS], request.layout.dim, sizeof(uint32_t)) &&
+        (!request.allowed || holds(&views[ALLOWED], rounded_up(request.count, BLOCK_ROWS) / BLOCK_ROWS, 2)))
+        result = search_segments(&request, on_disk, rows, coarse, fine);
+    release(views, VIEWS);
     return result;
 }
 
 static PyMethodDef methods[] = {
-    {"kernels", py_kernels, METH_NOARGS, NULL},
-    {"sketch_bytes", py_sketch_bytes, METH_VARARGS, NULL},
-    {"sketch", py_sketch, METH_VARARGS, NULL},
-    {"search", py_search, METH_VARARGS, NULL},
-    {NULL, NULL, 0, NULL},
+    {"kernels", py_kernels, METH_NOARGS, NULL},          {"checks", py_checks, METH_VARARGS, NULL},
+    {"block_bytes", py_block_bytes, METH_VARARGS, NULL}, {"sketch", py_sketch, METH_VARARGS, NULL},
+    {"search", py_search, METH_VARARGS, NULL},           {NULL, NULL, 0, NULL},
 };
 
-static PyModuleDef definition = {PyModuleDef_HEAD_INIT, .m_name = "core_vault._native", .m_methods = methods};
+static PyModuleDef definition = {PyModuleDef_HEAD_INIT, .m_name = "core_vault._native",
+                                 .m_doc = "interface 2", .m_methods = methods};
 
 PyMODINIT_FUNC PyInit__native(void) { return PyModuleDef_Init(&definition); }

@@ -1,224 +1,289 @@
-/* The scan that all kernels share: filter a chunk of rows for every query while it is in the cache,
- * score the rows that pass, and keep the best in a heap. */
+/* The walk that all kernels share: filter a chunk of coarse sketches for every query while it is in the
+ * cache. The rows that pass wait, and the likeliest of them get a closer look first, so that the floor
+ * has risen by the time the rest have their turn. */
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
 
-#include "vault.h"
+#include "scan.h"
 
 enum {
-    CHUNK_BYTES = 16384, /* Half of a level-1 cache. */
-    SAMPLE_STRIDE = 64,  /* One chunk in so many is visited first. */
-    LONGEST_BYPASS = 64, /* Chunks between trials of a filter that has stopped paying. */
-    SPARSE = 128,        /* With fewer than one row in so many allowed, scoring beats filtering. */
+    CHUNK_BYTES = 65536,    /* Well within a level-2 cache. */
+    SAMPLE_STRIDE = 32,     /* One chunk in so many is visited first. */
+    SETTLING_CHUNKS = 4,    /* Before so many, the floor is too low to judge the sketches by. */
+    LONGEST_BYPASS = 64,    /* Chunks between trials of a sketch that has stopped paying. */
+    SPARSE = 128,           /* With fewer than one row in so many allowed, a closer look beats filtering. */
+    FIRST_REVIEW = 128,     /* Candidates. */
+    MOST_WAITING = 1 << 15, /* For one query. */
+    ALL_WAITING = 1 << 20,  /* For all of them. */
 };
 
 typedef struct {
-    const float *query;
-    const double *weights;
-    double own_score; /* What a row equal to the query scores. */
-    Match *heap;      /* The worst match is at the root. */
-    size_t size;
-} Leaders;
-
-typedef struct {
-    const Search *search;
-    Probe *probes;
-    Leaders *leaders;
-    size_t chunk_rows, bypass, next_bypass;
-    int64_t scored;
-} Scan;
-
-typedef struct {
-    const float *rows;
-    const uint8_t *blocks;
-    size_t first, block_count, allowed_count;
-    Passed allowed;
+    size_t first, count, block_count, allowed_count;
+    uint16_t allowed[CHUNK_BLOCKS];
 } Chunk;
 
-const Kernel *supported_kernel(size_t place) {
-    static const Kernel *const built[] = {
-#ifdef HAVE_AVX2
-        &avx2_kernel,
-#endif
-#ifdef HAVE_NEON
-        &neon_kernel,
-#endif
-        &portable_kernel,
-    };
-    for (size_t i = 0; i < sizeof built / sizeof *built; i++)
-        if (built[i]->supported() && place-- == 0) return built[i];
-    return NULL;
+/* Where rows are too alike for a sketch, it is left out for ever longer stretches, so that the worst
+ * case costs one plain scan. */
+typedef struct {
+    size_t left, next;
+} Bypass;
+
+typedef struct {
+    Scan scan;
+    Probe *probes;
+    size_t chunk_rows, capacity, filtered_chunks;
+    Bypass coarse, fine;
+} Walk;
+
+static bool bypassed(Bypass *bypass) { return bypass->left && bypass->left--; }
+
+static bool too_many(uint64_t passed, uint64_t of) { return 4 * passed >= 3 * of; }
+
+static void judge(Bypass *bypass, bool failed) {
+    bypass->left = failed ? bypass->next : 0;
+    bypass->next = failed ? smaller(2 * bypass->next + 1, LONGEST_BYPASS) : 0;
 }
 
-static bool worse(const Match *a, const Match *b) {
-    return a->rank < b->rank || (a->rank == b->rank && a->index > b->index);
+static size_t count_bits(unsigned bits) {
+    bits -= bits >> 1 & 0x5555;
+    bits = (bits & 0x3333) + (bits >> 2 & 0x3333);
+    return ((bits + (bits >> 4)) & 0x0F0F) * 0x0101 >> 8 & 31;
 }
 
-static void replace_root(Match *heap, size_t size, Match match) {
-    size_t place = 0;
-    for (size_t child = 1; child < size; place = child, child = 2 * child + 1) {
-        child += child + 1 < size && worse(&heap[child + 1], &heap[child]);
-        if (!worse(&heap[child], &match)) break;
-        heap[place] = heap[child];
+static unsigned block_bits(const uint8_t *bits, size_t block) {
+    return bits[2 * block] | (unsigned)bits[2 * block + 1] << 8;
+}
+
+static void find_chunk(const Search *search, size_t first, size_t count, Chunk *chunk) {
+    size_t blocks = rounded_up(count, BLOCK_ROWS) / BLOCK_ROWS, first_block = first / BLOCK_ROWS;
+    *chunk = (Chunk){.first = first, .count = count, .block_count = blocks, .allowed_count = count};
+    memset(chunk->allowed, 0xFF, sizeof chunk->allowed);
+    chunk->allowed[blocks - 1] >>= blocks * BLOCK_ROWS - count;
+    if (!search->allowed && first_block >= search->deleted_blocks) return;
+    chunk->allowed_count = 0;
+    for (size_t block = 0; block < blocks; block++) {
+        unsigned bits = chunk->allowed[block];
+        if (search->allowed) bits &= block_bits(search->allowed, first_block + block);
+        if (first_block + block < search->deleted_blocks)
+            bits &= ~block_bits(search->deleted, first_block + block);
+        chunk->allowed[block] = (uint16_t)bits;
+        chunk->allowed_count += count_bits(bits);
     }
-    heap[place] = match;
 }
 
-static void offer(const Search *search, Leaders *best, const float *row, size_t index, double score) {
-    bool exact = score == best->own_score && !memcmp(row, best->query, search->layout.dim * sizeof *row);
-    Match match = {exact && search->promote_exact ? INFINITY : score, score, index, exact};
-    if (best->size < search->top_k) {
-        size_t place = best->size++;
-        for (; place && worse(&match, &best->heap[(place - 1) / 2]); place = (place - 1) / 2)
-            best->heap[place] = best->heap[(place - 1) / 2];
-        best->heap[place] = match;
-    } else if (worse(best->heap, &match)) {
-        replace_root(best->heap, best->size, match);
-    }
-}
-
-static void sort_best_first(Leaders *best) {
-    for (size_t size = best->size; size > 1; size--) {
-        Match worst = best->heap[0];
-        replace_root(best->heap, size - 1, best->heap[size - 1]);
-        best->heap[size - 1] = worst;
-    }
-}
-
-/* Scattered rows are fetched together, so that their waits for memory overlap. */
-static void prefetch_rows(const Layout *layout, const Chunk *chunk, const size_t *places, size_t count) {
-    for (size_t i = 0; i < count; i++)
-        for (size_t at = 0; at < layout->dim; at += LINE / sizeof(float))
-            __builtin_prefetch(chunk->rows + places[i] * layout->dim + at);
-}
-
-/* Offers query q the allowed rows among those that passed. Returns how many there were. */
-static size_t score_rows(Scan *scan, const Chunk *chunk, size_t q, const uint16_t *passed) {
-    const Search *search = scan->search;
-    Leaders *best = &scan->leaders[q];
-    size_t places[CHUNK_BLOCKS * BLOCK_ROWS], count = 0;
-    for (size_t block = 0; block < chunk->block_count; block++)
-        for (unsigned bits = passed[block] & chunk->allowed[block]; bits; bits &= bits - 1)
-            places[count++] = block * BLOCK_ROWS + (size_t)__builtin_ctz(bits);
-    if (2 * count < chunk->block_count * BLOCK_ROWS) prefetch_rows(&search->layout, chunk, places, count);
-
-    for (size_t at = 0; at < count; at += SCORE_ROWS) {
-        const float *rows[SCORE_ROWS];
-        double scores[SCORE_ROWS];
-        for (size_t i = 0; i < SCORE_ROWS; i++)
-            rows[i] = chunk->rows + places[smaller(at + i, count - 1)] * search->layout.dim;
-        search->kernel->score(&search->layout, rows, best->weights, scores);
-        Match bar = best->size == search->top_k ? *best->heap : (Match){.rank = -INFINITY};
-        for (size_t i = 0; i < smaller(SCORE_ROWS, count - at); i++) {
-            Match at_best = {.rank = scores[i], .index = chunk->first + places[at + i]};
-            if (search->promote_exact && scores[i] == best->own_score) at_best.rank = INFINITY;
-            if (worse(&bar, &at_best)) offer(search, best, rows[i], at_best.index, scores[i]);
+static size_t list_rows(const Chunk *chunk, const uint16_t *chosen, Index *indices) {
+    size_t count = 0;
+    for (size_t block = 0; block < chunk->block_count; block++) {
+        Index first = (Index)(chunk->first + block * BLOCK_ROWS);
+        unsigned bits = chosen[block] & chunk->allowed[block];
+        if (bits == 0xFFFF) {
+            for (Index row = 0; row < BLOCK_ROWS; row++) indices[count + row] = first + row;
+            count += BLOCK_ROWS;
+        } else {
+            for (; bits; bits &= bits - 1) indices[count++] = first + lowest_bit(bits);
         }
     }
-    if (best->size == search->top_k) raise_floor(&search->layout, &scan->probes[q], best->heap->rank);
-    scan->scored += (int64_t)count;
     return count;
 }
 
-static Chunk find_chunk(const Search *search, size_t first, size_t most_rows) {
-    const Segment *segment = &search->segments[first / search->segment_rows];
-    size_t offset = first & (search->segment_rows - 1), count = smaller(most_rows, search->count - first);
-    Chunk chunk = {
-        .rows = segment->rows + offset * search->layout.dim,
-        .blocks = segment->sketch + offset / BLOCK_ROWS * search->layout.block_bytes,
-        .first = first,
-        .block_count = (count + BLOCK_ROWS - 1) / BLOCK_ROWS,
-        .allowed_count = search->allowed ? 0 : count,
-    };
-    for (size_t block = 0; block < chunk.block_count; block++) {
-        size_t present = smaller(BLOCK_ROWS, count - block * BLOCK_ROWS);
-        unsigned bits = (1u << present) - 1;
-        if (search->allowed) {
-            const uint8_t *bytes = search->allowed + (first + block * BLOCK_ROWS) / 8;
-            bits &= bytes[0] | (present > 8 ? (unsigned)bytes[1] << 8 : 0);
-            if (bits) chunk.allowed_count += (size_t)__builtin_popcount(bits);
-        }
-        chunk.allowed[block] = (uint16_t)bits;
-    }
-    return chunk;
+static void look_closer(Scan *scan, Leaders *best, Index *indices, size_t count) {
+    look_exactly(scan, best, indices, look_finely(scan, best, indices, count));
 }
 
-static void scan_chunk(Scan *scan, size_t number) {
-    const Search *search = scan->search;
-    Chunk chunk = find_chunk(search, number * scan->chunk_rows, scan->chunk_rows);
-    if (!chunk.allowed_count) return;
-
-    bool filling = scan->leaders->size < search->top_k;
-    bool sparse = chunk.allowed_count * search->query_count * SPARSE < scan->chunk_rows;
-    if (filling || sparse || scan->bypass) {
-        scan->bypass -= scan->bypass > 0;
-        for (size_t q = 0; q < search->query_count; q++) score_rows(scan, &chunk, q, chunk.allowed);
-        return;
+/* Looks at about the best of the newcomers, and drops all candidates that are then below the floor. */
+static void review(Scan *scan, Leaders *best) {
+    Candidate *waiting = best->waiting;
+    Index chosen[CHUNK_ROWS];
+    size_t end = best->waiting_count, kept = 0;
+    size_t groups = smaller(smaller(scan->search->top_k * 3 / 2 + 1, CHUNK_ROWS), end - best->reviewed);
+    for (size_t group = 0; group < groups; group++) {
+        size_t likeliest = best->reviewed + group;
+        float highest = waiting[likeliest].bound;
+        for (size_t i = likeliest + groups; i < end; i += groups)
+            if (waiting[i].bound > highest) highest = waiting[likeliest = i].bound;
+        chosen[group] = waiting[likeliest].index;
+        waiting[likeliest].bound = -INFINITY; /* No true bound is. */
     }
-    size_t scored = 0;
+    look_closer(scan, best, chosen, groups);
+    float floor = best->query.coarse->floor;
+    for (size_t i = 0; i < end; i++) {
+        Candidate candidate = waiting[kept] = waiting[i];
+        kept += !(candidate.bound < floor) & (candidate.bound != -INFINITY);
+    }
+    best->waiting_count = best->reviewed = kept;
+}
+
+static void drain(Scan *scan, Leaders *best) {
+    for (size_t at = 0; at < best->waiting_count;) {
+        Index indices[CHUNK_ROWS];
+        size_t count = 0;
+        for (; at < best->waiting_count && count < CHUNK_ROWS; at++) {
+            indices[count] = best->waiting[at].index;
+            count += !(best->waiting[at].bound < best->query.coarse->floor);
+        }
+        look_closer(scan, best, indices, count);
+    }
+    best->waiting_count = best->reviewed = 0;
+}
+
+static void add_candidates(Walk *walk, Leaders *best, const Chunk *chunk, const Index *indices, size_t count,
+                           const float *bounds) {
+    for (size_t i = 0; i < count; i++)
+        best->waiting[best->waiting_count + i] = (Candidate){bounds[indices[i] - chunk->first], indices[i]};
+    best->waiting_count += count;
+    size_t newcomers = best->waiting_count - best->reviewed;
+    bool full = best->waiting_count + CHUNK_ROWS > walk->capacity;
+    if (full || (newcomers >= FIRST_REVIEW && newcomers >= best->reviewed)) review(&walk->scan, best);
+    if (full && 2 * best->waiting_count > walk->capacity) drain(&walk->scan, best);
+}
+
+static void filter_chunk(Walk *walk, const Chunk *chunk) {
+    Scan *scan = &walk->scan;
+    const Search *search = scan->search;
+    const uint8_t *blocks = segment_of(scan, chunk->first)->coarse +
+                            place_in_segment(scan, chunk->first) / BLOCK_ROWS * search->layout.block_bytes;
+    bool settled = walk->filtered_chunks++ >= SETTLING_CHUNKS;
+    size_t total = 0;
     for (size_t q = 0; q < search->query_count; q += TILE) {
         Passed passed[TILE];
-        unsigned any =
-            search->kernel->filter(&search->layout, chunk.blocks, chunk.block_count, scan->probes + q,
-                                   smaller(TILE, search->query_count - q), passed);
+        unsigned any = search->kernel->filter(&search->layout, blocks, chunk->block_count, walk->probes + q,
+                                              smaller(TILE, search->query_count - q), passed);
         for (; any; any &= any - 1) {
-            size_t i = (size_t)__builtin_ctz(any);
-            scored += score_rows(scan, &chunk, q + i, passed[i]);
+            size_t i = lowest_bit(any);
+            Index indices[CHUNK_ROWS];
+            size_t count = list_rows(chunk, passed[i].bits, indices);
+            add_candidates(walk, &scan->leaders[q + i], chunk, indices, count, passed[i].bounds);
+            total += count;
         }
     }
-    /* Where rows are too alike for the filter, leave it out for ever longer stretches, so that the
-     * worst case costs one plain scan. */
-    bool paid = 4 * scored < 3 * chunk.allowed_count * search->query_count;
-    scan->bypass = paid ? 0 : scan->next_bypass;
-    scan->next_bypass = paid ? 0 : smaller(2 * scan->next_bypass + 1, LONGEST_BYPASS);
+    judge(&walk->coarse, settled && too_many(total, chunk->allowed_count * search->query_count));
 }
 
-static void scan_part(Scan *scan) {
+static void look_at_all(Walk *walk, const Chunk *chunk, bool finely) {
+    Scan *scan = &walk->scan;
+    Index all[CHUNK_ROWS], indices[CHUNK_ROWS];
+    size_t count = list_rows(chunk, chunk->allowed, all), queries = scan->search->query_count;
+    if (finely) {
+        uint64_t before = scan->outcome.scored;
+        for (size_t q = 0; q < queries; q++)
+            look_closer(scan, &scan->leaders[q], memcpy(indices, all, count * sizeof *all), count);
+        judge(&walk->fine, too_many(scan->outcome.scored - before, count * queries));
+    } else {
+        load_rows(scan, all, count);
+        for (size_t q = 0; q < queries; q++) look_exactly(scan, &scan->leaders[q], all, count);
+    }
+}
+
+/* A row that equals the query may have any score, so it is found by its check. */
+static void promote_equals(Scan *scan, Leaders *best, const Chunk *chunk) {
+    const uint32_t *checks = scan->search->checks + chunk->first;
+    uint32_t any = 0;
+    for (size_t row = 0; row < chunk->count; row++) any |= 0u - (checks[row] == best->own_check);
+    for (size_t row = 0; any && row < chunk->count; row++)
+        if (checks[row] == best->own_check && (chunk->allowed[row / BLOCK_ROWS] >> row % BLOCK_ROWS & 1))
+            promote_if_equal(scan, best, chunk->first + row);
+}
+
+static void visit_rows(Walk *walk, size_t first, size_t stop) {
+    Scan *scan = &walk->scan;
     const Search *search = scan->search;
-    size_t blocks = CHUNK_BLOCKS;
-    while (blocks > 1 && blocks * search->layout.block_bytes > CHUNK_BYTES) blocks /= 2;
-    scan->chunk_rows = smaller(blocks * BLOCK_ROWS, search->segment_rows);
-    size_t chunks = (search->count + scan->chunk_rows - 1) / scan->chunk_rows;
+    Chunk chunk;
+    if (first >= stop || scan->outcome.status) return;
+    find_chunk(search, first, stop - first, &chunk);
+    if (!chunk.allowed_count) return;
+    for (size_t q = 0; search->promote_exact && q < search->query_count; q++)
+        promote_equals(scan, &scan->leaders[q], &chunk);
+
+    const Segment *segment = segment_of(scan, first);
+    bool sparse = segment->rows && chunk.allowed_count * SPARSE < chunk.count;
+    if (first >= search->sketched)
+        look_at_all(walk, &chunk, false);
+    else if (sparse || bypassed(&walk->coarse))
+        look_at_all(walk, &chunk, segment->fine && !bypassed(&walk->fine));
+    else
+        filter_chunk(walk, &chunk);
+}
+
+static void visit_chunk(Walk *walk, size_t number) {
+    const Search *search = walk->scan.search;
+    size_t first = number * walk->chunk_rows, stop = smaller(first + walk->chunk_rows, search->count);
+    size_t unsketched = search->sketched < first ? first : smaller(search->sketched, stop);
+    visit_rows(walk, first, unsketched);
+    visit_rows(walk, unsketched, stop);
+}
+
+static void walk_part(Walk *walk) {
+    const Search *search = walk->scan.search;
+    size_t chunks = rounded_up(search->count, walk->chunk_rows) / walk->chunk_rows;
     size_t start = chunks * search->part / search->parts, stop = chunks * (search->part + 1) / search->parts;
 
     /* A sample from the newest rows back sets a high floor early, even if scores rise with the index. */
-    for (size_t back = 0; back < stop - start; back += SAMPLE_STRIDE) scan_chunk(scan, stop - 1 - back);
+    for (size_t back = 0; back < stop - start; back += SAMPLE_STRIDE) visit_chunk(walk, stop - 1 - back);
     for (size_t number = start; number < stop; number++)
-        if ((stop - 1 - number) % SAMPLE_STRIDE) scan_chunk(scan, number);
+        if ((stop - 1 - number) % SAMPLE_STRIDE) visit_chunk(walk, number);
+    for (size_t q = 0; search->sketched && q < search->query_count; q++) {
+        review(&walk->scan, &walk->scan.leaders[q]);
+        drain(&walk->scan, &walk->scan.leaders[q]);
+    }
 }
 
-int64_t search(const Search *search, Match *matches, size_t *found) {
+static void prepare(const Search *search, Leaders *best, double *scratch) {
     const Layout *layout = &search->layout;
-    size_t count = search->query_count, padded = layout->groups * GROUP_DIMS;
-    Scan scan = {
-        .search = search, .probes = calloc(count, sizeof(Probe)), .leaders = calloc(count, sizeof(Leaders))};
-    double *weights = calloc(count * layout->dim, sizeof *weights);
-    int8_t *codes = calloc(count, padded);
-    uint16_t *unbias = calloc(count * layout->runs, 2 * sizeof *unbias);
+    Query *query = &best->query;
+    for (size_t i = 0; i < layout->dim; i++)
+        query->weights[i] = i < 32 && (layout->negated >> i & 1) ? -query->vector[i] : query->vector[i];
+    if (search->sketched) make_probes(layout, search->kernel, query, scratch);
+    const float *itself[SCORE_ROWS];
+    double scores[SCORE_ROWS];
+    for (size_t i = 0; i < SCORE_ROWS; i++) itself[i] = query->vector;
+    search->kernel->score(layout, itself, query->weights, scores);
+    best->own_score = scores[0];
+    best->own_check = search->kernel->check(query->vector, search->keys, layout->dim);
+}
 
-    if (scan.probes && scan.leaders && weights && codes && unbias) {
+static Walk plan(const Search *search) {
+    Walk walk = {.scan = {.search = search}};
+    size_t blocks = CHUNK_BLOCKS;
+    while (blocks > 1 && blocks * search->layout.block_bytes > CHUNK_BYTES) blocks /= 2;
+    walk.chunk_rows = smaller(blocks * BLOCK_ROWS, search->segment_rows);
+    walk.capacity = smaller(search->sketched, smaller(MOST_WAITING, ALL_WAITING / search->query_count));
+    walk.capacity += 2 * CHUNK_ROWS;
+    while (search->segment_rows >> walk.scan.segment_shift > 1) walk.scan.segment_shift++;
+    return walk;
+}
+
+Outcome search(const Search *search, Match *matches, size_t *found) {
+    const Layout *layout = &search->layout;
+    size_t count = search->query_count, dim = layout->dim, padded = rounded_up(dim, FINE_STEP);
+    Walk walk = plan(search);
+    Leaders *leaders = walk.scan.leaders = calloc(count, sizeof *leaders);
+    Probe *probes = walk.probes = calloc(count, sizeof *probes);
+    double *weights = malloc((count + 3) * dim * sizeof *weights); /* With scratch room at the end. */
+    int8_t *codes = calloc(count, padded);
+    int16_t *fine_codes = calloc(count, padded * sizeof *fine_codes);
+    Candidate *waiting = malloc(count * walk.capacity * sizeof *waiting);
+    bool on_disk = !search->segments[0].rows, fine = search->sketched && search->segments[0].fine;
+    walk.scan.buffer = on_disk ? malloc((SCORE_ROWS + walk.chunk_rows) * dim * sizeof(float)) : NULL;
+
+    if (leaders && probes && weights && codes && fine_codes && waiting && (walk.scan.buffer || !on_disk)) {
         for (size_t q = 0; q < count; q++) {
-            const float *query = search->queries + q * layout->dim, *itself[SCORE_ROWS];
-            double *own_weights = weights + q * layout->dim, own_scores[SCORE_ROWS];
-            make_probe(layout, query, own_weights, codes + q * padded, unbias + q * 2 * layout->runs,
-                       &scan.probes[q]);
-            for (size_t i = 0; i < SCORE_ROWS; i++) itself[i] = query;
-            search->kernel->score(layout, itself, own_weights, own_scores);
-            scan.leaders[q] = (Leaders){query, own_weights, own_scores[0], matches + q * search->top_k, 0};
+            probes[q].codes = codes + q * padded;
+            leaders[q].query = (Query){search->queries + q * dim, weights + q * dim, .coarse = &probes[q]};
+            leaders[q].query.fine.codes = fine ? fine_codes + q * padded : NULL;
+            leaders[q].heap = matches + q * search->top_k;
+            leaders[q].waiting = waiting + q * walk.capacity;
+            prepare(search, &leaders[q], weights + count * dim);
         }
-        scan_part(&scan);
+        walk_part(&walk);
         for (size_t q = 0; q < count; q++) {
-            sort_best_first(&scan.leaders[q]);
-            found[q] = scan.leaders[q].size;
+            sort_best_first(&leaders[q]);
+            found[q] = leaders[q].size;
         }
     } else {
-        scan.scored = -1;
+        walk.scan.outcome.status = NO_MEMORY;
     }
-    free(unbias);
-    free(codes);
-    free(weights);
-    free(scan.leaders);
-    free(scan.probes);
-    return scan.scored;
+    void *allocated[] = {leaders, probes, weights, codes, fine_codes, waiting, walk.scan.buffer};
+    for (size_t i = 0; i < sizeof allocated / sizeof *allocated; i++) free(allocated[i]);
+    return walk.scan.outcome;
 }

@@ -1,14 +1,23 @@
-/* Exact top-k search that reads about a quarter of the data.
+/* Exact top-k search that reads about a tenth of the data.
  *
- * Each float32 row x has a sketch: 8-bit codes c and a scale s, with x = s (c + e). A query w is
- * quantised likewise, w = t (d + f). By Cauchy-Schwarz,
+ * With z a row less the vault's centre, every metric's score rises with z.r + a b, where r and a
+ * depend only on the query and the offset b only on the row. For an inner product, r is the query
+ * less its part a along the centre, and b is z's part along it. For l2, r is the query less the
+ * centre, a = 1 and b = -|z|^2 / 2.
  *
- *     x.w / t  <=  s (c.d + |e| |w / t| + |c| |f|).
+ * A sketch quantises a vector y = s (c + e), and the query's side likewise, u = t (d + f), so that
  *
- * A kernel's filter computes the right side, and only rows on which it reaches the current k-th
- * score get their exact score. For l2, -|x - w|^2 = 2 (x.w - |x|^2 / 2) - |w|^2.
+ *     y.u / t  <=  s (c.d + |e| |d| + |y / s| |f|)        by Cauchy-Schwarz.
  *
- * Nothing here depends on Python. Compile without -ffast-math and with -ffp-contract=off.
+ * A row gets up to three looks, each only if the bound of the one before reaches the k-th score:
+ *   coarse  c has 4 bits. y and u are z and r in a basis of the principal subspace, and the product
+ *           of the norms of their tails, outside it, is added to the bound.
+ *   fine    c has 8 bits. y and u are z and r themselves.
+ *   exact   The score.
+ * The centre and the basis decide only how tight the bounds are, and never a result.
+ *
+ * Nothing here depends on Python. It needs a little-endian processor, and a compiler that neither
+ * reorders nor fuses floating-point operations.
  */
 #ifndef VAULT_H
 #define VAULT_H
@@ -17,81 +26,94 @@
 #include <stddef.h>
 #include <stdint.h>
 
+#include "compiler.h"
+
 enum {
     MAX_DIM = 65536,   /* Keeps every integer sum within 32 bits. */
-    BLOCK_ROWS = 16,   /* Rows whose sketches are interleaved. */
-    GROUP_DIMS = 4,    /* Codes of one row that lie side by side. */
-    RUN_GROUPS = 8,    /* Groups whose products a filter may sum in 16 bits. */
+    BLOCK_ROWS = 16,   /* Rows whose coarse sketches are interleaved. */
     LINE = 64,         /* Bytes that hold four for each row of a block. */
-    CHUNK_BLOCKS = 16, /* The most blocks in one call of a filter. */
-    TILE = 4,          /* The most queries in one call of a filter. */
-    SCORE_ROWS = 8,    /* Rows in one call of a scorer. */
-    CODE_BIAS = 128,
+    LINE_CODES = 8,    /* Codes of one row in a line: four low nibbles, then four high ones. */
+    RUN_LINES = 4,     /* Lines whose products a filter may sum in 16 bits. */
+    CHUNK_BLOCKS = 32, /* The most blocks in one call of a filter. */
+    CHUNK_ROWS = CHUNK_BLOCKS * BLOCK_ROWS,
+    TILE = 4,       /* The most queries in one call of a filter. */
+    SCORE_ROWS = 8, /* Rows in one call of a scorer. */
+    FINE_STEP = 16, /* Fine codes are padded with zeros to a multiple of this. */
 };
 
 static inline size_t smaller(size_t a, size_t b) { return a < b ? a : b; }
+static inline size_t rounded_up(size_t count, size_t step) { return (count + step - 1) / step * step; }
 
-/* A block is: a line of row headers; for l2, a line of |x|^2 / 2; then a line for each group of
- * dimensions, holding c + CODE_BIAS. */
+/* A block is: a line of row headers; given offsets, a line of those; then lines of c + 7.5. */
 typedef struct {
-    size_t dim, groups, runs, codes_offset, block_bytes;
-    bool l2;
-    uint32_t negated; /* Bit i set: component i has a minus sign in the metric. */
+    size_t dim, width, lines, codes_offset, block_bytes, fine_bytes;
+    bool l2, offsets;
+    uint32_t negated;    /* Bit i set: component i has a minus sign in the metric. */
+    const float *centre; /* NULL for the origin. */
+    const float *basis;  /* dim x width, with orthonormal columns. NULL for the identity. */
+    double centre_norm;
+    double reach;    /* No row's |y / s| is more, nor is its tail over s. */
+    double rounding; /* The most by which a float32 change of basis errs, relative to the vector. */
 } Layout;
 
-/* A row header holds s as the top half of a float32, then |e| and |c| rounded up to a byte each. */
-#define HEADER_SCALE 0xFFFF0000u
-#define HEADER_ERROR 0x0000FF00u
-#define HEADER_NORM 0x000000FFu
+/* A coarse header holds the top of s as a float32, then |e| and the tail over s, rounded up. */
+#define HEADER_SCALE 0xFFFC0000u
+#define HEADER_ERROR 0x0003FF00u
+#define HEADER_TAIL 0x000000FFu
+static inline double error_unit(const Layout *layout) { return 1.2 * layout->reach / HEADER_ERROR; }
+static inline double tail_unit(const Layout *layout) { return 1.01 * layout->reach / HEADER_TAIL; }
+
+/* A fine sketch is this, then c. */
+typedef struct {
+    float scale, error, norm, offset; /* s, |e|, |y / s| and b. */
+} FineHeader;
 
 /* A query, as a filter needs it. A row passes unless this, in float32, is less than `floor`:
  *
- *     s (c.d + (header & ERROR) error_weight + (header & NORM) norm_weight)
- *       - half_square inverse_step
- *
- * A row also passes if it has the header that the query would have, since it may equal the query.
- *
- * Each of d is within +-64, so that two biased products do not saturate 16 bits. Over a run of
- * groups, the first two of each group sum in magnitude to at most 258, as do the last two, so that
- * those two halves of c.d fit 16 bits as well. */
+ *     s ((c + 7.5).d + base + (header & ERROR) error_weight + (header & TAIL) tail_weight)
+ *       + b offset_weight
+ */
 typedef struct {
-    const int8_t *codes;    /* d */
-    const uint16_t *unbias; /* For each half of each run: minus CODE_BIAS times its sum of d, modulo 2^16. */
-    float error_weight, norm_weight, inverse_step, floor;
-    uint32_t header;
-    double step, square; /* t and |w|^2. */
+    int8_t *codes; /* d, within +-127. */
+    float base, error_weight, tail_weight, offset_weight, floor;
+    double step; /* t */
 } Probe;
 
-typedef uint16_t Passed[CHUNK_BLOCKS]; /* A bit for each row of each block. */
+typedef struct {
+    int16_t *codes;
+    double error_weight, norm_weight, offset_weight, floor, step;
+} FineProbe;
+
+typedef struct {
+    const float *vector;
+    double *weights; /* The vector with the metric's signs. */
+    double constant; /* For l2, |r|^2. Otherwise no less than the centre's score. */
+    Probe *coarse;
+    FineProbe fine;
+} Query;
+
+typedef struct {
+    uint16_t bits[CHUNK_BLOCKS]; /* A bit for each row of each block. */
+    float bounds[CHUNK_ROWS];
+} Passed;
 
 typedef struct {
     const char *name;
-    bool (*supported)(void);
     /* Fills passed[q] for each probe, and sets bit q of the result if any row passed. */
     unsigned (*filter)(const Layout *, const uint8_t *blocks, size_t block_count, const Probe *probes,
                        size_t probe_count, Passed *passed);
     /* The exact scores: each is summed from +0, component by component, in float64. */
     void (*score)(const Layout *, const float *const rows[SCORE_ROWS], const double *weights,
                   double scores[SCORE_ROWS]);
+    /* The loops of loops.h, compiled for this processor. */
+    int32_t (*fine_dot)(const int8_t *row, const int16_t *query, size_t count);
+    void (*rotate)(const Layout *, const float *vector, float *rotated);
+    uint32_t (*check)(const void *row, const uint32_t *keys, size_t count);
 } Kernel;
 
-/* A kernel's filter, for one that takes one block and one query at a time. */
-static inline unsigned filter_each_block(uint16_t (*filter_block)(const Layout *, const uint8_t *,
-                                                                  const Probe *),
-                                         const Layout *layout, const uint8_t *blocks, size_t block_count,
-                                         const Probe *probes, size_t probe_count, Passed *passed) {
-    unsigned any = 0;
-    for (size_t q = 0; q < probe_count; q++)
-        for (size_t block = 0; block < block_count; block++) {
-            passed[q][block] = filter_block(layout, blocks + block * layout->block_bytes, &probes[q]);
-            any |= (unsigned)(passed[q][block] != 0) << q;
-        }
-    return any;
-}
-
 typedef struct {
-    const float *rows;
-    const uint8_t *sketch;
+    const float *rows; /* NULL if they are on disk. */
+    const uint8_t *coarse, *fine;
 } Segment;
 
 typedef struct {
@@ -100,7 +122,12 @@ typedef struct {
     const Segment *segments;
     size_t segment_rows; /* A power of two, and at least BLOCK_ROWS. */
     size_t count;
-    const uint8_t *allowed; /* A bit for each row, lowest first; NULL allows all. */
+    size_t sketched; /* So many rows have sketches: whole blocks, and at most `count`. */
+    int file;        /* Holds the rows that are on disk, from row 0. */
+    const uint32_t *checks, *keys;
+    const uint8_t *allowed; /* A bit for each row of each block, lowest first; NULL allows all. */
+    const uint8_t *deleted; /* The same, for the first `deleted_blocks` blocks. */
+    size_t deleted_blocks;
     const float *queries;
     size_t query_count, top_k;
     bool promote_exact;
@@ -114,29 +141,30 @@ typedef struct {
     bool exact;
 } Match;
 
-/* sketch.c */
-Layout make_layout(size_t dim, bool l2, uint32_t negated);
-void sketch_rows(const Layout *, const float *rows, uint8_t *sketch, size_t start, size_t stop);
-void make_probe(const Layout *, const float *query, double *weights, int8_t *codes, uint16_t *unbias,
-                Probe *);
-void raise_floor(const Layout *, Probe *, double score);
+typedef struct {
+    enum { FINISHED, NO_MEMORY, BAD_ROW } status;
+    size_t bad_row;        /* It could not be read from disk, or failed its check. */
+    uint64_t fine, scored; /* How many second and third looks it took. */
+} Outcome;
 
-/* search.c. Query q gets found[q] matches, best first, from matches[q * top_k]. Returns how many
- * exact scores it took, or -1 if memory ran out. */
-int64_t search(const Search *, Match *matches, size_t *found);
+/* sketch.c. `centred` and `rotated` hold z and y for the rows from `start` to `stop`. */
+Layout make_layout(size_t dim, bool l2, uint32_t negated, const float *centre, const float *basis,
+                   size_t width);
+void sketch_rows(const Layout *, const float *centred, const float *rotated, size_t start, size_t stop,
+                 uint8_t *coarse, uint8_t *fine);
+
+/* probe.c. `scratch` has room for 3 dim doubles, and the query's codes come zeroed. */
+void make_probes(const Layout *, const Kernel *, Query *, double *scratch);
+void raise_floors(const Layout *, Query *, double score);
+
+/* disk.c. Returns whether all the bytes were there. */
+bool read_at(int file, uint64_t offset, size_t size, void *buffer);
+
+/* search.c. Query q gets found[q] matches, best first, from matches[q * top_k]. */
+Outcome search(const Search *, Match *matches, size_t *found);
+
+/* kernel*.c */
 const Kernel *supported_kernel(size_t place); /* Fastest first; NULL after the last. */
-
-/* kernel_*.c */
-#if defined(__x86_64__) && defined(__GNUC__)
-#define HAVE_AVX2
-extern const Kernel avx2_kernel;
-#endif
-#if defined(__aarch64__) && defined(__AARCH64EL__)
-#define HAVE_NEON
-extern const Kernel neon_kernel;
-#endif
-extern const Kernel portable_kernel;
-void portable_score(const Layout *, const float *const rows[SCORE_ROWS], const double *weights,
-                    double scores[SCORE_ROWS]);
+extern const Kernel avx2_kernel, neon_kernel, portable_kernel;
 
 #endif

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from hypothesis import settings
 
-from core_vault import available_kernels
+from core_vault import FileLayer, available_kernels
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=40)
 settings.load_profile("seeded")
@@ -14,6 +14,25 @@ CGA_SIGNS = [1 if sign == "+" else -1 for sign in "+" + "++++-" + "---+--+-++" +
 @pytest.fixture(params=available_kernels(), scope="session")
 def kernel(request):
     return request.param
+
+
+@pytest.fixture
+def small_segments(monkeypatch):
+    """16 KiB, so that a small vault has most of its rows on disk."""
+    monkeypatch.setattr("core_vault._table._SEGMENT_BYTES", 1 << 14)
+    monkeypatch.setattr("core_vault._table._RUN_BYTES", 1 << 13)
+
+
+class Unsynced(FileLayer):
+    def sync(self, path):
+        pass
+
+    sync_folder = sync
+
+
+@pytest.fixture(scope="session")
+def unsynced():
+    return Unsynced()
 
 
 @pytest.fixture
@@ -46,21 +65,39 @@ def bits():
     return lambda hits: [(hit.index, hit.score.hex(), hit.exact_match) for hit in hits]
 
 
-def _tight_row_error(draw, shape):
-    """Every code is rounded the same way as the queries point, so the bound has no room to spare."""
-    rows = draw.integers(0, 2, shape) + draw.uniform(0.47, 0.499, shape)
-    rows[:, 0] = 127
-    queries = np.ones((3, shape[1])) * [[1], [-1], [2.0**20]]
-    return rows, queries
+def _one_way_errors(draw, shape):
+    """Rows lie near one line, so that their rounding errors all point along a query or against it."""
+    rows = np.linspace(-1, 1, shape[0])[draw.permutation(shape[0]), None] ** 3 + draw.normal(0, 1e-4, shape)
+    return rows, np.ones((3, shape[1])) * [[1], [-1], [2.0**20]]
 
 
 def _tight_query_error(draw, shape):
     """The queries' small components round to nothing, and yet decide the order."""
-    rows = 127.0 - draw.integers(0, 3, shape)
-    rows[:, 0] = 127
+    rows = (127.0 - draw.integers(0, 3, shape)) * draw.choice([-1, 1], (shape[0], 1))
+    rows[:, 0] = 127 * np.sign(rows[:, 0])
     queries = np.full((2, shape[1]), 0.49)
-    queries[:, 0] = [64, -64]
+    queries[:, 0] = [127, -127]
     return rows, queries
+
+
+def _low_rank(draw, shape):
+    """The queries point out of the rows' subspace, so that the tails decide the order."""
+    axes = np.linalg.qr(draw.normal(size=(shape[1], shape[1])))[0]
+    spreads = np.where(np.arange(shape[1]) < 8, 1.0, 0.0)
+    spreads[-1] = 0.1
+    return draw.normal(size=shape) * spreads @ axes, np.stack([axes[-1], -axes[-1], axes[-1] + axes[0] / 9])
+
+
+def _drifting(draw, shape):
+    """The mean, the spread and the principal axes all move as the index grows."""
+    age = np.linspace(0, 1, shape[0])[:, None]
+    spreads = np.exp(-8 * np.abs(np.linspace(0, 1, shape[1]) - age))
+    return draw.normal(size=shape) * spreads * 30**age + 5 * age * draw.normal(size=shape[1])
+
+
+def _crowded(draw, shape):
+    rows = 2 * draw.normal(size=shape[1]) + draw.normal(size=shape) * 3 / np.sqrt(1 + np.arange(shape[1]))
+    return rows / np.linalg.norm(rows, axis=1, keepdims=True)
 
 
 def _scaled(low, high):
@@ -97,7 +134,12 @@ HARD_DATA = {
     ),
     "far-from-origin": lambda draw, shape: 1e4 + draw.normal(size=shape),
     "rising": _rising,
-    "tight-row-error": _tight_row_error,
+    "far-and-huge": lambda draw, shape: 1e37 + draw.normal(0, 1e31, shape),
+    "outliers": lambda draw, shape: draw.normal(size=shape) * 1e6 ** (draw.random((shape[0], 1)) < 0.01),
+    "low-rank": _low_rank,
+    "drifting": _drifting,
+    "crowded": _crowded,
+    "one-way-errors": _one_way_errors,
     "tight-query-error": _tight_query_error,
 }
 

@@ -18,7 +18,8 @@ from core_vault import (
     VaultVersionError,
 )
 
-FILES = ["head.json", "vectors.f32", "metadata.jsonl"]
+FILES = ["head.json", "vectors.f32", "metadata.jsonl", "entries.bin"]
+SAMPLES = Path(__file__).parent / "samples"
 
 
 @pytest.fixture
@@ -46,19 +47,38 @@ def test_entries_and_settings_survive_a_reopening(tmp_path, kernel, random):
         assert vault.recall_many(rows, 8) == twin.recall_many(rows, 8)
 
 
-def test_the_stored_sample_of_format_1_opens(tmp_path):
-    copy = shutil.copytree(Path(__file__).parent / "samples" / "format-1", tmp_path / "copy")
-    with Vault.open(copy) as vault:
+@pytest.mark.parametrize("read_only", [False, True])
+def test_the_stored_sample_of_format_1_opens(tmp_path, read_only):
+    copy = shutil.copytree(SAMPLES / "format-1", tmp_path / "copy")
+    before = contents(copy)
+    with Vault.open(copy, read_only=read_only) as vault:
         assert (vault.dim, vault.metric, len(vault)) == (32, "cga", 3)
-        assert vault.checksum == json.loads((copy / "head.json").read_text())["checksum"]
+        assert vault.checksum == json.loads(before["head.json"])["checksum"]
         assert [vault.metadata(index) for index in range(3)] == [{"city": "São Paulo"}, None, [1, 2.5]]
-        assert [(hit.index, hit.score) for hit in vault.recall(vault.vector(0))] == [
-            (0, 0),
-            (2, -2),
-            (1, -12.5),
-        ]
+        hits = vault.recall(vault.vector(0))
+        assert [(hit.index, hit.score) for hit in hits] == [(0, 0), (2, -2), (1, -12.5)]
+        assert (contents(copy) == before) == read_only
+    with Vault.open(copy) as vault:
         vault.store(np.ones(32))
-    assert len(Vault.open(copy, read_only=True)) == 4
+        vault.delete([0])
+    assert {hit.index for hit in Vault.open(copy, read_only=True).recall(np.ones(32))} == {1, 2, 3}
+
+
+@pytest.mark.parametrize("name", FILES[1:3])
+def test_damage_to_format_1_is_not_carried_into_format_2(tmp_path, name):
+    copy = shutil.copytree(SAMPLES / "format-1", tmp_path / "copy")
+    (copy / name).write_bytes(b"?" + (copy / name).read_bytes()[1:])
+    before = contents(copy)
+    with pytest.raises(CorruptVaultError, match=name):
+        Vault.open(copy)
+    assert contents(copy) == before
+
+
+def test_the_stored_sample_of_format_2_opens(tmp_path):
+    with Vault.open(shutil.copytree(SAMPLES / "format-2", tmp_path / "copy")) as vault:
+        assert (vault.dim, vault.metric, vault.deleted.tolist()) == (3, "l2", [1])
+        hits = [(hit.index, hit.score, hit.metadata) for hit in vault.recall([0, 0, 0])]
+        assert hits == [(0, -1, {"city": "São Paulo"}), (2, -9, None), (3, -16, [1, 2.5])]
 
 
 @pytest.mark.parametrize("asked", [{"dim": 3}, {"metric": "dot"}])
@@ -94,7 +114,11 @@ def test_a_reader_sees_what_was_committed_and_cannot_write(folder):
         writer.store([9, 10])
         with Vault.open(folder, read_only=True) as reader:
             assert len(reader) == 4
-            for write in (lambda: reader.store([0, 0]), lambda: reader.rollback(0)):
+            for write in (
+                lambda: reader.store([0, 0]),
+                lambda: reader.rollback(0),
+                lambda: reader.delete([0]),
+            ):
                 with pytest.raises(VaultError, match="read_only"):
                     write()
 
@@ -138,7 +162,8 @@ def test_damage_to_any_committed_byte_is_reported_and_left_alone(folder, name):
         if broken is not None:
             (folder / name).write_bytes(broken)
         before = contents(folder)
-        with pytest.raises(CorruptVaultError, match=name):
+        newer = broken is not None and broken.startswith(b'{"format": 3')
+        with pytest.raises(VaultVersionError if newer else CorruptVaultError, match=None if newer else name):
             Vault.open(folder)
         assert contents(folder) == before
 
@@ -156,7 +181,7 @@ def test_a_head_saved_again_by_an_editor_still_opens(folder, save):
 
 
 def test_a_newer_format_is_refused_untouched(tmp_path):
-    (tmp_path / "head.json").write_text('{"format": 2, "anything": "else"}')
+    (tmp_path / "head.json").write_text('{"format": 3, "anything": "else"}')
     with pytest.raises(VaultVersionError, match="upgrade"):
         Vault.open(tmp_path)
     assert [path.name for path in tmp_path.iterdir()] == ["head.json"]

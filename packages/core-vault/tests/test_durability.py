@@ -2,8 +2,11 @@
 
 import errno
 import itertools
+import shutil
 import subprocess
 import sys
+from contextlib import suppress
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -51,31 +54,43 @@ class Disk(FileLayer):
     def after_power_loss(self):
         states = []
         for names in (self.names, self.synced_names):
-            fates = [{file["synced"], file["now"], self._torn(file)} for file in names.values()]
+            fates = [{file["synced"], file["now"], *self._torn(file)} for file in names.values()]
             states += [tuple(zip(names, fate, strict=True)) for fate in itertools.product(*fates)]
         return states
 
     @staticmethod
     def _torn(file):
-        return file["synced"] + b"\xff" * (len(file["now"]) - len(file["synced"]))
+        """New room holds rubbish, or only every other byte of the changes arrived."""
+        synced, now = file["synced"], file["now"]
+        if now.startswith(synced) or len(now) != len(synced):
+            return [synced + b"\xff" * (len(now) - len(synced))]
+        return [bytes(pair[at % 2] for at, pair in enumerate(zip(synced, now, strict=True)))]
 
 
-def recovered(state, folder):
+def written(state, folder):
     folder.mkdir()
     for name, data in state:
         (folder / name).write_bytes(data)
-    with Vault.open(folder, 2, "dot", files=Unsynced()) as vault:
+    return folder
+
+
+def recovered(state, folder, files):
+    """The checksum after a writer has opened the folder, by when no deleted entry may be left in it."""
+    with Vault.open(written(state, folder), 2, "dot", files=files) as vault:
+        stored = np.fromfile(folder / "vectors.f32", "<f4").reshape(-1, 2)
+        assert not stored[vault.deleted].any()
+        assert all(b"[%d," % i not in (folder / "metadata.jsonl").read_bytes() for i in vault.deleted)
+        assert [hit.index for hit in vault.recall([1, 1], 1)] == best_of(stored, vault.deleted)
         return vault.checksum
 
 
-class Unsynced(FileLayer):
-    def sync(self, path):
-        pass
-
-    sync_folder = sync
+def best_of(rows, deleted):
+    live = np.setdiff1d(np.arange(len(rows)), deleted)
+    return live[np.argsort(-rows[live].sum(axis=1), kind="stable")[:1]].tolist()
 
 
-def test_a_power_loss_at_any_step_leaves_the_old_state_or_the_new(tmp_path):
+def test_a_power_loss_at_any_step_leaves_the_old_state_or_the_new(tmp_path, monkeypatch, unsynced):
+    monkeypatch.setattr("core_vault._table._SEGMENT_BYTES", 128)  # 32 rows, so that there is a sketch file.
     disk, folders = Disk(), (tmp_path / str(number) for number in itertools.count())
     vault = Vault.open(tmp_path / "vault", 2, "dot", files=disk)
     steps = [
@@ -84,14 +99,34 @@ def test_a_power_loss_at_any_step_leaves_the_old_state_or_the_new(tmp_path):
         lambda: vault.store([5, 6]),
         lambda: vault.rollback(1),
         lambda: vault.store_many([[7, 8], [9, 0]], ["c", "d"]),
+        lambda: vault.delete([1]),
+        lambda: vault.store_many(np.arange(140).reshape(70, 2), range(70)),
+        lambda: (vault.delete([2, 40, 72]), vault.store([1, 1], "e")),
+        lambda: vault.rollback(39),
     ]
     for step in steps:
         old = vault.checksum
         step()
         vault.flush()
-        assert {recovered(state, next(folders)) for state in set(disk.survivors)} == {old, vault.checksum}
-        assert {recovered(state, next(folders)) for state in disk.after_power_loss()} == {vault.checksum}
+        assert {recovered(state, next(folders), unsynced) for state in set(disk.survivors)} == {
+            old,
+            vault.checksum,
+        }
+        assert {recovered(state, next(folders), unsynced) for state in disk.after_power_loss()} == {
+            vault.checksum
+        }
         disk.survivors.clear()
+
+
+def test_a_power_loss_while_format_1_is_migrated_loses_nothing(tmp_path, unsynced):
+    folder = shutil.copytree(Path(__file__).parent / "samples" / "format-1", tmp_path / "vault")
+    disk = Disk()
+    disk.names = {path.name: dict.fromkeys(("now", "synced"), path.read_bytes()) for path in folder.iterdir()}
+    disk.synced_names = dict(disk.names)
+    with Vault.open(folder, files=disk) as vault:
+        for number, state in enumerate(set(disk.survivors)):
+            with Vault.open(written(state, tmp_path / str(number)), files=unsynced) as survivor:
+                assert survivor.checksum == vault.checksum
 
 
 def test_a_flush_writes_only_the_tail(tmp_path):
@@ -106,10 +141,15 @@ def test_a_flush_writes_only_the_tail(tmp_path):
     assert 128 < disk.written < 600
 
 
-class Failing(Unsynced):
+class Failing(FileLayer):
     """Does each operation, and then fails the one that `countdown` reaches."""
 
     countdown = -1
+
+    def sync(self, path):
+        pass
+
+    sync_folder = sync
 
     def __getattribute__(self, name):
         found = super().__getattribute__(name)
@@ -125,7 +165,7 @@ class Failing(Unsynced):
         return call
 
 
-@pytest.mark.parametrize("step", range(1, 10))
+@pytest.mark.parametrize("step", range(1, 12))
 @pytest.mark.parametrize("give_up", [False, True])
 def test_a_failed_flush_can_be_retried_or_rolled_back(tmp_path, step, give_up):
     files = Failing()
@@ -154,6 +194,26 @@ def test_a_failed_rollback_leaves_a_whole_vault(tmp_path, step):
         with pytest.raises(StorageError):
             vault.rollback(1)
     assert Vault.open(tmp_path, read_only=True).checksum == vault.checksum
+
+
+@pytest.mark.parametrize("step", range(1, 25))
+@pytest.mark.parametrize("then_roll_back", [False, True])
+def test_a_failed_erasure_is_finished_by_the_next_flush(tmp_path, step, then_roll_back):
+    files = Failing()
+    with Vault.open(tmp_path, 2, "dot", files=files) as vault:
+        vault.store_many([[1, 2], [3, 4]], ["kept", "secret"])
+        vault.flush()
+        vault.delete([1])
+        files.countdown = step
+        with suppress(StorageError):
+            vault.flush()
+        assert files.countdown == 0 or step > 20
+        files.countdown = -1
+        if then_roll_back:
+            vault.rollback(1)
+        vault.store([5, 6], "later")
+    assert b"secret" not in (tmp_path / "metadata.jsonl").read_bytes()
+    assert [hit.metadata for hit in Vault.open(tmp_path, read_only=True).recall([1, 1])] == ["later", "kept"]
 
 
 WRITER = """

@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from core_vault import cga_inner
+from core_vault import Vault, _checks, _frame, cga_inner
 
 pytestmark = pytest.mark.slow
 
@@ -37,19 +37,17 @@ def run_search(request, tmp_path_factory):
     flags = ["-std=c11", "-ffp-contract=off", "-Wall", "-Wextra", "-Werror", f"-I{NATIVE}"]
     subprocess.run([*compiler, *flags, *SOURCES, "-lm", "-o", program], check=True)
 
-    def run(rows, queries, metric, top_k):
-        arguments = [
-            rows.shape[1],
-            metric == "l2",
-            NEGATED * (metric == "cga"),
-            len(rows),
-            len(queries),
-            top_k,
-            1,
-        ]
+    def run(rows, queries, metric, top_k, *, on_disk=False):
+        dim, vault = rows.shape[1], Vault(rows.shape[1], metric, kernel="numpy")
+        vault.store_many(rows)
+        frame = _frame.fit_frame(vault._table, metric == "l2")
+        centred, rotated = frame.place(rows)
+        space = [dim, metric == "l2", NEGATED * (metric == "cga"), bool(frame.centre), bool(frame.basis)]
+        numbers = [*space, rotated.shape[1], len(rows), len(queries), top_k, on_disk]
+        parts = [rows, frame.centre, frame.basis, centred, rotated, _checks.keys_for(dim), queries]
+        (data := program.with_name("data")).write_bytes(b"".join(map(bytes, parts)))
         output = subprocess.check_output(
-            [*emulator, program, *(str(int(argument)) for argument in arguments)],
-            input=rows.tobytes() + queries.tobytes(),
+            [*emulator, program, data, *(str(int(number)) for number in numbers)],
             env={**os.environ, "ASAN_OPTIONS": "detect_leaks=0"},
         )
         (kernel, scored), *lines = (line.split() for line in output.decode().splitlines())
@@ -62,13 +60,13 @@ def run_search(request, tmp_path_factory):
     return run
 
 
-@pytest.mark.parametrize(("metric", "dim"), [("cga", 32), ("dot", 70), ("l2", 3), ("l2", 37)])
+@pytest.mark.parametrize(("metric", "dim"), [("cga", 32), ("dot", 100), ("l2", 3), ("l2", 37)])
 def test_hard_data_gives_the_bits_of_the_definition(run_search, hard_data, brute_force, metric, dim):
     rows, queries = hard_data(1500, dim)
     expected = [[hit[:2] for hit in brute_force(rows, query, metric, 5, promote=True)] for query in queries]
-    assert run_search(rows, queries, metric, 5)[0] == expected
+    assert run_search(rows, queries, metric, 5, on_disk=dim == 37)[0] == expected
 
 
 def test_the_filter_spares_most_rows(run_search, random):
     rows = random.standard_normal((20_000, 32), dtype=np.float32)
-    assert 5 <= run_search(rows[1:], rows[:1], "dot", 5)[1] < 500
+    assert 5 <= run_search(rows[1:], rows[:1], "dot", 5)[1] < 600

@@ -85,12 +85,12 @@ def test_appends_copy_a_constant_amount_and_waste_little_room(kernel, random, mo
     copied, last = 0, None
     for row in random.random((7000, 32), dtype=np.float32):
         vault.store(row)
-        segment = vault._table.segments[-1]
+        segment = vault._table.resident[-1]
         if segment is not last:
             copied, last = copied + (len(vault) - 1) % vault._table.segment_rows, segment
         assert copied < 9 * len(vault)
         assert vault.nbytes < 1.5 * row.nbytes * (len(vault) + 32)
-    assert len(vault._table.segments) == 4
+    assert len(vault._table.resident) == 4
 
 
 @pytest.mark.parametrize("share", [0, 0.002, 0.1, 0.9, 1])

@@ -70,15 +70,48 @@ def test_threads_may_store_flush_and_recall_at_once(kernel, tmp_path):
         assert all(vault.vector(index).tolist() == vault.metadata(index) for index in range(600))
 
 
-def test_a_recall_in_flight_is_not_disturbed_by_a_rollback(kernel, monkeypatch):
+@pytest.mark.parametrize(
+    ("change", "expected"),
+    [
+        (lambda vault: (vault.rollback(1), vault.store([-7], "new")), [(-1, "one"), (-7, "new")]),
+        (lambda vault: vault.delete([1]), [(-1, "one")]),
+    ],
+)
+def test_a_recall_that_a_removal_overtakes_sees_one_whole_state(kernel, monkeypatch, change, expected):
     vault = Vault(1, "dot", kernel=kernel)
-    vault.store_many([[1], [2]], ["one", "two"])
-    search = vault._table.kernel.search
+    vault.store_many([[-1], [-2]], ["one", "two"])
+    search, changes = vault._kernel.search, [change]
 
     def interrupted(*arguments):
-        vault.rollback(1)
-        vault.store([7], "seven")
+        if changes:
+            changes.pop()(vault)
         return search(*arguments)
 
-    monkeypatch.setattr(vault._table.kernel, "search", interrupted)
-    assert [(hit.score, hit.metadata) for hit in vault.recall([1])] == [(2, "two"), (1, "one")]
+    monkeypatch.setattr(vault._kernel, "search", interrupted)
+    assert [(hit.score, hit.metadata) for hit in vault.recall([1])] == expected
+
+
+@pytest.mark.usefixtures("small_segments")
+def test_threads_may_delete_and_flush_under_recalls(kernel, tmp_path, random):
+    rows, done = random.normal(size=(1500, 16)).astype(np.float32), threading.Event()
+
+    def ask():
+        while not done.is_set():
+            hits = vault.recall(np.zeros(16), 5)
+            assert [hit.metadata for hit in hits] == [hit.index for hit in hits]
+            assert [hit.score for hit in hits] == pytest.approx(
+                [-rows[h.index] @ rows[h.index] for h in hits]
+            )
+
+    with Vault.open(tmp_path, 16, "l2", kernel=kernel) as vault, ThreadPoolExecutor(2) as pool:
+        vault.store_many(rows, range(len(rows)))
+        asking = [pool.submit(ask) for _ in range(2)]
+        try:
+            for step in range(30):
+                assert vault.delete([vault.recall(np.zeros(16), 1)[0].index]) == 1
+                if step % 10 == 0:
+                    vault.flush()
+        finally:
+            done.set()
+        for future in asking:
+            future.result()

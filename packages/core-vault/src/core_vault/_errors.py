@@ -1,5 +1,9 @@
 """Every error that the vault raises."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
 
 class VaultError(Exception):
     """Base of every error that core_vault raises."""
@@ -23,3 +27,21 @@ class VaultLockedError(VaultError):
 
 class VaultVersionError(VaultError):
     """The vault was written in a newer format. The files were left as they were."""
+
+
+def damaged(path: Path, reason: str) -> CorruptVaultError:
+    return CorruptVaultError(
+        f"{path} is damaged: {reason}. Nothing was changed; restore the folder from a copy"
+    )
+
+
+@contextmanager
+def reporting(verb: str, folder: Path) -> Iterator[None]:
+    """Turns the file system's errors into `StorageError`."""
+    try:
+        yield
+    except VaultError:
+        raise
+    except OSError as error:
+        message = f"cannot {verb} the vault at {folder}: {error.strerror or error}"
+        raise (StorageError(error.errno, message) if error.errno else StorageError(message)) from error

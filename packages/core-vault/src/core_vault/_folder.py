@@ -1,26 +1,55 @@
-"""A vault on disk. Replacing the head is the only commit point; bytes beyond it are a torn tail."""
+"""A vault on disk. Replacing the head is the only commit point; bytes beyond it are a torn tail.
 
-import hashlib
+A deletion commits a list of its entries, then overwrites them where they lie, and then commits that
+the list is done. Whoever finds a list that is not done does it again.
+"""
+
 import os
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+import zlib
+from collections.abc import Callable
+from dataclasses import replace
 from pathlib import Path
+from typing import Any, TypeVar
 
 import numpy as np
+from numpy.typing import NDArray
 
-from core_vault._errors import InvalidInputError, StorageError, VaultError, VaultLockedError
+from core_vault._entries import describe, mark_deleted, read_entries, require_bytes
+from core_vault._errors import (
+    CorruptVaultError,
+    InvalidInputError,
+    StorageError,
+    VaultLockedError,
+    damaged,
+    reporting,
+)
 from core_vault._files import FileLayer
-from core_vault._format import HEAD, METADATA, VECTORS, Head, Tally, damaged, parse_metadata
-from core_vault._table import Table
+from core_vault._format import ENTRIES, ENTRY, ERASING, HEAD, METADATA, VECTORS, FirstHead, Head, read_head
+from core_vault._inputs import Indices
+from core_vault._scan import Kernel
+from core_vault._shelf import Shelf
+from core_vault._sketch_file import SketchFile
+from core_vault._table import Table, with_room
+
+_Result = TypeVar("_Result")
+
+_NONE: Indices = np.empty(0, np.intp)
+_BLANK_BYTES = 4 << 20
 
 
 class Folder:
+    committed: Head
+    _shelf: Shelf
+    _kernel: Kernel
+
     def __init__(self, path: Path, files: FileLayer, *, read_only: bool) -> None:
         self.path = path.absolute()
         self.read_only = read_only
-        self.committed = Tally()
         self._files = files
-        self._unlock: Callable[[], None] = lambda: None
+        self._sketches = SketchFile(self.path, files)
+        self._erasing = _NONE
+        self._committed_epoch = -1
+        self._releases: list[Callable[[], object]] = []
         self._head_in_doubt = False
         self._opener = os.getpid()
 
@@ -29,9 +58,9 @@ class Folder:
         """Whether this is a forked copy, which shares the lock but is not the writer."""
         return os.getpid() != self._opener
 
-    def read_head(self) -> Head | None:
+    def read_head(self) -> Head | FirstHead | None:
         """None if no vault is here yet."""
-        with self._reporting("read"):
+        with reporting("read", self.path):
             if self.path.exists() and not self.path.is_dir():
                 raise InvalidInputError(
                     f"{self.path} is a file, and a vault is a folder; pass a folder's path"
@@ -39,7 +68,7 @@ class Folder:
             # The sizes come first: a writer that creates the vault meanwhile adds its head before any data.
             has_data = self._size(VECTORS) or self._size(METADATA)
             if (self.path / HEAD).exists():
-                return Head.read(self.path / HEAD)
+                return read_head(self.path / HEAD)
         if has_data:
             raise damaged(self.path / HEAD, "it is missing")
         if self.read_only:
@@ -49,7 +78,7 @@ class Folder:
     def lock(self) -> None:
         import filelock  # Slow to import, and of no use to a vault in memory.
 
-        with self._reporting("lock"):
+        with reporting("lock", self.path):
             for folder in reversed([self.path, *self.path.parents]):
                 if not folder.exists():
                     self._files.make_folder(folder)
@@ -61,81 +90,172 @@ class Folder:
                 raise VaultLockedError(
                     f"{self.path} is open in another writer; close that one, or pass read_only=True"
                 ) from None
-        self._unlock = lock.release
+        self._releases.append(lambda: None if self.inherited else lock.release())
 
-    def unlock(self) -> None:
-        if not self.inherited:
-            self._unlock()
+    def close(self) -> None:
+        while self._releases:
+            self._releases.pop()()
 
-    def create(self, head: Head) -> None:
-        with self._reporting("create"):
-            for name in head.sizes:
+    def create(self, dim: int, metric: str) -> None:
+        with reporting("create", self.path):
+            for name in (VECTORS, METADATA, ENTRIES):
                 self._files.truncate(self.path / name, 0)
                 self._files.sync(self.path / name)
             self._files.sync_folder(self.path)
             self._files.sync_folder(self.path.parent)
-            self._write_head(head)
+            self._write_head(Head(dim, metric))
 
-    def load(self, head: Head, table: Table) -> Table:
-        """Fill an empty table with the committed entries, and drop any torn tail once they check out."""
-        with self._reporting("read"):
-            self._require_bytes_of(head)
-            vectors = hashlib.sha256()
-            with (self.path / VECTORS).open("rb") as file:
-                while table.size < head.count:
-                    size = 4 * head.dim * min(table.segment_rows, head.count - table.size)
-                    if len(data := file.read(size)) < size:
-                        break
-                    vectors.update(data)
-                    table = table.appended(np.frombuffer(data, "<f4").reshape(-1, head.dim), {})
-            with (self.path / METADATA).open("rb") as file:
-                lines = file.read(head.metadata_bytes)
-        metadata = hashlib.sha256(lines)
-        for name, found, wanted in (
-            (VECTORS, vectors, head.vectors_sha256),
-            (METADATA, metadata, head.metadata_sha256),
-        ):
-            if found.hexdigest() != wanted:
-                raise damaged(self.path / name, "its committed bytes do not match their checksum")
-        self.committed = Tally(head.count, head.metadata_bytes, vectors, metadata)
+    def load(self, kernel: Kernel) -> Table:
+        """The committed entries. Once they check out, a writer finishes what the last one left undone."""
+        self._kernel = kernel
+        with reporting("read", self.path):
+            head, table = self._read_table()
+            self._releases.append(self._shelf.close)
+            if saved := self._sketches.read(table):
+                kernel.restore(table, saved)
+        self._committed_epoch = table.epoch
         if not self.read_only:
-            with self._reporting("recover"):
+            with reporting("recover", self.path):
                 self._files.sync_folder(self.path)  # The last writer may have died before it did so.
-                self._drop_tails(head)
-        return table._replace(metadata=parse_metadata(lines))
+                self.committed = head if isinstance(head, Head) else self._migrate(head)
+                self._tidy(table)
+        return table
 
-    def commit(self, table: Table, metric: str) -> None:
-        """Make the table's new entries durable. After a failure it can be called again."""
-        written: dict[str, None] = {}
+    def commit(self, table: Table) -> None:
+        """Make the table's new entries and deletions durable. After a failure it can be called again."""
+        with reporting("write", self.path):
+            if self._head_in_doubt or self.committed.erasing:
+                self._tidy(table)
+            old = self.committed
+            deleted = _NONE
+            if table.epoch != self._committed_epoch:
+                was_live = self._shelf.entries["check"][: old.count] != 0
+                deleted = np.flatnonzero(was_live & (table.checks[: old.count] == 0))
+            if table.size > old.count or len(deleted):
+                # Writing past the end of a file that was cut or removed would commit a run of zeros.
+                require_bytes(self.path, old)
+                self._advance(table, deleted)
+            self._committed_epoch = table.epoch
+            self._tidy(table)
 
-        def write(name: str, offset: int, data: bytes | memoryview) -> None:
+    def retreat(self, count: int) -> None:
+        """Commit an earlier count. The bytes after it stay until `trim`."""
+        crc32 = zlib.crc32(self._shelf.entries[:count].data)
+        lines = self._shelf.metadata_offset(count)
+        with reporting("write", self.path):
+            self._write_head(replace(self.committed, count=count, metadata_bytes=lines, entries_crc32=crc32))
+        self._erasing = self._erasing[self._erasing < count]
+
+    def trim(self, table: Table) -> None:
+        """Cut the files back to the committed head."""
+        with reporting("write", self.path):
+            self._tidy(table, dropped=table.size)
+
+    def withdrawn(self, table: Table) -> Indices:
+        """The table's live entries that another writer has deleted or rolled back since it was read."""
+        with reporting("read", self.path):
+            now = self._at_rest(lambda head: read_entries(self.path, head)[0])
+        checks = table.checks[: table.size if self.read_only else self.committed.count]
+        shared = min(len(now), len(checks))
+        changed = np.ones(len(checks), np.bool_)
+        changed[:shared] = now[:shared] != self._shelf.entries[:shared]
+        return np.flatnonzero(changed & (checks != 0))
+
+    def _at_rest(self, read: Callable[[Head | FirstHead], _Result]) -> _Result:
+        """Reads again for as long as what looks like damage comes with a new head."""
+        head = read_head(self.path / HEAD)
+        while True:
+            try:
+                return read(head)
+            except CorruptVaultError:
+                if head == (head := read_head(self.path / HEAD)):
+                    raise
+
+    def _read_table(self) -> tuple[Head | FirstHead, Table]:
+        def read(head: Head | FirstHead) -> tuple[Head | FirstHead, Table]:
+            entries, self._erasing = read_entries(self.path, head)
+            self._shelf = Shelf(self.path, head.dim, entries)
+            return head, Table.shelved(head.dim, self._shelf, entries)
+
+        return self._at_rest(read)
+
+    def _migrate(self, first: FirstHead) -> Head:
+        entries = self._shelf.entries
+        self._files.truncate(self.path / ENTRIES, 0)
+        self._files.write(self.path / ENTRIES, 0, entries.tobytes())
+        self._files.sync(self.path / ENTRIES)
+        self._files.sync_folder(self.path)
+        head = Head(first.dim, first.metric, first.count, first.metadata_bytes, zlib.crc32(entries.data))
+        self._write_head(head)
+        return head
+
+    def _advance(self, table: Table, deleted: Indices) -> None:
+        old, written = self.committed, dict[str, None]()
+
+        def write(name: str, offset: int, data: bytes | memoryview) -> int:
             self._files.write(self.path / name, offset, data)
             written[name] = None
+            return offset + len(data)
 
-        with self._reporting("write"):
-            if self._head_in_doubt:  # The head on disk may count bytes that are about to be overwritten.
-                self._write_head(self.committed.head(table.dim, metric))
-            if table.size > self.committed.count:
-                # Writing past the end of a file that was cut or removed would commit a run of zeros.
-                self._require_bytes_of(self.committed.head(table.dim, metric))
-                tally = self.committed.advanced(table, table.size, write)
-                for name in written:
-                    self._files.sync(self.path / name)
-                self._write_head(tally.head(table.dim, metric), tally)
+        entries, crc32 = with_room(self._shelf.entries, old.count, table.size), old.entries_crc32
+        if len(deleted):
+            entries = entries.copy()
+            mark_deleted(entries, deleted)
+            crc32 = zlib.crc32(entries[: old.count].data)
+            write(ERASING, 0, deleted.astype("<u8").tobytes())
+        offset, added = old.metadata_bytes, entries[old.count : table.size]
+        if len(added):
+            for start, stop in table.spans(old.count, table.size):
+                write(
+                    VECTORS,
+                    4 * table.dim * start,
+                    _bytes_of(table.rows(start, stop).astype("<f4", copy=False)),
+                )
+            for lines in describe(table, old.count, offset, added):
+                offset = write(METADATA, offset, lines)
+            write(ENTRIES, ENTRY.itemsize * old.count, _bytes_of(added))
+        for name in written:
+            self._files.sync(self.path / name)
+        if len(deleted):
+            self._files.sync_folder(self.path)  # The list may be a new file.
+        self._write_head(
+            Head(old.dim, old.metric, table.size, offset, zlib.crc32(added.data, crc32), len(deleted))
+        )
+        self._shelf.entries, self._erasing = entries, deleted
 
-    def retreat(self, tally: Tally, head: Head) -> None:
-        """Commit an earlier state. The bytes after it stay until `trim`."""
-        with self._reporting("write"):
-            self._write_head(head, tally)
+    def _tidy(self, table: Table, dropped: int | None = None) -> None:
+        """Leaves in the files only what the head counts. A rollback gives the first index that it dropped."""
+        if self._head_in_doubt:  # The head on disk may count bytes that are about to go.
+            self._write_head(self.committed)
+        head, erasing = self.committed, self._erasing
+        gone = erasing if dropped is None else np.append(erasing, dropped)
+        self._sketches.write(table, self._kernel.saved(table, head.count // table.segment_rows), gone)
+        if head.erasing:
+            self._erase(erasing)
+            self._write_head(replace(head, erasing=0))
+            self._erasing = _NONE
+        for name, size in self.committed.sizes.items():
+            if self._size(name) > size:
+                self._files.truncate(self.path / name, size)
+                self._files.sync(self.path / name)
 
-    def trim(self, head: Head) -> None:
-        """Cut the files back to the committed head."""
-        with self._reporting("write"):
-            if self._head_in_doubt:
-                self._write_head(head)
-            self._drop_tails(head)
+    def _erase(self, indices: Indices) -> None:
+        row_bytes, shelf = 4 * self.committed.dim, self._shelf
+        for run in np.split(indices, np.flatnonzero(np.diff(indices) > 1) + 1) if len(indices) else ():
+            start, stop = int(run[0]), int(run[-1]) + 1
+            self._blank(VECTORS, row_bytes * start, row_bytes * stop, b"\0")
+            self._blank(METADATA, shelf.metadata_offset(start), shelf.metadata_offset(stop), b"\n")
+            self._files.write(
+                self.path / ENTRIES, ENTRY.itemsize * start, _bytes_of(shelf.entries[start:stop])
+            )
+        for name in (VECTORS, METADATA, ENTRIES):
+            self._files.sync(self.path / name)
 
-    def _write_head(self, head: Head, tally: Tally | None = None) -> None:
+    def _blank(self, name: str, start: int, stop: int, byte: bytes) -> None:
+        for offset in range(start, stop, _BLANK_BYTES):
+            self._files.write(self.path / name, offset, byte * min(_BLANK_BYTES, stop - offset))
+
+    def _write_head(self, head: Head) -> None:
         draft = self.path / f"{HEAD}.new"
         self._files.truncate(draft, 0)
         self._files.write(draft, 0, head.encode())
@@ -143,32 +263,13 @@ class Folder:
         self._head_in_doubt = True
         self._files.replace(draft, self.path / HEAD)
         self._files.sync_folder(self.path)
-        self.committed = tally or self.committed
+        self.committed = head
         self._head_in_doubt = False
-
-    def _require_bytes_of(self, head: Head) -> None:
-        for name, size in head.sizes.items():
-            if not (self.path / name).exists():
-                raise damaged(self.path / name, "it is missing")
-            if self._size(name) < size:
-                raise damaged(self.path / name, f"it has {self._size(name)} of {size} committed bytes")
-
-    def _drop_tails(self, head: Head) -> None:
-        for name, size in head.sizes.items():
-            if self._size(name) > size:
-                self._files.truncate(self.path / name, size)
-                self._files.sync(self.path / name)
 
     def _size(self, name: str) -> int:
         path = self.path / name
         return path.stat().st_size if path.exists() else 0
 
-    @contextmanager
-    def _reporting(self, verb: str) -> Iterator[None]:
-        try:
-            yield
-        except VaultError:
-            raise
-        except OSError as error:
-            message = f"cannot {verb} the vault at {self.path}: {error.strerror or error}"
-            raise (StorageError(error.errno, message) if error.errno else StorageError(message)) from error
+
+def _bytes_of(array: NDArray[Any]) -> memoryview:
+    return array.reshape(-1).view(np.uint8).data

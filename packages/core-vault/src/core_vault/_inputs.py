@@ -12,6 +12,7 @@ from core_vault._errors import InvalidInputError
 
 Rows = NDArray[np.float32]
 Mask = NDArray[np.bool_]
+Indices = NDArray[np.intp]
 
 METRICS = ("cga", "dot", "l2")
 MAX_DIM = 65_536  # Keeps the kernels' integer sums within 32 bits.
@@ -71,7 +72,7 @@ def _finite_float32(array: NDArray[Any], what: str) -> Rows:
     if array.dtype != np.float32 or not array.flags.c_contiguous or not array.flags.aligned:
         with np.errstate(all="ignore"):
             array = array.astype(np.float32, order="C")
-    step = max(1, (1 << 20) // array.shape[1])
+    step = max(1, (1 << 18) // array.shape[1])
     for start in range(0, len(array), step):
         finite = np.isfinite(array[start : start + step])
         if not finite.all():
@@ -89,7 +90,7 @@ def allowed_rows(mask: ArrayLike | None, ids: Iterable[int] | None, count: int) 
     if ids is None:
         return allowed
     chosen = np.zeros(count, np.bool_)
-    chosen[_ids(ids, count)] = True
+    chosen[known_indices(ids, "ids", count)] = True
     return chosen if allowed is None else chosen & allowed
 
 
@@ -103,12 +104,17 @@ def _mask(mask: ArrayLike, count: int) -> Mask:
     return array.astype(np.bool_, copy=False)
 
 
-def _ids(ids: Iterable[int], count: int) -> NDArray[np.intp]:
-    array = real_array(ids if isinstance(ids, np.ndarray) or not np.iterable(ids) else list(ids), "ids")
+def known_indices(given: Iterable[int], name: str, count: int) -> Indices:
+    array = real_array(
+        given if isinstance(given, np.ndarray) or not np.iterable(given) else list(given), name
+    )
     if array.ndim != 1 or (array.size and array.dtype.kind not in "iu"):
-        raise InvalidInputError("ids must be a flat collection of whole numbers; for booleans, pass mask=")
+        remedy = "; numpy.flatnonzero turns a mask into one" if array.dtype == np.bool_ else ", such as [3]"
+        raise InvalidInputError(f"{name} must be a flat collection of whole numbers{remedy}")
     if (unknown := array[(array < 0) | (array >= count)]).size:
-        raise InvalidInputError(f"ids holds {unknown[0]}, but the vault has {count} entries, numbered from 0")
+        raise InvalidInputError(
+            f"{name} holds {unknown[0]}, but the vault has {count} entries, numbered from 0"
+        )
     return array.astype(np.intp, copy=False)
 
 

@@ -1,52 +1,25 @@
 """Chooses the code that scans: C for this processor if it was built, and otherwise numpy."""
 
 import os
-from collections.abc import Sequence
-from typing import Any, NamedTuple, Protocol
-
-from numpy.typing import NDArray
+import warnings
 
 from core_vault._errors import InvalidInputError
-from core_vault._inputs import Mask, Rows
+from core_vault._numpy_kernel import NumpyKernel
+from core_vault._scan import Kernel
 
-Match = tuple[int, float, bool]
-"""An entry's index, its score, and whether it equals the query."""
-
-
-class Segment(NamedTuple):
-    """Room for a run of rows, and what the kernel derives from them in order to skip most."""
-
-    rows: Rows
-    sketch: NDArray[Any]
-
-
-class Request(NamedTuple):
-    queries: Rows
-    top_k: int
-    allowed: Mask | None
-    promote_exact: bool
-
-
-class Kernel(Protocol):
-    name: str
-
-    def new_sketch(self, capacity: int) -> NDArray[Any]:
-        """Room for the sketch of `capacity` rows. A smaller sketch is a prefix of a larger one."""
-
-    def sketch(self, segment: Segment, start: int, stop: int) -> None:
-        """Bring the sketch up to date with those rows of the segment."""
-
-    def search(self, segments: Sequence[Segment], count: int, request: Request) -> list[list[Match]]:
-        """The best of the first `count` rows for each query, best first."""
+_INTERFACE = "interface 2"  # As in native/module.c.
 
 
 def available_kernels() -> tuple[str, ...]:
     """The kernels that run here, fastest first: some of "avx2", "neon" and "portable", then "numpy"."""
     try:
-        from core_vault._native import kernels
+        from core_vault import _native
     except ImportError:
         return ("numpy",)
-    return (*kernels(), "numpy")
+    if _native.__doc__ != _INTERFACE:  # An editable install does not compile again by itself.
+        warnings.warn("the vault's C kernels are out of date; reinstall core-lanes-vault", stacklevel=1)
+        return ("numpy",)
+    return (*_native.kernels(), "numpy")
 
 
 def choose_kernel(name: str | None, dim: int, metric: str, threads: int | None) -> Kernel:
@@ -59,9 +32,7 @@ def choose_kernel(name: str | None, dim: int, metric: str, threads: int | None) 
             "The C kernels need a compiler when the package is installed"
         )
     if chosen == "numpy":
-        from core_vault._numpy_kernel import NumpyKernel
-
         return NumpyKernel(dim, metric)
-    from core_vault._native_kernel import NativeKernel
+    from core_vault._native_kernel import NativeKernel  # It needs the C module.
 
     return NativeKernel(chosen, dim, metric, threads)

@@ -1,24 +1,43 @@
-from typing import Any, TypeAlias
+"""The C kernels. Arrays are C-contiguous, and every size is checked."""
+
+from typing import Any
 
 from numpy.typing import NDArray
 
-_Space: TypeAlias = tuple[int, bool, int]
-"""The dimension, whether the metric is l2, and a bit for each component with a minus sign."""
+_Array = NDArray[Any]
+_Space = tuple[int, bool, int, bytes, bytes]
+"""dim, whether the metric is l2, a bit for each negated component, the centre and the basis (or b"")."""
 
 def kernels() -> list[str]: ...
-def sketch_bytes(space: _Space, count: int, /) -> int: ...
-def sketch(space: _Space, rows: NDArray[Any], sketch: NDArray[Any], start: int, stop: int, /) -> None: ...
+def checks(rows: _Array, keys: _Array, checks: _Array, /) -> None: ...
+def block_bytes(space: _Space, /) -> tuple[int, int]:
+    """The size of the coarse and of the fine sketches of 16 rows."""
+
+def sketch(
+    space: _Space, centred: _Array, rotated: _Array, start: int, coarse: _Array, fine: _Array, /
+) -> None:
+    """Sketch those rows into a segment's pieces, from row `start`. `fine` may be empty."""
+
 def search(
     kernel: str,
     space: _Space,
-    segments: tuple[tuple[NDArray[Any], NDArray[Any]], ...],
     count: int,
-    queries: NDArray[Any],
+    segment_rows: int,
+    segments_on_disk: int,
+    file: int,
+    resident: tuple[_Array, ...],
+    checks: _Array,
+    keys: _Array,
+    deleted: bytes,
+    sketched: int,
+    coarse: tuple[_Array, ...],
+    fine: tuple[_Array, ...],
+    queries: _Array,
     top_k: int,
-    allowed_bits: bytes | None,
+    allowed: bytes | None,
     promote_exact: bool,
     part: int,
     parts: int,
     /,
-) -> tuple[list[list[tuple[int, float, bool]]], int]:
-    """Each query's matches in one part of the rows, and how many exact scores that took."""
+) -> tuple[list[list[tuple[int, float, bool]]], int, int, int]:
+    """The matches of each query, how many fine and exact looks they took, and a damaged row or -1."""

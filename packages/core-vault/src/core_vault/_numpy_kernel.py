@@ -1,13 +1,12 @@
 """The scan without C: a float32 matrix product with an error bound, then exact scores for the few left."""
 
-from collections.abc import Sequence
-
 import numpy as np
 from numpy.typing import NDArray
 
 from core_vault._algebra import CGA_SIGNS, ordered_sum
-from core_vault._inputs import Mask, Rows
-from core_vault._kernel import Match, Request, Segment
+from core_vault._inputs import Indices, Mask, Rows
+from core_vault._scan import Match, Request, Saved
+from core_vault._table import Table, with_room
 
 Doubles = NDArray[np.float64]
 
@@ -17,7 +16,7 @@ _SMALLEST_NORMAL = 2.0**-126
 
 
 class NumpyKernel:
-    """Its sketch is each row's Euclidean norm."""
+    """It keeps each row's Euclidean norm."""
 
     name = "numpy"
 
@@ -25,28 +24,58 @@ class NumpyKernel:
         self._dim = dim
         self._l2 = metric == "l2"
         self._signs = (CGA_SIGNS if metric == "cga" else np.ones(dim)).astype(np.float32)
+        self._known: tuple[Doubles, int] = (np.empty(0), 0)
+        """The norms, and how many of them are filled in."""
 
-    def new_sketch(self, capacity: int) -> Doubles:
-        return np.zeros(capacity)
+    @property
+    def nbytes(self) -> int:
+        return self._known[0].nbytes
 
-    def sketch(self, segment: Segment, start: int, stop: int) -> None:
-        segment.sketch[start:stop] = _norms(segment.rows[start:stop])
+    def is_behind(self, table: Table) -> bool:
+        return self._known[1] < table.size
 
-    def search(self, segments: Sequence[Segment], count: int, request: Request) -> list[list[Match]]:
+    def catch_up(self, table: Table) -> None:
+        norms, known = self._known
+        norms = with_room(norms, known, table.size)
+        for start, stop in table.spans(known, table.size):
+            norms[start:stop] = _norms(table.rows(start, stop))
+        self._known = norms, table.size
+
+    def wipe(self, table: Table, indices: Indices) -> None:
+        norms, known = self._known
+        norms[indices[indices < known]] = 0
+
+    def truncate(self, table: Table) -> None:
+        self._known = self._known[0], min(self._known[1], table.size)
+
+    def saved(self, table: Table, segments: int) -> Saved:
+        return Saved(b"", ())
+
+    def restore(self, table: Table, saved: Saved) -> None:
+        pass
+
+    def search(self, table: Table, request: Request) -> list[list[Match]]:
+        if table.deleted_count:
+            live = table.checks[: table.size] != 0
+            allowed = live if request.allowed is None else live & request.allowed[: table.size]
+            request = request._replace(allowed=allowed)
         found: list[list[Match]] = []
         with np.errstate(all="ignore"):  # An estimate that overflows only costs its row a rescoring.
             for start in range(0, len(request.queries), _QUERIES_AT_ONCE):
                 group = request._replace(queries=request.queries[start : start + _QUERIES_AT_ONCE])
-                found += self._search_group(segments, count, group)
+                found += self._search_group(table, group)
         return found
 
-    def _search_group(self, segments: Sequence[Segment], count: int, request: Request) -> list[list[Match]]:
+    def _search_group(self, table: Table, request: Request) -> list[list[Match]]:
         leaders = [_Leaders(request.top_k, request.promote_exact) for _ in request.queries]
-        first = 0
-        for segment in segments:
-            rows = segment.rows[: count - first]
-            norms = segment.sketch[: len(rows)]
-            allowed = None if request.allowed is None else request.allowed[first : first + len(rows)]
+        known_norms, known = self._known
+        for first in range(0, table.size, table.segment_rows):
+            stop = min(first + table.segment_rows, table.size)
+            allowed = None if request.allowed is None else request.allowed[first:stop]
+            if allowed is not None and not allowed.any():
+                continue
+            rows = table.rows(first, stop)
+            norms = known_norms[first:stop] if stop <= known else _norms(rows)
             products = (request.queries * self._signs) @ rows.T
             for query, product, best in zip(request.queries, products, leaders, strict=True):
                 chosen = self._contenders(query, product, norms, allowed, best)
@@ -56,12 +85,11 @@ class NumpyKernel:
                     scores = np.concatenate([self._scores(part, query) for part in parts])
                     exact = np.concatenate([_same_bytes(part, query) for part in parts])
                     best.offer(chosen + first, scores, exact)
-            first += len(rows)
         return [best.matches() for best in leaders]
 
     def _contenders(
         self, query: Rows, product: Rows, norms: Doubles, allowed: Mask | None, best: "_Leaders"
-    ) -> NDArray[np.intp]:
+    ) -> Indices:
         """The rows that the estimate cannot rule out."""
         estimate, error = self._estimate(product, norms, float(_norms(query[None])[0]))
         overflowed = ~np.isfinite(estimate)
@@ -109,11 +137,11 @@ class _Leaders:
         self.promote_exact = promote_exact
         self.floor = -np.inf
         """The score that a row must reach, unless it is promoted."""
-        self._ids: NDArray[np.intp] = np.empty(0, np.intp)
+        self._ids: Indices = np.empty(0, np.intp)
         self._scores: Doubles = np.empty(0)
         self._exact: Mask = np.empty(0, np.bool_)
 
-    def offer(self, ids: NDArray[np.intp], scores: Doubles, exact: Mask) -> None:
+    def offer(self, ids: Indices, scores: Doubles, exact: Mask) -> None:
         """Take rows in rising order of index, so that a stable sort settles ties."""
         ids = np.concatenate([self._ids, ids])
         scores = np.concatenate([self._scores, scores])

@@ -3,6 +3,7 @@
 import numpy as np
 
 from core_vault._algebra import Multivector, null_project
+from core_vault._inputs import Indices
 from core_vault._table import Table
 
 
@@ -24,9 +25,12 @@ class Projection:
             grown[: self._size] = self._points[: self._size]
             self._points = grown
         self._size = min(self._size, due)
-        for run in table.runs(self._size, due):
-            self._points[self._size : self._size + len(run)] = null_project(run)
-            self._size += len(run)
+        for start, stop in table.spans(self._size, due):
+            self._points[start:stop] = null_project(table.rows(start, stop))
+            self._size = stop
+
+    def wipe(self, indices: Indices) -> None:
+        self._points[indices[indices < self._size]] = 0
 
     def point(self, index: int) -> Multivector | None:
         return self._points[index].copy() if index < self._size else None

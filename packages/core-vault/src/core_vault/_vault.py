@@ -1,13 +1,15 @@
 """The store: exact recall over float32 vectors, in memory or on disk."""
 
+import json
 import os
 import threading
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, Self, TypeVar
 
+import numpy as np
 from numpy.typing import ArrayLike
 
 from core_vault import _inputs
@@ -15,11 +17,15 @@ from core_vault._algebra import Multivector
 from core_vault._errors import CorruptVaultError, InvalidInputError, VaultError, VaultLockedError
 from core_vault._files import FileLayer
 from core_vault._folder import Folder
-from core_vault._format import Head, Tally
-from core_vault._inputs import Rows, whole_number
-from core_vault._kernel import Request, choose_kernel
+from core_vault._format import FirstHead, Head
+from core_vault._inputs import Indices, Rows, whole_number
+from core_vault._kernel import choose_kernel
 from core_vault._projection import Projection
+from core_vault._scan import Request
 from core_vault._table import Table
+from core_vault._tally import Tally
+
+_Result = TypeVar("_Result")
 
 
 @dataclass(slots=True)
@@ -34,7 +40,7 @@ class Hit:
 
 
 class Vault:
-    """An append-only store of vectors with exact top-k recall. Threads may share one.
+    """A store of vectors with exact top-k recall. Threads may share one.
 
     >>> vault = Vault(dim=2, metric="l2")
     >>> vault.store([3, 4], {"name": "far"}), vault.store([1, 0], {"name": "near"})
@@ -62,7 +68,9 @@ class Vault:
             threads = whole_number(threads, "threads", 1)
         self._metric = metric
         self._promote_exact = metric == "cga" if promote_exact is None else bool(promote_exact)
-        self._table = Table.empty(dim, choose_kernel(kernel, dim, metric, threads))
+        self._table = Table.empty(dim)
+        self._kernel = choose_kernel(kernel, dim, metric, threads)
+        self._queries_asked = 0
         self._projection = Projection(interval) if interval else None
         self._tally = Tally()
         self._folder: Folder | None = None
@@ -83,7 +91,7 @@ class Vault:
         kernel: str | None = None,
         files: FileLayer | None = None,
     ) -> Self:
-        """Open the vault in the folder `path`, creating it if need be, and verify its checksums.
+        """Open the vault in the folder `path`, creating it if need be.
 
         Left out, `dim` and `metric` are those stored, or 32 and "cga" for a new vault. A read-only
         vault takes no lock and holds what was committed when it was opened.
@@ -105,11 +113,10 @@ class Vault:
                 head = folder.read_head()  # Another writer may have been at work until now.
                 vault = build(*_agreed_space(folder.path, head, dim, metric))
             if head is None:
-                folder.create(Tally().head(vault.dim, vault.metric))
-            else:
-                vault._publish(folder.load(head, vault._table))
+                folder.create(vault.dim, vault.metric)
+            vault._publish(folder.load(vault._kernel))
         except BaseException:
-            folder.unlock()
+            folder.close()
             raise
         vault._folder = folder
         return vault
@@ -125,22 +132,28 @@ class Vault:
     @property
     def kernel(self) -> str:
         """The code that scans: "avx2", "neon", "portable" or "numpy"."""
-        return self._table.kernel.name
+        return self._kernel.name
 
     @property
     def nbytes(self) -> int:
-        """The memory held for the vectors and their sketches, spare room included."""
-        return sum(array.nbytes for segment in self._table.segments for array in segment)
+        """The memory held for vectors, sketches and checksums, spare room included."""
+        return self._table.nbytes + self._kernel.nbytes
 
     @property
     def checksum(self) -> str:
         """SHA-256 over the dimension, metric and entries, however they were batched or flushed.
 
-        It costs only the entries added since it was last asked for.
+        It reads every entry the first time and after a deletion, and otherwise only the new ones.
         """
         with self._writing:
-            self._tally = self._tally_at(len(self))
-            return self._tally.head(self.dim, self.metric).checksum
+            self._tally = self._reading(lambda table: self._tally_at(table.size), self._table)
+            return self._tally.checksum(self.dim, self.metric)
+
+    @property
+    def deleted(self) -> Indices:
+        """The indices of the deleted entries, in order."""
+        with self._writing:
+            return np.flatnonzero(self._table.checks[: len(self)] == 0)
 
     @property
     def reprojection_cycles(self) -> int:
@@ -148,6 +161,7 @@ class Vault:
         return self._projection.cycles if self._projection else 0
 
     def __len__(self) -> int:
+        """How many indices have been given out, those of deleted entries included."""
         return self._table.size
 
     def store(self, vector: ArrayLike, metadata: object = None) -> int:
@@ -159,6 +173,16 @@ class Vault:
         """Append all the rows or, if one is refused, none. Returns their indices."""
         rows = _inputs.many_rows(matrix, self.dim, "the matrix")
         return self._append(rows, _inputs.encode_each_metadata(metadata, len(rows)))
+
+    def delete(self, indices: Iterable[int]) -> int:
+        """Take entries out of every later recall; `flush` then erases them from the files.
+
+        Other entries keep their indices. Returns how many of these had not been deleted already.
+        """
+        with self._writing:
+            table = self._writable_table()
+            chosen = np.unique(_inputs.known_indices(indices, "indices", table.size))
+            return self._remove(chosen[table.checks[chosen] != 0])
 
     def recall(
         self,
@@ -188,28 +212,47 @@ class Vault:
         rows = _inputs.many_rows(queries, self.dim, "the queries")
         return self._recall(rows, top_k, mask, ids, promote_exact)
 
+    def prepare(self) -> None:
+        """Bring the sketches up to date now. Otherwise a recall does so, though never a vault's first."""
+        with self._writing:
+            self._reading(self._catch_up, self._open_table())
+
     def vector(self, index: int) -> Rows:
         """A copy of an entry, as it was stored."""
-        table, index = self._entry(index)
-        row: Rows = next(table.runs(index, index + 1))[0].copy()
-        return row
+
+        def read(table: Table) -> Rows:
+            number = _live_index(table, index)
+            row: Rows = table.rows(number, number + 1)[0].copy()
+            return row
+
+        return self._reading(read, self._open_table())
 
     def metadata(self, index: int) -> Any:
-        table, index = self._entry(index)
-        return table.metadata_of(index)
+        return self._reading(lambda table: _metadata(table, _live_index(table, index)), self._open_table())
 
     def projection(self, index: int) -> Multivector | None:
         """An entry's image on the null cone, or None until a reprojection cycle has covered it."""
         with self._writing:
-            _, index = self._entry(index)
+            index = _live_index(self._open_table(), index)
             return self._projection.point(index) if self._projection else None
 
+    def verify(self) -> None:
+        """Read every entry that is on disk, and raise `CorruptVaultError` if one is damaged."""
+
+        def read(table: Table) -> None:
+            for start, stop in table.spans(0, table.rows_on_disk):
+                table.rows(start, stop)
+                table.metadata_between(start, stop)
+
+        self._reading(read, self._open_table())
+
     def flush(self) -> None:
-        """Commit what was stored since the last flush. If it fails, it may be called again."""
+        """Commit what was stored and deleted since the last flush. If it fails, it may be called again."""
         with self._writing:
             table = self._open_table()
             if self._folder and not self._folder.read_only and not self._folder.inherited:
-                self._folder.commit(table, self.metric)
+                self._folder.commit(table)
+                self._table = table.released()
 
     def rollback(self, count: int, *, checksum: str | None = None) -> None:
         """Keep only the first `count` entries, on disk too: for an owner with a commit point of its own.
@@ -219,22 +262,24 @@ class Vault:
         with self._writing:
             table = self._writable_table()
             count = whole_number(count, "count", 0, table.size if checksum is None else None)
-            tally = self._tally_at(min(count, table.size))
-            head = tally.head(self.dim, self.metric)
-            if checksum is not None and (head.count, head.checksum) != (count, checksum):
-                raise CorruptVaultError(
-                    f"the vault's {table.size} entries do not begin with the {count} that the checksum "
-                    "describes. Nothing was changed; restore the vault from a copy"
-                )
+            if checksum is not None:
+                self._tally = self._tally_at(min(count, table.size))
+                if (self._tally.count, self._tally.checksum(self.dim, self.metric)) != (count, checksum):
+                    raise CorruptVaultError(
+                        f"the vault's {table.size} entries do not begin with the {count} that the checksum "
+                        "describes. Nothing was changed; restore the vault from a copy"
+                    )
             if count == table.size:
                 return
             shorter = table.truncated(count)
             if self._folder and count < self._folder.committed.count:
-                self._folder.retreat(tally, head)
-            self._tally = tally
+                self._folder.retreat(count)
+            if self._tally.count > count:
+                self._tally = Tally()
             self._publish(shorter)
+            self._kernel.truncate(shorter)
             if self._folder and count == self._folder.committed.count:
-                self._folder.trim(head)
+                self._folder.trim(shorter)
 
     def close(self) -> None:
         """Flush and let go of the folder. It may be called twice."""
@@ -245,7 +290,7 @@ class Vault:
                 finally:
                     self._closed = True
                     if self._folder:
-                        self._folder.unlock()
+                        self._folder.close()
 
     def __enter__(self) -> Self:
         return self
@@ -269,6 +314,21 @@ class Vault:
         if self._projection:
             self._projection.follow(table)
 
+    def _remove(self, indices: Indices) -> int:
+        if len(indices):
+            table = self._table = self._table.without(indices)
+            table.wipe(indices)
+            self._kernel.wipe(table, indices)
+            if self._projection:
+                self._projection.wipe(indices)
+            if indices[0] < self._tally.count:
+                self._tally = Tally()
+        return len(indices)
+
+    def _catch_up(self, table: Table) -> None:
+        if self._kernel.is_behind(table):
+            self._kernel.catch_up(table)
+
     def _recall(
         self,
         queries: Rows,
@@ -277,29 +337,53 @@ class Vault:
         ids: Iterable[int] | None,
         promote: bool | None,
     ) -> list[list[Hit]]:
-        table = self._open_table()
-        top_k = min(whole_number(top_k, "top_k", 0), table.size)
-        allowed = _inputs.allowed_rows(mask, ids, table.size)
-        if not top_k:
-            return [[] for _ in queries]
+        begun = self._open_table()
+        top_k = min(whole_number(top_k, "top_k", 0), begun.size)
+        allowed = _inputs.allowed_rows(mask, ids, begun.size)
         request = Request(queries, top_k, allowed, self._promote_exact if promote is None else bool(promote))
-        return [
-            [Hit(index, score, exact, table.metadata_of(index)) for index, score, exact in matches]
-            for matches in table.kernel.search(table.segments, table.size, request)
-        ]
+        # Sketching costs as much as dozens of plain scans, so a program that asks only once is spared it.
+        self._queries_asked += len(queries)
+        if (
+            self._queries_asked > 1
+            and self._kernel.is_behind(begun)
+            and self._writing.acquire(blocking=False)
+        ):
+            try:
+                self.prepare()
+            finally:
+                self._writing.release()
+
+        def read(table: Table) -> list[list[Hit]]:
+            if not top_k or not table.size:
+                return [[] for _ in queries]
+            if table.size > begun.size:  # The filters do not cover the newer entries.
+                table = table._replace(size=begun.size)
+            return [
+                [Hit(index, score, exact, _metadata(table, index)) for index, score, exact in matches]
+                for matches in self._kernel.search(table, request)
+            ]
+
+        return self._reading(read, begun)
+
+    def _reading(self, read: Callable[[Table], _Result], table: Table) -> _Result:
+        """Reads the snapshot with no lock, and reads again if a deletion or a rollback has spoilt it."""
+        try:
+            result = read(table)
+            if self._table.epoch == table.epoch:
+                return result
+        except Exception as error:
+            if self._table.epoch == table.epoch and not isinstance(error, CorruptVaultError):
+                raise
+        with self._writing:
+            while True:
+                try:
+                    return read(self._table)
+                except CorruptVaultError:
+                    if not (self._folder and self._remove(self._folder.withdrawn(self._table))):
+                        raise
 
     def _tally_at(self, count: int) -> Tally:
-        known = (Tally(), self._tally, self._folder.committed if self._folder else Tally())
-        nearest = max((tally for tally in known if tally.count <= count), key=lambda tally: tally.count)
-        return nearest.advanced(self._table, count)
-
-    def _entry(self, index: int) -> tuple[Table, int]:
-        table = self._open_table()
-        if (number := whole_number(index, "index", 0)) >= table.size:
-            raise InvalidInputError(
-                f"there is no entry {number}; the vault has {table.size}, numbered from 0"
-            )
-        return table, number
+        return (self._tally if self._tally.count <= count else Tally()).advanced(self._table, count)
 
     def _open_table(self) -> Table:
         if self._closed:
@@ -316,7 +400,22 @@ class Vault:
         return self._open_table()
 
 
-def _agreed_space(path: Path, head: Head | None, dim: int | None, metric: str | None) -> tuple[int, str]:
+def _live_index(table: Table, index: int) -> int:
+    if (number := whole_number(index, "index", 0)) >= table.size:
+        raise InvalidInputError(f"there is no entry {number}; the vault has {table.size}, numbered from 0")
+    if not table.checks[number]:
+        raise InvalidInputError(f"entry {number} was deleted")
+    return number
+
+
+def _metadata(table: Table, index: int) -> Any:
+    text = table.metadata_of(index)
+    return None if text is None else json.loads(text.decode("ascii"))
+
+
+def _agreed_space(
+    path: Path, head: Head | FirstHead | None, dim: int | None, metric: str | None
+) -> tuple[int, str]:
     if head is None:
         return 32 if dim is None else dim, "cga" if metric is None else metric
     for name, asked, stored in (("dim", dim, head.dim), ("metric", metric, head.metric)):

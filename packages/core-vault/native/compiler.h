@@ -1,0 +1,43 @@
+/* All that differs between GCC or Clang and MSVC. */
+#ifndef COMPILER_H
+#define COMPILER_H
+
+#if defined(__x86_64__) || (defined(_M_X64) && !defined(_M_ARM64EC))
+#define HAVE_AVX2
+#elif defined(__aarch64__) || defined(_M_ARM64)
+#define HAVE_NEON
+#endif
+
+#if defined(__GNUC__) || defined(__clang__)
+
+#define ALWAYS_INLINE static inline __attribute__((always_inline))
+#define TARGET_AVX2 __attribute__((target("avx2,fma")))
+#define KEEP_IN_REGISTERS(a, b) __asm__("" : "+x"(a), "+x"(b))
+#define UNROLLED _Pragma("GCC unroll 4")
+ALWAYS_INLINE void prefetch(const void *address) { __builtin_prefetch(address); }
+ALWAYS_INLINE unsigned lowest_bit(unsigned bits) { return (unsigned)__builtin_ctz(bits); }
+
+#else
+
+#include <intrin.h>
+#pragma fp_contract(off)
+
+#define ALWAYS_INLINE static __forceinline
+#define TARGET_AVX2
+#define KEEP_IN_REGISTERS(a, b) (void)0
+#define UNROLLED
+ALWAYS_INLINE void prefetch(const void *address) {
+#ifdef HAVE_NEON
+    __prefetch(address);
+#else
+    _mm_prefetch((const char *)address, _MM_HINT_T0);
+#endif
+}
+ALWAYS_INLINE unsigned lowest_bit(unsigned bits) {
+    unsigned long place;
+    _BitScanForward(&place, bits);
+    return place;
+}
+
+#endif
+#endif
