@@ -1,3 +1,4 @@
+import gc
 import json
 import os
 import shutil
@@ -105,6 +106,15 @@ def test_one_writer_at_a_time(folder):
         assert "VaultLockedError" in other.stderr
     with Vault.open(folder) as vault:
         assert len(vault) == 3
+
+
+def test_a_vault_dropped_without_closing_frees_its_folder_at_once(folder):
+    gc.disable()
+    try:
+        Vault.open(folder)
+        assert len(Vault.open(folder)) == 3
+    finally:
+        gc.enable()
 
 
 def test_a_reader_sees_what_was_committed_and_cannot_write(folder):

@@ -49,7 +49,8 @@ class Folder:
         self._sketches = SketchFile(self.path, files)
         self._erasing = _NONE
         self._committed_epoch = -1
-        self._releases: list[Callable[[], object]] = []
+        self._unlock: Callable[[], object] = lambda: None
+        self._close_files: Callable[[], object] = lambda: None
         self._head_in_doubt = False
         self._opener = os.getpid()
 
@@ -90,11 +91,12 @@ class Folder:
                 raise VaultLockedError(
                     f"{self.path} is open in another writer; close that one, or pass read_only=True"
                 ) from None
-        self._releases.append(lambda: None if self.inherited else lock.release())
+        self._unlock = lock.release
 
     def close(self) -> None:
-        while self._releases:
-            self._releases.pop()()
+        self._close_files()
+        if not self.inherited:
+            self._unlock()
 
     def create(self, dim: int, metric: str) -> None:
         with reporting("create", self.path):
@@ -110,7 +112,7 @@ class Folder:
         self._kernel = kernel
         with reporting("read", self.path):
             head, table = self._read_table()
-            self._releases.append(self._shelf.close)
+            self._close_files = self._shelf.close
             if saved := self._sketches.read(table):
                 kernel.restore(table, saved)
         self._committed_epoch = table.epoch
