@@ -60,7 +60,9 @@ def milliseconds(action: Callable[[], object]) -> float:
 
 
 def peak_megabytes() -> float:
-    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (1 if sys.platform == "darwin" else 1024) / 1e6
+    return (
+        resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (1 if sys.platform == "darwin" else 1024) / 1e6
+    )
 
 
 def build(path: Path, events: int) -> dict[str, float]:
@@ -99,7 +101,9 @@ def measure(path: Path, *, changes: bool) -> dict[str, float]:
 
 
 def in_new_process(python: str, call: str, path: Path) -> dict[str, float]:
-    code = f"import dense, json, pathlib, sys; path = pathlib.Path(sys.argv[1]); print(json.dumps(dense.{call}))"
+    code = (
+        f"import dense, json, pathlib, sys; path = pathlib.Path(sys.argv[1]); print(json.dumps(dense.{call}))"
+    )
     settings = os.environ | {"OPENBLAS_NUM_THREADS": "1", "PYTHONPATH": str(Path(__file__).parent)}
     figures: dict[str, float] = json.loads(subprocess.check_output([python, "-c", code, path], env=settings))
     return figures
@@ -120,7 +124,9 @@ def main(folder: Path, beside: str, events: int, rounds: int) -> None:
     runs: dict[str, list[dict[str, float]]] = {python: [] for python in paths}
     for number in range(rounds):
         for python, path in paths.items():
-            runs[python].append(in_new_process(python, f"measure(path, changes={number == rounds - 1})", path))
+            runs[python].append(
+                in_new_process(python, f"measure(path, changes={number == rounds - 1})", path)
+            )
     click.echo(f"{'':36}{'other':>10}{'this':>10}{'ratio':>8}")
     for name in runs[beside][-1]:
         other, this = (statistics.median(run[name] for run in each if name in run) for each in runs.values())

@@ -16,10 +16,10 @@ from core_ledger._claims import Extractor
 from core_ledger._event_methods import EventMethods
 from core_ledger._index.cache import LayoutCache
 from core_ledger._index.filters import Filters, OneOrMany, visible
-from core_ledger._index.vectors import Dense, EmbedderChoice, Model, preload, setting
+from core_ledger._index.vectors import Dense, EmbedderChoice, Model, preload
 from core_ledger._index.view import View
 from core_ledger._ingest import Ingestion
-from core_ledger._store import backup, evidence
+from core_ledger._store import backup, evidence, settings
 from core_ledger._store.connection import Database
 from core_ledger.pipeline import Pipeline, RecallState, Request
 
@@ -145,7 +145,7 @@ class Ledger(EventMethods, ClaimMethods):
             namespaces, events, sessions, text_bytes, embedded, hidden = evidence.count(db, name, clock())
             size = db.execute("SELECT page_count * page_size FROM pragma_page_count, pragma_page_size").get
             return Stats(
-                namespaces, events, sessions, text_bytes, embedded, setting(db, "embedder"), size, hidden
+                namespaces, events, sessions, text_bytes, embedded, settings.get(db, "embedder"), size, hidden
             )
 
     def embed(

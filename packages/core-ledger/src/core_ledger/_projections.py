@@ -11,7 +11,7 @@ from core_ledger import _claims
 from core_ledger._base.events import Row
 from core_ledger._base.records import Progress
 from core_ledger._claims.keys import name_key, predicate_key
-from core_ledger._index import labels, writer
+from core_ledger._index import labels, vectors, writer
 from core_ledger._store import evidence
 from core_ledger._store.connection import Indexer
 from core_ledger._store.evidence import Namespace
@@ -80,6 +80,7 @@ def rebuild(db: apsw.Connection, progress: Progress | None = None) -> None:
     writer.clear(db)
     db.execute("DELETE FROM labels")
     _claims.clear_claims(db, None)
+    vectors.rebuild_sketches(db)
     namespaces = evidence.all_namespaces(db)
     done, total = 0, sum(namespace.events for namespace in namespaces)
     for namespace in namespaces:

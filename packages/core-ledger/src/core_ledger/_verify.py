@@ -78,3 +78,4 @@ def _damaged_indexes(db: apsw.Connection, progress: Progress | None) -> Iterator
     if labelled != sum(map(hash, db.execute("SELECT key, event FROM labels"))):
         yield "the index of metadata does not match the events"
     yield from _claims.verify_claims(db)
+    yield from vectors.damaged_sketches(db)

@@ -154,11 +154,3 @@ class Layout:
     @cached_property
     def turns(self) -> Turns:
         return Turns(self.previous, self.following, self.speaker_key, self.end - self.start)
-
-
-def only_appended(earlier: Namespace, later: Namespace) -> bool:
-    """Whether all that was true of a namespace at `earlier` still is at `later`."""
-    return (earlier.id, earlier.epoch) == (
-        later.id,
-        later.epoch,
-    ) and earlier.last_sequence <= later.last_sequence

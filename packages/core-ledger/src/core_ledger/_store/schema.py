@@ -147,6 +147,10 @@ CREATE TABLE passage_blocks (
     records BLOB NOT NULL,
     keys BLOB NOT NULL
 ) STRICT;
+CREATE TABLE sketches (id INTEGER PRIMARY KEY, passages BLOB NOT NULL) STRICT;
+CREATE TRIGGER sketches_go_with_vectors AFTER DELETE ON vectors BEGIN
+    DELETE FROM sketches WHERE id = old.id;
+END;
 CREATE TABLE labels (
     key INTEGER NOT NULL,
     event INTEGER NOT NULL,

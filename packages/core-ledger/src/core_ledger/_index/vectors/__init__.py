@@ -4,7 +4,8 @@ from core_ledger._index.vectors.binding import Dense, Query
 from core_ledger._index.vectors.choice import EmbedderChoice, Model
 from core_ledger._index.vectors.index import VectorIndex
 from core_ledger._index.vectors.preload import preload
-from core_ledger._index.vectors.stored import EventVectors, damaged_vectors, setting
+from core_ledger._index.vectors.sketches import damaged_sketches, rebuild_sketches
+from core_ledger._index.vectors.stored import EventVectors, damaged_vectors
 
 __all__ = [
     "Dense",
@@ -13,7 +14,8 @@ __all__ = [
     "Model",
     "Query",
     "VectorIndex",
+    "damaged_sketches",
     "damaged_vectors",
     "preload",
-    "setting",
+    "rebuild_sketches",
 ]

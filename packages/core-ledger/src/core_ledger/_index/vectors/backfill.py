@@ -5,8 +5,7 @@ import apsw
 from core_ledger._base.events import Row
 from core_ledger._base.records import Progress
 from core_ledger._index.vectors.binding import Dense
-from core_ledger._index.vectors.stored import setting
-from core_ledger._store import evidence
+from core_ledger._store import evidence, settings
 from core_ledger._store.connection import Database
 
 _EVENTS_PER_COMMIT = 64
@@ -22,7 +21,7 @@ def backfill(dense: Dense, database: Database, replace: bool, progress: Progress
             db.execute("DELETE FROM settings WHERE name IN ('embedder', 'embedder settings', 'dimensions')")
             _announce(db)
         dense.require_same_model(db)
-        if replace or setting(db, "embedder"):
+        if replace or settings.get(db, "embedder"):
             dense.record(db)
         total = db.execute(f"SELECT count(*) {lacking}").get
     done, after = 0, 0

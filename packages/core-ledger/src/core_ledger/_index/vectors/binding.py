@@ -1,7 +1,5 @@
 """An embedder bound to a ledger file: what it gives is checked, stored, and indexed by namespace."""
 
-import threading
-from collections import OrderedDict
 from collections.abc import Sequence
 from itertools import accumulate, pairwise
 from typing import TYPE_CHECKING, NamedTuple
@@ -12,7 +10,8 @@ from numpy.typing import NDArray
 
 from core_ledger._base.errors import EmbedderError
 from core_ledger._base.events import Draft, Row
-from core_ledger._index.layout import only_appended
+from core_ledger._index.vectors import sketches
+from core_ledger._index.vectors.held import HeldCache
 from core_ledger._index.vectors.index import VectorIndex
 from core_ledger._index.vectors.stored import (
     MOST_WORDS,
@@ -20,16 +19,13 @@ from core_ledger._index.vectors.stored import (
     Matrix,
     bytes_per_word,
     encode,
-    setting,
 )
 from core_ledger._index.view import View
+from core_ledger._store import settings
 from core_ledger._text.passages import embedded_text, passages
 
 if TYPE_CHECKING:
     from core_ledger.embedding import Embedder
-
-_CACHED_VECTORS = 500_000
-_CACHED_NAMESPACES = 64
 
 
 class Query(NamedTuple):
@@ -47,11 +43,10 @@ class Dense:
         self.embedder = embedder
         self.by_word = word_embedder(embedder)
         self._record = record_of(embedder)
-        self._indexes: OrderedDict[int, VectorIndex] = OrderedDict()
-        self._lock = threading.Lock()
+        self._held = HeldCache()
 
     def require_same_model(self, db: apsw.Connection) -> None:
-        stored = setting(db, "embedder")
+        stored = settings.get(db, "embedder")
         if stored not in (None, self.embedder.identity):
             raise EmbedderError(
                 f"this ledger's vectors were made by {stored!r}, not {self.embedder.identity!r}. Leave "
@@ -63,8 +58,8 @@ class Dense:
     def record(self, db: apsw.Connection) -> None:
         """Say in the file which model made its vectors, and how to load that model again."""
         for name, value in (("embedder", self.embedder.identity), ("embedder settings", self._record)):
-            if value is not None and setting(db, name) != value:
-                db.execute("INSERT OR REPLACE INTO settings VALUES (?, ?)", (name, value))
+            if value is not None and settings.get(db, name) != value:
+                settings.put(db, name, value)
 
     def embed_events(self, events: Sequence[Draft | Row]) -> list[EventVectors]:
         """For each event, the vectors of every one of its passages."""
@@ -104,6 +99,7 @@ class Dense:
             self.record(db)
             db.execute("INSERT OR IGNORE INTO settings VALUES ('dimensions', ?)", (str(width),))
             _require_width(db, width)
+            sketches.write(db, vectors, width)
         db.executemany(
             "INSERT OR REPLACE INTO vectors (id, passages, words) VALUES (?, ?, ?)",
             [(event_id, *encode(each)) for event_id, each in vectors],
@@ -112,24 +108,7 @@ class Dense:
     def index(self, view: View, width: int) -> VectorIndex:
         self.require_same_model(view.db)
         _require_width(view.db, width)
-        version = setting(view.db, "backfills")
-        with self._lock:
-            index = self._indexes.pop(view.namespace.id, None)
-            if (
-                index is None
-                or index.version != version
-                or not only_appended(index.namespace, view.namespace)
-            ):
-                index = VectorIndex(view, width, version)
-            if view.db.txn_state() != apsw.SQLITE_TXN_WRITE:
-                self._indexes[view.namespace.id] = index
-            while len(self._indexes) > 1 and (
-                len(self._indexes) > _CACHED_NAMESPACES
-                or sum(map(len, self._indexes.values())) > _CACHED_VECTORS
-            ):
-                self._indexes.popitem(last=False)
-        index.catch_up(view)
-        return index
+        return VectorIndex(view, self._held.get(view, width))
 
 
 def _unit_rows(output: object, count: int) -> Matrix:
@@ -157,6 +136,6 @@ def _checked_signs(output: object, dimensions: int) -> NDArray[np.uint8]:
 
 
 def _require_width(db: apsw.Connection, width: int) -> None:
-    stored = setting(db, "dimensions")
+    stored = settings.get(db, "dimensions")
     if stored not in (None, str(width)):
         raise EmbedderError(f"the embedder gave {width} dimensions and the stored vectors have {stored}")

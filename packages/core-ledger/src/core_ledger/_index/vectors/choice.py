@@ -9,7 +9,7 @@ from core_ledger._base.errors import EmbedderError
 from core_ledger._base.records import Progress
 from core_ledger._index.vectors.backfill import backfill
 from core_ledger._index.vectors.binding import Dense
-from core_ledger._index.vectors.stored import setting
+from core_ledger._store import settings
 from core_ledger._store.connection import Database
 
 if TYPE_CHECKING:
@@ -68,8 +68,8 @@ def _made(database: Database, db: apsw.Connection | None = None) -> _Made:
     if db is None:
         with database.read() as db:
             return _made(database, db)
-    identity = setting(db, "embedder")
-    return identity, identity and setting(db, "embedder settings")
+    identity = settings.get(db, "embedder")
+    return identity, identity and settings.get(db, "embedder settings")
 
 
 def _checked(choice: "Embedder | str") -> "Embedder":

@@ -28,14 +28,12 @@ def closest_words(asked: NDArray[np.uint8], passages: Sequence[bytes], dimension
     return np.maximum(likeness, 0)
 
 
-def mean_likeness(asked: NDArray[np.uint8], passages: Sequence[bytes], dimensions: int) -> float:
-    """The cosine of signs between a word asked and a word of the passages, averaged over all such pairs."""
-    held = np.frombuffer(b"".join(passages), np.uint8).reshape(-1, asked.shape[1])
-    one, other = (
-        2 * np.unpackbits(words, axis=1, count=dimensions).sum(axis=0, dtype=np.int64) - len(words)
-        for words in (asked, held)
+def summed(words: bytes, dimensions: int) -> tuple[NDArray[np.int64], int]:
+    """The sum of some words' vectors of signs, and their number."""
+    rows = np.frombuffer(words, np.uint8).reshape(-1, -(-dimensions // 8))
+    return 2 * np.unpackbits(rows, axis=1, count=dimensions).sum(axis=0, dtype=np.int64) - len(rows), len(
+        rows
     )
-    return int(one @ other) / max(1, len(asked) * len(held) * dimensions)
 
 
 def _lanes(signs: NDArray[np.uint8]) -> NDArray[np.uint64]:

@@ -4,33 +4,32 @@
 and then one bit per dimension for each word; it is NULL where the embedder gave no word vectors.
 """
 
+import struct
 import zlib
 from collections.abc import Iterator, Sequence
-from itertools import accumulate, pairwise
-from typing import NamedTuple, TypeAlias
+from typing import Any, NamedTuple, TypeAlias
 
 import apsw
 import numpy as np
 from numpy.typing import NDArray
 
 from core_ledger._base.errors import DamageError
+from core_ledger._index.layout import Rows
+from core_ledger._index.view import View
 
 Matrix: TypeAlias = NDArray[np.float32]
 
 MOST_WORDS = 2**16 - 1
 _CHECKSUM_BYTES = 4
-_UNFIT = "stored vectors do not fit their text; embed(replace=True) remakes them"
+REMEDY = "embed(replace=True) makes them again"
+_UNFIT = f"stored vectors do not fit their text; {REMEDY}"
+_GRID = np.float32(2**26)
 
 
 class EventVectors(NamedTuple):
     passages: Matrix
     words: Sequence[bytes] | None
     """For each passage, its words' signs, one after another."""
-
-
-def setting(db: apsw.Connection, name: str) -> str | None:
-    value: str | None = db.execute("SELECT value FROM settings WHERE name = ?", (name,)).get
-    return value
 
 
 def bytes_per_word(dimensions: int) -> int:
@@ -46,20 +45,47 @@ def encode(vectors: EventVectors) -> tuple[bytes, bytes | None]:
     return passages, _sealed(b"".join([counts.tobytes(), *vectors.words]))
 
 
-def decode(passages: bytes, words: bytes | None, count: int, dimensions: int) -> EventVectors:
-    if len(passages) != _CHECKSUM_BYTES + 4 * count * dimensions:
+def decode(passages: bytes, words: bytes | None, dimensions: int) -> EventVectors:
+    if not (_is_intact(passages) and (words is None or _is_intact(words))):
+        raise DamageError(f"stored vectors do not match their checksum; {REMEDY}")
+    count, rest = divmod(len(passages) - _CHECKSUM_BYTES, 4 * dimensions)
+    first = _CHECKSUM_BYTES + 2 * count
+    if rest or (words is not None and len(words) < first):
         raise DamageError(_UNFIT)
-    matrix = np.frombuffer(passages, "<f4", offset=_CHECKSUM_BYTES).reshape(-1, dimensions)
+    matrix: Matrix = np.ndarray((count, dimensions), "<f4", passages, _CHECKSUM_BYTES)
     if words is None:
         return EventVectors(matrix, None)
-    first = _CHECKSUM_BYTES + 2 * count
-    if len(words) < first:
+    width, signs = bytes_per_word(dimensions), []
+    for each in struct.unpack_from(f"<{count}H", words, _CHECKSUM_BYTES):
+        signs.append(words[first : (first := first + each * width)])
+    if first != len(words):
         raise DamageError(_UNFIT)
-    counts = np.frombuffer(words, "<u2", count, _CHECKSUM_BYTES).tolist()
-    bounds = list(accumulate((each * bytes_per_word(dimensions) for each in counts), initial=first))
-    if bounds[-1] != len(words):
-        raise DamageError(_UNFIT)
-    return EventVectors(matrix, [words[start:end] for start, end in pairwise(bounds)])
+    return EventVectors(matrix, signs)
+
+
+def read(view: View, rows: Rows, dimensions: int) -> list[tuple[int, int, EventVectors]]:
+    """For each event of those rows that has vectors: its id, its first row, and its vectors, checked."""
+    column = view.layout.sequence
+    sequences = np.array(sorted(set(column[rows].tolist())), np.intp)
+    ids = (sequences + view.namespace.first_id).tolist()
+    starts, stops = (column.searchsorted(sequences + after).tolist() for after in (0, 1))
+    found = []
+    stored: list[Any] = view.db.execute(
+        "SELECT key, passages, words FROM json_each(?) CROSS JOIN vectors ON vectors.id = value", (str(ids),)
+    ).fetchall()
+    for place, passages, words in stored:
+        each = decode(passages, words, dimensions)
+        if len(each.passages) != stops[place] - starts[place]:
+            raise DamageError(_UNFIT)
+        found.append((ids[place], starts[place], each))
+    return found
+
+
+def on_the_grid(vectors: Matrix) -> Matrix:
+    """Rounded to multiples of 2**-26. In float64, the product of two such unit vectors involves no rounding,
+    so it is the same in whatever order a machine adds it up."""
+    rounded: Matrix = np.rint(vectors * _GRID) / _GRID
+    return rounded
 
 
 def damaged_vectors(db: apsw.Connection) -> Iterator[str]:
@@ -67,8 +93,12 @@ def damaged_vectors(db: apsw.Connection) -> Iterator[str]:
     for source_id, *blobs in db.execute(query):
         if source_id is None:
             yield "there are vectors for an event that does not exist"
-        elif any(blob is not None and _sealed(blob[_CHECKSUM_BYTES:]) != blob for blob in blobs):
+        elif any(blob is not None and not _is_intact(blob) for blob in blobs):
             yield f"the vectors of event {source_id!r} do not match their checksum"
+
+
+def _is_intact(blob: bytes) -> bool:
+    return zlib.crc32(blob[_CHECKSUM_BYTES:]).to_bytes(_CHECKSUM_BYTES, "little") == blob[:_CHECKSUM_BYTES]
 
 
 def _sealed(content: bytes) -> bytes:
