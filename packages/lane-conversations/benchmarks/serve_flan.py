@@ -30,8 +30,9 @@ def serve(folder: Path, port: int) -> None:
                 [prompt], beam_size=1, max_input_length=0, max_decoding_length=request["max_tokens"]
             )
             reply = result.hypotheses[0]
+            ending = "length" if len(reply) >= request["max_tokens"] else "stop"
             completion = {
-                "choices": [{"message": {"content": pieces.decode(reply)}}],
+                "choices": [{"message": {"content": pieces.decode(reply)}, "finish_reason": ending}],
                 "usage": {"prompt_tokens": len(prompt), "completion_tokens": len(reply)},
             }
             self.send_response(200)

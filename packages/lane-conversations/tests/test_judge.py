@@ -49,6 +49,20 @@ def test_enough_labels_calibrate_it(run, overlap, chat, reader, write, copies, s
     assert ("Overlap.custom.reader.judged_correct" in findings.metrics) == (status == "calibrated")
 
 
+def test_labels_that_get_no_verdict_calibrate_nothing(run, overlap, chat, reader, write):
+    lines = ["question,reference,answer,correct", *(f"q{n},Porto,a,yes" for n in range(20))]
+    judge = {**chat(lambda prompt: "<think>Yes")[0], "labels": write("\n".join(lines).encode(), "labels.csv")}
+    findings = run(overlap, reader=reader, judge=judge).findings
+    assert (findings.info["judge"]["status"], "judge.kappa" in findings.metrics) == ("uncalibrated", False)
+    assert any("20 labelled answers" in line for line in findings.not_covered)
+
+
+def test_labels_in_another_code_page_are_read_as_written(write):
+    item = Item("Gdzie mieszka Małgorzata?", "W Łodzi, przy ulicy Źródłowej", "Mieszka w Łodzi od września")
+    text = "question;reference;answer;correct\n" + ";".join([*item, "yes"])
+    assert read_labels(write(text.encode("cp1250"))) == (Labelled(item, True),)
+
+
 def test_a_judge_needs_a_reader(run, overlap, reader):
     with pytest.raises(UsageError, match=r"set reader\.url"):
         run(overlap, judge=reader)

@@ -87,7 +87,11 @@ def test_a_busy_endpoint_is_asked_again_and_a_refused_prompt_is_listed(run, over
     statuses = iter([429, 400])
 
     def respond(request):
-        request.reply({"choices": [{"message": {"content": "Porto"}}]}, next(statuses, 200), Retry_After=0)
+        status = next(statuses, 200)
+        answer = {"choices": [{"message": {"content": "Porto"}}]}
+        request.reply(
+            answer if status == 200 else {"error": {"code": "context_length_exceeded"}}, status, Retry_After=0
+        )
 
     result = run(overlap, reader={"url": serve(respond), "model": "stub"}, oracle=False)
     assert result.passed

@@ -20,7 +20,9 @@ _MAX_ANSWER_BYTES = 64 << 20
 _FIRST_PAUSE = 0.5
 _LONGEST_PAUSE = 30.0
 _PLAIN_HEADERS = {"host", "accept", "accept-encoding", "content-length", "content-type", "user-agent"}
-_UNSUPPORTED = re.compile(r"unsupported|not support|not permitted|unknown|unrecognized", re.IGNORECASE)
+_UNSUPPORTED = re.compile(
+    r"unsupported|not support|not permitted|unknown|unrecognized|deprecated|only 1 is allowed", re.IGNORECASE
+)
 
 
 def _renamed_limit(body: Message) -> Message:

@@ -144,6 +144,9 @@ def _mean_tokens(entrant: Entrant, part: str) -> float | None:
 
 
 def _gaps(dataset: Dataset, *, judged: bool) -> Iterator[str]:
+    rows = (row for entrant in dataset.systems for _, row in _answers(entrant))
+    for departure in sorted({note for row in rows for note in row["departures"]}):
+        yield f"the benchmark's way of asking, on {dataset.name}: {departure}"
     for entrant in dataset.systems:
         place, answers = f"{entrant.name} on {dataset.name}", [row for _, row in _answers(entrant)]
         if errors := [row["error"] for _, row in _rows(entrant) if "error" in row]:

@@ -23,7 +23,13 @@ def add_judge(findings: Findings, datasets: Sequence[Dataset], judge: Judge, see
                     stratum = repr((dataset.name, kind, entrant.name, row["verdict"]))
                     strata.setdefault(stratum, []).append(Item(*row["item"]))
     cases = (case for dataset in datasets for entrant in dataset.entrants.values() for case in entrant.cases)
-    pairs = [(row["person"], row["judge"]) for case in cases for row in case.measures["calibration"]]
+    graded = [row for case in cases for row in case.measures["calibration"]]
+    # The judged figure leaves out an answer that has no verdict, so its calibration does too.
+    pairs = [(row["person"], row["judge"]) for row in graded if row["judge"] is not None]
+    if unclear := len(graded) - len(pairs):
+        findings.not_covered.append(
+            f"the judge gave no yes or no on {unclear:,} labelled answers, which are left out"
+        )
     calibrated = len(pairs) >= MIN_LABELS
     findings.info["judge"] = {
         "model": judge.model,
@@ -47,7 +53,7 @@ def add_judge(findings: Findings, datasets: Sequence[Dataset], judge: Judge, see
     return calibrated
 
 
-def _kappa(pairs: Sequence[tuple[bool, bool | None]], agreement: float) -> float | None:
+def _kappa(pairs: Sequence[tuple[bool, bool]], agreement: float) -> float | None:
     """Cohen's: agreement beyond what the two sides' rates of yes and no give by chance."""
     chance = sum(
         fmean(person is label for person, _ in pairs) * fmean(verdict is label for _, verdict in pairs)

@@ -29,7 +29,7 @@ Answer:"""
 def answer_all(
     settings: Settings, data_format: Format, contexts: Sequence[tuple[Question, str]], movies: Movies | None
 ) -> list[dict[str, Any]]:
-    """A row for each question and repeat. One that the endpoint refused has only an `error`."""
+    """A row for each question and repeat. One that the endpoint refused, or cut off, has only an `error`."""
     if not settings.reader:
         return []
     with ExitStack() as stack:
@@ -73,6 +73,7 @@ class _Examiner:
             "kind": question.kind,
             "official_type": question.official_type,
             "unanswerable": question.unanswerable,
+            "departures": self.reader.departures,
             "tokens": {"prompt": reply.prompt_tokens, "completion": reply.completion_tokens, "judge": None},
         }
         if self.movies and task.official == MOVIE_RECALL:
@@ -86,4 +87,5 @@ class _Examiner:
             elif question.key_points:
                 row["summary"] = grading.summary_scores(question, reply.text)
             row["tokens"]["judge"] = grading.tokens
+            row["departures"] += self.judge.departures
         return row

@@ -1,6 +1,5 @@
 """The sample of answers that people review, and the labels that they give back, as CSV."""
 
-import codecs
 import csv
 import io
 from collections.abc import Iterable, Mapping, Sequence
@@ -75,6 +74,8 @@ def read_labels(path: Path) -> tuple[Labelled, ...]:
 
 
 def _text(path: Path) -> str:
+    import chardet  # Slow to import, and most runs have no labels.
+
     try:
         with path.open("rb") as file:
             data = file.read(_MAX_BYTES + 1)
@@ -82,12 +83,9 @@ def _text(path: Path) -> str:
         raise DataError(f"cannot read the labels {path}: {error.strerror}") from error
     if len(data) > _MAX_BYTES or data.startswith(b"PK\x03\x04"):
         raise DataError(f"{path} is not a CSV file of at most {_MAX_BYTES >> 20} MiB; save the sheet as CSV")
-    if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
-        return data.decode("utf-16", "replace")
-    try:
-        return data.decode("utf-8-sig")
-    except UnicodeDecodeError:
-        return data.decode("cp1252", "replace")  # Excel's plain "CSV" in western locales.
+    if not (encoding := chardet.detect(data, max_bytes=_MAX_BYTES)["encoding"]):
+        raise DataError(f"{path} is not text; save the sheet as CSV")
+    return data.decode(encoding, "replace")
 
 
 def _table(text: str, path: Path) -> tuple[int, list[int], Sequence[Sequence[str]]]:

@@ -12,6 +12,7 @@ from lane_conversations._scoring import normalise
 from lane_conversations._tasks import task_of
 
 _ABSTENTIONS = ("no information available", "not mentioned")
+_ABSTAINING = re.compile(r"\bno (?:\w+ )?information(?: is)?(?: available)?|\bnot mentioned")
 _NO_PARTIAL_CREDIT = frozenset({"yes", "no", "noanswer"})
 _ANSWER_LINE = re.compile(r"answer:(?:[^\S\n]*answer:)?(.*)", re.IGNORECASE)
 
@@ -56,10 +57,17 @@ def _squad(gold: str, reply: str) -> dict[str, float]:
 
 def _memoryagentbench(gold: str, reply: str) -> dict[str, float]:
     gold, reply = normalise(gold), normalise(reply)
-    scores = {**_squad(gold, reply), "substring_match": float(gold in reply)}
+    scores = {**_squad(gold, reply), "substring_match": float(_stands_in(gold, reply))}
     if gold != reply and {gold, reply} & _NO_PARTIAL_CREDIT:
         scores["f1"] = 0.0
     return scores
+
+
+def _stands_in(gold: str, reply: str) -> bool:
+    """A substring, as the benchmark has it; but "no" is neither in an abstention nor in "unknown"."""
+    if not _ABSTAINING.search(gold):
+        reply = _ABSTAINING.sub("|", reply)
+    return gold in (reply.split() if gold in _NO_PARTIAL_CREDIT else reply)
 
 
 def _locomo(kind: str, gold: str, reply: str) -> dict[str, float]:
