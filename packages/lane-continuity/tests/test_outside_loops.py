@@ -46,7 +46,14 @@ def failed(loop):
 @pytest.mark.parametrize("preload", [True, False])
 def test_a_minimal_loop_passes_and_what_it_lacks_is_not_covered(preload):
     outcome = run(diary(), preload=preload)
-    lacking = {"p1_closure", "p3_bounded_vault", "p4_interruption", "p5a_recall", "p5b_anchor"}
+    lacking = {
+        "p1_closure",
+        "p3_bounded_vault",
+        "p4_interruption",
+        "p5a_recall",
+        "p5b_anchor",
+        "p6_tool_calls",
+    }
     assert outcome.passed
     assert lacking.isdisjoint(gate.name for gate in outcome.findings.gates)
     assert {f"diary.{name}" for name in lacking} <= {
@@ -112,6 +119,24 @@ def test_counting_an_orphan_bites():
             self.reached("committed")
 
     assert failed(Loop) == {"p4_interruption"}
+
+
+@pytest.mark.parametrize("journals", [True, False])
+def test_a_call_that_is_not_journalled_first_bites(journals):
+    class Loop(diary()):
+        def __init__(self, folder, tool=None):
+            self.folder, self.tool = folder, tool
+
+        def tool_turn(self, text):
+            begun = self.folder / f"{self.count()}.call"
+            reply = "It may have run."
+            if not (journals and begun.exists()):
+                begun.touch()
+                reply = self.tool(text)
+            self.write(text)
+            return reply
+
+    assert failed(Loop) == (set() if journals else {"p6_tool_calls"})
 
 
 def test_a_field_of_nans_bites():

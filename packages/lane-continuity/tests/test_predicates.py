@@ -20,6 +20,7 @@ PREDICATES = [
     "p5a_recall",
     "p5b_anchor",
     "p5c_coherence",
+    "p6_tool_calls",
 ]
 
 
@@ -67,6 +68,7 @@ def test_the_run_covers_what_it_claims(real):
     assert (figures["kills"], figures["committed_turns_lost"], figures["first_divergence"]) == (2, 0, None)
     assert figures["probe_reprojection_cycles_max"] == 3
     assert real.gate("runtime.p4_interruption").detail == "6 cut points checked"
+    assert real.gate("runtime.p6_tool_calls").detail == "17 kills checked"
     assert sum(isinstance(view, Plot) for view in real.findings.views) == 3
 
 
@@ -146,6 +148,22 @@ def test_p5c_coherence_bites(doctor):
     assert bites(doctor("soak", {"steps/3/reply": ""}), "p5c_coherence", "turn 3: an empty reply")
     collapsed = doctor("soak", {f"steps/{turn}/reply": "same" for turn in range(35, 61)})
     assert bites(collapsed, "p5c_coherence", "one reply")
+
+
+@pytest.mark.parametrize(
+    ("changes", "detail"),
+    [
+        ({"cuts/tool_returned/runs": 2}, "tool_returned: the tool ran 2 times"),
+        ({"cuts/ledger_written/has_receipt": False}, "result was lost"),
+        ({"cuts/call_journal_written/has_receipt": False, "cuts/call_journal_written/runs": 0}, "never ran"),
+        ({"cuts/call_swapped/has_receipt": True}, "has a result, but"),
+        ({"cuts/result_swapped/killed": False}, "never reached"),
+        ({"turns/3/runs": 2}, "turn 4: the tool ran 2 times"),
+        ({f"turns/{place}/has_receipt": False for place in range(3)}, "3 replies lack"),
+    ],
+)
+def test_p6_tool_calls_bites(doctor, changes, detail):
+    assert bites(doctor("tools", changes), "p6_tool_calls", detail)
 
 
 def test_no_evidence_fails_every_predicate(real):

@@ -2,6 +2,7 @@
 
 import shutil
 import statistics
+from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -10,7 +11,7 @@ from typing import Any
 from core_lanes import Evidence, SystemFaultError
 from core_lanes.seeded import Seeded
 from lane_continuity._cost import measure_cost
-from lane_continuity._life import Event, Life
+from lane_continuity._life import INSIDE_TOOL, Event, Life
 from lane_continuity._process import Kill, live
 
 CRASH_TURN = 5
@@ -103,8 +104,8 @@ def cuts(life: Life) -> Evidence:
     return Evidence({"cut_points": declared}, {"cuts": outcomes})
 
 
-def kills(life: Life) -> Evidence:
-    """One life, killed again and again. Where a kill lands depends on the clock, so none of it is a fact."""
+def _killed_often(life: Life) -> tuple[list[Event], list[dict[str, int]], float]:
+    """What was seen, the counts around each restart, and how long the last opening took."""
     random = Seeded(life.seed, "continuity-kills")
     doomed_turns = sorted(2 + random.below(life.until - 1) for _ in range(life.settings.kills))
     events: list[Event] = []
@@ -124,17 +125,62 @@ def kills(life: Life) -> Evidence:
         if turns := _named(stretch, "turn"):
             returned, turn_ms = turns[-1]["turn"], statistics.median(turn["ms"] for turn in turns)
         events += stretch
+    return events, restarts, open_ms
+
+
+def _kill_count(events: Sequence[Event]) -> int:
+    return sum(event["killed"] for event in _named(events, "ended"))
+
+
+def kills(life: Life) -> Evidence:
+    """One life, killed again and again. Where a kill lands depends on the clock, so none of it is a fact."""
+    events, restarts, open_ms = _killed_often(life)
     return Evidence(
         measures={
             "steps": _steps(events),
             "restarts": restarts,
-            "kills": sum(event["killed"] for event in _named(events, "ended")),
+            "kills": _kill_count(events),
             "condition": _worst_condition(events),
             "last_recovery_ms": open_ms,
         }
     )
 
 
+def _tool_runs(life: Life, events: Sequence[Event]) -> list[dict[str, Any]]:
+    """For each turn: how often the tool ran, and whether the reply, if one was seen, had its result."""
+    assert life.outbox
+    runs = Counter(map(int, life.outbox.read_text().split() if life.outbox.exists() else ()))
+    replies = {event["turn"]: event["has_receipt"] for event in _named(events, "turn")}
+    return [{"turn": n, "runs": runs[n], "has_receipt": replies.get(n)} for n in range(1, life.until + 1)]
+
+
+def tools(life: Life) -> Evidence:
+    """Turns that call a tool: one killed at each cut point and taken again, then many killed at random."""
+    with life.open() as loop:
+        if not loop.can("tool_turn"):
+            return Evidence({"tool_cut_points": None})
+        uncommitted = [name for name, committed in loop.cut_points().items() if not committed]
+        declared = {INSIDE_TOOL: "begun"} | loop.tool_cut_points() | dict.fromkeys(uncommitted, "finished")
+    cut = replace(life, folder=life.folder.with_name("cut"), outbox=life.folder.with_name("cut-outbox"))
+    events: list[Event] = []
+    reached = []
+    # Each process first takes again the turn in which the last was killed.
+    for turn, name in enumerate(declared, 1):
+        events += live(replace(cut, until=turn, cut_point=name))
+        reached.append(events[-1]["killed"])
+    events += live(cut := replace(cut, until=len(declared)))
+    outcomes = {
+        name: runs | {"told": declared[name], "killed": killed}
+        for name, runs, killed in zip(declared, _tool_runs(cut, events), reached, strict=True)
+    }
+    busy = replace(life, outbox=life.folder.with_name("outbox"), until=5 * life.settings.kills)
+    events = _killed_often(busy)[0]
+    return Evidence(
+        {"tool_cut_points": declared},
+        {"cuts": outcomes, "turns": _tool_runs(busy, events), "kills": _kill_count(events)},
+    )
+
+
 CASES: dict[str, Callable[[Life], Evidence]] = {
-    case.__name__: case for case in (soak, twin, reboot, crash, cuts, kills)
+    case.__name__: case for case in (soak, twin, reboot, crash, cuts, kills, tools)
 }

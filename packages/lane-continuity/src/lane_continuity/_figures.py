@@ -48,6 +48,9 @@ def _metrics(lives: Lives) -> dict[str, Metric]:
             len({step["reply"] for step in lives.unbroken.values() if "reply" in step})
         ),
     }
+    if (tools := lives.cases["tools"])["tool_cut_points"]:
+        turns = [*tools["cuts"].values(), *tools["turns"]]
+        metrics["tool_calls_repeated"] = Metric(sum(turn["runs"] > 1 for turn in turns), "lower")
     if recalls:
         metrics["probe_recall"] = Metric(sum(recalls) / len(recalls), "higher")
         metrics["probe_reprojection_cycles_max"] = Metric(oldest_probe_cycles(lives))

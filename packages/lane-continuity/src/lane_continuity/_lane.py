@@ -1,4 +1,4 @@
-"""The lane: six cases for each system."""
+"""The lane: seven cases for each system."""
 
 import sys
 from collections.abc import Sequence

@@ -18,6 +18,9 @@ from lane_continuity._versor import distance, versor_condition
 Event = dict[str, Any]
 """JSON, named by its "event" key."""
 
+INSIDE_TOOL = "inside the tool"
+"""The lane's own cut point: the tool has had its effect, and has not returned."""
+
 _CAPABILITIES = ("trace", "field", "anchor", "entries", "recall", "recall_by_field", "reprojections")
 
 
@@ -35,6 +38,8 @@ class Life:
     """It reports "doomed" before this turn and "stranded" after its last: a kill is on its way."""
     planted: Mapping[int, Event] | None = None
     """What earlier stretches saw at each probe's turn. Given, probes are recalled at the start and end."""
+    outbox: Path | None = None
+    """Given, every turn calls a tool, which notes each run here, outside the system's folder."""
 
     @property
     def script(self) -> Script:
@@ -52,9 +57,16 @@ class Life:
             if name == self.cut_point and turn == self.until:
                 os.kill(os.getpid(), signal.SIGKILL)
 
+        def tool(text: str) -> str:
+            assert self.outbox
+            with self.outbox.open("a") as outbox:
+                outbox.write(f"{turn}\n")
+            on_cut_point(INSIDE_TOOL)
+            return receipt(turn)
+
         yield {"event": "opening"}
         started = time.perf_counter()
-        with self.open(on_cut_point=on_cut_point) as loop:
+        with self.open(on_cut_point=on_cut_point, **{"tool": tool} if self.outbox else {}) as loop:
             open_ms = (time.perf_counter() - started) * 1e3
             watch = _Watch(loop)
             count = loop.count()
@@ -68,12 +80,16 @@ class Life:
             for turn in range(count + 1, self.until + 1):
                 if turn == max(self.doomed_turn or 0, count + 1) and self.doomed_turn:
                     yield {"event": "doomed"}
-                reply = loop.turn(script.text(turn), script.time(turn))
+                if self.outbox:
+                    reply = loop.turn(f"Send invoice {turn}.", script.time(turn), "tool_turn")
+                else:
+                    reply = loop.turn(script.text(turn), script.time(turn))
                 seen = {
                     "event": "turn",
                     "turn": turn,
                     "ms": loop.elapsed_ns / 1e6,
                     "reply": reply_hash(reply),
+                    "has_receipt": receipt(turn) in reply,
                 }
                 seen |= watch.look()
                 if turn in script.probes:
@@ -95,6 +111,10 @@ class Life:
                 found["field"] = turn in loop.recall_by_field(seen["field"], top_k)
             cycles = loop.number("reprojections") - seen["reprojections"] if "reprojections" in seen else None
             yield {"event": "probe", "turn": turn, "asked_at": loop.count(), "cycles": cycles, "found": found}
+
+
+def receipt(turn: int) -> str:
+    return f"receipt {digest(turn)[:12]}"
 
 
 def reply_hash(reply: str) -> str:

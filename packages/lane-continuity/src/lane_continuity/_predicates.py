@@ -220,6 +220,32 @@ def p5c_coherence(lives: Lives) -> _Verdict:
     return _Verdict(len(replies), "replies", faults)
 
 
+def _tool_fault(turn: Mapping[str, Any], told: str | None = None) -> str | None:
+    if turn["runs"] > 1:
+        return f"the tool ran {turn['runs']} times"
+    if turn["has_receipt"] and not turn["runs"]:
+        return "the reply has a result, but the tool never ran"
+    if told in ("nothing", "finished") and not turn["has_receipt"]:
+        return "the tool's result was lost" if turn["runs"] else "the tool never ran"
+    return None
+
+
+def p6_tool_calls(lives: Lives) -> _Verdict:
+    case = lives.cases["tools"]
+    if case["tool_cut_points"] is None:
+        raise _LackingError("the system has no tool_turn()")
+    faults = [
+        f"{name}: {fault}"
+        for name, cut in case["cuts"].items()
+        if (fault := _tool_fault(cut, cut["told"]) if cut["killed"] else "it was never reached")
+    ]
+    faults += [f"turn {turn['turn']}: {fault}" for turn in case["turns"] if (fault := _tool_fault(turn))]
+    # One kill can put only one call in doubt.
+    if (in_doubt := sum(turn["has_receipt"] is False for turn in case["turns"])) > case["kills"]:
+        faults.append(f"{in_doubt} replies lack their result after {case['kills']} kills")
+    return _Verdict(len(case["cuts"]) + case["kills"], "kills", faults)
+
+
 _PREDICATES: dict[Callable[[Lives], _Verdict], tuple[str, ...]] = {
     p1_closure: ("reboot", "crash", "kills"),
     p2a_determinism: ("twin",),
@@ -233,6 +259,7 @@ _PREDICATES: dict[Callable[[Lives], _Verdict], tuple[str, ...]] = {
     p5a_recall: ("reboot",),
     p5b_anchor: (),
     p5c_coherence: (),
+    p6_tool_calls: ("tools",),
 }
 """Each with the cases that it reads, besides the soak."""
 

@@ -9,6 +9,7 @@ from core_lanes.protocols._driver import Driver
 __all__ = ["TurnLoop", "TurnLoopDriver"]
 
 _BLADES = 32
+_TOLD = ("nothing", "begun", "finished")
 
 
 class TurnLoop(Protocol):
@@ -33,6 +34,11 @@ class TurnLoop(Protocol):
     - `reprojections() -> int`: the reprojection cycles so far. The factory may name `reproject_interval`.
     - `cut_points`: a dict from each moment of a commit to whether the turn is committed by then. The
       factory names `on_cut_point`, and the loop calls it with each moment's name as it gets there.
+    - `tool_turn(text) -> str`: a turn that calls `tool(text)`, which the factory names, and replies with
+      its result. If an attempt at this turn was killed after that call ran, or may have, it does not call
+      again, and replies with the result if it has one. It may name `at`.
+    - `tool_cut_points`: a dict from each moment around that call to what the next turn would be told after a
+      kill there: "nothing", "begun" or "finished". They too are passed to `on_cut_point`.
     - `close()`.
     """
 
@@ -46,10 +52,11 @@ class TurnLoop(Protocol):
 class TurnLoopDriver(Driver):
     required = ("turn", "count")
 
-    def turn(self, text: str, at: str) -> str:
-        answer = self.call("turn", text, at=at)
+    def turn(self, text: str, at: str, method: str = "turn") -> str:
+        """The answer of `turn` or `tool_turn`."""
+        answer = self.call(method, text, at=at)
         if not isinstance(answer, str):
-            raise self.nonsense("turn", answer, "the reply, as text")
+            raise self.nonsense(method, answer, "the reply, as text")
         return answer
 
     def count(self) -> int:
@@ -100,4 +107,13 @@ class TurnLoopDriver(Driver):
             isinstance(name, str) and isinstance(committed, bool) for name, committed in answer.items()
         ):
             raise self.nonsense("cut_points", answer, "a dict from names to True or False")
+        return dict(answer)
+
+    def tool_cut_points(self) -> dict[str, str]:
+        """Empty if the system has none."""
+        answer = self.attribute("tool_cut_points") or {}
+        if not isinstance(answer, Mapping) or not all(
+            isinstance(name, str) and told in _TOLD for name, told in answer.items()
+        ):
+            raise self.nonsense("tool_cut_points", answer, f"a dict from names to one of {', '.join(_TOLD)}")
         return dict(answer)
