@@ -256,3 +256,10 @@ def test_openai_is_imported_on_first_use():
         "import sys, core_runtime.cli as c; c.ChatResponder('http://127.0.0.1', 'm'); print(*sys.modules)"
     )
     assert "openai" not in subprocess.check_output([sys.executable, "-c", script], text=True).split()
+
+
+def test_a_forced_call_is_forced_only_once_a_turn(chat, server):
+    server.answers += [call("divide", '{"by": 2}'), "A half."]
+    with chat(tools=TOOLS, options={"tool_choice": "required"}) as runtime:
+        runtime.turn("Go.")
+    assert [request.body["tool_choice"] for request in server.requests] == ["required", "auto"]

@@ -185,3 +185,24 @@ def test_an_input_that_cannot_fit_is_refused_and_not_cut(chat, server):
     with chat() as runtime, pytest.raises(ResponderError, match="raise max_request_characters"):
         runtime.turn("word " * 30_000)
     assert not server.requests
+
+
+def test_a_request_shrinks_to_a_small_window(chat, server, calls):
+    def small(handler):
+        too_long = len(json.dumps(handler.body)) > 8000
+        return (400, {"message": "request exceeds the available context size"}) if too_long else "Read."
+
+    server.answers += [calls(("page", '{"number": 1}')), *[small] * 9]
+    with chat(tools=[PAGE]) as runtime:
+        assert (runtime.turn("Read it.").reply, len(server.requests)) == ("Read.", 3)
+        with pytest.raises(ResponderError, match=r"available context size.*Shorten the input"):
+            runtime.turn("word " * 2000)
+
+
+def test_results_too_many_to_name_are_counted(chat, server):
+    server.answers.append("Fine.")
+    with chat(max_request_characters=2000) as runtime:
+        for number in range(30):
+            runtime.tool_result("ls", f"file {number}")
+        runtime.turn("Go on.")
+    assert re.search(r"(?s)\[\d+ tool calls are left out.*file 29", said(server.requests[0]))

@@ -20,9 +20,14 @@ _MAX_ANSWER_BYTES = 64 << 20
 _FIRST_PAUSE = 0.5
 _LONGEST_PAUSE = 30.0
 _PLAIN_HEADERS = {"host", "accept", "accept-encoding", "content-length", "content-type", "user-agent"}
+_TOO_LONG = re.compile(r"context[ _](?:length|size|window)|too long|input token count", re.IGNORECASE)
 _UNSUPPORTED = re.compile(
     r"unsupported|not support|not permitted|unknown|unrecognized|deprecated|only 1 is allowed", re.IGNORECASE
 )
+
+
+class TooLongError(ResponderError):
+    """The request does not fit the model's window."""
 
 
 def _renamed_limit(body: Message) -> Message:
@@ -165,6 +170,8 @@ class Endpoint:
         fault = f"answered {error.status_code}: {self._quoted(error.body)}"
         if "insufficient_quota" in str(error.body):
             raise ResponderError(f"{self._shown} {fault}. Credit has run out (insufficient_quota).") from None
+        if error.status_code == 413 or (error.status_code == 400 and _TOO_LONG.search(str(error.body))):
+            raise TooLongError(f"{self._shown} {fault}. Shorten the input, or lower the budget.") from None
         if error.status_code not in (408, 429) and error.status_code < 500:
             raise ResponderError(f"{self._shown} {fault}. Check the address, model and key.") from None
         return fault

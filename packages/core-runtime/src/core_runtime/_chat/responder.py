@@ -8,7 +8,7 @@ from typing import Any
 
 from core_runtime._bounder import MAX_TOOL_NAME, ToolResult
 from core_runtime._chat.answers import Answer, Message, read_answer, usage_of
-from core_runtime._chat.endpoint import Endpoint
+from core_runtime._chat.endpoint import Endpoint, TooLongError
 from core_runtime._chat.transcript import Transcript
 from core_runtime._checks import require_int, require_text
 from core_runtime._errors import InputError, ResponderError
@@ -95,7 +95,7 @@ class ChatResponder:
     def __call__(self, prompt: Prompt, /) -> str:
         transcript = Transcript(prompt, self._instructions, self._bound)
         for rounds_left in range(self._max_tool_rounds, -1, -1):
-            answer = self._ask(prompt, transcript.request(self._fields))
+            answer = self._ask(prompt, transcript, first=rounds_left == self._max_tool_rounds)
             if not answer.calls:
                 return answer.text
             if prompt.on_text and answer.text:
@@ -113,7 +113,19 @@ class ChatResponder:
         own = [_declare(tool.name, tool.description, dict(tool.parameters)) for tool in self._tools.values()]
         return self._body | {"tools": [*own, *_READERS.values()]}
 
-    def _ask(self, prompt: Prompt, request: Message) -> Answer:
+    def _ask(self, prompt: Prompt, transcript: Transcript, *, first: bool) -> Answer:
+        while True:
+            request = transcript.request(self._fields)
+            if not first and request.get("tool_choice", "none") != "none":
+                request["tool_choice"] = "auto"  # A model that must always call could never reply.
+            try:
+                return self._send(prompt, request)
+            except TooLongError:
+                # Otherwise one long result would fail this turn, and every retry that is told of it.
+                if not transcript.shrink():
+                    raise
+
+    def _send(self, prompt: Prompt, request: Message) -> Answer:
         streamed: list[str] = []
 
         def on_text(text: str) -> None:

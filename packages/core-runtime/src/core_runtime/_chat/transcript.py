@@ -46,7 +46,9 @@ class Transcript:
     def __init__(self, prompt: Prompt, instructions: str, bound: int) -> None:
         self._prompt = prompt
         self._instructions = instructions
-        self._bound = bound
+        self._bound = self._aim = bound
+        self._last_size: int | None = None
+        """Of the last request, if it could have been smaller."""
         self._has_stored_result = False
         self._earlier = {
             exchange.turn: [self._told(call) for call in exchange.tool_calls] for exchange in prompt.dialogue
@@ -70,15 +72,23 @@ class Transcript:
             return body(previews) | {"messages": self._messages(given_up)}
 
         def fits(count: int) -> bool:
-            return _size(after(count)) <= self._bound
+            return _size(after(count)) <= self._aim
 
         count = 0 if fits(0) else bisect_left(range(len(steps) + 1), True, lo=1, key=fits)
-        if count > len(steps):
+        request = after(count)
+        self._last_size = _size(request) if count < len(steps) else None
+        if _size(request) > self._bound:
             raise ResponderError(
-                f"the request needs {_size(after(count)):,} characters even without tool results and earlier "
+                f"the request needs {_size(request):,} characters even without tool results and earlier "
                 f"turns; raise max_request_characters ({self._bound:,}), or pass long input as a tool result"
             )
-        return after(count)
+        return request
+
+    def shrink(self) -> bool:
+        """Aim at half the last request from now on. False if it could not be smaller."""
+        if self._last_size:
+            self._aim = self._last_size // 2
+        return self._last_size is not None
 
     def _steps(self) -> tuple[list[_Step], list[_Step]]:
         """What to give up, in order; and what is never shown: a whole result from before the last turn."""
@@ -91,6 +101,7 @@ class Transcript:
             *((result, "whole") for result in own[-1:]),
             *((turn, "turn") for turn in self._earlier),
             *((result, "preview") for result in own),
+            *((result, "least") for result in [*self._handed, *self._interrupted]),
         ]
         return steps, [(result, "whole") for result in earlier[: len(earlier) - len(last_turn)]]
 
@@ -103,7 +114,9 @@ class Transcript:
             return {"role": "user", "content": "\n\n".join([*results, said])}
 
         def shown(results: list[_Result]) -> list[str]:
-            return [result.shown(given_up) for result in results]
+            kept = [result.shown(given_up) for result in results if (result, "least") not in given_up]
+            lost = len(results) - len(kept)
+            return [f"[{lost} tool calls are left out for lack of room.]", *kept] if lost else kept
 
         memory = prompt.capsule.text or "(none)"
         system = f"{self._instructions}\n\nThe time is {prompt.at}.\n\nMemory:\n{memory}"
