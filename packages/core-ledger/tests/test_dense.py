@@ -108,3 +108,14 @@ def test_a_bulk_write_is_not_failed_by_vectors_that_were_damaged_before(tmp_path
         assert ledger.remember_many("n", small_talk).stored == 120
         with pytest.raises(DamageError, match="replace=True"):
             best(ledger)
+
+
+def test_a_model_that_the_file_cannot_load_is_named_once_and_none_is_quiet(path, bag_of_words, caplog):
+    with Ledger.open(path) as ledger, Ledger.open(path, None) as bare:
+        with Ledger.open(path, bag_of_words()) as first:
+            first.embed()
+        assert best(bare, "airship") == ["airship"]
+        assert ledger.stats().embedder == "bag-of-words"
+        assert not caplog.records
+        assert best(ledger, "airship") == best(ledger, "an airship") == ["airship"]
+        assert ["'bag-of-words'" in record.message for record in caplog.records] == [True]

@@ -1,3 +1,4 @@
+import os
 import shutil
 import sys
 from concurrent.futures import ThreadPoolExecutor
@@ -95,3 +96,12 @@ def test_the_stored_sample_opens(tmp_path):
     model = Lengths()
     assert CachedEmbedder(model, tmp_path).embed(["Porto"]).tolist() == [[5, 1]]
     assert model.seen == []
+
+
+@pytest.mark.skipif(os.name == "nt", reason="Windows has no file modes")
+def test_the_cache_is_private_to_its_owner(tmp_path, bag_of_words):
+    cached = CachedEmbedder(bag_of_words(), tmp_path / "cache")
+    with cached._connect():
+        cached.embed(["Porto"])
+        modes = [path.stat().st_mode & 0o777 for path in sorted(tmp_path.rglob("*"))]
+    assert modes == [0o700, 0o600, 0o600, 0o600]

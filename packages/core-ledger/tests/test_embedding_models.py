@@ -128,7 +128,7 @@ def test_the_default_identity_never_moves(embedder):
 @slow
 def test_a_vector_does_not_depend_on_its_batch(embedder):
     texts = ["Rain again, all week long. " * 9, "Yes.", "lone \ud800 surrogate", "東京 🙂"]
-    assert embedder.embed(texts) == pytest.approx(np.array([*map(embedder.embed_query, texts)]), abs=1e-5)
+    assert np.array_equal(OnnxEmbedder(threads=2).embed(texts), [*map(embedder.embed_query, texts)])
 
 
 @slow
@@ -148,6 +148,22 @@ def test_identity_follows_content_and_settings_but_not_the_path(embedder, folder
     first_token = OnnxEmbedder(folder, pooling="cls")
     assert first_token.embed_query("tea") @ embedder.embed_query("tea") < 0.99
     assert len({embedder.identity, prefixed.identity, first_token.identity}) == 3
+
+
+@slow
+def test_the_multilingual_model_matches_across_languages_and_splits_chinese():
+    model = OnnxEmbedder("multilingual", threads=1)
+    assert model.identity == "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2@22e9f2c20fa0e427"
+    vectors = model.embed(["发票已经过期了。", "我养了一只狗。", "Es regnet seit Tagen."])
+    asked = [model.embed_query(text) for text in ("An overdue invoice", "У кого есть собака?", "il pleut")]
+    assert (vectors @ np.transpose(asked)).argmax(axis=0).tolist() == [0, 1, 2]
+    assert model.embed_query_words("通过线上购物平台, Schwester").words == (
+        "通过",
+        "线上",
+        "购物",
+        "平台",
+        "Schwester",
+    )
 
 
 @slow

@@ -34,6 +34,15 @@ class Described:
     modules: list[tuple[str, Path]]
     """The kind and folder of each step after pooling."""
 
+    def __post_init__(self) -> None:
+        if not (isinstance(self.query_prefix, str) and isinstance(self.passage_prefix, str)):
+            raise TypeError("a prompt is not text")
+        if not all(
+            size is None or (isinstance(size, int) and size > 0)
+            for size in (self.max_tokens, self.dimensions)
+        ):
+            raise ValueError("a length is not a whole number above zero")
+
 
 def transformer_folder(folder: Path) -> Path:
     return next((path for kind, path in _modules(folder) if kind == "Transformer"), folder)

@@ -94,6 +94,8 @@ class Held:
                 words += _load_whole(view, start, part)
             else:
                 _load_sketches(view, start, part, self.dimensions)
+            if added > _ROWS_AT_ONCE:
+                view.db.release_memory()  # or SQLite would fill its cache with pages that are read only once
         embedded = entries.any(axis=1) if self.whole else entries["scale"] > 0
         wordless = np.array([each is None for each in words]) if self.whole else entries["has_words"] == 0
         self.words[used:] = [each or b"" for each in words]
