@@ -5,7 +5,9 @@ from pathlib import Path
 import apsw
 import pytest
 
-from core_ledger import ConflictError, DamageError, FormatError, Ledger, VersionError
+from core_ledger import ConflictError, DamageError, FormatError, Ledger, VersionError, _projections
+from core_ledger._index import writer
+from core_ledger._text.analysis import analyse
 
 
 @pytest.fixture
@@ -53,6 +55,29 @@ def test_the_format_with_word_vectors_opens_whole(tmp_path, word_by_word):
         assert (best.text, "word-match" in best.trace.channels) == ("The hound was muddy.", True)
 
 
+def test_a_file_that_another_analysis_indexed_is_indexed_again(sample, monkeypatch):
+    def by_letters(passage):
+        return analyse(passage)._replace(terms=sorted(set(passage)))
+
+    with Ledger.open(sample, None) as ours:
+        expected = ours.recall("user-1", "Porto", now="2099-01-01")
+        with monkeypatch.context() as patch:
+            for module in (writer, _projections):
+                patch.setattr(module, "analyse", by_letters)
+            patch.setattr(_projections, "indexer", _projections.indexer.__wrapped__)
+            with Ledger.open(sample, None) as theirs:
+                assert theirs.verify() == 6
+        assert ours.recall("user-1", "Porto", now="2099-01-01") == expected
+        assert ours.verify() == ours.stats().embedded_events == 6
+
+
+def test_an_old_file_with_a_damaged_event_opens_and_can_be_mended(sample):
+    run_sql(sample, "UPDATE events SET text = CAST(x'ff' AS TEXT) WHERE source_id = 'move'")
+    with Ledger.open(sample, None) as ledger:
+        assert ledger.forget("user-1", source_id="move") == 1
+        assert ledger.verify() == 5
+
+
 def test_a_newer_format_is_refused_untouched(sample):
     run_sql(sample, "PRAGMA user_version = 999")
     before = sample.read_bytes()
@@ -76,6 +101,7 @@ def test_another_database_is_refused_untouched(tmp_path):
         "UPDATE passage_blocks SET records = x'00'",
         "UPDATE passage_blocks SET keys = zeroblob(length(keys))",
         "DELETE FROM labels",
+        "UPDATE events SET successor = 1",
     ],
 )
 def test_a_damaged_index_is_found_and_rebuilt(sample, damage):

@@ -12,7 +12,7 @@ from core_ledger._base.errors import (
     StorageError,
     VersionError,
 )
-from core_ledger._base.records import Event, Receipt, Stats
+from core_ledger._base.records import Event, LostEvent, Receipt, Salvage, Stats
 from core_ledger._claims import Claim, ClaimRecord, Entity, Episode, Extractor
 from core_ledger._ledger import Ledger
 
@@ -32,8 +32,10 @@ __all__ = [
     "InvalidInputError",
     "Ledger",
     "LedgerError",
+    "LostEvent",
     "NotFoundError",
     "Receipt",
+    "Salvage",
     "Stats",
     "StorageError",
     "Trace",

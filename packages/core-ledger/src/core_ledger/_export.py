@@ -38,7 +38,7 @@ def export(
     """Write one namespace or all of them, and return the number of events."""
     if isinstance(destination, str | os.PathLike):
         with (
-            replacing(database, destination, overwrite) as draft,
+            replacing(database.file, destination, overwrite) as draft,
             draft.open("w", encoding="utf-8") as stream,
         ):
             return export(database, stream, namespace, overwrite)

@@ -66,8 +66,7 @@ def rollback(database: Database, name: str, mark: int) -> int:
         chosen = _after(db, namespace, mark)
         _remove(db, namespace, chosen)
         db.execute(
-            "UPDATE namespaces SET last_sequence = ?, epoch = epoch + 1, generation = generation + 1 "
-            "WHERE id = ?",
+            "UPDATE namespaces SET last_sequence = ?, epoch = epoch + 1, generation = epoch + 1 WHERE id = ?",
             (mark, namespace.id),
         )
         return len(chosen)

@@ -5,11 +5,11 @@ from collections.abc import Callable, Iterable, Mapping
 from numbers import Real
 from typing import TYPE_CHECKING, Any, Self, TextIO
 
-from core_ledger import _export, _projections, _verify
+from core_ledger import _backup, _export, _projections, _salvage, _verify
 from core_ledger._base.capsule import Capsule, estimate_tokens
 from core_ledger._base.errors import InvalidInputError
 from core_ledger._base.events import check_count, check_name
-from core_ledger._base.records import Progress, Receipt, Stats
+from core_ledger._base.records import Progress, Receipt, Salvage, Stats
 from core_ledger._base.times import TimeLike, clock, to_datetime, to_micros
 from core_ledger._claim_methods import ClaimMethods
 from core_ledger._claims import Extractor
@@ -19,7 +19,7 @@ from core_ledger._index.filters import Filters, OneOrMany, visible
 from core_ledger._index.vectors import Dense, EmbedderChoice, Model, preload
 from core_ledger._index.view import View
 from core_ledger._ingest import Ingestion
-from core_ledger._store import backup, evidence, settings
+from core_ledger._store import evidence, settings
 from core_ledger._store.connection import Database
 from core_ledger.pipeline import Pipeline, RecallState, Request
 
@@ -162,8 +162,8 @@ class Ledger(EventMethods, ClaimMethods):
         return self._model.embed(self._database, embedder, replace, progress)
 
     def backup(self, path: str | os.PathLike[str], *, overwrite: bool = False) -> None:
-        """Write a consistent copy of the file, while others go on using it."""
-        backup.backup(self._database, path, overwrite)
+        """Write a verified copy of the file, while others go on using it."""
+        _backup.backup(self._database, path, overwrite)
 
     def export(
         self,
@@ -175,6 +175,13 @@ class Ledger(EventMethods, ClaimMethods):
         """Write one namespace, or all, as JSON Lines that import again with nothing lost."""
         return _export.export(self._database, destination, namespace, overwrite)
 
+    @staticmethod
+    def salvage(
+        path: str | os.PathLike[str], destination: str | os.PathLike[str], *, overwrite: bool = False
+    ) -> Salvage:
+        """Copy every intact event of a damaged file, which need not open, to a new ledger; name the rest."""
+        return _salvage.salvage(path, destination, overwrite)
+
     def verify(self, *, progress: Progress | None = None) -> int:
         """Check all evidence and indexes, and return the number of events. Raises `DamageError`."""
         with self._database.read() as db:
@@ -184,6 +191,7 @@ class Ledger(EventMethods, ClaimMethods):
         """Make the indexes again from the evidence, in one transaction. Damaged evidence is refused."""
         with self._database.write() as db:
             _verify.verify_evidence(db)
+            db.execute("REINDEX")
             _projections.rebuild(db, progress)
 
 

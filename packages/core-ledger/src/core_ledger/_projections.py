@@ -63,13 +63,16 @@ def add(db: apsw.Connection, namespace: Namespace, rows: Sequence[Row]) -> None:
 
 def remove(db: apsw.Connection, namespace: Namespace, rows: Sequence[Row]) -> None:
     """Delete events, and all that was derived from them."""
-    if claimed := _with_claims(rows):
-        _claims.unindex_claims(db, namespace.id, claimed)
+    unindexed = _claims.unindex_claims(db, namespace.id, _with_claims(rows))
     _claims.drop_associations(db, [row.id for row in rows])
     writer.remove(db, namespace, rows)
     labels.remove(db, rows)
     db.executemany("DELETE FROM vectors WHERE id = ?", [(row.id,) for row in rows])
     evidence.delete(db, namespace, rows)
+    if not unindexed:
+        _claims.clear_claims(db, namespace.id)
+        for batch in evidence.intact_batches(db, namespace):
+            _claims.index_claims(db, namespace.id, _with_claims(batch))
 
 
 def rebuild(db: apsw.Connection, progress: Progress | None = None) -> None:
@@ -77,6 +80,7 @@ def rebuild(db: apsw.Connection, progress: Progress | None = None) -> None:
 
     A damaged event is left out, so that a file which holds one can still be upgraded, and then mended.
     """
+    evidence.mend_successors(db)
     writer.clear(db)
     db.execute("DELETE FROM labels")
     _claims.clear_claims(db, None)

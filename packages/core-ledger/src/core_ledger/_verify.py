@@ -19,7 +19,7 @@ _SHOWN = 10
 def verify(db: apsw.Connection, progress: Progress | None) -> int:
     """The number of events checked. Raises `DamageError`, naming what is damaged."""
     _require_none(_damaged_evidence(db), "evidence is damaged", "restore a backup, or forget those events")
-    _require_none(_damaged_pages(db), "the file is damaged", "try rebuild(), or restore a backup")
+    _require_none(_damaged_pages(db), "the file is damaged", "try rebuild(), restore a backup, or salvage it")
     _require_none(_damaged_indexes(db, progress), "an index is damaged", "rebuild() makes it again")
     _require_none(vectors.damaged_vectors(db), "vectors are damaged", "embed(replace=True) makes them again")
     return sum(namespace.events for namespace in evidence.all_namespaces(db))
@@ -77,5 +77,7 @@ def _damaged_indexes(db: apsw.Connection, progress: Progress | None) -> Iterator
             yield f"the passages of namespace {namespace.name!r} do not match its events"
     if labelled != sum(map(hash, db.execute("SELECT key, event FROM labels"))):
         yield "the index of metadata does not match the events"
+    if evidence.has_wrong_successors(db):
+        yield "the links between versions do not match the events"
     yield from _claims.verify_claims(db)
     yield from vectors.damaged_sketches(db)

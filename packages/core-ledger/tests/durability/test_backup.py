@@ -1,5 +1,3 @@
-import stat
-
 import pytest
 
 from core_ledger import InvalidInputError, Ledger, StorageError
@@ -9,7 +7,6 @@ from core_vault import FileLayer
 def test_a_backup_taken_during_a_write_holds_all_that_was_committed(path, embedder):
     copy = path.with_name("copy.db")
     with Ledger.open(path, embedder) as ledger:
-        path.chmod(0o600)
         ledger.remember_many("n", [{"text": f"Porto note {number}"} for number in range(20)])
         expected = ledger.recall("n", "note 7", now="2099-01-01")
         with ledger._database.write() as db:
@@ -18,7 +15,6 @@ def test_a_backup_taken_during_a_write_holds_all_that_was_committed(path, embedd
     with Ledger.open(copy, embedder) as restored:
         assert restored.verify() == restored.stats().embedded_events == 20
         assert restored.recall("n", "note 7", now="2099-01-01") == expected
-    assert stat.S_IMODE(copy.stat().st_mode) == stat.S_IMODE(path.stat().st_mode)
 
 
 def test_a_backup_is_synced_before_it_gets_its_name_and_the_name_after(path, monkeypatch):

@@ -1,5 +1,7 @@
 import random
+import re
 import subprocess
+from contextlib import closing
 
 import numpy as np
 import pytest
@@ -27,7 +29,6 @@ def chatter(count, seed):
 
 @pytest.mark.parametrize("target", TARGETS)
 def test_nothing_is_left_in_the_file_while_another_process_has_it_open(fork, path, embedder, target):
-    # The index stores only the part of a term that differs from the one before, so tails are searched for.
     text = "The qxzpassword is hvjkwrtzp, 秘密暗号."
     with Ledger.open(path, embedder) as ledger:
         ledger.remember(
@@ -47,7 +48,10 @@ def test_nothing_is_left_in_the_file_while_another_process_has_it_open(fork, pat
         ledger.remember_many("other", chatter(60, 2))
         vector = embedder.embed_query(f"Qxzspeaker: {text}")
         traces = [
-            b"qxz",
+            *(
+                b"qxz" + tail
+                for tail in b"password speaker session idkey key value subject predicate object".split()
+            ),
             b"kwrtzp",
             "秘密".encode(),
             (vector / np.linalg.norm(vector)).astype("<f4").tobytes().lower(),
@@ -73,19 +77,84 @@ def test_nothing_is_left_in_the_file_while_another_process_has_it_open(fork, pat
         assert ledger.verify() == (120 if target == "everything" else 121)
 
 
-def test_no_copy_survives_the_splitting_of_pages(path):
-    chance = random.Random(0)
-    secrets = ["".join(chance.choices("bcdfghjklmnpqrtvwxz", k=14)) for _ in range(600)]
-    with Ledger.open(path) as ledger:
-        for start in range(0, 600, 30):
-            events = [
-                {"text": secret * chance.randint(1, 3), "source_id": secret}
-                for secret in secrets[start : start + 30]
-            ]
-            ledger.remember_many("n", events)
-        ledger.forget("n", source_id=secrets[::2])
-    left = on_disk(path)
-    assert [secret for secret in secrets if secret[4:].encode() in left] == secrets[1::2]
+def secret(chance):
+    return "qz" + "".join(chance.choices("bcdfghjklmnprtvwx", k=12))
+
+
+def traces_after_a_history(path, seed):
+    """Store, replace and forget at random. Gives the secrets that outlived their `forget`."""
+    chance, held, gone, left = random.Random(seed), {}, set(), set()
+
+    def event(name, source_id=None):
+        own = [secret(chance) for _ in range(6)]
+        source_id = source_id or own[0] * chance.randint(1, 4)
+        held.setdefault((name, source_id), set()).update([source_id[:14], *own[1:]])
+        return {
+            "source_id": source_id,
+            "text": f"{own[1]} " * chance.choice([1, 2, 5, 20, 400]),
+            "speaker": own[2],
+            "session": own[3] * chance.randint(1, 6),
+            "metadata": {"key": own[4]},
+            "claims": [Claim(own[5], "likes", own[5])],
+        }
+
+    with Ledger.open(path) as one, Ledger.open(path) as another:
+        for _ in range(25):
+            ledger, name = chance.choice([one, another]), chance.choice("ab")
+            ledger.remember_many(name, [event(name) for _ in range(chance.randrange(1, 40))])
+            own = [source_id for namespace, source_id in held if namespace == name]
+            ledger.replace_many(name, [event(name, each) for each in chance.choices(own, k=4)])
+            left |= gone & secrets_on_disk(path)
+            doomed = chance.sample(own, chance.randrange(1 + len(own) // 3))
+            assert ledger.forget(name, source_id=doomed) == len(doomed)
+            gone.update(*(held.pop((name, source_id)) for source_id in doomed))
+            found = secrets_on_disk(path)
+            left |= gone & found
+            assert all(secrets & found for secrets in held.values())
+        one.verify()
+    return left
+
+
+def secrets_on_disk(path):
+    return {found.decode() for found in re.findall(rb"qz[a-y]{12}", on_disk(path))}
+
+
+@pytest.mark.parametrize("histories", [1, pytest.param(100, marks=pytest.mark.slow)])
+def test_no_byte_of_any_version_survives_in_random_histories(path, histories):
+    for seed in range(histories):
+        assert traces_after_a_history(path, seed) == set(), seed
+        path.unlink()
+
+
+def test_no_copy_survives_the_rearranging_of_pages(path):
+    """Rare in any one history, so this churns a bare table. SQLite 3.54 fails it."""
+    chance, held, gone = random.Random(3), {}, set()
+    with closing(Ledger.open(path)._database) as database, database.write() as db:
+        db.execute("CREATE TABLE churn (id INTEGER PRIMARY KEY, text); CREATE INDEX texts ON churn (text)")
+        for _ in range(15_000):
+            if (key := chance.randrange(4000)) in held:
+                gone.add(held.pop(key))
+                db.execute("DELETE FROM churn WHERE id = ?", (key,))
+            else:
+                held[key] = secret(chance)
+                db.execute("INSERT INTO churn VALUES (?, ?)", (key, held[key] * chance.choice([1, 1, 1, 70])))
+    assert secrets_on_disk(path) & {*gone, *held.values()} == set(held.values())
+
+
+def test_forgetting_works_no_harder_in_a_large_file_than_in_a_small_one(path):
+    def steps(size):
+        counted = []
+        with Ledger.open(path.with_name(str(size))) as ledger:
+            claims = [[Claim(f"Ana {n}", "says", "x")] for n in range(size)]
+            ledger.remember_many(
+                "n", [e | {"claims": c} for e, c in zip(chatter(size, 0), claims, strict=True)]
+            )
+            with ledger._database.read() as db:
+                db.set_progress_handler(lambda: bool(counted.append(1)), 10)
+            assert ledger.forget("n", source_id=f"event-{size // 2}") == 1
+        return len(counted)
+
+    assert steps(2000) <= 1.5 * steps(100)
 
 
 @pytest.mark.parametrize("target", TARGETS)

@@ -1,6 +1,8 @@
 import itertools
 import random
+import shutil
 import time
+from pathlib import Path
 
 import pytest
 
@@ -44,7 +46,21 @@ def check_imports(ledger, steps, folder):
     assert ledger.stats("imported").events == (steps + 1) * ROWS
 
 
+def replace(ledger, step, folder):
+    ledger.replace("base", **event(f"new{step}") | {"source_id": "base0"}, if_version=step + 1)
+    ledger.replace_many("base", [event(f"new{step}") | {"source_id": f"base{n}"} for n in (1, 2)])
+
+
+def check_replacements(ledger, steps, folder):
+    one, other, another = (ledger.expand("base", f"base{n}") for n in range(3))
+    assert steps + 1 <= other.version == another.version <= one.version <= steps + 2
+    assert [each.version for each in ledger.history("base", "base0")] == list(range(1, one.version + 1))
+    shown = [item.text for item in ledger.recall("base", one.text).items if item.source_id == "base0"]
+    assert shown in ([], [one.text])
+
+
 def forget(ledger, step, folder):
+    ledger.replace("base", f"base{step}", f"Again base{step}zq.")
     ledger.forget("base", source_id=f"base{step}")
 
 
@@ -64,11 +80,17 @@ def check_rebuilds(ledger, steps, folder):
     assert ledger.recall("base", "Porto").items
 
 
-@pytest.mark.parametrize("kills", [3, pytest.param(50, marks=pytest.mark.slow)])
+@pytest.mark.parametrize("kills", [3, pytest.param(200, marks=pytest.mark.slow)])
 @pytest.mark.parametrize(
     ("act", "check"),
-    [(write, check_writes), (import_, check_imports), (forget, check_forgets), (rebuild, check_rebuilds)],
-    ids=["writes", "imports", "forgets", "rebuilds"],
+    [
+        (write, check_writes),
+        (import_, check_imports),
+        (replace, check_replacements),
+        (forget, check_forgets),
+        (rebuild, check_rebuilds),
+    ],
+    ids=["writes", "imports", "replacements", "forgets", "rebuilds"],
 )
 def test_sigkill_loses_nothing_acknowledged(fork, tmp_path, act, check, kills):
     def work(pipe, folder):
@@ -93,6 +115,7 @@ def test_sigkill_loses_nothing_acknowledged(fork, tmp_path, act, check, kills):
                 ledger.verify()
                 assert ledger.stats("base").events == BASE or act is forget
                 check(ledger, steps, folder)
+            shutil.rmtree(folder)
 
 
 def test_sigkill_while_the_file_is_being_created(fork, tmp_path):
@@ -109,3 +132,20 @@ def test_sigkill_while_the_file_is_being_created(fork, tmp_path):
     for path in tmp_path.glob("*.db"):
         with Ledger.open(path) as ledger:
             assert ledger.verify() == 0
+
+
+def test_sigkill_during_an_upgrade_loses_nothing(fork, tmp_path):
+    def upgrade_many(pipe, kill):
+        pipe.send("ready")
+        for number in itertools.count():
+            copy = shutil.copy(Path(__file__).parents[1] / "samples" / "ledger-2.db", tmp_path / "draft")
+            Ledger.open(Path(copy).rename(tmp_path / f"{kill}-{number}.db")).close()
+
+    for kill in range(8):
+        child = fork(upgrade_many, kill)
+        child.receive()
+        time.sleep(0.02 + 0.005 * kill)
+        child.kill()
+    for path in tmp_path.glob("*.db"):
+        with Ledger.open(path) as ledger:
+            assert ledger.verify() == 7

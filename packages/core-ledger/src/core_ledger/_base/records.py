@@ -100,6 +100,22 @@ class Receipt:
 
 
 @dataclass(frozen=True, slots=True)
+class LostEvent:
+    namespace: str
+    source_id: str | None
+    """None, as is `version`, where its name is lost too."""
+    version: int | None
+
+
+@dataclass(frozen=True, slots=True)
+class Salvage:
+    """What `Ledger.salvage` did. Each version of an event counts."""
+
+    copied: int
+    lost: tuple[LostEvent, ...]
+
+
+@dataclass(frozen=True, slots=True)
 class Stats:
     """The size of a namespace or of the whole ledger. `file_bytes` and `embedder` are always the file's."""
 

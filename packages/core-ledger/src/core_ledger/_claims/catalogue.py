@@ -9,13 +9,14 @@ from typing import Any
 import apsw
 
 from core_ledger._base.claim import decode_claims
+from core_ledger._base.events import checked
 from core_ledger._base.times import to_datetime
 from core_ledger._claims.index import VALUE
 from core_ledger._claims.keys import ALIAS_PREDICATES, name_key, predicate_key
 from core_ledger._claims.knowledge import Knowledge
 from core_ledger._claims.records import ClaimRecord, Entity, Episode
 from core_ledger._claims.timeline import IN_FORCE, Fact, Status, Timeline
-from core_ledger._store.evidence import Namespace
+from core_ledger._store.evidence import Namespace, rows_by_id
 from core_ledger._store.moment import Moment
 from core_ledger._text.calendar import Period
 
@@ -35,6 +36,8 @@ class Catalogue:
         self._seeing = partial(Knowledge, db, namespace, moment.known_at, now=moment.now, as_of=moment.as_of)
         self._knowledge = self._seeing(scope="listed")
         self._when = when
+        self._name = namespace.name
+        self._events: dict[int, tuple[str, int]] = {}
 
     def _subjects(self, knowledge: Knowledge) -> list[str]:
         return sorted({knowledge.canonical(name) for name in knowledge.names_from("")})
@@ -85,9 +88,10 @@ class Catalogue:
 
     def _described(self, knowledge: Knowledge, fact: Fact, status: Status, end: int) -> ClaimRecord:
         claim = knowledge.claim(fact)
-        source_id, recorded_at = self._db.execute(
-            "SELECT source_id, recorded_at FROM events WHERE id = ?", (fact.event,)
-        ).get
+        if fact.event not in self._events:
+            (row,) = rows_by_id(self._db, [fact.event])
+            self._events[fact.event] = (checked(row, self._name).source_id, row.recorded_at)
+        source_id, recorded_at = self._events[fact.event]
         return ClaimRecord(
             claim.subject,
             claim.predicate,

@@ -113,16 +113,27 @@ def index_claims(db: apsw.Connection, namespace: int, rows: Sequence[ClaimRow]) 
         )
 
 
-def unindex_claims(db: apsw.Connection, namespace: int, rows: Sequence[ClaimRow]) -> None:
-    if rows:
-        projection = _Projection(rows)
-        ids = _apply(db, namespace, projection, -1)
-        db.executemany(
-            "DELETE FROM mentions WHERE (namespace, role, name, predicate, sequence) = (?, ?, ?, ?, ?)",
-            _mention_rows(namespace, projection, ids),
-        )
-        for table in ("cues", "predicates"):
-            db.execute(f"DELETE FROM {table} WHERE namespace = ? AND claims <= 0", (namespace,))
+def unindex_claims(db: apsw.Connection, namespace: int, rows: Sequence[ClaimRow]) -> bool:
+    """False if the index did not hold what these rows give, as when another analysis wrote it."""
+    if not rows:
+        return True
+    projection = _Projection(rows)
+    ids = _apply(db, namespace, projection, -1)
+    before = db.total_changes()
+    db.executemany(
+        "DELETE FROM mentions WHERE (namespace, role, name, predicate, sequence) = (?, ?, ?, ?, ?)",
+        _mention_rows(namespace, projection, ids),
+    )
+    all_found = db.total_changes() - before == len(projection.mentions)
+    left = db.executemany(
+        "DELETE FROM cues WHERE (namespace, term, predicate) = (?, ?, ?) AND claims <= 0 RETURNING claims",
+        [(namespace, term, ids[name]) for term, name in projection.cues()],
+    ).fetchall()
+    left += db.executemany(
+        "DELETE FROM predicates WHERE id = ? AND claims <= 0 RETURNING claims",
+        [(each,) for each in ids.values()],
+    ).fetchall()
+    return all_found and not any(count for (count,) in left)
 
 
 def clear_claims(db: apsw.Connection, namespace: int | None) -> None:

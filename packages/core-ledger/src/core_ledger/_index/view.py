@@ -8,7 +8,7 @@ import apsw
 import numpy as np
 
 from core_ledger._base.errors import DamageError
-from core_ledger._base.events import SEQUENCE_MASK, Row
+from core_ledger._base.events import SEQUENCE_MASK, Row, checked
 from core_ledger._index.layout import Layout, Mask, Rows, intersect, rows_of_events
 from core_ledger._index.writer import OPENING_CHARACTERS, Kind, key_of, speaker_words
 from core_ledger._store import evidence
@@ -29,6 +29,7 @@ class View:
         self.layout = layout
         self.namespace = layout.namespace
         self._postings: dict[tuple[str, Kind], Rows] = {}
+        self._loaded: dict[int, Row] = {}
         self._events: dict[int, Row] = {}
         self._terms: dict[int, list[str]] = {}
 
@@ -104,15 +105,17 @@ class View:
 
     def load(self, event_ids: Iterable[int]) -> None:
         """Fetch many events in one query, ahead of `event` or `text`."""
-        missing = {event_id for event_id in event_ids if event_id not in self._events}
+        missing = {event_id for event_id in event_ids if event_id not in self._loaded}
         if missing:
-            self._events.update((row.id, row) for row in evidence.rows_by_id(self.db, missing))
+            self._loaded.update((row.id, row) for row in evidence.rows_by_id(self.db, missing))
 
     def event(self, event_id: int) -> Row:
+        """Checked against its digest, once."""
         if event_id not in self._events:
             self.load([event_id])
-            if event_id not in self._events:
+            if event_id not in self._loaded:
                 raise DamageError("an index refers to an event that is not there; verify() tells more")
+            self._events[event_id] = checked(self._loaded[event_id], self.namespace.name)
         return self._events[event_id]
 
     def text(self, row: int) -> str:

@@ -84,5 +84,5 @@ def remove(db: apsw.Connection, namespace: Namespace, rows: Sequence[Row]) -> No
 def clear(db: apsw.Connection) -> None:
     db.execute(
         "DELETE FROM passage_blocks; DELETE FROM removals;"
-        "UPDATE namespaces SET next_passage = 0, epoch = epoch + 1, generation = generation + 1"
+        "UPDATE namespaces SET next_passage = 0, epoch = epoch + 1, generation = epoch + 1"
     )

@@ -10,7 +10,7 @@ from core_ledger._base.events import Draft, Row, digest
 from core_ledger._store import evidence
 from core_ledger._store.evidence import Namespace
 
-_INSERT = f"INSERT INTO events ({evidence.COLUMNS}) VALUES ({','.join('?' * len(Row._fields))})"
+INSERT = f"INSERT INTO events ({evidence.COLUMNS}) VALUES ({','.join('?' * len(Row._fields))})"
 
 
 class Appended(NamedTuple):
@@ -61,7 +61,7 @@ def append(db: apsw.Connection, namespace: Namespace, drafts: Sequence[Draft], n
             done.rows.append(previous)
 
     if added:
-        db.executemany(_INSERT, added.values())
+        db.executemany(INSERT, added.values())
         db.executemany("UPDATE events SET successor = ?2 WHERE id = ?1", done.successions)
         db.execute(
             "UPDATE namespaces SET last_sequence = last_sequence + ?1, events = events + ?1 WHERE id = ?2",

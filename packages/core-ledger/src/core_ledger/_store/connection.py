@@ -1,30 +1,24 @@
-"""The SQLite file: opening it, transactions, and turning SQLite's errors into ours."""
+"""The SQLite file: transactions, and turning SQLite's errors into ours."""
 
 import itertools
+import json
 import math
 import os
 import threading
 import time
 import traceback
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
-from functools import partial
+from contextlib import ExitStack, closing, contextmanager, suppress
 from pathlib import Path
 from typing import NamedTuple
 
 import apsw
 
-from core_ledger._base.errors import DamageError, FormatError, InvalidInputError, NotFoundError, StorageError
-from core_ledger._store import schema, settings
-from core_ledger._store.pool import Pool, SinglePool
+from core_ledger._base.errors import DamageError, FormatError, InvalidInputError, StorageError
+from core_ledger._store import opening, schema, settings
+from core_ledger._store.opening import MEMORY
+from core_ledger._store.pool import Pool, ReadOnlyPool, SinglePool
 
-MEMORY = ":memory:"
-
-_SETTINGS = """
-PRAGMA synchronous = FULL; PRAGMA fullfsync = ON; PRAGMA secure_delete = ON; PRAGMA trusted_schema = OFF;
-PRAGMA cache_size = -32000; PRAGMA journal_size_limit = 67108864
-"""
-_POLL_SECONDS = 0.002
 _LONGEST_SPELL = 8.0
 
 
@@ -51,19 +45,49 @@ class Database:
         self._timeout = timeout
         self._writing = threading.local()
         self._in_wal = False
-        with self._translated():
+        self._pool: Pool | SinglePool
+        with self.translated():
             if self.file:
-                _check_file(self.file, self.path, create)
-            db = _connect(self.file, timeout, create=create)
+                opening.check_file(self.file, self.path, create)
+                self._opened = self.file.stat()
+                if not opening.is_writable(self.file):
+                    self._pool = ReadOnlyPool(self.path, self.file, self._read_only)
+                    return
+            db = opening.connect(self.file, timeout)
             try:
                 self._prepare(db)
             except BaseException:
                 db.close()
                 raise
-        self._pool: Pool | SinglePool = SinglePool(self.path, db)
-        if self.file:
-            self._pool = Pool(
-                self.path, db, partial(_reconnect, self.file, self.file.stat(), timeout, db.open_vfs)
+        self._pool = Pool(self.path, db, self._reconnect) if self.file else SinglePool(self.path, db)
+
+    def _read_only(self, file: Path) -> apsw.Connection:
+        """A file that has to be upgraded, and cannot be, is upgraded in a copy."""
+        with ExitStack() as cleanup:
+            db = cleanup.enter_context(closing(opening.connect_read_only(file, self._timeout)))
+            if self._is_current(db):
+                cleanup.pop_all()
+                return db
+            copy = opening.private_copy(db)
+        with _transaction(copy, "BEGIN IMMEDIATE"):
+            self._upgrade(copy)
+        return copy
+
+    def _reconnect(self) -> apsw.Connection:
+        self._require_in_place(None)
+        return opening.connect(self.file, self._timeout)
+
+    def _is_in_place(self) -> bool:
+        with suppress(OSError):
+            return self.file is None or os.path.samestat(self.file.stat(), self._opened)
+        return False
+
+    def _require_in_place(self, db: apsw.Connection | None) -> None:
+        """What is written to a file that has lost its name, or its journal, would be found by no one."""
+        if not self._is_in_place() or (db and self.file and not Path(f"{self.file}-wal").exists()):
+            raise StorageError(
+                f"{self.path} or its journal was moved, replaced or deleted while it was open, so nothing "
+                "more can be stored; close the ledger and open it again"
             )
 
     def _prepare(self, db: apsw.Connection) -> None:
@@ -72,6 +96,8 @@ class Database:
             with _transaction(db, "BEGIN IMMEDIATE"):
                 self._upgrade(db)
             self._use_wal(db)
+            with suppress(apsw.FullError, apsw.IOError, apsw.BusyError):  # then `scrub` does it
+                _vacuum_once(db)
 
     def _is_current(self, db: apsw.Connection) -> bool:
         return schema.is_current(db, self.path) and settings.get(db, "analysis") == self._indexer.fingerprint
@@ -90,7 +116,7 @@ class Database:
 
     @contextmanager
     def read(self) -> Iterator[apsw.Connection]:
-        with self._translated(), self._pool.lend() as db:
+        with self.translated(), self._pool.lend() as db:
             if db.in_transaction:  # only in memory, where a nested call gets the same connection
                 yield db
                 return
@@ -99,6 +125,8 @@ class Database:
                     if self._is_current(db):
                         yield db
                         return
+                if isinstance(self._pool, ReadOnlyPool):
+                    raise StorageError(f"{self.path} was indexed anew while it was being read; try again")
                 self._prepare(db)  # another installation has indexed the file its own way
 
     @contextmanager
@@ -106,10 +134,13 @@ class Database:
         with self._writer() as db, _transaction(db, "BEGIN IMMEDIATE"):
             self._upgrade(db)
             yield db
+            self._require_in_place(db)
 
     @contextmanager
     def _writer(self) -> Iterator[apsw.Connection]:
-        with self._translated(), self._pool.lend() as db:
+        if isinstance(self._pool, ReadOnlyPool):
+            raise StorageError(f"cannot write to {self.path}: the file and its folder must be writable")
+        with self.translated(), self._pool.lend() as db:
             if db.in_transaction or getattr(self._writing, "now", False):
                 raise InvalidInputError(
                     "a write cannot start inside another call to the same ledger; do it after"
@@ -122,12 +153,9 @@ class Database:
                 self._writing.now = False
 
     def scrub(self) -> None:
-        """Leave no copy of deleted content in the file or its journal.
-
-        `secure_delete` is not enough: it misses the copies of a row that were left behind as pages split.
-        """
+        """Carry the zeroes that `secure_delete` wrote into the file itself, and empty its journal."""
         with self._writer() as db:
-            db.execute("VACUUM")
+            _vacuum_once(db)
             if self.file:
                 # Writers are kept out while readers are waited for, so the wait comes in growing spells.
                 spells = (self._timeout / 2 ** max(2, halvings) for halvings in itertools.count(7, -1))
@@ -147,37 +175,35 @@ class Database:
         # been copied, new readers no longer use it.
         with _transaction(guard, "BEGIN IMMEDIATE"):
             _retry(copy_into_the_file, seconds)
-        db.set_busy_handler(_patience(seconds))
+        db.set_busy_handler(opening.patience(seconds))
         try:
             db.wal_checkpoint(mode=apsw.SQLITE_CHECKPOINT_TRUNCATE)
         finally:
-            db.set_busy_handler(_patience(self._timeout))
+            db.set_busy_handler(opening.patience(self._timeout))
 
     def copy_to(self, draft: Path, shown_as: str) -> None:
-        with self._translated(shown_as), self._pool.lend() as db:
-            db.execute("VACUUM INTO ?", (_uri(draft.absolute()),))
+        with self.translated(shown_as), self._pool.lend() as db:
+            db.execute("VACUUM INTO ?", (opening.uri(draft),))
 
     def is_own_file(self, path: Path) -> bool:
-        """Whether `path` is the ledger or its journal. Closing one that it opened drops a process's locks."""
-        for suffix in ("", "-wal", "-shm") if self.file else ():
-            with suppress(OSError):
-                if path.samefile(f"{self.file}{suffix}"):
-                    return True
-        return False
+        return opening.is_part_of(self.file, path)
 
     def close(self) -> None:
-        with self._translated():
+        with self.translated():
+            if isinstance(self._pool, Pool) and self.file and not self.file.exists():
+                # SQLite would leave a moved file's last writes behind, in the journal under its old name.
+                self._pool.last_use(lambda db: db.wal_checkpoint(mode=apsw.SQLITE_CHECKPOINT_TRUNCATE))
             self._pool.close()
 
     @contextmanager
-    def _translated(self, written: str | None = None) -> Iterator[None]:
+    def translated(self, written: str | None = None) -> Iterator[None]:
         try:
             yield
         except apsw.NotADBError as error:
             raise FormatError(f"{self.path} is not a ledger; choose another path") from error
         except apsw.CorruptError as error:
-            raise DamageError(f"{self.path} is damaged ({error}); restore it from a backup") from error
-        except (UnicodeDecodeError, apsw.SQLError) as error:
+            raise DamageError(f"{self.path} is damaged ({error}); restore a backup, or salvage it") from error
+        except (UnicodeDecodeError, json.JSONDecodeError, apsw.SQLError) as error:
             if not _raised_by_the_ledger(error):
                 raise
             raise DamageError(
@@ -207,58 +233,13 @@ class Database:
 def _raised_by_the_ledger(error: Exception) -> bool:
     """Damaged text or table definitions raise errors that a caller's own code could raise too."""
     modules = [frame.f_globals.get("__name__") for frame, _ in traceback.walk_tb(error.__traceback__)]
-    return all(name is None or name.startswith(("core_ledger.", "contextlib")) for name in modules)
+    return all(name is None or name.startswith(("core_ledger.", "contextlib", "json")) for name in modules)
 
 
-def _check_file(file: Path, shown_as: str, create: bool) -> None:
-    """Refuse what is not a ledger without letting SQLite recover or checkpoint it."""
-    try:
-        size = file.stat().st_size
-    except (FileNotFoundError, NotADirectoryError):
-        if not create:
-            raise NotFoundError(f"there is no ledger at {shown_as}; check the path") from None
-        if not file.parent.is_dir():
-            raise NotFoundError(f"cannot create {shown_as}: its folder does not exist") from None
-        return
-    except OSError as error:
-        raise StorageError(f"cannot use {shown_as}: {error.strerror}; check the path") from error
-    if not file.is_file() or (size == 0 and not create):
-        raise FormatError(f"{shown_as} is not a ledger; check the path")
-    if size == 0:
-        return
-    probe = apsw.Connection(f"{_uri(file)}?immutable=1", apsw.SQLITE_OPEN_READONLY | apsw.SQLITE_OPEN_URI)
-    try:
-        # With no lock, a write under way can look like damage. The real connection will tell.
-        with suppress(apsw.CorruptError):
-            if probe.execute("PRAGMA application_id").get != schema.APPLICATION_ID:
-                raise FormatError(f"{shown_as} is not a ledger; choose another path")
-    finally:
-        probe.close()
-
-
-def _uri(file: Path) -> str:
-    """As a URI, any name reaches SQLite intact, even one that is not UTF-8."""
-    return file.as_uri()
-
-
-def _connect(file: Path | None, timeout: float, *, create: bool, vfs: str | None = None) -> apsw.Connection:
-    flags = apsw.SQLITE_OPEN_READWRITE | apsw.SQLITE_OPEN_URI | (apsw.SQLITE_OPEN_CREATE if create else 0)
-    db = apsw.Connection(_uri(file) if file else MEMORY, flags, vfs)
-    try:
-        db.set_busy_handler(_patience(timeout))
-        # Otherwise SQLite plans a statement again for each new set of values, at ten times a look-up's cost.
-        db.config(apsw.SQLITE_DBCONFIG_ENABLE_QPSG, 1)
-        db.execute(_SETTINGS).fetchall()
-    except BaseException:
-        db.close()
-        raise
-    return db
-
-
-def _reconnect(file: Path, opened: os.stat_result, timeout: float, vfs: str) -> apsw.Connection:
-    if not (file.exists() and os.path.samestat(file.stat(), opened)):
-        raise StorageError(f"{file} was moved or replaced while it was open; open it again")
-    return _connect(file, timeout, create=False, vfs=vfs)
+def _vacuum_once(db: apsw.Connection) -> None:
+    """Write every page of a file from an earlier release again, without its stray copies of rows."""
+    if settings.get(db, "unvacuumed"):
+        db.execute("VACUUM; DELETE FROM settings WHERE name = 'unvacuumed'")
 
 
 @contextmanager
@@ -272,22 +253,6 @@ def _transaction(db: apsw.Connection, begin: str) -> Iterator[None]:
             db.execute("ROLLBACK")
 
 
-def _patience(timeout: float) -> Callable[[int], bool]:
-    """A busy handler. SQLite's own backs off to 100 ms, so a busy writer can starve one that has waited."""
-    deadline = 0.0
-
-    def wait(attempts: int) -> bool:
-        nonlocal deadline
-        if attempts == 0:
-            deadline = time.monotonic() + timeout
-        if time.monotonic() >= deadline:
-            return False
-        time.sleep(_POLL_SECONDS)
-        return True
-
-    return wait
-
-
 def _retry(action: Callable[[], object], timeout: float) -> None:
     """Repeat one of the few steps that can report a lock without asking the busy handler."""
     deadline = time.monotonic() + timeout
@@ -297,6 +262,6 @@ def _retry(action: Callable[[], object], timeout: float) -> None:
         except apsw.BusyError:
             if time.monotonic() >= deadline:
                 raise
-            time.sleep(5 * _POLL_SECONDS)
+            time.sleep(5 * opening.POLL_SECONDS)
         else:
             return

@@ -149,6 +149,20 @@ def delete(db: apsw.Connection, namespace: Namespace, rows: Sequence[Row]) -> No
     )
 
 
+_NEXT_VERSION = """(
+    SELECT later.id FROM events later WHERE later.id >> 32 = events.id >> 32
+    AND later.source_id = events.source_id AND later.version > events.version ORDER BY later.version LIMIT 1
+)"""
+
+
+def has_wrong_successors(db: apsw.Connection) -> bool:
+    return bool(db.execute(f"SELECT 1 FROM events WHERE successor IS NOT {_NEXT_VERSION} LIMIT 1").get)
+
+
+def mend_successors(db: apsw.Connection) -> None:
+    db.execute(f"UPDATE events SET successor = {_NEXT_VERSION} WHERE successor IS NOT {_NEXT_VERSION}")
+
+
 def removed_since(db: apsw.Connection, earlier: Namespace, later: Namespace) -> list[int] | None:
     """The sequence numbers removed between two states of a namespace; None if that is no longer known."""
     logged: list[Any] = db.execute(

@@ -1,30 +1,28 @@
 """Writing a file beside the ledger so that it appears whole or not at all."""
 
 import os
-import shutil
 import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
 from core_ledger._base.errors import InvalidInputError, StorageError
-from core_ledger._store.connection import Database
+from core_ledger._store.opening import PRIVATE, is_part_of
 
 
 @contextmanager
-def replacing(database: Database, path: str | os.PathLike[str], overwrite: bool) -> Iterator[Path]:
-    """Yield a path to write. On a clean exit it is synced and moved to `path`, with the ledger's mode."""
+def replacing(ledger: Path | None, path: str | os.PathLike[str], overwrite: bool) -> Iterator[Path]:
+    """Yield an empty file, private to its owner. On a clean exit it is synced and moved to `path`."""
     from core_vault import FileLayer  # Not at the top: a cold recall has no use for the vault.
 
     target, files = Path(path), FileLayer()
     try:
-        _check_target(database, target, overwrite)
+        _check_target(ledger, target, overwrite)
         with tempfile.TemporaryDirectory(prefix=".core-ledger-", dir=target.parent) as folder:
             draft = Path(folder, "draft")
+            draft.touch(PRIVATE)
             yield draft
             files.sync(draft)
-            if database.file:
-                shutil.copymode(database.file, draft)
             draft.replace(target)
         files.sync_folder(target.parent)
     except OSError as error:
@@ -33,8 +31,8 @@ def replacing(database: Database, path: str | os.PathLike[str], overwrite: bool)
         ) from error
 
 
-def _check_target(database: Database, target: Path, overwrite: bool) -> None:
-    if database.is_own_file(target):
+def _check_target(ledger: Path | None, target: Path, overwrite: bool) -> None:
+    if is_part_of(ledger, target):
         raise InvalidInputError(f"{target} is the ledger itself; choose another path")
     if target.exists() and not target.is_file():
         raise InvalidInputError(f"{target} is not an ordinary file; give the name of one to write")

@@ -5,10 +5,12 @@ import threading
 import weakref
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from pathlib import Path
 
 import apsw
 
 from core_ledger._base.errors import StorageError
+from core_ledger._store.opening import fingerprint
 
 _MAX_IDLE = 4
 
@@ -44,6 +46,12 @@ class Pool:
                     self._idle.append(db)
                 self._lent -= 1
 
+    def last_use(self, action: Callable[[apsw.Connection], object]) -> None:
+        """Act through a connection that is open already, if one is idle."""
+        with self._lock:
+            if self._idle:
+                action(self._idle[-1])
+
     def close(self) -> None:
         """Calls that are under way finish, and close their own connections."""
         with self._lock:
@@ -75,6 +83,29 @@ class SinglePool:
             if self._db:
                 self._db.close()
             self._db = None
+
+
+class ReadOnlyPool(SinglePool):
+    """For a file that this process may not write, and so cannot lock. It connects again when it changes."""
+
+    def __init__(self, name: str, file: Path, connect: Callable[[Path], apsw.Connection]) -> None:
+        self._file, self._connect, self._seen = file, connect, fingerprint(file)
+        super().__init__(name, connect(file))
+
+    @contextmanager
+    def lend(self) -> Iterator[apsw.Connection]:
+        with super().lend() as lent:
+            db = lent
+            if not lent.in_transaction and (state := fingerprint(self._file)) != self._seen:
+                self._db = db = self._connect(self._file)
+                self._seen = state
+                lent.close()
+            try:
+                yield db
+            finally:
+                # Where there was a journal, SQLite took its locks.
+                if not any(self._seen[1:]) and fingerprint(self._file)[0] != self._seen[0]:
+                    raise StorageError(f"{self._name} was written to while it was being read; try again")
 
 
 # A connection carried over fork() believes that it holds the parent's locks, and so do all later ones to

@@ -88,6 +88,9 @@ CREATE TABLE associations (
 """
 
 _VERSIONS = """
+-- Earlier releases allowed an SQLite that leaves stray copies of rows in its pages.
+INSERT INTO settings SELECT 'unvacuumed', '1' WHERE EXISTS (SELECT 1 FROM sqlite_sequence);
+
 ALTER TABLE events RENAME TO first_events;
 CREATE TABLE events (
     id INTEGER PRIMARY KEY,
@@ -175,12 +178,16 @@ def pending_migrations(db: apsw.Connection, path: str) -> tuple[Migration, ...]:
         return MIGRATIONS
     if application_id != APPLICATION_ID:
         raise FormatError(f"{path} is an SQLite database but not a ledger; choose another path")
+    refuse_newer(version, path)
+    return MIGRATIONS[version:]
+
+
+def refuse_newer(version: int, path: str) -> None:
     if version > len(MIGRATIONS):
         raise VersionError(
             f"{path} has format {version} and this release reads up to {len(MIGRATIONS)}; "
             "upgrade core-lanes-ledger to open it"
         )
-    return MIGRATIONS[version:]
 
 
 def is_current(db: apsw.Connection, path: str) -> bool:

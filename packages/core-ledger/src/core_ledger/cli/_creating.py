@@ -7,7 +7,8 @@ from itertools import chain, islice
 from core_ledger import Ledger
 from core_ledger._base.records import Receipt
 from core_ledger._projections import indexer
-from core_ledger._store.connection import MEMORY, Database
+from core_ledger._store.connection import Database
+from core_ledger._store.opening import MEMORY
 from core_ledger.cli._options import load_embedder
 
 
