@@ -189,6 +189,12 @@ class EventMethods(ABC):
             self._database, check_name(namespace, "namespace"), None if everything is True else selection
         )
 
+    def contains(self, namespace: str, source_id: OneOrMany) -> set[str]:
+        """Those of some source ids that have a stored version, though it be retired or expired."""
+        with self._database.read() as db:
+            found = evidence.find_namespace(db, check_name(namespace, "namespace"))
+            return evidence.among(db, found, as_list(source_id, "source_id") or ()) if found else set()
+
     def forgotten(self, namespace: str, source_id: OneOrMany) -> set[str]:
         """Those of some source ids that were forgotten, and have not been stored again."""
         with self._database.read() as db:

@@ -30,6 +30,7 @@ def forget(database: Database, name: str, selection: Selection | None) -> int:
             chosen = _after(db, namespace, 0) if selection is None else _selected(db, namespace, selection)
             sources = _sources(db, chosen)
             removed = len(sources)
+            sources |= _aliases(db, chosen)
             _remove(db, namespace, chosen)
             forgotten.record(db, name, (s for s in sources if not evidence.version_ids(db, namespace, s)))
         if namespace and selection is None:
@@ -101,6 +102,16 @@ def _selected(db: apsw.Connection, namespace: Namespace, selection: Selection) -
 def _sources(db: apsw.Connection, ids: list[int]) -> set[str]:
     query = "SELECT CAST(source_id AS BLOB) FROM json_each(?) CROSS JOIN events ON events.id = value"
     return {source_id.decode(errors="replace") for (source_id,) in db.execute(query, (json.dumps(ids),))}
+
+
+def _aliases(db: apsw.Connection, ids: list[int]) -> set[str]:
+    """The other source ids under which importing would bring these events back."""
+    cursor = db.execute(
+        "SELECT CAST(metadata ->> 'import_alias' AS BLOB) FROM json_each(?) CROSS JOIN events "
+        "ON events.id = value WHERE json_valid(metadata)",
+        (json.dumps(ids),),
+    )
+    return {alias.decode(errors="replace") for (alias,) in cursor if alias}
 
 
 def _close_gaps(db: apsw.Connection, chosen: list[int]) -> None:

@@ -3,6 +3,7 @@
 import os
 from collections.abc import Callable, Iterable, Mapping
 from numbers import Real
+from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self, TextIO
 
 from core_ledger import _backup, _export, _projections, _salvage, _verify
@@ -74,6 +75,10 @@ class Ledger(EventMethods, ClaimMethods):
     @property
     def _dense(self) -> Dense | None:
         return self._model.dense(self._database)
+
+    def is_own_file(self, path: str | os.PathLike[str]) -> bool:
+        """Whether `path` is the ledger or its journal, which this process must not open a second way."""
+        return self._database.is_own_file(Path(path))
 
     def close(self) -> None:
         self._database.close()

@@ -28,7 +28,9 @@ def filled(run):
 def test_two_commands_give_working_memory(run):
     chat = [{"role": "user", "content": "My cat is called Miso."}, {"role": "user", "content": "It rains."}]
     Path("chat.json").write_text(json.dumps(chat))
-    assert run("import", "m.db", "chat.json").stdout == "stored 2, skipped 0, refused 0\n"
+    assert (
+        run("import", "m.db", "chat.json").stdout == "stored 2, skipped 0, refused 0; 2 stored with no time\n"
+    )
     assert "My cat is called Miso." in run("recall", "m.db", "What is my cat called?").stdout
     assert run("import", "m.db", "chat.json").stdout == "stored 0, skipped 2 (2 already stored), refused 0\n"
 
@@ -201,7 +203,9 @@ def test_recall_starts_without_the_heavy_libraries(run):
     loaded = {line.rpartition("|")[2].strip() for line in result.stderr.splitlines()}
     assert "I moved to Porto." in result.stdout
     assert "click" in loaded
-    assert loaded.isdisjoint({"rich", "pydantic", "mcp", "dateutil", "onnxruntime", "core_vault"})
+    assert loaded.isdisjoint(
+        {"rich", "pydantic", "mcp", "dateparser", "chardet", "onnxruntime", "core_vault"}
+    )
 
 
 @pytest.mark.parametrize("command", main.commands.values(), ids=main.commands)

@@ -70,10 +70,11 @@ def test_a_later_export_adds_only_what_is_new(load):
     later = chatgpt(title="Renamed", current_node="more")
     later["mapping"]["more"] = node("last", "user", "Thanks")
     later["mapping"]["answer"]["message"]["content"]["parts"] = ["In Portugal, in the north."]
-    for stored in (2, 0):
+    for changes in (1, 0):
         summary = load("conversations.json", [later])
-        assert (summary.stored, summary.refused) == (stored, 0)
-    assert load.texts == [*SEEN, "In Portugal, in the north.", "Thanks"]
+        assert (summary.stored, summary.updated, summary.refused) == (changes, changes, 0)
+    assert load("conversations.json", [chatgpt()]).updated == 0
+    assert sorted(load.texts) == sorted([SEEN[0], *SEEN[2:], "In Portugal, in the north.", "Thanks"])
 
 
 @pytest.mark.parametrize(
@@ -90,7 +91,7 @@ def test_a_broken_conversation_costs_only_itself(load, broken, reason):
     summary = load("conversations.json", [chatgpt(id="c0", **broken), chatgpt()])
     assert load.texts == SEEN
     (refusal,) = summary.refusals
-    assert refusal.place.startswith("item 1 ")
+    assert refusal.place.startswith("item 1")
     assert reason in refusal.reason
 
 
@@ -119,5 +120,74 @@ def test_claude_prefers_blocks_and_leaves_out_reasoning(load):
     assert load.times[:2] == ["2024-03-14T09:30:00", "2024-03-14T09:31:00"]
     assert (summary.skipped, [refusal.place for refusal in summary.refusals]) == (
         1,
-        ["item 1 (line 1), message 5"],
+        ["item 1, message 5"],
     )
+
+
+def test_chatgpts_markers_give_way_to_the_words_that_they_show(load):
+    marked = (
+        'See \ue200entity\ue202["city","Porto","in Portugal"]\ue201 \ue200cite\ue202turn0search1\ue201. '
+        "\ue203Go\ue204 by \ue200url\ue202train\ue202https://a.example\ue201【4†source】.\ue200cite\ue202tu"
+    )
+    load("a.json", [chatgpt(mapping={"last": node(None, "assistant", marked)})])
+    assert load.texts == ["See Porto. Go by train."]
+
+
+def turn(uuid, minute, parent=None, **fields):
+    sender = "human" if uuid.startswith("q") else "assistant"
+    times = {"created_at": f"2025-02-01T10:{minute:02}:00Z", "parent_message_uuid": parent}
+    return {"uuid": uuid, "sender": sender, "text": uuid} | times | fields
+
+
+ROOT = "00000000-0000-4000-8000-000000000000"
+TREE = [turn("a2", 4, "q1"), turn("q1", 2, ROOT), turn("a1", 3, "q1"), turn("q0", 1, ROOT)]
+
+
+@pytest.mark.parametrize(
+    ("fields", "seen"),
+    [
+        ({"chat_messages": [turn("a2", 2), turn("a1", 1), turn("q2", 2), turn("q1", 1)]}, "q1 a1 q2 a2"),
+        ({"chat_messages": [turn(uuid, 1, ROOT) for uuid in ("q1", "a1", "q2", "a2")]}, "q1 a1 q2 a2"),
+        ({"chat_messages": TREE}, "q1 a2"),
+        ({"chat_messages": TREE, "current_leaf_message_uuid": "a1"}, "q1 a1"),
+        ({"chat_messages": [turn("q1", 1, ROOT), turn("q2", 2, "lost"), turn("a2", 3, "q2")]}, "q1 q2 a2"),
+    ],
+)
+def test_claude_gives_the_visible_branch_in_order(load, fields, seen):
+    load("a.json", [{"uuid": "c"} | fields])
+    assert load.texts == seen.split()
+
+
+def test_claudes_inline_markup_is_left_out_of_replies_only(load):
+    reply = "One.\n\n<antThinking>Hm</antThinking>\n\n"
+    reply += '<antArtifact title="a>b"><p/></antArtifact>\nTwo.<antArtifact>cut'
+    load(
+        "a.json", [{"chat_messages": [turn("q", 1, text="What is <antThinking>?"), turn("a", 1, text=reply)]}]
+    )
+    assert load.texts == ["What is <antThinking>?", "One.\n\nTwo."]
+
+
+@pytest.mark.parametrize(
+    "prefix", ["Prompted\u00a0", "Has dicho: ", "送信したメッセージ: ", "Kysyit seuraavaa "]
+)
+def test_gemini_in_any_language(load, prefix):
+    def activity(minute, title, *html):
+        fields = {"header": "Gemini", "title": title, "time": f"2025-02-01T10:0{minute}:00Z"}
+        details = [{"url": "https://gemini.google.com/app/9f"}]
+        return fields | {"safeHtmlItem": [{"html": each} for each in html], "details": details}
+
+    records = [
+        activity(4, f"{prefix}Unanswered"),
+        activity(3, f"{prefix}Next: why?", "<p>a &lt; b</p>\n<ul>\n<li><p>one</p></li>\n<li>two</li></ul>"),
+        activity(2, "Gave feedback: good"),
+        activity(1, f"{prefix}Tides?", "<p>Twice <b>a</b> day</p>"),
+    ]
+    load("MeineAktivitäten.json", records)
+    assert [" ".join(text.split()) for text in load.texts] == [
+        "Tides?",
+        "Twice a day",
+        "Next: why?",
+        "a < b - one - two",
+        "Unanswered",
+    ]
+    assert {event.session for event in load.events} == {"gemini/9f"}

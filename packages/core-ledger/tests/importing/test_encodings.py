@@ -1,8 +1,10 @@
 import pytest
 
 from core_ledger import InvalidInputError
+from core_ledger.importing import Document, ImportOptions
+from core_ledger.importing._sources import find_sources
 
-WESTERN = "Zoë’s café, à Açores"
+WESTERN = "Le café d’Émilie est fermé, à côté de la place"
 
 
 @pytest.mark.parametrize(
@@ -14,7 +16,7 @@ WESTERN = "Zoë’s café, à Açores"
 def test_common_encodings_are_recognised(load, encoding, name, template):
     summary = load(name, (template % WESTERN).encode(encoding))
     assert load.texts == [WESTERN]
-    assert any("Windows-1252" in note for note in summary.notes) == (encoding == "cp1252")
+    assert any("read as cp1252" in note for note in summary.notes) == (encoding == "cp1252")
 
 
 @pytest.mark.parametrize(
@@ -26,16 +28,32 @@ def test_common_encodings_are_recognised(load, encoding, name, template):
         ("Był w Łodzi", "cp1250"),
     ],
 )
-def test_other_code_pages_are_refused_until_named(load, text, encoding):
+def test_other_code_pages_are_read_as_written_and_named(load, text, encoding):
     summary = load("a.txt", text.encode(encoding))
-    assert summary.stored == 0
-    assert "--encoding" in summary.refusals[0].reason
-    load("a.txt", text.encode(encoding), encoding=encoding)
     assert load.texts == [text]
+    assert "--encoding" in summary.notes[0]
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "cp1250"])
+@pytest.mark.parametrize("plain", ["a plain row\n" * 9000, "bardzo " * 20_000], ids=["rows", "one cell"])
+def test_the_first_accent_may_come_late(load, encoding, plain):
+    content = f"text\n{plain}Spotkanie w Łodzi się odbyło\n".encode(encoding)
+    (load.folder / "a.csv").write_bytes(content)
+    (source,) = find_sources(load.folder / "a.csv", list)
+    assert Document(source, ImportOptions()).encoding == encoding
+
+
+def test_naming_the_encoding_replaces_what_a_wrong_guess_stored(load):
+    content = "text\nplain\nŽádný problém\n".encode("cp1250")
+    load("a.csv", content)
+    summary = load("a.csv", content, encoding="cp1251")
+    assert (summary.stored, summary.retired) == (1, 1)
+    assert load.texts == ["plain", "Žádný problém".encode("cp1250").decode("cp1251")]
 
 
 def test_a_stray_byte_costs_only_its_record(load):
-    summary = load("a.jsonl", '{"text": "café"}\n'.encode() + b'{"text": "caf\xe9"}\n{"text": "tea"}\n')
+    content = '{"text": "café"}\n'.encode() + b'{"text": "caf\xe9"}\n{"text": "tea"}\n'
+    summary = load("a.jsonl", content, encoding="utf-8")
     assert load.texts == ["café", "tea"]
     assert [refusal.place for refusal in summary.refusals] == ["line 2"]
 

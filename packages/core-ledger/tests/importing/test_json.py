@@ -5,7 +5,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from core_ledger import Ledger
-from core_ledger.importing import _json_values, import_files
+from core_ledger.importing import _document, _json, import_files
+from core_ledger.importing.readers import records
 
 CHAT = [{"role": "user", "content": "Where is the café?"}, {"role": "assistant", "content": "In Porto."}]
 LINES = "".join(json.dumps(message) + "\n" for message in CHAT)
@@ -30,7 +31,6 @@ LINES = "".join(json.dumps(message) + "\n" for message in CHAT)
         "\n".join(json.dumps(message, indent=2) for message in CHAT),
         f"```json\n{json.dumps(CHAT, indent=2)}\n```\n",
         f"// saved by hand\n{LINES}",
-        json.dumps(CHAT)[:-1] + ",]",
     ],
 )
 def test_a_chat_reads_the_same_in_any_wrapping(load, name, content):
@@ -77,7 +77,6 @@ def test_unknown_keys_become_metadata_with_a_note(load):
         ('{"text": {"a": 1}}', "give a string"),
         ('{"text": "a", "time": "soon"}', "'soon'"),
         ('{"text": "a", "speaker": [1]}', "speaker"),
-        ('{"text": "a", "speaker": "\\ud83d"}', "surrogate"),
         ('{"text": "a", "claims": [{"subject": "s"}]}', "predicate"),
         ('{"text": "a", "n": ' + "9" * 5000 + "}", "number too long"),
         ('{"text": "a", "metadata": ' + '{"a":' * 200 + "1" + "}" * 201, "nested"),
@@ -97,10 +96,10 @@ def test_a_bad_line_is_named_and_costs_only_itself(load, line, reason, position)
     assert reason in refusal.reason
 
 
-def test_a_cut_array_keeps_what_came_before_and_names_the_line(load):
+def test_a_cut_array_keeps_what_came_before_and_names_the_item(load):
     summary = load("a.json", '[\n{"text": "one"},\n{"text": "two"},\n{"text": "thr')
     assert load.texts == ["one", "two"]
-    assert [refusal.place for refusal in summary.refusals] == ["line 4"]
+    assert [refusal.place for refusal in summary.refusals] == ["item 3"]
 
 
 def test_half_an_emoji_does_not_cost_the_message(load):
@@ -109,9 +108,30 @@ def test_half_an_emoji_does_not_cost_the_message(load):
     assert "U+FFFD" in summary.notes[0]
 
 
+@pytest.mark.parametrize("name", ["a.json", "a.jsonl"])
+def test_either_half_of_an_emoji_is_mended_and_code_about_one_is_not(load, name):
+    texts = ["\ude00 tail", "head \ud83d\u00e9", "\\ud83d in code", "\\\ud83d"]
+    load.write({name: [{"text": text, "id": 2**70 + number} for number, text in enumerate(texts)]})
+    load.path(name)
+    assert load.texts == ["\ufffd tail", "head \ufffdé", "\\ud83d in code", "\\\ufffd"]
+
+
+@pytest.mark.parametrize(
+    ("rest", "reason"),
+    [("[" * 200_000, "nested"), ('{"n": ' + "9" * 5000 + "}]", "number too long")],
+    ids=["deep", "long"],
+)
+def test_an_array_beyond_the_limits_is_refused(load, rest, reason):
+    assert reason in load("a.json", '[{"text": "a"},' + rest).refusals[0].reason
+
+
+def test_brackets_in_text_are_no_nesting(load):
+    assert load("a.json", [{"text": '\\"[' * 2000}]).stored == 1
+
+
 def test_a_record_over_the_limit_is_refused(load, monkeypatch):
-    monkeypatch.setattr(_json_values, "_CHUNK", 64)
-    monkeypatch.setattr(_json_values, "MAX_RECORD_CHARS", 1000)
+    monkeypatch.setattr(_document, "_CHUNK", 64)
+    monkeypatch.setattr(_json, "MAX_RECORD_CHARS", 1000)
     summary = load("a.json", [{"text": "fits"}, {"text": "x" * 5000}])
     assert load.texts == ["fits"]
     assert "over 1,000 characters" in summary.refusals[0].reason
@@ -131,7 +151,8 @@ def test_the_size_of_the_window_changes_nothing(tmp_path_factory, texts, window,
         json.dumps({"tags": [1], "messages": messages, "id": "c"} if wrapped else messages, indent=indent)
     )
     with pytest.MonkeyPatch.context() as patch, Ledger.open(":memory:") as ledger:
-        patch.setattr(_json_values, "_CHUNK", window)
+        patch.setattr(_document, "_CHUNK", window)
+        patch.setattr(records, "_READ_WHOLE_BYTES", 0)
         import_files(ledger, path)
         stored = [(event.text, event.session, event.metadata["n"]) for event in ledger.events("default")]
     assert stored == [(text, "c" if wrapped else None, -1.25e-7) for text in texts]

@@ -1,7 +1,7 @@
 import pytest
 
 from core_ledger.importing import import_files
-from core_ledger.importing._prose import MAX_PARAGRAPH_CHARS
+from core_ledger.importing.readers.prose import MAX_PARAGRAPH_CHARS
 
 NOTES = """\
 # Trip
@@ -94,3 +94,46 @@ def test_files_of_one_name_in_different_folders_each_keep_a_shared_paragraph(loa
     for again in (notes, load.folder, notes / "gamma", notes / paths[1]):
         assert import_files(load.ledger, again).stored == 0
     assert [event.session for event in load.events] == paths
+
+
+@pytest.mark.parametrize(
+    "title",
+    [
+        "18.04.2026",
+        "Sat 18/04/2026: market",
+        "Samstag, 18. April 2026",
+        "Réunion du 18 avril 2026",
+        "18 de abril de 2026",
+        "18 апреля 2026 г.",
+        "2026年4月18日",
+        "2026. április 18.",
+        "20260418",
+    ],
+)
+@pytest.mark.parametrize("zone", ["Europe/Berlin", "America/Lima"])
+def test_a_heading_gives_that_day_in_any_language_and_zone(load, title, zone):
+    load("a.md", f"## {title}\nBought figs.\n", timezone=zone)
+    assert [(event.precision, str(event.day)) for event in load.events] == [("day", "2026-04-18")]
+
+
+def test_one_heading_settles_the_order_for_the_others(load):
+    assert "--date-order" in load("a.md", "# 03/04/2026\nOne\n").notes[0]
+    load("a.md", "# 03/04/2026\nOne\n# 03/14/2026\nTwo\n")
+    assert [str(event.day) for event in load.events] == ["2026-03-04", "2026-03-14"]
+
+
+def test_text_with_no_time_is_counted_and_not_dated_today(load):
+    assert str(load("a.md", "Bought figs.")).endswith("1 stored with no time")
+    assert load.events[0].precision == "undated"
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        "Ideas\n\nDate, time, message\n\nare what the form asks for.\nNothing else.",
+        "Date, time, message\nThose three, in that order, are enough.",
+        "The log needs:\nDate, time, message",
+    ],
+)
+def test_a_line_that_reads_like_a_header_makes_no_table(load, content):
+    assert load("a.txt", content).formats == {"text": 1}

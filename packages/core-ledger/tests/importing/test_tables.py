@@ -73,3 +73,19 @@ def test_a_value_is_not_taken_for_a_column_name(load):
     assert load("a.csv", "kind,payload\nmessage,hello\nmessage,bye\n").refused == 1
     load("b.csv", "origin,kind,text\nuser,message,hello\n")
     assert load.texts == ["hello"]
+
+
+@pytest.mark.parametrize(
+    "cells",
+    ["45365;0.395833333", "45365;0,395833333", "45365;09:30", "14.03.2024;0.395833333", "14 März 2024;9.30"],
+)
+def test_a_spreadsheets_date_and_time_are_joined(load, cells):
+    load("a.csv", f"Date;Time;Message\n{cells};Hello\n")
+    assert load.times == ["2024-03-14T09:30:00"]
+
+
+@pytest.mark.parametrize("day", ["45365", "2024-03-14", "14.03.2024"])
+def test_a_date_with_no_time_is_that_day_in_any_zone(load, day):
+    for zone, stored in (("Asia/Tokyo", 1), ("America/Lima", 0)):
+        assert load("a.csv", f"Date,Message\n{day},Hello\n", timezone=zone).stored == stored
+    assert [(event.precision, str(event.day)) for event in load.events] == [("day", "2024-03-14")]

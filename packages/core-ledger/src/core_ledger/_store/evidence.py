@@ -101,6 +101,11 @@ def version_ids(db: apsw.Connection, namespace: Namespace, source_id: str) -> li
     return [event_id for (event_id,) in db.execute(query, (namespace.id, source_id))]
 
 
+def among(db: apsw.Connection, namespace: Namespace, source_ids: Iterable[str]) -> set[str]:
+    query = "SELECT source_id FROM events WHERE id >> 32 = ? AND source_id = ? LIMIT 1"
+    return {found for (found,) in db.executemany(query, [(namespace.id, each) for each in source_ids])}
+
+
 def batches(db: apsw.Connection, namespace: Namespace) -> Iterator[list[Row]]:
     """Every stored version, in order of arrival."""
     query = f"SELECT {COLUMNS} FROM events WHERE id BETWEEN ? AND ? ORDER BY id"

@@ -2,158 +2,97 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
-from enum import Enum, auto
-from typing import Any, NamedTuple
+import re
+import time
+from collections.abc import Callable, Collection
+from typing import Any, TypeVar
 
-from core_ledger._base.errors import ConflictError, InvalidInputError, NotFoundError
-from core_ledger._ledger import Ledger
+from core_ledger import ConflictError, InvalidInputError, NotFoundError
 
-from ._model import Refusal
-from ._naming import canonical, fingerprint
-from ._summary import ALREADY_STORED, Account
+from ._model import Exported, Refusal
+from ._naming import Named
+from ._settling import Settlement
+from ._summary import FORGOTTEN
+from ._target import Target
+
+ASSOCIATION_KEY = "association"
 
 _BATCH_EVENTS = 4000
 _BATCH_CHARACTERS = 4_000_000
-# A model is slow enough that a full batch would freeze the progress bar, and be lost to an interruption.
-_MODEL_BATCH_CHARACTERS = 50_000
+_BATCH_SECONDS = 2
 
-
-class IdKind(Enum):
-    """What it means when an event's id is taken by one that differs."""
-
-    GIVEN = auto()
-    """The user chose the id, so the event is refused."""
-    LOCAL = auto()
-    """Another file has the same numbering, or the message was edited: it gets a suffix."""
-    DERIVED = auto()
-    """The id stands for the content, so only spacing or metadata can differ: it is already stored."""
-    PARAGRAPH = auto()
-    """As DERIVED, unless the holder is from a file of the same name in another folder: it gets a suffix."""
-
-
-class Pending(NamedTuple):
-    place: str
-    kind: IdKind
-    event: dict[str, Any]
+_Item = TypeVar("_Item", Named, Exported)
 
 
 class Batches:
-    def __init__(self, ledger: Ledger, file: str, account: Account) -> None:
-        self._ledger = ledger
+    """`on_matched` is told which stored events the file still accounts for."""
+
+    def __init__(self, target: Target, file: str, on_matched: Callable[[Collection[str]], None]) -> None:
+        self._target = target
         self._file = file
-        self._account = account
-        runs_a_model = ledger._dense or ledger._extractor
-        self._most_characters = _MODEL_BATCH_CHARACTERS if runs_a_model else _BATCH_CHARACTERS
-        self._held: dict[str, list[Pending]] = {}
-        self._pairs: dict[str, list[tuple[str, Any]]] = {}
+        self._on_matched = on_matched
+        self._held: dict[str, list[Named | Exported]] = {}
         self._events = self._characters = 0
 
-    def add(self, namespace: str, pending: Pending, characters: int) -> None:
-        self._held.setdefault(namespace, []).append(pending)
+    def add(self, namespace: str, item: Named | Exported, characters: int) -> None:
+        self._held.setdefault(namespace, []).append(item)
         self._events += 1
         self._characters += characters
-        if self._events >= _BATCH_EVENTS or self._characters >= self._most_characters:
+        if self._events >= _BATCH_EVENTS or self._characters >= self._target.batch_characters:
+            began = time.monotonic()
             self.flush()
+            # With a model, a large batch would freeze the progress bar and be lost to an interruption.
+            if time.monotonic() - began < _BATCH_SECONDS:
+                self._target.batch_characters = min(3 * self._target.batch_characters, _BATCH_CHARACTERS)
 
     def flush(self) -> None:
         held, self._held = self._held, {}
         self._events = self._characters = 0
-        for namespace, batch in held.items():
-            try:
-                self._store(namespace, batch)
-            except (ConflictError, InvalidInputError):
-                self._store_in_halves(namespace, list(self._settle_ids(namespace, batch)))
-        for namespace in list(self._pairs):
-            self._store_pairs(namespace, self._pairs.pop(namespace))
+        for namespace, items in held.items():
+            lines = [item for item in items if isinstance(item, Exported)]
+            self._in_halves(self._store, namespace, [item for item in items if isinstance(item, Named)])
+            self._in_halves(self._restore, namespace, [e for e in lines if ASSOCIATION_KEY not in e.record])
+            self._in_halves(self._associate, namespace, [e for e in lines if ASSOCIATION_KEY in e.record])
 
-    def associate(self, namespace: str, place: str, pair: Any) -> None:
-        self._pairs.setdefault(namespace, []).append((place, pair))
-        self._events += 1
-        if self._events >= _BATCH_EVENTS:
-            self.flush()
-
-    def _store_pairs(self, namespace: str, pairs: list[tuple[str, Any]]) -> None:
+    def _in_halves(
+        self, write: Callable[[str, list[_Item]], None], namespace: str, batch: list[_Item]
+    ) -> None:
         try:
-            stored = self._ledger.restore_associations(namespace, [pair for _, pair in pairs])
-        except (InvalidInputError, NotFoundError) as error:
-            if len(pairs) == 1:
-                self._account.refuse(Refusal(self._file, pairs[0][0], str(error)))
+            if batch:
+                write(namespace, batch)
+        except (ConflictError, InvalidInputError, NotFoundError) as error:
+            if len(batch) > 1:
+                self._in_halves(write, namespace, batch[: len(batch) // 2])
+                self._in_halves(write, namespace, batch[len(batch) // 2 :])
             else:
-                self._store_pairs(namespace, pairs[: len(pairs) // 2])
-                self._store_pairs(namespace, pairs[len(pairs) // 2 :])
-        else:
-            self._account.summary.associations += stored
+                place = batch[0].message.place if isinstance(batch[0], Named) else batch[0].place
+                # The position in the batch means nothing to someone who has the place in the file.
+                self._target.account.refuse(
+                    Refusal(self._file, place, re.sub(r"^events\[0\]: ", "", str(error)))
+                )
 
-    def _store(self, namespace: str, batch: list[Pending]) -> None:
-        stored = self._ledger.remember_many(namespace, [pending.event for pending in batch]).stored
-        self._account.summary.stored += stored
-        self._account.skip(ALREADY_STORED, len(batch) - stored)
+    def _store(self, namespace: str, batch: list[Named]) -> None:
+        settled = Settlement(self._target, namespace, batch)
+        self._target.store(namespace, settled.new)
+        self._target.revise(namespace, settled.versions)
+        self._on_matched(settled.matched)
+        for reason, count in settled.skipped.items():
+            self._target.account.skip(reason, count)
 
-    def _store_in_halves(self, namespace: str, batch: list[Pending]) -> None:
-        try:
-            self._store(namespace, batch)
-        except (ConflictError, InvalidInputError) as error:
-            if len(batch) <= 1:
-                self._account.refuse(Refusal(self._file, batch[0].place if batch else "", _reason(error)))
-            else:
-                self._store_in_halves(namespace, batch[: len(batch) // 2])
-                self._store_in_halves(namespace, batch[len(batch) // 2 :])
+    def _restore(self, namespace: str, batch: list[Exported]) -> None:
+        ids: list[Any] = [line.record.setdefault("source_id", None) for line in batch]
+        forgotten = self._target.forgotten(namespace, [each for each in ids if each is not None])
+        events = [line.record for line in batch if line.record["source_id"] not in forgotten]
+        self._target.store(namespace, events)
+        self._target.account.skip(FORGOTTEN, len(batch) - len(events))
 
-    def _settle_ids(self, namespace: str, batch: list[Pending]) -> Iterator[Pending]:
-        claimed: dict[str, dict[str, Any]] = {}
-
-        def holder(source_id: str) -> dict[str, Any] | None:
-            try:
-                return claimed.get(source_id) or _fields(self._ledger, namespace, source_id)
-            except (NotFoundError, InvalidInputError):
-                return None
-
-        for pending in batch:
-            event = pending.event
-            if pending.kind is not IdKind.GIVEN:
-                taken = holder(event["source_id"])
-                if taken and pending.kind is IdKind.LOCAL and not _same_message(event, taken):
-                    event["source_id"] += "~" + fingerprint(*_identity(event, event)).hex()[:10]
-                    taken = holder(event["source_id"])
-                if pending.kind is IdKind.PARAGRAPH:
-                    path = _path(event)
-                    for folder in reversed(path[:-1]):
-                        if not taken or _same_file(path, _path(taken)):
-                            break
-                        event["source_id"] += "~" + fingerprint(folder).hex()[:6]
-                        taken = holder(event["source_id"])
-                if taken:
-                    self._account.skip(ALREADY_STORED)
-                    continue
-                claimed[event["source_id"]] = event
-            yield pending
-
-
-def _fields(ledger: Ledger, namespace: str, source_id: str) -> dict[str, Any]:
-    event = ledger.expand(namespace, source_id)
-    return {key: getattr(event, key) for key in ("text", "speaker", "session", "occurred_at")}
-
-
-def _path(event: dict[str, Any]) -> list[str]:
-    return str(event["session"]).casefold().split("/")
-
-
-def _same_file(one: list[str], other: list[str]) -> bool:
-    """A path starts at whichever folder was imported, so only the ends can be compared."""
-    return all(a == b for a, b in zip(reversed(one), reversed(other), strict=False))
-
-
-def _identity(event: dict[str, Any], offered: dict[str, Any]) -> tuple[object, ...]:
-    """A time counts only if the file gives one, and to the second, as exports differ in precision."""
-    time = event["occurred_at"] if offered["occurred_at"] else None
-    return canonical(event["text"]), event["speaker"], time and int(time.timestamp())
-
-
-def _same_message(offered: dict[str, Any], stored: dict[str, Any]) -> bool:
-    return _identity(offered, offered) == _identity(stored, offered)
-
-
-def _reason(error: Exception) -> str:
-    """Drop the position in the batch, which means nothing to someone who has the place in the file."""
-    return str(error).removeprefix("events[0]: ")
+    def _associate(self, namespace: str, batch: list[Exported]) -> None:
+        pairs = [line.record[ASSOCIATION_KEY] for line in batch]
+        listed = (pair.get("source_ids") if isinstance(pair, dict) else None for pair in pairs)
+        ends = [list(map(str, both)) if isinstance(both, list) else [] for both in listed]
+        forgotten = self._target.forgotten(namespace, [end for both in ends for end in both])
+        kept = [pair for pair, both in zip(pairs, ends, strict=True) if forgotten.isdisjoint(both)]
+        dry_run, ledger = self._target.options.dry_run, self._target.ledger
+        self._target.account.summary.associations += (
+            len(kept) if dry_run else ledger.restore_associations(namespace, kept)
+        )

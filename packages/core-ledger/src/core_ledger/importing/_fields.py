@@ -7,10 +7,13 @@ import re
 import unicodedata
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
+from decimal import Decimal
 from functools import lru_cache
 from typing import Any
 
-from ._model import Bad, Entry, Message, Note, Skipped, UnreadableError, excerpt
+from ._json import with_floats
+from ._model import NO_TEXT, TOOL_USE, Bad, Entry, Message, Note, Skipped, UnreadableError, excerpt
+from ._times import DayAndClock
 
 # The best name comes first. Case, spaces and punctuation do not count.
 _NAMES = {
@@ -28,7 +31,6 @@ _NAMES = {
 CHOOSABLE = ("text", "speaker", "session", "time", "id")
 
 _NO_VALUE = {"", "n/a", "#n/a", "na", "nan", "nat", "null", "none", "-"}
-_CLOCK = re.compile(r"\d{1,2}[:.]\d\d(?!\.\d{4})")
 _UNSPOKEN_BLOCK = re.compile("think|thought|reason|summary|tool|function|image")
 # Messengers cut one sentence into pieces wherever its formatting changes.
 _INLINE_BLOCK = re.compile(
@@ -92,7 +94,7 @@ def label(value: object, part: str) -> str | None:
         return None
     if isinstance(value, str):
         return unicodedata.normalize("NFC", value.strip()) or None
-    if isinstance(value, int | float) and not isinstance(value, bool):
+    if isinstance(value, int | float | Decimal) and not isinstance(value, bool):
         return str(value).removesuffix(".0")
     raise UnreadableError(f"the {part} is {excerpt(value)}; give a name or a number")
 
@@ -101,7 +103,7 @@ def text_of(content: object) -> str:
     """The words of a message whose content is a string or a list of blocks, less reasoning and tool use."""
     if content is None or isinstance(content, str):
         return content or ""
-    if isinstance(content, int | float) and not isinstance(content, bool):
+    if isinstance(content, int | float | Decimal) and not isinstance(content, bool):
         return str(content)
     if isinstance(content, dict) and isinstance(content.get("parts"), list):
         content = content["parts"]
@@ -128,18 +130,19 @@ def _message(record: Mapping[str, Any], layout: Layout, place: str) -> Message |
     values = {part: record[key] for part, key in layout.parts.items()}
     if "text" not in values:
         if "tool_calls" in record or "function_call" in record:
-            return Skipped("tool calls and results")
+            return TOOL_USE
         raise UnreadableError(
             f"has no text (its keys: {_listed(list(record)) or 'none'}); "
             "call the key text or content, or name it with --field text=KEY"
         )
     text = text_of(values["text"])
     if not text.strip():
-        return Skipped("with no text")
+        return NO_TEXT
     metadata = {key: record[key] for key in layout.extra if record[key] not in (None, "")}
     own = _embedded_json(values.get("metadata"))
     if own is not None:
         metadata.update(own if isinstance(own, dict) else {"metadata": own})
+    metadata = with_floats(metadata)
     return Message(
         place,
         text,
@@ -151,19 +154,15 @@ def _message(record: Mapping[str, Any], layout: Layout, place: str) -> Message |
         local_id=label(values.get("id"), "id"),
         namespace=label(values.get("namespace"), "namespace"),
         metadata=metadata,
-        claims=_embedded_json(values.get("claims")),
+        details=dict(metadata),
+        claims=with_floats(_embedded_json(values.get("claims"))),
     )
 
 
 def _time(date: object, clock: object) -> object:
-    if clock is None:
-        return date
-    if isinstance(date, str) and isinstance(clock, str) and _CLOCK.match(clock):
-        day = date.removesuffix("00:00:00").rstrip("T ")
-        return date if ":" in day else f"{day} {clock}"
-    if date is None:
-        return clock
-    raise UnreadableError(f"cannot join the date {excerpt(date)} and the time {excerpt(clock)}; use ISO 8601")
+    if date is None or clock is None:
+        return clock if date is None else date
+    return DayAndClock(date, clock)
 
 
 def _present(value: object) -> object:

@@ -2,166 +2,145 @@
 
 from __future__ import annotations
 
-import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import closing, suppress
-from datetime import tzinfo
+from dataclasses import replace
+from datetime import date
+from itertools import chain
 
-from core_ledger._base.errors import FormatError, InvalidInputError
-from core_ledger._export import ASSOCIATION_KEY, parse_record
-from core_ledger._ledger import Ledger
+from core_ledger import FormatError, InvalidInputError
+from core_ledger._export import parse_record
 
-from ._batches import Batches, IdKind, Pending
-from ._dates import AmbiguousDatesError, Dates
-from ._decoding import ENCODING_REMEDY, Text
-from ._formats import read_entries
-from ._model import Bad, Exported, ImportOptions, Message, Note, Refusal, Skipped, UnreadableError
-from ._naming import Namer
+from ._batches import Batches
+from ._document import Document
+from ._misread import Misread
+from ._model import Bad, Exported, Message, Note, Refusal, Skipped, StopReadingError, UnreadableError
+from ._naming import Named, Namer
+from ._notes import NoteUpdate
+from ._reading import DEFAULT_NAMESPACE, is_edited_in_place, read_entries
 from ._sources import READ_ERRORS, describe
-from ._summary import Account
+from ._summary import FORGOTTEN
+from ._target import Target
+from .readers import GENERAL, Reader, prose, records
 
-DEFAULT_NAMESPACE = "default"
-
-_SURROGATE = re.compile("[\ud800-\udfff]")
+MAX_NOTE_PARAGRAPHS = 20_000
+MAX_NOTE_CHARS = 8_000_000
 
 
 class FileImport:
-    def __init__(
-        self,
-        ledger: Ledger,
-        text: Text,
-        namespace: str | None,
-        options: ImportOptions,
-        zone: tzinfo,
-        account: Account,
-    ) -> None:
-        self._ledger = ledger
-        self._text = text
-        self._file = text.source.name
-        self._namespace = namespace
-        self._options = options
-        self._account = account
-        self._dates = Dates(options.date_order, zone, self._all_times)
-        self._batches = Batches(ledger, self._file, account)
+    def __init__(self, document: Document, reader: Reader, target: Target) -> None:
+        self._document, self._reader, self._target = document, reader, target
+        self._file, self._account = document.source.name, target.account
+        self._namespace = target.namespace or DEFAULT_NAMESPACE
+        with closing(Namer(target.ledger, target.zone)) as namer:
+            self._misread = Misread(target, self._namespace, namer.name(self._misreading()))
+        self._batches = Batches(target, self._file, self._misread.keep)
         self._exported_from: str | None = None
+        self._refused: set[str] = set()
+        self._is_cut_short = False
 
     def run(self) -> None:
-        if self._text.guessed:
-            self._account.note(self._file, "read as Windows-1252, since it is not UTF-8; see --encoding")
-        with closing(Namer(self._ledger)) as namer:
-            for source_id, message in namer.name(self._messages()):
-                self._add(source_id, message)
-        self._batches.flush()
+        formats = self._account.summary.formats
+        formats[self._reader.name] = formats.get(self._reader.name, 0) + 1
+        if not self._document.is_unicode:
+            self._account.note(self._file, f"read as {self._document.encoding}; --encoding names another")
+        with closing(self._misread), closing(Namer(self._target.ledger, self._target.zone)) as namer:
+            named = namer.name(self._messages())
+            for each in self._as_note(named) if is_edited_in_place(self._reader) else named:
+                message = each.message
+                if self._misread.is_forgotten(message.place):
+                    self._account.skip(FORGOTTEN)
+                else:
+                    size = len(message.text) + len(str(message.metadata))
+                    self._batches.add(message.namespace or self._namespace, each, size)
+            self._batches.flush()
+            if not self._is_cut_short:
+                self._misread.retire(self._refused)
+        for note in self._document.notes:
+            self._account.note(self._file, note)
+
+    def _as_note(self, named: Iterator[Named]) -> Iterable[Named]:
+        """Returns the paragraphs only if they are too many to compare, and so can just be added."""
+        paragraphs, size = [], 0
+        for each in named:
+            paragraphs.append(each)
+            size += len(each.message.text)
+            if len(paragraphs) > MAX_NOTE_PARAGRAPHS or size > MAX_NOTE_CHARS:
+                self._account.note(self._file, "is too long for its edits to be followed; new text was added")
+                return chain(paragraphs, named)
+        update = NoteUpdate(self._target, self._namespace, self._document.source, paragraphs)
+        try:
+            update.apply(is_complete=not self._refused)
+        except InvalidInputError as error:
+            self._refuse("", str(error))
+        return ()
 
     def _messages(self) -> Iterator[Message]:
         """Yield the messages that can be stored, and account for every other entry."""
         empty = True
         try:
-            for entry in read_entries(self._text, self._options):
+            for entry in read_entries(self._document, self._reader, self._target.namespace):
                 empty = empty and isinstance(entry, Note)
                 match entry:
-                    case Message() | Exported():
-                        yield from self._accept(entry)
+                    case Message():
+                        self._account.read(entry)
+                        yield entry
                     case Skipped():
                         self._account.skip(entry.reason, entry.count)
+                    case Exported():
+                        self._restore(entry)
                     case Bad():
                         self._refuse(entry.place, entry.reason)
                     case Note():
                         self._account.note(self._file, entry.text)
-        except UnreadableError as error:
-            self._refuse(error.place, str(error))
-        except READ_ERRORS as error:
-            self._refuse("", describe(error))
+        except (UnreadableError, *READ_ERRORS) as error:
+            self._is_cut_short = True
+            self._refuse(error.place if isinstance(error, UnreadableError) else "", describe(error))
         else:
             if empty:
                 self._account.note(self._file, "holds no records")
 
-    def _accept(self, entry: Message | Exported) -> list[Message]:
-        try:
-            if self._text.damaged and _undecoded(entry):
-                raise UnreadableError(f"holds bytes that are not UTF-8; correct them, or {ENCODING_REMEDY}")
-            if isinstance(entry, Exported):
-                self._restore(entry)
-                return []
-            return [self._settled(entry)]
-        except (AmbiguousDatesError, FormatError) as error:
-            raise UnreadableError(str(error), entry.place) from None
-        except (UnreadableError, InvalidInputError) as error:
-            self._refuse(entry.place, str(error))
-            return []
-
-    def _settled(self, message: Message) -> Message:
-        message.time = self._dates.read(message.time)
-        message.recorded_at = self._dates.read(message.recorded_at)
-        message.namespace = self._namespace or message.namespace or DEFAULT_NAMESPACE
-        message.session = message.session or self._options.session
-        title = message.metadata.get("title")
-        if isinstance(title, str):
-            message.metadata["title"] = self._mended(title)
-        message.text = self._mended(message.text)
-        return message
-
-    def _mended(self, text: str) -> str:
-        """Chat apps cut text in the middle of an emoji; the rest of the message is worth keeping."""
-        if text.isascii() or not _SURROGATE.search(text):
-            return text
-        self._account.note(self._file, "half an emoji (a lone surrogate) was stored as U+FFFD")
-        return _SURROGATE.sub("\ufffd", text)
-
-    def _add(self, source_id: str, message: Message) -> None:
-        event = {
-            "source_id": source_id,
-            "text": message.text,
-            "speaker": message.speaker,
-            "session": message.session,
-            "occurred_at": message.time,
-            "recorded_at": message.recorded_at,
-            "metadata": message.metadata or None,
-        }
-        if message.claims:
-            event["claims"] = message.claims
-        self._batches.add(
-            message.namespace or DEFAULT_NAMESPACE,
-            Pending(message.place, _id_kind(message), event),
-            _size(event),
-        )
+    def _misreading(self) -> Iterator[Message]:
+        """The file as it is read with no reader for its app, or in the code page once guessed for it."""
+        document, reader = self._document, self._reader
+        if self._target.began_empty or is_edited_in_place(reader):
+            return
+        with suppress(UnreadableError, *READ_ERRORS):
+            if document.options.encoding:
+                guessed = Document(document.source, replace(document.options, encoding=None))
+                document = document if guessed.encoding == document.encoding else guessed
+            elif not document.is_unicode and document.encoding != "cp1252":
+                document = Document(document.source, document.options, "cp1252")
+            if reader not in GENERAL and reader.name not in ("chatgpt", "claude"):
+                reader = records if records.recognises(document) else prose
+            if document is not self._document or reader is not self._reader:
+                entries = read_entries(document, reader, self._namespace)
+                yield from (entry for entry in entries if isinstance(entry, Message))
 
     def _restore(self, entry: Exported) -> None:
-        namespace, event = parse_record(entry.record)
+        try:
+            namespace, fields = parse_record(entry.record)
+        except FormatError as error:
+            raise StopReadingError(str(error), entry.place) from None
+        except InvalidInputError as error:
+            self._refuse(entry.place, str(error))
+            return
         self._exported_from = self._exported_from or namespace
-        if self._namespace and namespace != self._exported_from:
-            raise FormatError(
+        if self._target.namespace and namespace != self._exported_from:
+            raise StopReadingError(
                 "the export holds several namespaces, which --namespace would merge, so the file was read no "
-                "further; leave the option out, or export one namespace"
+                "further; leave the option out, or export one namespace",
+                entry.place,
             )
-        namespace = self._namespace or namespace
-        if ASSOCIATION_KEY in event:
-            self._batches.associate(namespace, entry.place, event[ASSOCIATION_KEY])
-        else:
-            self._batches.add(namespace, Pending(entry.place, IdKind.GIVEN, event), _size(event))
-
-    def _all_times(self) -> Iterator[object]:
-        with suppress(UnreadableError):
-            for entry in read_entries(self._text, self._options):
-                if isinstance(entry, Message):
-                    yield from (entry.time, entry.recorded_at)
+        if isinstance(text := fields.get("text"), str):
+            shown = Message(entry.place, text, fields.get("speaker"), fields.get("session"))
+            with suppress(ValueError):
+                shown.time = date.fromisoformat(str(fields.get("occurred_at"))[:10])
+            self._account.read(shown)
+        size = len(str(text)) + len(str(fields.get("metadata")))
+        self._batches.add(self._target.namespace or namespace, Exported(entry.place, fields), size)
 
     def _refuse(self, place: str, reason: str) -> None:
+        if len(self._refused) < MAX_NOTE_PARAGRAPHS:
+            self._refused.add(place)
         self._account.refuse(Refusal(self._file, place, reason))
-
-
-def _id_kind(message: Message) -> IdKind:
-    if message.source_id:
-        return IdKind.GIVEN
-    if message.local_id:
-        return IdKind.LOCAL
-    return IdKind.PARAGRAPH if message.scope and not message.speaker else IdKind.DERIVED
-
-
-def _size(event: dict[str, object]) -> int:
-    return len(str(event.get("text"))) + len(str(event.get("metadata")))
-
-
-def _undecoded(entry: Message | Exported) -> bool:
-    # repr() spells a surrogate as an escape, wherever in the record it stands.
-    return bool(re.search(r"\\udc[89a-f]", repr(entry)))

@@ -2,11 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import Any, Literal, TypeAlias
 
-Format: TypeAlias = Literal["json", "csv", "text"]
 DateOrder: TypeAlias = Literal["dmy", "mdy", "ymd"]
 
 MAX_RECORD_CHARS = 64_000_000
@@ -16,7 +15,8 @@ MAX_RECORD_CHARS = 64_000_000
 class ImportOptions:
     """Answers to what a file leaves open. Each is worked out from the content when left out."""
 
-    format: Format | None = None
+    format: str | None = None
+    """The name of a reader."""
     encoding: str | None = None
     date_order: DateOrder | None = None
     timezone: str | None = None
@@ -25,6 +25,8 @@ class ImportOptions:
     """The session of records that name none."""
     fields: Mapping[str, str] = field(default_factory=dict)
     """The column or key that holds "text", "speaker", "session", "time" or "id"."""
+    restore_forgotten: bool = False
+    dry_run: bool = False
 
 
 @dataclass(frozen=True, slots=True)
@@ -47,25 +49,42 @@ class UnreadableError(Exception):
         self.place = place
 
 
+class StopReadingError(UnreadableError):
+    """A fault found in one record that holds for the rest of the file."""
+
+
 @dataclass(slots=True)
 class Message:
+    """Something that was said. With no id, it is known by its session, speaker, time and text."""
+
     place: str
+    """Where it stands in the file, such as "line 7"."""
     text: str
     speaker: str | None = None
     session: str | None = None
-    time: object = None
-    """As the file has it: the order of day and month can depend on the file's other dates."""
-    recorded_at: object = None
-    source_id: str | None = None
-    """An id meant for the ledger, kept as it is."""
+    time: Any = None
+    """A datetime, a date, or the text or number that the file has."""
+    metadata: dict[str, Any] = field(default_factory=dict)
     local_id: str | None = None
     """An id of the file's own, which another file may use for something else."""
+    editable: bool = False
+    """Other text under the same `local_id` is a new version of this message, and not another message."""
+    source_id: str | None = None
+    """An id meant for the ledger, kept as it is."""
     scope: str | None = None
-    """What stands in for the session when the id is derived."""
+    """What stands in for the session when the id is derived; "" for nothing."""
     thread: str | None = None
     """Shared by the messages of one conversation that has no name."""
+    provisional: bool = False
+    """The session comes from the file's name, and gives way to that of a stored chat with these messages."""
+    alias: str | None = None
+    """The source id that the same message has in another of the app's files."""
+    echo: bool = False
+    """This is such another file, so an event may have this message's id as its alias."""
+    details: dict[str, Any] = field(default_factory=dict)
+    """The part of the metadata that tells it from a record that is otherwise the same."""
+    recorded_at: Any = None
     namespace: str | None = None
-    metadata: dict[str, Any] = field(default_factory=dict)
     claims: object = None
 
 
@@ -79,12 +98,16 @@ class Exported:
 
 @dataclass(slots=True)
 class Skipped:
+    """Records that are rightly left out. The summary says "3 <reason>"."""
+
     reason: str
     count: int = 1
 
 
 @dataclass(slots=True)
 class Bad:
+    """A record that cannot be read. The reason names the cause and the remedy."""
+
     place: str
     reason: str
 
@@ -97,6 +120,35 @@ class Note:
 
 
 Entry: TypeAlias = Message | Exported | Skipped | Bad | Note
+Record: TypeAlias = tuple[str, Any] | Bad
+"""A place and the value that stands there."""
+
+NO_TEXT = Skipped("with no text")
+NOTICE = Skipped("notices")
+HIDDEN = Skipped("hidden")
+TOOL_USE = Skipped("tool calls and results")
+
+
+def each(records: Iterable[Record], read: Callable[[Any, str], Iterable[Entry]]) -> Iterator[Entry]:
+    """Call `read(value, place)` on every record, so that one of the wrong shape costs only itself."""
+    for record in records:
+        if isinstance(record, Bad):
+            yield record
+            continue
+        place, value = record
+        try:
+            yield from read(value, place)
+        except StopReadingError:
+            raise
+        except UnreadableError as error:
+            yield Bad(error.place or place, str(error))
+        except (AttributeError, LookupError, TypeError, ValueError) as error:
+            fault = f"lacks {error}" if isinstance(error, KeyError) else "has a field of the wrong type"
+            yield Bad(place, f"{fault}, unlike the records of this format; export again, or give --format")
+
+
+def numbered(values: Iterable[Any], place: str) -> Iterator[Record]:
+    return ((f"{place}, item {number}", value) for number, value in enumerate(values, 1))
 
 
 def excerpt(value: object) -> str:

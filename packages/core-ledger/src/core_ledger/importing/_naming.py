@@ -9,19 +9,29 @@ from __future__ import annotations
 import hashlib
 import json
 import unicodedata
+from collections import Counter
 from collections.abc import Iterable, Iterator
+from datetime import UTC, date, datetime, time, tzinfo
 from itertools import chain, groupby, islice
+from typing import NamedTuple
 
 import apsw
 
-from core_ledger._base.errors import InvalidInputError, NotFoundError
-from core_ledger._ledger import Ledger
+from core_ledger import Ledger
 
 from ._model import Message
 
 _OPENING_MESSAGES = 16
 _NAMING_MESSAGES = 6
 _SAME_CHAT_SHARE = 0.75
+_SAME_CHAT_MESSAGES = 3
+
+
+class Named(NamedTuple):
+    message: Message
+    source_id: str
+    former_ids: tuple[str, ...] = ()
+    """The ids that version 0.2 gave it, where those differ."""
 
 
 def canonical(text: str) -> str:
@@ -33,43 +43,85 @@ def fingerprint(*parts: object) -> bytes:
     return hashlib.blake2b(ascii(parts).encode(), digest_size=10).digest()
 
 
-def content_key(message: Message, scope: str | None) -> bytes:
+def instant(moment: date | None, zone: tzinfo = UTC) -> datetime | None:
+    if moment is None:
+        return None
+    return (moment if isinstance(moment, datetime) else datetime.combine(moment, time(), zone)).astimezone(
+        UTC
+    )
+
+
+def details_key(details: dict[str, object]) -> str:
+    fields = {key.casefold(): canonical(v) if isinstance(v, str) else v for key, v in details.items()}
+    return fingerprint(json.dumps(fields, sort_keys=True)).hex()[:10]
+
+
+def _content_key(message: Message, scope: str | None, zone: tzinfo = UTC) -> bytes:
     claims = json.dumps(message.claims, sort_keys=True) if message.claims else None
-    time = None if message.time is None else str(message.time)
-    return fingerprint(scope, message.speaker, time, canonical(message.text), claims)
+    said_at = message.time and str(instant(message.time, zone))
+    return fingerprint(scope, message.speaker, said_at, canonical(message.text), claims)
+
+
+def _wall_clock_key(message: Message) -> str:
+    """The same whichever zone the user names, and whether or not the phone writes seconds."""
+    return fingerprint(message.speaker, str(message.time)[:16], canonical(message.text)).hex()
 
 
 class Namer:
     """Names the messages of one file. Their times must have been read, and their namespaces settled."""
 
-    def __init__(self, ledger: Ledger) -> None:
+    def __init__(self, ledger: Ledger, zone: tzinfo) -> None:
         self._ledger = ledger
+        self._zone = zone
         # A temporary database spills to disk, so memory does not grow with the file.
         self._tally = apsw.Connection("")
         self._tally.execute(
-            "PRAGMA cache_size = -32000; CREATE TABLE seen (key BLOB PRIMARY KEY, n INT) WITHOUT ROWID; BEGIN"
+            "PRAGMA cache_size = -16000; CREATE TABLE seen (key BLOB PRIMARY KEY, n INT) WITHOUT ROWID; BEGIN"
         )
 
     def close(self) -> None:
         self._tally.close()
 
-    def name(self, messages: Iterable[Message]) -> Iterator[tuple[str, Message]]:
+    def name(self, messages: Iterable[Message]) -> Iterator[Named]:
         for (namespace, thread), group in groupby(messages, _unnamed_chat):
             opening = list(islice(group, _OPENING_MESSAGES)) if thread else []
-            session = self._session(namespace, opening) if opening else None
+            session = None
+            if opening:
+                session = (self._continued if opening[0].provisional else self._session)(namespace, opening)
             for message in chain(opening, group):
                 if session:
                     message.session, message.scope = session, _scope_in_chat(message, session) or ""
-                yield self._source_id(message), message
+                yield self._named(message)
 
-    def _source_id(self, message: Message) -> str:
+    def _named(self, message: Message) -> Named:
         if message.source_id:
-            return message.source_id
+            return Named(message, message.source_id)
+        namespace = message.namespace
+        if message.provisional:
+            message.local_id, message.editable = self._next(namespace, _wall_clock_key(message)), True
         scope = (message.session if message.scope is None else message.scope) or None
         if message.local_id:
-            return _local_id(message, scope)
-        key = content_key(message, scope)
-        return _numbered(key.hex(), self._count(message.namespace, key))
+            return Named(message, f"{scope}/{message.local_id}" if scope else message.local_id)
+        key = _content_key(message, scope).hex()
+        ids = [self._next(namespace, key)]
+        if message.details:
+            ids.insert(0, self._next(namespace, f"{key}~{details_key(message.details)}"))
+        if type(message.time) is date and (local := _content_key(message, scope, self._zone).hex()) != key:
+            ids.append(self._next(namespace, local))
+        return Named(message, ids[0], tuple(ids[1:]))
+
+    def _continued(self, namespace: str, opening: list[Message]) -> str:
+        """The session that holds these messages already, or else the file's name, unless others have it."""
+        title, keys = str(opening[0].session), set(map(_wall_clock_key, opening))
+        holders = Counter(event.session for event in self._ledger.events(namespace, source_id=list(keys)))
+        for session, count in holders.most_common(1):
+            if session and count >= min(_SAME_CHAT_MESSAGES, max(2, len(keys))):
+                return session
+        speakers = {message.speaker for message in opening}
+        others = {event.speaker for event in self._ledger.events(namespace, session=title, limit=200)}
+        if len(speakers & others) >= min(2, len(speakers), len(others)):
+            return title
+        return f"{title} ({_wall_clock_key(opening[0])[:6]})"
 
     def _session(self, namespace: str, opening: list[Message]) -> str:
         """The session of the stored chat that this one continues, or else an unused one.
@@ -77,36 +129,39 @@ class Namer:
         A chat is named after its first message or, if another has that name, its first two, and so on.
         """
         spoken = [message for message in opening if message.speaker != "system"] or opening
-        names = [_chat_name(spoken[:length]) for length in range(1, min(len(spoken), _NAMING_MESSAGES) + 1)]
+        names = [
+            self._chat_name(spoken[:length]) for length in range(1, min(len(spoken), _NAMING_MESSAGES) + 1)
+        ]
         free = []
         for name in names:
-            stored = self._stored_texts(namespace, name, spoken[0])
+            stored = self._stored_texts(namespace, name)
             if not stored:
                 free.append(name)
             elif _same_chat(stored, spoken) and self._count(namespace, name) == 1:
                 return name
         if len(spoken) > 1:
             # The first message may have been refused last time, and corrected since.
-            name = _chat_name(spoken[1:2])
-            stored = self._stored_texts(namespace, name, spoken[1])
+            name = self._chat_name(spoken[1:2])
+            stored = self._stored_texts(namespace, name)
             if stored and _same_chat(stored, spoken) and self._count(namespace, name) == 1:
                 return name
         for name in free:
             if self._count(namespace, name) == 1:
                 return name
-        name = _chat_name([*spoken, spoken[0]])
-        return _numbered(name, self._count(namespace, name))
+        return self._next(namespace, self._chat_name([*spoken, spoken[0]]))
 
-    def _stored_texts(self, namespace: str, session: str, first: Message) -> set[str]:
-        scope = _scope_in_chat(first, session)
-        start = _local_id(first, scope) if first.local_id else content_key(first, scope).hex()
-        try:
-            events = list(islice(self._ledger.events(namespace, start=start), 2 * _OPENING_MESSAGES))
-        except (NotFoundError, InvalidInputError):
-            return set()
-        return {canonical(event.text) for event in events if event.session == session}
+    def _chat_name(self, opening: list[Message]) -> str:
+        return "chat-" + fingerprint(*(_content_key(each, None, self._zone) for each in opening)).hex()[:12]
 
-    def _count(self, namespace: str | None, key: str | bytes) -> int:
+    def _stored_texts(self, namespace: str, session: str) -> set[str]:
+        events = self._ledger.events(namespace, session=session, limit=2 * _OPENING_MESSAGES)
+        return {canonical(event.text) for event in events}
+
+    def _next(self, namespace: str | None, name: str) -> str:
+        count = self._count(namespace, name)
+        return name if count == 1 else f"{name}.{count}"
+
+    def _count(self, namespace: str | None, key: str) -> int:
         row = (fingerprint(namespace, key),)
         self._tally.execute("INSERT OR IGNORE INTO seen VALUES (?, 1)", row)
         if self._tally.changes():
@@ -116,14 +171,12 @@ class Namer:
 
 
 def _unnamed_chat(message: Message) -> tuple[str, str | None]:
+    if message.provisional:
+        return message.namespace or "", message.session
     if message.session or message.source_id or not message.speaker:
         return "", None
     undated = message.time is None and not message.local_id
     return message.namespace or "", message.thread or ("file" if undated else None)
-
-
-def _chat_name(opening: list[Message]) -> str:
-    return "chat-" + fingerprint(*(content_key(message, None) for message in opening)).hex()[:12]
 
 
 def _same_chat(stored: set[str], opening: list[Message]) -> bool:
@@ -134,11 +187,3 @@ def _same_chat(stored: set[str], opening: list[Message]) -> bool:
 def _scope_in_chat(message: Message, session: str) -> str | None:
     """A time tells a message apart by itself, even if a later export cuts off the chat's opening."""
     return session if message.time is None else None
-
-
-def _local_id(message: Message, scope: str | None) -> str:
-    return f"{scope}/{message.local_id}" if scope else str(message.local_id)
-
-
-def _numbered(name: str, count: int) -> str:
-    return name if count == 1 else f"{name}.{count}"

@@ -7,21 +7,23 @@ import io
 import os
 from collections.abc import Callable, Iterable
 from dataclasses import replace
-from datetime import UTC, tzinfo
+from functools import partial
 from pathlib import Path
 from typing import IO, Any, get_args
-from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
+from zoneinfo import ZoneInfoNotFoundError
 
-from core_ledger._base.errors import InvalidInputError
-from core_ledger._base.events import check_name
-from core_ledger._ledger import Ledger
+from core_ledger import InvalidInputError, Ledger
 
-from ._decoding import decode
+from ._document import Document
 from ._fields import CHOOSABLE
 from ._file_import import FileImport
-from ._model import DateOrder, Format, ImportOptions, Refusal, UnreadableError
+from ._folders import choose_files
+from ._model import DateOrder, ImportOptions, Refusal, UnreadableError
 from ._sources import READ_ERRORS, PassedOver, Source, describe, find_sources
 from ._summary import Account, ImportSummary
+from ._target import Target
+from ._times import zone_of
+from .readers import Reader, all_readers, choose
 
 _Path = str | os.PathLike[str]
 
@@ -42,39 +44,56 @@ def import_files(
     to the one that it names, or else to "default". `progress` gets a file's name, bytes read and size.
     """
     options = options or ImportOptions()
-    zone = _check(options)
+    readers = all_readers()
+    _check(options, readers)
+    given = [os.fspath(path) for path in ([paths] if isinstance(paths, str | os.PathLike) else paths)]
+    if "" in given:
+        raise InvalidInputError("the path of a file to import is empty; name a file or a folder")
     if namespace is not None:
-        check_name(namespace, "namespace")
+        ledger.contains(namespace, [])  # raises for a name that no event could have
     account = Account(on_refusal)
-    for path in [paths] if isinstance(paths, str | os.PathLike) else paths:
-        if ledger._database.is_own_file(Path(path)):
-            account.refuse(
-                Refusal(os.fspath(path), "", "is the ledger itself; name the files to import into it")
-            )
+    target = Target(ledger, namespace, options, account)
+    layouts = [
+        (layout, partial(_is_recognised, reader, options))
+        for reader in readers
+        if (layout := getattr(reader, "folder", None))
+    ]
+    for path in given:
+        if ledger.is_own_file(path):
+            account.refuse(Refusal(path, "", "is the ledger itself; name the files to import into it"))
             continue
-        for found in find_sources(Path(path)):
+        for found in find_sources(Path(path), partial(choose_files, layouts=layouts)):
             if isinstance(found, Refusal):
                 account.refuse(found)
             elif isinstance(found, PassedOver):
                 names = ", ".join(found.names[:3]) + (", ..." if len(found.names) > 3 else "")
                 account.note(found.container, f"passed over {len(found.names)} other file(s): {names}")
             else:
-                try:
-                    text = decode(found, options.encoding)
-                except (UnreadableError, *READ_ERRORS) as error:
-                    reason = str(error) if isinstance(error, UnreadableError) else describe(error)
-                    account.refuse(Refusal(found.name, "", reason))
-                    continue
-                if progress:
-                    text = replace(text, source=_watched(found, progress))
-                FileImport(ledger, text, namespace, options, zone, account).run()
+                _import(_watched(found, progress) if progress else found, readers, target)
     return account.summary
 
 
-def _check(options: ImportOptions) -> tzinfo:
-    """Refuse options that cannot work before anything is stored, and return the time zone."""
+def _import(source: Source, readers: list[Reader], target: Target) -> None:
+    try:
+        document = Document(source, target.options)
+        reader = choose(readers, document)
+    except (UnreadableError, *READ_ERRORS) as error:
+        target.account.refuse(Refusal(source.name, "", describe(error)))
+    else:
+        FileImport(document, reader, target).run()
+
+
+def _is_recognised(reader: Reader, options: ImportOptions, source: Source) -> bool:
+    try:
+        return reader.recognises(Document(source, options))
+    except (UnreadableError, *READ_ERRORS):
+        return False
+
+
+def _check(options: ImportOptions, readers: list[Reader]) -> None:
+    """Refuse options that cannot work before anything is stored."""
     for name, values, allowed in (
-        ("format", [options.format], get_args(Format)),
+        ("format", [options.format], [reader.name for reader in readers]),
         ("date order", [options.date_order], get_args(DateOrder)),
         ("field", list(options.fields), CHOOSABLE),
     ):
@@ -86,7 +105,7 @@ def _check(options: ImportOptions) -> tzinfo:
     except LookupError:
         raise InvalidInputError(f"unknown encoding {options.encoding!r}; try utf-8 or cp1252") from None
     try:
-        return ZoneInfo(options.timezone) if options.timezone else UTC
+        zone_of(options)
     except (ZoneInfoNotFoundError, ValueError, OSError):
         raise InvalidInputError(
             f"unknown time zone {options.timezone!r}; name it like Europe/Lisbon"

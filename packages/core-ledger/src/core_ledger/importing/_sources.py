@@ -5,7 +5,8 @@ from __future__ import annotations
 import gzip
 import io
 import lzma
-import re
+import os
+import posixpath
 import shutil
 import sys
 import tempfile
@@ -13,10 +14,10 @@ import zipfile
 import zlib
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path, PurePosixPath
-from typing import IO, cast
+from typing import IO, Any, TypeAlias, cast
 
 from ._model import Refusal, UnreadableError
 
@@ -32,11 +33,8 @@ READ_ERRORS = (
     zlib.error,
     lzma.LZMAError,
     NotImplementedError,
-    UnicodeDecodeError,
+    UnicodeError,
 )
-
-_SUFFIXES = {".json", ".jsonl", ".ndjson", ".csv", ".tsv", ".md", ".markdown", ".txt", ".zip", ".gz"}
-_CONVERSATIONS = re.compile(r"conversations(-\d+)?\.json", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
@@ -45,8 +43,14 @@ class Source:
     """Where the user can find it, for messages."""
     path: PurePosixPath
     """Its path from the folder or archive that was given; for a file given directly, its name."""
+    location: PurePosixPath
+    """Its absolute path, in which an archive counts as a folder. A pipe has a relative one."""
     size: int
     open: Callable[[], IO[bytes]]
+    beside: Callable[[str], Source | None] = lambda name: None
+    packed: bool = False
+    shared: dict[Any, Any] = field(default_factory=dict)
+    """What readers keep for the other files of the same folder or archive."""
 
 
 @dataclass(frozen=True)
@@ -58,68 +62,83 @@ class PassedOver:
 
 
 Found = Source | PassedOver | Refusal
+Choose: TypeAlias = Callable[[list[Source]], list[Source]]
+"""Which of a folder's or an archive's files to read, and in what order."""
 
 
-def find_sources(path: Path) -> Iterator[Found]:
+def find_sources(path: Path, choose: Choose) -> Iterator[Found]:
     """Yield what `path` holds. A source can be opened only until the next one is asked for."""
     try:
         if str(path) == "-":
-            yield from _from_stream("standard input", sys.stdin.buffer)
+            yield from _from_stream("standard input", sys.stdin.buffer, choose)
         elif path.is_dir():
-            yield from _from_folder(path)
+            yield from _from_folder(path, choose)
         elif path.is_file():
-            yield from _from_file(path, PurePosixPath(path.name))
+            source = _file(path, path.name, {})
+            yield from _unpack(source, choose, _Allowance(source.size))
         else:
             with path.open("rb") as pipe:
-                yield from _from_stream(str(path), pipe)
+                yield from _from_stream(str(path), pipe, choose)
     except OSError as error:
         yield Refusal(str(path), "", describe(error))
 
 
 def describe(error: BaseException) -> str:
+    if isinstance(error, UnreadableError):
+        return str(error)
+    if isinstance(error, UnicodeError) and "utf-8" not in str(error):
+        return f"is not in the encoding given ({error}); leave --encoding out, or name another"
     if isinstance(error, OSError) and error.strerror:
         return f"cannot be read ({error.strerror}); check the path"
     return f"the archive is damaged or of an unknown kind ({error}); download it again, or unpack it first"
 
 
-def _from_stream(name: str, stream: IO[bytes]) -> Iterator[Found]:
+def _from_stream(name: str, stream: IO[bytes], choose: Choose) -> Iterator[Found]:
     with _spooled(stream) as copy:
-        size = copy.stat().st_size
-        yield from _unpack(Source(name, PurePosixPath("stdin"), size, partial(_open, copy)), _Allowance(size))
+        size, path = copy.stat().st_size, PurePosixPath("stdin")
+        source = Source(name, path, path, size, partial(_open, copy), packed=True)
+        yield from _unpack(source, choose, _Allowance(size))
 
 
-def _from_file(path: Path, relative: PurePosixPath) -> Iterator[Found]:
+def _file(path: Path, relative: str, shared: dict[Any, Any]) -> Source:
+    def beside(name: str) -> Source | None:
+        other = path.parent / name
+        return _file(other, name, shared) if other.is_file() else None
+
+    location = PurePosixPath((path.parent.resolve() / path.name).as_posix())
     size = path.stat().st_size
-    yield from _unpack(Source(str(path), relative, size, partial(_open, path)), _Allowance(size))
+    return Source(
+        str(path), PurePosixPath(relative), location, size, partial(_open, path), beside, shared=shared
+    )
 
 
-def _from_folder(folder: Path) -> Iterator[Found]:
-    names = [path.relative_to(folder).as_posix() for path in folder.rglob("*") if path.is_file()]
-    chosen, others = _choose(names)
+def _from_folder(folder: Path, choose: Choose) -> Iterator[Found]:
+    files: list[Source] = []
+    shared: dict[Any, Any] = {}
+    closed: list[OSError] = []
+    for parent, folders, names in os.walk(folder, onerror=closed.append):
+        folders[:] = filter(_is_visible, folders)
+        paths = (Path(parent, name) for name in filter(_is_visible, names))
+        files += (
+            _file(path, path.relative_to(folder).as_posix(), shared) for path in paths if path.is_file()
+        )
+    yield from (Refusal(str(error.filename), "", describe(error)) for error in closed)
+    chosen = choose(files)
+    yield from _left_out(str(folder), files, chosen)
+    for source in chosen:
+        yield from _unpack(source, choose, _Allowance(source.size))
+
+
+def _is_visible(name: str) -> bool:
+    return name == ".." or not (name.startswith(".") or name == "__MACOSX")
+
+
+def _left_out(container: str, files: list[Source], chosen: list[Source]) -> Iterator[Found]:
+    others = {str(source.path) for source in files} - {str(source.path) for source in chosen}
     if not chosen:
-        yield Refusal(str(folder), "", "holds no JSON, CSV, Markdown or text file")
+        yield Refusal(container, "", "holds no JSON, CSV, Markdown or text file")
     elif others:
-        yield PassedOver(str(folder), others)
-    for name in chosen:
-        yield from _from_file(folder / name, PurePosixPath(name))
-
-
-def _choose(names: list[str]) -> tuple[list[str], list[str]]:
-    """Split a container's files into those to read and the rest, leaving out hidden ones."""
-    paths = {name: PurePosixPath(name.replace("\\", "/")) for name in sorted(names)}
-    visible = {
-        name: path
-        for name, path in paths.items()
-        if not any(part == "__MACOSX" or (part.startswith(".") and part != "..") for part in path.parts)
-    }
-    # Beside its conversations, a chat export holds account details and uploads, which are not history.
-    exports = {path.parent for path in visible.values() if _CONVERSATIONS.fullmatch(path.name)}
-    chosen: list[str] = []
-    others: list[str] = []
-    for name, path in visible.items():
-        readable = path.suffix.lower() in _SUFFIXES and exports.isdisjoint(path.parents)
-        (chosen if readable or _CONVERSATIONS.fullmatch(path.name) else others).append(name)
-    return chosen, others
+        yield PassedOver(container, sorted(others))
 
 
 class _Allowance:
@@ -136,7 +155,7 @@ class _Allowance:
             )
 
 
-def _unpack(source: Source, allowance: _Allowance, depth: int = 0) -> Iterator[Found]:
+def _unpack(source: Source, choose: Choose, allowance: _Allowance, depth: int = 0) -> Iterator[Found]:
     try:
         with source.open() as stream:
             magic = stream.read(4)
@@ -146,40 +165,53 @@ def _unpack(source: Source, allowance: _Allowance, depth: int = 0) -> Iterator[F
         elif depth == MAX_ARCHIVE_DEPTH:
             raise UnreadableError(f"archives are nested more than {MAX_ARCHIVE_DEPTH} deep; unpack it first")
         elif not is_zip:
-            yield from _unpack(_gunzipped(source, allowance), allowance, depth + 1)
+            yield from _unpack(_gunzipped(source, allowance), choose, allowance, depth + 1)
         elif depth == 0:
             with source.open() as stream:
-                yield from _from_zip(source.name, stream, allowance, depth)
+                yield from _from_zip(source, stream, choose, allowance, depth)
         else:
             # A zip is read by seeking, which inside another archive means unpacking again from the start.
             with source.open() as inner, _spooled(inner) as copy, copy.open("rb") as stream:
-                yield from _from_zip(source.name, stream, allowance, depth)
-    except UnreadableError as error:
-        yield Refusal(source.name, "", str(error))
-    except READ_ERRORS as error:
+                yield from _from_zip(source, stream, choose, allowance, depth)
+    except (UnreadableError, *READ_ERRORS) as error:
         yield Refusal(source.name, "", describe(error))
 
 
-def _from_zip(name: str, stream: IO[bytes], allowance: _Allowance, depth: int) -> Iterator[Found]:
+def _from_zip(
+    outer: Source, stream: IO[bytes], choose: Choose, allowance: _Allowance, depth: int
+) -> Iterator[Found]:
+    def member(name: str) -> Source:
+        def beside(other: str) -> Source | None:
+            wanted = posixpath.normpath(posixpath.join(name, "..", other))
+            return member(wanted) if wanted in members else None
+
+        info, path = members[name], PurePosixPath(name)
+        location, open_ = PurePosixPath(f"{outer.location}/{name}"), partial(_open_member, archive, info)
+        return Source(f"{outer.name}/{name}", path, location, info.file_size, open_, beside, True, shared)
+
+    shared: dict[Any, Any] = {}
     with zipfile.ZipFile(stream) as archive:
         if len(archive.infolist()) > MAX_ARCHIVE_MEMBERS:
             raise UnreadableError(f"holds more than {MAX_ARCHIVE_MEMBERS:,} files; unpack it first")
-        members = {member.filename: member for member in archive.infolist() if not member.is_dir()}
+        members = {_member_name(info): info for info in archive.infolist() if not info.is_dir()}
         if "[Content_Types].xml" in members or "mimetype" in members:
             raise UnreadableError("is an office document; save it as CSV or text")
-        chosen, others = _choose(list(members))
-        if not chosen:
-            raise UnreadableError("holds no JSON, CSV, Markdown or text file")
-        if any(members[member].flag_bits & 1 for member in chosen):
-            raise UnreadableError("is protected by a password; unpack it first")
-        allowance.spend(sum(members[member].file_size for member in chosen))
-        if others:
-            yield PassedOver(name, others)
-        for member in chosen:
-            info = members[member]
-            path = PurePosixPath(member.replace("\\", "/"))
-            inner = Source(f"{name}/{member}", path, info.file_size, partial(archive.open, info))
-            yield from _unpack(inner, allowance, depth + 1)
+        files = [member(name) for name in members if all(map(_is_visible, name.split("/")))]
+        chosen = choose(files)
+        allowance.spend(sum(source.size for source in chosen))
+        yield from _left_out(outer.name, files, chosen)
+        for source in chosen:
+            yield from _unpack(source, choose, allowance, depth + 1)
+
+
+def _member_name(info: zipfile.ZipInfo) -> str:
+    return posixpath.normpath(info.filename.replace("\\", "/"))
+
+
+def _open_member(archive: zipfile.ZipFile, info: zipfile.ZipInfo) -> IO[bytes]:
+    if info.flag_bits & 1:
+        raise UnreadableError("is protected by a password; unpack it first")
+    return archive.open(info)
 
 
 def _gunzipped(source: Source, allowance: _Allowance) -> Source:
@@ -192,7 +224,7 @@ def _gunzipped(source: Source, allowance: _Allowance) -> Source:
             allowance.spend(len(chunk))
             size += len(chunk)
     path = source.path.with_suffix("") if source.path.suffix.lower() == ".gz" else source.path
-    return Source(source.name, path, size, open_)
+    return replace(source, path=path, size=size, open=open_)
 
 
 class _Gunzip(gzip.GzipFile):

@@ -4,18 +4,29 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from dataclasses import asdict, dataclass, field
+from datetime import date, datetime
 from typing import Any
 
-from ._model import Refusal
+from ._model import Message, Refusal
 
 MAX_REFUSALS_KEPT = 1000
 ALREADY_STORED = "already stored"
+FORGOTTEN = "forgotten"
+
+_PREVIEW_EVENTS = 5
+_PREVIEW_CHARS = 200
 
 
 @dataclass
 class ImportSummary:
     stored: int = 0
     refused: int = 0
+    updated: int = 0
+    """Events that got a new version."""
+    retired: int = 0
+    """Events that their file no longer holds."""
+    undated: int = 0
+    """Those of the stored that have no time."""
     associations: int = 0
     """Links between events that were restored from an export."""
     skipped_by_reason: dict[str, int] = field(default_factory=dict)
@@ -23,6 +34,12 @@ class ImportSummary:
     """The first 1,000. `on_refusal` is told of every one."""
     notes: list[str] = field(default_factory=list)
     """Choices made for the user, such as an encoding or a column kept as metadata."""
+    formats: dict[str, int] = field(default_factory=dict)
+    """How many files each reader took."""
+    first_day: str | None = None
+    last_day: str | None = None
+    preview: list[dict[str, str | None]] = field(default_factory=list)
+    """The first few messages that were read, cut short."""
 
     @property
     def skipped(self) -> int:
@@ -34,8 +51,14 @@ class ImportSummary:
     def __str__(self) -> str:
         reasons = ", ".join(f"{count} {reason}" for reason, count in sorted(self.skipped_by_reason.items()))
         skipped = f"{self.skipped} ({reasons})" if reasons else "0"
-        linked = f"; restored {self.associations} association(s)" if self.associations else ""
-        return f"stored {self.stored}, skipped {skipped}, refused {self.refused}{linked}"
+        others = {
+            "updated {}": self.updated,
+            "retired {}": self.retired,
+            "restored {} association(s)": self.associations,
+            "{} stored with no time": self.undated,
+        }
+        rest = "".join(f"; {phrase.format(count)}" for phrase, count in others.items() if count)
+        return f"stored {self.stored}, skipped {skipped}, refused {self.refused}{rest}"
 
 
 class Account:
@@ -44,6 +67,22 @@ class Account:
     def __init__(self, on_refusal: Callable[[Refusal], None] | None) -> None:
         self.summary = ImportSummary()
         self._on_refusal = on_refusal
+        self._day: date | None = None
+
+    def read(self, message: Message) -> None:
+        summary, time = self.summary, message.time
+        day = time.date() if isinstance(time, datetime) else time
+        if day and day != self._day:
+            self._day = day
+            summary.first_day = min(summary.first_day or str(day), str(day))
+            summary.last_day = max(summary.last_day or str(day), str(day))
+        if len(summary.preview) < _PREVIEW_EVENTS:
+            fields = {
+                "time": time and time.isoformat(),
+                "session": message.session,
+                "speaker": message.speaker,
+            }
+            summary.preview.append(fields | {"text": message.text[:_PREVIEW_CHARS]})
 
     def skip(self, reason: str, count: int = 1) -> None:
         if count:

@@ -3,53 +3,66 @@
 from __future__ import annotations
 
 import re
-import unicodedata
 from collections.abc import Iterable, Iterator
 from datetime import date
 
-from ._decoding import Text, bounded_lines
-from ._model import Entry, Message
+from .._document import Document
+from .._model import Entry, Message, Note, UnreadableError, excerpt
+from .._times import AmbiguousDatesError, Times, find_day
+
+name = "text"
+edited_in_place = True
 
 MAX_PARAGRAPH_CHARS = 16_000
 
 _HEADING = re.compile(r" {0,3}(#{1,6})\s+(.*)")
 _FENCE = re.compile(r" {0,3}(`{3,}(?!.*`)|~{3,})")
 _RULE = re.compile(r"[\s*_=-]*")
-_MONTH_NAMES = "january february march april may june july august september october november december"
-_MONTHS = _MONTH_NAMES.split()
-_MONTH = "(?<![a-z])(?P<month>" + "|".join(f"{name}|{name[:3]}" for name in _MONTHS) + r"|sept)\.?"
-_DAY_OF_MONTH = r"(?<!\d)(?P<day>\d\d?)(?:st|nd|rd|th)?"
-_YEAR = r"(?P<year>(?:19|20)\d\d)(?!\d)"
-_DAYS = [
-    re.compile(pattern, re.IGNORECASE | re.ASCII)
-    for pattern in (
-        r"(?<!\d)(?P<year>\d{4})([-_/])(?P<month>\d\d)\2(?P<day>\d\d)(?!\d)",
-        f"{_DAY_OF_MONTH} (?:of )?{_MONTH},? {_YEAR}",
-        f"{_MONTH} {_DAY_OF_MONTH},? {_YEAR}",
-    )
-]
+_HTML = re.compile(r"\s*(<(!doctype html|html|\?xml)|\{\\rtf)", re.IGNORECASE)
 _FRONT_MATTER_DAY = re.compile(r"^(?:date|created):(.*)", re.MULTILINE | re.IGNORECASE)
 
 
-def read_prose(text: Text) -> Iterator[Entry]:
+def recognises(document: Document) -> bool:
+    if _HTML.match(document.head) and document.suffix not in (".md", ".markdown"):
+        raise UnreadableError("is HTML, XML or RTF; export it as JSON or text, or give --format text")
+    return True
+
+
+def read(document: Document) -> Iterator[Entry]:
     """A date in the file's name, its front matter or a heading dates the paragraphs under it."""
-    path = text.source.path
-    name = unicodedata.normalize("NFC", path.as_posix()).encode(errors="replace").decode()
-    scope = unicodedata.normalize("NFC", path.name).casefold()
-    day = _day(path.name)
-    outline: list[tuple[int, str, str | None]] = []
-    with text.open() as stream:
-        for number, lines, headings in _paragraphs(bounded_lines(stream)):
-            body = "\n".join(lines).strip("\n")
-            if number == 1 and lines[0] == "---" and (stated := _FRONT_MATTER_DAY.search(body)):
-                day = _day(stated[1]) or day
-            for level, title in headings:
-                outline = [*(above for above in outline if above[0] < level), (level, title, _day(title))]
-            if _RULE.fullmatch(body):
-                continue
+    path = document.source.path
+    times = Times(document.options, lambda: map(find_day, [path.stem, *_titles(document)]))
+    open_dates: list[str] = []
+
+    def day_in(title: str) -> date | None:
+        try:
+            return times.read(find_day(title))
+        except AmbiguousDatesError:
+            open_dates.append(title)
+        except UnreadableError:
+            pass
+        return None
+
+    day = day_in(path.stem)
+    outline: list[tuple[int, str, date | None]] = []
+    for number, lines, headings in _paragraphs(document.lines()):
+        body = "\n".join(lines).strip("\n")
+        if number == 1 and lines[0] == "---" and (stated := _FRONT_MATTER_DAY.search(body)):
+            day = day_in(stated[1]) or day
+        for level, title in headings:
+            outline = [*(above for above in outline if above[0] < level), (level, title, day_in(title))]
+        if not _RULE.fullmatch(body):
             time = next(filter(None, (dated for _, _, dated in reversed(outline))), day)
             metadata = {"heading": outline[-1][1][:200]} if outline else {}
-            yield Message(f"line {number}", body, session=name, scope=scope, time=time, metadata=metadata)
+            yield Message(f"line {number}", body, time=time, metadata=metadata)
+    if open_dates:
+        yield Note(
+            f"day and month are open in {excerpt(open_dates[0])}, so it dates nothing; see --date-order"
+        )
+
+
+def _titles(document: Document) -> Iterator[str]:
+    return (heading[2] for line in document.lines() if (heading := _HEADING.match(line)))
 
 
 def _paragraphs(lines: Iterable[str]) -> Iterator[tuple[int, list[str], list[tuple[int, str]]]]:
@@ -92,16 +105,3 @@ def _pieces(lines: Iterable[str]) -> Iterator[tuple[int, str]]:
             yield number, line[start:end].rstrip()
             start = end
         yield number, line[start:]
-
-
-def _day(text: str) -> str | None:
-    """Only a whole date, even inside a file's name: recall's phrases guess years and need word breaks."""
-    found = next(filter(None, (pattern.search(text) for pattern in _DAYS)), None)
-    if found is None:
-        return None
-    month = found["month"].lower()
-    number = int(month) if month.isdigit() else [name[:3] for name in _MONTHS].index(month[:3]) + 1
-    try:
-        return date(int(found["year"]), number, int(found["day"])).isoformat()
-    except ValueError:
-        return None

@@ -9,9 +9,11 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import islice
 
-from ._decoding import Text, bounded_lines
-from ._fields import Fields
-from ._model import Bad, Entry, Message, Note, UnreadableError, excerpt
+from .._document import Document
+from .._fields import Fields
+from .._model import Bad, Entry, Message, Note, UnreadableError, excerpt
+
+name = "csv"
 
 MAX_LINES_ABOVE_HEADER = 30
 MAX_CELL_CHARS = 10_000_000
@@ -29,7 +31,33 @@ class Header:
     recognised: int
 
 
-def find_header(head: str, fields: Fields) -> Header | None:
+def recognises(document: Document) -> bool:
+    if document.is_json or document.suffix in (".md", ".markdown"):
+        return False
+    if document.suffix in (".csv", ".tsv"):
+        return True
+    header = _find_header(document.head, Fields(document.options.fields))
+    if not header or header.recognised < 2 or header.recognised * 3 < len(header.names) or header.line > 5:
+        return False
+    return _has_rows(document, header)
+
+
+def _has_rows(document: Document, header: Header) -> bool:
+    """A line of prose can read as a header, but the lines under it do not read as its rows."""
+    lines = islice(enumerate(document.head.splitlines(keepends=True), 1), header.line, None)
+    fields = Fields(document.options.fields)
+    fitting = total = 0
+    for row in islice(_rows(lines, header.delimiter), 20):
+        for entry in [row] if isinstance(row, Bad) else _read_row(row[1], row[0], header, fields):
+            total += isinstance(entry, Bad | Message)
+            if isinstance(entry, Message) and not isinstance(row, Bad):
+                fitting += len(row[1]) >= len(header.names) and (
+                    entry.time is None or bool(re.search(r"\d\d", str(entry.time)))
+                )
+    return 2 * fitting > total or (not total and header.line == 1)
+
+
+def _find_header(head: str, fields: Fields) -> Header | None:
     """The first row that names a text column, split in the way that makes most sense of it."""
     weak: Header | None = None
     above: list[str] = []
@@ -53,8 +81,9 @@ def _filled(line: str, delimiter: str) -> int:
     return sum(bool(cell.strip()) for cell in line.split(delimiter))
 
 
-def read_table(text: Text, head: str, fields: Fields) -> Iterator[Entry]:
-    header = find_header(head, fields)
+def read(document: Document) -> Iterator[Entry]:
+    head, fields = document.head, Fields(document.options.fields)
+    header = _find_header(head, fields)
     if header is None:
         start = excerpt(head.strip().partition("\n")[0])
         raise UnreadableError(
@@ -68,10 +97,9 @@ def read_table(text: Text, head: str, fields: Fields) -> Iterator[Entry]:
     if header.line > 1:
         yield Note(f"the header is on line {header.line}; what stands above it was left out")
     csv.field_size_limit(max(csv.field_size_limit(), MAX_CELL_CHARS))
-    with text.open() as stream:
-        lines = islice(enumerate(bounded_lines(stream), 1), header.line, None)
-        for row in _rows(lines, header.delimiter):
-            yield from [row] if isinstance(row, Bad) else _read_row(row[1], row[0], header, fields)
+    lines = islice(enumerate(document.lines(), 1), header.line, None)
+    for row in _rows(lines, header.delimiter):
+        yield from [row] if isinstance(row, Bad) else _read_row(row[1], row[0], header, fields)
 
 
 def _header(line: str, number: int, delimiter: str, fields: Fields) -> Header | None:

@@ -1,20 +1,26 @@
-"""Tell what each JSON record is: a message, a conversation, or a line of the ledger's own export."""
+"""JSON and JSON Lines of any origin: messages, lists of them, and lines of the ledger's own export."""
 
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
+from decimal import Decimal
+from functools import partial
 from typing import Any
 
-from core_ledger._export import FORMAT_KEY
+from .._document import Document
+from .._fields import Fields, label
+from .._json import with_floats
+from .._model import Entry, Exported, Message, Record, UnreadableError, each, excerpt, numbered
+from . import chatgpt, claude
 
-from ._chat_exports import read_chatgpt, read_claude
-from ._decoding import Text
-from ._fields import Fields, label
-from ._json_values import LIST_KEYS, read_values
-from ._model import Bad, Entry, Exported, Message, UnreadableError, excerpt
+name = "json"
 
+EXPORT_KEY = "ledger_export"
 MAX_LIST_DEPTH = 8
+
+_LIST_KEYS = ("messages", "conversations", "conversation", "events", "history", "turns", "items", "data")
+_READ_WHOLE_BYTES = 2**22
 
 
 @dataclass(frozen=True)
@@ -29,43 +35,48 @@ class _Parent:
     depth: int = 0
 
 
-def read_json(text: Text, head: str, fields: Fields) -> Iterator[Entry]:
-    top = _Parent()
-    for found in read_values(text, head):
-        if isinstance(found, Bad):
-            yield found
-        else:
-            yield from _read(found[1], found[0], top, fields)
+def recognises(document: Document) -> bool:
+    return document.is_json or document.suffix in (".json", ".jsonl", ".ndjson")
 
 
-def _read(value: Any, place: str, parent: _Parent, fields: Fields) -> Iterator[Entry]:
-    try:
-        if isinstance(value, list):
-            yield from _read_list(value, place, parent, fields)
-        elif not isinstance(value, dict):
-            raise UnreadableError(f'is {excerpt(value)}, not a message; write it as {{"text": "..."}}')
-        elif FORMAT_KEY in value:
-            yield Exported(place, value)
-        elif "mapping" in value and "text" not in value:
-            yield from read_chatgpt(value, place)
-        elif "chat_messages" in value:
-            yield from read_claude(value, place)
-        elif key := _list_key(value, fields):
-            yield from _read_list(value[key], place, _conversation(value, parent, fields), fields)
-        else:
-            yield from _read_message(value, place, parent, fields)
-    except UnreadableError as error:
-        yield Bad(error.place or place, str(error))
+def read(document: Document) -> Iterator[Entry]:
+    fields = Fields(document.options.fields)
+    return each(_records(document, fields), partial(_read, parent=_Parent(), fields=fields))
+
+
+def _records(document: Document, fields: Fields) -> Iterable[Record]:
+    """An object that wraps a whole large file has its list streamed."""
+    if document.source.size > _READ_WHOLE_BYTES and not (document.is_array or document.one_a_line):
+        key = _list_key(document.sample[0], fields) if document.sample else None
+        if key:
+            return ((f"item {number}", holder) for number, holder in enumerate(document.holders(key), 1))
+    return document.records()
+
+
+def _read(value: Any, place: str, parent: _Parent, fields: Fields) -> Iterable[Entry]:
+    if isinstance(value, list):
+        return _read_list(value, place, parent, fields)
+    if not isinstance(value, dict):
+        raise UnreadableError(f'is {excerpt(value)}, not a message; write it as {{"text": "..."}}')
+    if EXPORT_KEY in value:
+        return [Exported(place, with_floats(value))]
+    if "mapping" in value and "text" not in value:
+        return chatgpt.conversation(value, place)
+    if "chat_messages" in value:
+        return claude.conversation(value, place)
+    if key := _list_key(value, fields):
+        return _read_list(value[key], place, _conversation(value, parent, fields), fields)
+    return _read_message(value, place, parent, fields)
 
 
 def _list_key(record: dict[str, Any], fields: Fields) -> str | None:
     has_text = "text" in fields.layout(tuple(record)).parts
-    keys = ("messages",) if has_text else LIST_KEYS
+    keys = ("messages",) if has_text else _LIST_KEYS
     return next((key for key in keys if key in record and isinstance(record[key], list | Iterator)), None)
 
 
 def _conversation(record: dict[str, Any], parent: _Parent, fields: Fields) -> _Parent:
-    scalars = {key: value for key, value in record.items() if isinstance(value, str | int | float)}
+    scalars = {key: value for key, value in record.items() if isinstance(value, str | int | float | Decimal)}
     values = {part: scalars[key] for part, key in fields.layout(tuple(scalars)).parts.items()}
     return replace(
         parent,
@@ -80,8 +91,7 @@ def _read_list(items: Iterable[Any], place: str, parent: _Parent, fields: Fields
     if parent.depth == MAX_LIST_DEPTH:
         raise UnreadableError(f"lists are nested more than {MAX_LIST_DEPTH} deep; flatten them")
     inner = replace(parent, thread=place, depth=parent.depth + 1)
-    for number, item in enumerate(items, 1):
-        yield from _read(item, f"{place}, item {number}", inner, fields)
+    return each(numbered(items, place), partial(_read, parent=inner, fields=fields))
 
 
 def _read_message(record: dict[str, Any], place: str, parent: _Parent, fields: Fields) -> Iterator[Entry]:

@@ -1,0 +1,57 @@
+"""Which files of a folder or archive are read. An app keeps settings, keys and uploads beside its history."""
+
+from __future__ import annotations
+
+import re
+from collections import defaultdict
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+
+from ._sources import Source
+
+_SUFFIXES = {".json", ".jsonl", ".ndjson", ".csv", ".tsv", ".md", ".markdown", ".txt", ".zip", ".gz"}
+_TRIED = 5
+
+
+@dataclass(frozen=True)
+class Folder:
+    """How an app lays out its export. It counts only if the reader recognises one of the history's files."""
+
+    history: str
+    """A pattern for the absolute paths of the history's files. Its group `root` is the export's folder."""
+    beside: str = ".*"
+    """A pattern for the other files under `root` that are passed over."""
+    newest_first: bool = False
+    """The files are numbered from the newest."""
+
+
+def choose_files(
+    files: list[Source], layouts: Iterable[tuple[Folder, Callable[[Source], bool]]]
+) -> list[Source]:
+    """The histories of apps, in the order of the readers, and then other text from the top folder down."""
+    files = sorted(files, key=lambda source: _natural(str(source.path)))
+    histories: dict[str, Source] = {}
+    passed_over = []
+    for layout, is_recognised in layouts:
+        pattern = re.compile(layout.history, re.IGNORECASE)
+        exports: dict[str, list[Source]] = defaultdict(list)
+        for source in reversed(files) if layout.newest_first else files:
+            if found := pattern.fullmatch(f"/{source.location}"):
+                exports[found.groupdict().get("root") or ""].append(source)
+        for root, sources in exports.items():
+            if any(map(is_recognised, sources[:_TRIED])):
+                histories |= {source.name: source for source in sources}
+                passed_over += [f"{re.escape(root)}(?:{layout.beside})"] if root else []
+    unwanted = re.compile("|".join(passed_over))
+    others = [
+        source
+        for source in files
+        if source.path.suffix.lower() in _SUFFIXES
+        and source.name not in histories
+        and not unwanted.fullmatch(f"/{source.location}")
+    ]
+    return [*histories.values(), *sorted(others, key=lambda source: len(source.path.parts))]
+
+
+def _natural(name: str) -> str:
+    return re.sub(r"\d+", lambda number: number[0].zfill(12), name)

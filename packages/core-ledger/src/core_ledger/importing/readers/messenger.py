@@ -1,0 +1,54 @@
+"""Facebook Messenger's and Instagram's JSON exports, and that of end-to-end encrypted chats."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from functools import partial
+from typing import Any
+
+from .._document import Document
+from .._folders import Folder
+from .._model import NOTICE, Entry, Message, each, numbered
+
+name = "messenger"
+folder = Folder(
+    r"((?P<root>.*?/)(your_\w+_activity/)?messages/[^/]+/[^/]+/|.*/)message_\d+\.json", newest_first=True
+)
+
+_NOT_SPEECH = ("Call", "Subscribe", "Unsubscribe", "placeholder")
+
+
+def recognises(document: Document) -> bool:
+    marks = ('"timestamp_ms"', '"thread_path"', '"threadName"')
+    return document.has("participants") and any(mark in document.head for mark in marks)
+
+
+def read(document: Document) -> Iterator[Entry]:
+    return each(document.records(), _chat)
+
+
+def _chat(chat: dict[str, Any], place: str) -> Iterator[Entry]:
+    title = _repaired(chat.get("title") or chat.get("threadName") or "")
+    # The first part of the path changes when a chat is archived.
+    session = _repaired(chat.get("thread_path", "")).rpartition("/")[2] or title or None
+    records = list(numbered(chat["messages"], place))
+    oldest_first = records if "threadName" in chat else reversed(records)
+    return each(oldest_first, partial(_message, session=session, title=title))
+
+
+def _message(fields: dict[str, Any], place: str, session: str | None, title: str) -> list[Entry]:
+    is_unsent = fields.get("is_unsent") or fields.get("isUnsent")
+    if is_unsent or "call_duration" in fields or fields.get("type") in _NOT_SPEECH:
+        return [NOTICE]
+    text = _repaired(fields.get("content") or "") or fields.get("text") or ""
+    speaker = _repaired(fields.get("sender_name") or "") or fields.get("senderName")
+    time = fields.get("timestamp_ms") or fields["timestamp"]
+    return [Message(place, text, speaker, session, time, {"title": title} if title else {}, str(time))]
+
+
+def _repaired(text: str) -> str:
+    """The export escapes each byte of UTF-8 as if it were a character."""
+    try:
+        return text.encode("latin-1").decode()
+    except UnicodeError:
+        return text

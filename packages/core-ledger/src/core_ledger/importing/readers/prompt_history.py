@@ -1,0 +1,48 @@
+"""The `history.jsonl` of Claude Code and of Codex, which outlives the logs of the sessions."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator
+from functools import partial
+from typing import Any
+
+from .._document import Document
+from .._folders import Folder
+from .._model import Entry, Message, each
+from ._agents import COMMAND, PromptIds, is_command
+
+name = "prompt-history"
+folder = Folder(r"(?P<root>.*/\.(claude|codex)/)history\.jsonl|.*/history\.jsonl")
+
+_PASTE = re.compile(r"\[Pasted text #(\d+)(?: \+\d+ lines?)?\]")
+
+
+def recognises(document: Document) -> bool:
+    is_codex = any(record.keys() == {"session_id", "ts", "text"} for record in document.sample)
+    return document.has("display", "timestamp", "project") or (
+        is_codex and "history" in document.source.path.name
+    )
+
+
+def read(document: Document) -> Iterator[Entry]:
+    return each(document.records(), partial(_prompt, document=document, ids=PromptIds()))
+
+
+def _prompt(line: dict[str, Any], place: str, document: Document, ids: PromptIds) -> list[Entry]:
+    def pasted(placeholder: re.Match[str]) -> str:
+        paste = (line.get("pastedContents") or {}).get(placeholder[1], {})
+        digest = paste.get("contentHash", "")
+        cached = document.beside(f"paste-cache/{digest}.txt") if digest.isalnum() else None
+        return paste.get("content") or ("".join(cached.lines()) if cached else placeholder[0])
+
+    typed = line["text"] if "text" in line else line["display"]
+    if is_command(typed):
+        return [COMMAND]
+    text, project = _PASTE.sub(pasted, typed).strip(), line.get("project")
+    session = line.get("sessionId") or line.get("session_id")
+    time = line.get("timestamp") or line.get("ts")
+    message = Message(place, text, "user", session or project, time, {"project": project} if project else {})
+    if session:
+        message.local_id, message.echo = ids.next(session, "user", text), True
+    return [message]

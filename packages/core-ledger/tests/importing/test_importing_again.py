@@ -1,0 +1,116 @@
+import shutil
+
+import pytest
+
+from core_ledger.importing import _file_import
+
+NOTE = "Boiler service in May.\n\nThe wifi password is {}.\n\nBins go out on Monday.\n"
+
+
+def test_an_edit_is_a_new_version_and_a_removal_is_not_recalled(load):
+    load("home.md", NOTE.format("otter11"))
+    summary = load("home.md", "Paint the fence.\n\nBoiler service in May.\n\nThe wifi password is heron42.\n")
+    assert (summary.stored, summary.updated, summary.retired) == (1, 1, 1)
+    (wifi,) = (event for event in load.events if "wifi" in event.text)
+    assert [e.text[-8:] for e in load.ledger.history("default", wifi.source_id)] == ["otter11.", "heron42."]
+    recalled = load.ledger.recall("default", "wifi password, and when do bins go out?").text
+    assert ("heron42" in recalled, "otter11" in recalled, "Monday" in recalled) == (True, False, False)
+    load("home.md", NOTE.format("otter11"))
+    assert sorted(load.texts) == sorted(NOTE.format("otter11").strip().split("\n\n"))
+    assert load("home.md", "").retired == 3
+
+
+def test_an_edit_keeps_the_users_pin(load):
+    load("home.md", "Code 1")
+    (event,) = load.events
+    load.ledger.replace("default", event.source_id, event.text, metadata=event.metadata, pinned=True)
+    load("home.md", "Code 2")
+    assert [(event.text, event.pinned) for event in load.events] == [("Code 2", True)]
+
+
+def test_a_file_that_cannot_be_read_whole_retires_nothing(load):
+    load("home.md", "One\n\nTwo\n")
+    assert load("home.md", b"One\n\nTw\xff\n", encoding="utf-8").refused == 1
+    assert load.texts == ["One", "Two"]
+
+
+@pytest.mark.parametrize("given", [["notes"], ["notes/notes.md", "notes/ana/notes.md"]])
+@pytest.mark.parametrize("own", ["", "\n\nAna's own."])
+def test_files_of_one_name_keep_their_own_and_never_retire_each_others(load, given, own):
+    load.write({"notes/notes.md": "Shared.", "notes/ana/notes.md": f"Shared.{own}"})
+    load.path(*given)
+    assert [e.session for e in load.events if e.text == "Shared."] == ["notes.md", "ana/notes.md"]
+    for again in ("", "notes", "notes/ana", "notes/notes.md"):
+        summary = load.path(again)
+        assert (summary.stored, summary.updated, summary.retired) == (0, 0, 0)
+
+
+def test_a_folder_may_be_copied_zipped_or_moved(load):
+    load.write({"old/home.md": NOTE.format("otter11")})
+    load.path("old")
+    shutil.copytree(load.folder / "old", load.folder / "copy")
+    shutil.make_archive(load.folder / "packed", "zip", load.folder / "old")
+    assert (load.path("copy").stored, load.path("packed.zip").stored) == (0, 0)
+    (load.folder / "old").rename(load.folder / "new")
+    load("new/home.md", NOTE.format("heron42"))
+    assert sorted(load.texts) == sorted(NOTE.format("heron42").strip().split("\n\n"))
+
+
+def test_a_note_too_long_to_compare_is_still_stored_once(load, monkeypatch):
+    monkeypatch.setattr(_file_import, "MAX_NOTE_PARAGRAPHS", 2)
+    assert [load("home.md", NOTE).stored for _ in range(2)] == [3, 0]
+
+
+FILES = {
+    "a.md": "The PIN is 4417.",
+    "a.csv": "text,ward\nThe PIN is 4417.,B\n",
+    "a.json": [{"id": 1, "text": "The PIN is 4417."}],
+    "b.json": [{"source_id": "x", "text": "The PIN is 4417."}],
+    "c.json": [{"role": "user", "content": "The PIN is 4417."}],
+    "d.json": [{"ledger_export": 1, "namespace": "default", "source_id": "x", "text": "The PIN is 4417."}],
+    "a.txt": "23/11/2025, 10:00 - Ruta: The PIN is 4417.\n",
+}
+
+
+@pytest.mark.parametrize(("name", "content"), FILES.items(), ids=FILES)
+def test_what_was_forgotten_stays_so_until_the_user_asks(load, name, content):
+    load(name, content)
+    load.ledger.forget("default", source_id=load.events[0].source_id)
+    assert (load(name, content).skipped_by_reason, load.texts) == ({"forgotten": 1}, [])
+    assert load(name, content, restore_forgotten=True).stored == 1
+    assert load(name, content).skipped_by_reason == {"already stored": 1}
+
+
+def test_a_paragraph_stays_forgotten_though_it_had_been_edited(load):
+    for password in ("otter11", "heron42"):
+        load("home.md", NOTE.format(password))
+    load.ledger.forget("default", source_id=load.events[-1].source_id)
+    assert load.path("home.md").stored == 0
+    assert not any("wifi" in text for text in load.texts)
+
+
+@pytest.mark.parametrize(("name", "content"), FILES.items(), ids=FILES)
+def test_a_correction_by_hand_is_not_undone(load, name, content):
+    load(name, content)
+    load.ledger.replace("default", load.events[0].source_id, "The PIN has changed.")
+    load(name, content)
+    assert load.texts == ["The PIN has changed."]
+
+
+@pytest.mark.parametrize("head", ["", "id,"])
+def test_rows_that_differ_only_in_another_column_are_both_kept(load, head):
+    def table(*patients):
+        return f"{head}date,note,patient\n" + "".join(
+            f"{head and '1,'}2026-01-05,Stable,{p}\n" for p in patients
+        )
+
+    assert [load(f"{p}.csv", table(*p)).stored for p in ("A", "B", "BA", "CAB", "C")] == [1, 1, 0, 1, 0]
+    assert [event.metadata["patient"] for event in load.events] == ["A", "B", "C"]
+
+
+def test_a_dry_run_counts_and_changes_nothing(load):
+    load("home.md", NOTE.format("otter11"))
+    before = load.events
+    summary = load("home.md", "## 2026-01-05\nNew.\n\nThe wifi password is heron42.", dry_run=True)
+    assert (summary.stored, summary.updated, summary.retired, summary.first_day) == (1, 1, 2, "2026-01-05")
+    assert load.events == before
