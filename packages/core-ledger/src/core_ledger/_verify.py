@@ -1,6 +1,6 @@
 """Checking the file: each event against its digest, and each index against the evidence."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from itertools import islice
 
 import apsw
@@ -11,16 +11,23 @@ from core_ledger._base.errors import DamageError
 from core_ledger._base.events import is_intact
 from core_ledger._base.records import Progress
 from core_ledger._index import labels, records, vectors, writer
+from core_ledger._index.records import Passages
 from core_ledger._store import evidence
+from core_ledger._store.evidence import Namespace
 
 _SHOWN = 10
 
 
-def verify(db: apsw.Connection, progress: Progress | None) -> int:
-    """The number of events checked. Raises `DamageError`, naming what is damaged."""
+def verify(db: apsw.Connection, progress: Progress | None, *, analysing: bool = True) -> int:
+    """The number of events checked. Raises `DamageError`, naming what is damaged.
+
+    Without `analysing`, which takes most of the time, passages are held to their checksums alone.
+    """
     _require_none(_damaged_evidence(db), "evidence is damaged", "restore a backup, or forget those events")
     _require_none(_damaged_pages(db), "the file is damaged", "try rebuild(), restore a backup, or salvage it")
-    _require_none(_damaged_indexes(db, progress), "an index is damaged", "rebuild() makes it again")
+    _require_none(
+        _damaged_indexes(db, progress, analysing), "an index is damaged", "rebuild() makes it again"
+    )
     _require_none(vectors.damaged_vectors(db), "vectors are damaged", "embed(replace=True) makes them again")
     return sum(namespace.events for namespace in evidence.all_namespaces(db))
 
@@ -55,26 +62,40 @@ def _damaged_pages(db: apsw.Connection) -> Iterator[str]:
     return (str(message) for (message,) in db.execute("PRAGMA integrity_check").fetchall() if message != "ok")
 
 
-def _damaged_indexes(db: apsw.Connection, progress: Progress | None) -> Iterator[str]:
+def _passages_match(
+    db: apsw.Connection, namespace: Namespace, held: Passages, done: Callable[[int], None]
+) -> bool:
+    position = key_position = 0
+    for rows in evidence.batches(db, namespace):
+        made = writer.analysed(rows, 0)
+        part = held.records[position : position + len(made.records)]
+        keys = held.keys[key_position : key_position + len(made.keys)]
+        position, key_position = position + len(made.records), key_position + len(made.keys)
+        fields = (name for name in records.RECORD.names or () if name != "number")
+        if not (
+            np.array_equal(keys, made.keys) and all(np.array_equal(part[f], made.records[f]) for f in fields)
+        ):
+            return False
+        done(len(rows))
+    return position == len(held.records)
+
+
+def _damaged_indexes(db: apsw.Connection, progress: Progress | None, analysing: bool) -> Iterator[str]:
     namespaces = evidence.all_namespaces(db)
-    done, total, labelled = 0, sum(namespace.events for namespace in namespaces), 0
+    count, total, labelled = 0, sum(namespace.events for namespace in namespaces), 0
+
+    def done(events: int) -> None:
+        nonlocal count
+        count += events
+        if progress:
+            progress(count, total)
+
     for namespace in namespaces:
-        held, position, key_position = records.load(db, namespace), 0, 0
-        matching = bool((np.diff(held.records["number"].astype(np.int64)) > 0).all())
-        for rows in evidence.batches(db, namespace):
-            made = writer.analysed(rows, 0)
-            part = held.records[position : position + len(made.records)]
-            keys = held.keys[key_position : key_position + len(made.keys)]
-            position, key_position = position + len(made.records), key_position + len(made.keys)
-            matching &= np.array_equal(keys, made.keys) and all(
-                np.array_equal(part[name], made.records[name]) for name in (records.RECORD.names or ())[1:]
-            )
-            labelled += sum(map(hash, labels.entries(rows)))
-            done += len(rows)
-            if progress:
-                progress(done, total)
-        if not matching or position != len(held.records):
+        held = records.load(db, namespace)
+        numbers = np.append(held.records["number"].astype(np.int64), namespace.next_passage)
+        if (np.diff(numbers) <= 0).any() or (analysing and not _passages_match(db, namespace, held, done)):
             yield f"the passages of namespace {namespace.name!r} do not match its events"
+        labelled += sum(sum(map(hash, labels.entries(rows))) for rows in evidence.batches(db, namespace))
     if labelled != sum(map(hash, db.execute("SELECT key, event FROM labels"))):
         yield "the index of metadata does not match the events"
     if evidence.has_wrong_successors(db):

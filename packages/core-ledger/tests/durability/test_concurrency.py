@@ -2,10 +2,11 @@ import itertools
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 
 import pytest
 
-from core_ledger import Claim, InvalidInputError, Ledger, StorageError
+from core_ledger import Claim, ConflictError, InvalidInputError, Ledger, StorageError
 
 
 def write_until(ledger, name, deadline):
@@ -139,3 +140,20 @@ def test_closing_lets_a_call_under_way_finish(path):
     with pytest.raises(StorageError, match="closed"):
         ledger.remember("n", "late")
     assert [file.name for file in path.parent.iterdir()] == ["m.db"]
+
+
+def test_concurrent_replacements_lose_nothing_and_a_reader_always_finds_one(path):
+    def count_up():
+        for _ in range(10):
+            while True:
+                seen = ledger.expand("n", "counter")
+                with suppress(ConflictError):
+                    ledger.replace("n", "counter", f"count {int(seen.text[6:]) + 1}", if_version=seen.version)
+                    break
+            assert len(ledger.recall("n", "count").items) == len(list(ledger.events("n"))) == 1
+
+    with Ledger.open(path) as ledger, ThreadPoolExecutor(4) as threads:
+        ledger.remember("n", "count 0", source_id="counter")
+        for counting in [threads.submit(count_up) for _ in range(4)]:
+            counting.result()
+        assert [event.text for event in ledger.history("n", "counter")] == [f"count {n}" for n in range(41)]

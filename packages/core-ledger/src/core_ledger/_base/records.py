@@ -54,7 +54,7 @@ class Event:
             session=row.session,
             occurred_at=to_datetime(row.occurred_at, row.offset),
             recorded_at=to_datetime(row.recorded_at),
-            metadata=json.loads(row.metadata or "{}"),
+            metadata=json.loads(row.metadata) if row.metadata else {},
             claims=tuple(decode_claims(row.claims)) if row.claims else (),
             sha256=row.sha256.hex(),
             precision=_PRECISIONS.get(row.offset, "instant"),

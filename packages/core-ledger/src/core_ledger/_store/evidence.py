@@ -12,6 +12,7 @@ from core_ledger._store.moment import Moment
 
 COLUMNS = ", ".join(Row._fields)
 _TEXTUAL = ("source_id", "speaker", "session", "metadata", "claims", "text")
+_TEXTUAL_PLACES = [Row._fields.index(name) for name in _TEXTUAL]
 RAW_COLUMNS = ", ".join(f"CAST({name} AS BLOB)" if name in _TEXTUAL else name for name in Row._fields)
 """For `decoded`: a flipped bit may leave text that is not UTF-8, and that event must still be named."""
 _LOGGED_EPOCHS = 1000
@@ -115,10 +116,11 @@ def batches(db: apsw.Connection, namespace: Namespace) -> Iterator[list[Row]]:
 
 def decoded(values: Sequence[Any]) -> Row:
     """A row that was selected as `RAW_COLUMNS`."""
-    return Row._make(
-        value.decode(errors="replace") if name in _TEXTUAL and value is not None else value
-        for name, value in zip(Row._fields, values, strict=True)
-    )
+    fields = list(values)
+    for place in _TEXTUAL_PLACES:
+        if fields[place] is not None:
+            fields[place] = fields[place].decode(errors="replace")
+    return Row._make(fields)
 
 
 def intact_batches(db: apsw.Connection, namespace: Namespace) -> Iterator[list[Row]]:
