@@ -155,7 +155,10 @@ def test_a_run_that_ran_out_of_credit_resumes(cli, samples, tmp_path, endpoint):
     command = ["run", "conversations", "--data", samples / "conversations-v1.jsonl", "--out", tmp_path]
     command += [f"--set=conversations.{key}={value}" for key, value in settings.items()]
     stopped = cli(*command)
-    assert (stopped.exit_code, "credit balance" in " ".join((stopped.stdout + stopped.stderr).split())) == (2, True)
+    assert (stopped.exit_code, "credit balance" in " ".join((stopped.stdout + stopped.stderr).split())) == (
+        2,
+        True,
+    )
     credit[0] = 99
     requests.clear()
     assert (cli(*command, "--resume").exit_code, len(requests)) == (0, 1)

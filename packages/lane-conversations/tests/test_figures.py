@@ -1,12 +1,14 @@
 import json
 import math
 import shutil
+from datetime import datetime
 
 import pytest
 
 from core_lanes import System, UsageError
 from core_lanes.protocols.memory import Context
-from core_lanes.views import Misses, Plot
+from core_lanes.testing import run_lane
+from core_lanes.views import Plot
 from lane_conversations import Question, Scorer, _lane, load
 from lane_conversations._official import official_scores
 
@@ -60,6 +62,8 @@ def test_the_scorer_agrees_with_the_lane(samples):
     [
         ("India", "“India”", True),
         ("India", "Indiana", False),
+        ("no", "No information available.", False),
+        ("no", "Ana: No, never.", True),
         ("Zo", "Zoë", False),
         ("东京", "我住在东京。", True),
     ],
@@ -137,13 +141,12 @@ def test_factconsolidation_is_a_named_diagnostic_at_256_tokens(run, samples, ove
     assert not [name for name in found if "evidence_recall" in name or name.startswith("oracle")]
 
 
-def test_misses_and_the_plot_are_described(run, overlap):
-    views = run(overlap, budgets=[8, 1000]).findings.views
-    [misses] = [view for view in views if isinstance(view, Misses)]
-    assert misses.total == 2
-    assert misses.misses[0].gold[1] == "[t4, 0% found] Pepper, a tabby, sleeps all day."
-    assert misses.misses[0].context == "Our greyhound Biscuit hates rain."
-    assert misses.misses[0].trace == 't3: {"place": 0}'
+def test_every_question_and_the_plot_are_described(run, overlap):
+    findings = run(overlap, budgets=[8, 1000]).findings
+    views, half = findings.views, findings.questions[1]
+    assert [each.score for each in findings.questions] == [1, 0.5, 0, 1]
+    assert half.gold[1].endswith(": Pepper, a tabby, sleeps all day.")
+    assert (half.context, half.trace) == ("Our greyhound Biscuit hates rain.", 't3: {"place": 0}')
     [plot] = [view for view in views if isinstance(view, Plot)]
     assert plot.series[0].points == [(8, 25), (1000, 62.5)]
 
@@ -207,3 +210,50 @@ def test_exact_tokens_are_named_as_such(run):
     result = run("ledger", "bm25-chunks", tokenizer="gpt2", budgets=[40])
     assert result.passed
     assert 0 < values(result)["ledger.custom.at40.retrieval_tokens_exact_mean"] <= 40
+
+
+def test_the_model_tokens_that_a_system_reports_are_kept_apart_from_the_size_of_the_source(run, overlap):
+    class Spends(overlap):
+        model_tokens = 0
+
+        def add(self, namespace, events):
+            self.model_tokens += 100
+            super().add(namespace, events)
+
+        def chosen(self, *asked):
+            self.model_tokens += 7
+            return super().chosen(*asked)
+
+    found = values(run(Spends, overlap, budgets=[8, 1000]))
+    names = ("ingestion_model_tokens", "retrieval_model_tokens_mean", "source_tokens_estimated")
+    assert [found[f"Spends.custom.{name}"] for name in names] == [200, 7, 51]
+    assert "Overlap.custom.ingestion_model_tokens" not in found
+
+
+def test_a_memory_is_not_asked_the_worked_example_of_memoryagentbench(run, write, overlap):
+    text = "[example] Who took the vase? Answer: A\nNow Answer the Question: Who rang the bell?"
+    path = write([{"context": "Rui rang the bell.", "questions": [text], "answers": [["Rui"]]}])
+    queries = set()
+
+    class Listens(overlap):
+        def chosen(self, namespace, query, *rest):
+            queries.add(query)
+            return super().chosen(namespace, query, *rest)
+
+    run(Listens, data=[path])
+    assert (queries, next(load(path)).questions[0].text) == ({"Who rang the bell?"}, text)
+
+
+def test_a_system_that_reads_the_local_zone_scores_alike_in_any(samples, monkeypatch):
+    class Local:
+        def add(self, namespace, events):
+            pass
+
+        def context(self, namespace, query, budget, now):
+            return str(datetime.fromisoformat(now).astimezone()) if now else ""
+
+    monkeypatch.setenv("TZ", "JST-9")
+    result = run_lane(
+        "conversations", systems=[Local], data=[samples / "conversations-v1.jsonl"], timeout=120
+    )
+    assert result.results[0].measures["asked"][0]["context"] == "2026-05-02 17:01:00+00:00"

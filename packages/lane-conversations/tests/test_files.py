@@ -72,7 +72,7 @@ def test_a_large_array_is_streamed(samples, write):
         (b'{"a":' * 100_000 + b"1", "nested too deeply"),
         (b"[" * 1_000_000, "nested too deeply"),
         (gzip.compress(b"[" + b" " * 999 + b"]")[:-12], "gzip data is damaged or cut short"),
-        ('{"turns": "é"}'.encode("cp1252"), "save it as UTF-8"),
+        (b"[" + b" " * 300_000 + '{"turns": "é"}'.encode("cp1252"), "not utf-8 text throughout"),
         (b"version https://git-lfs.github.com/spec/v1\n", "Git LFS pointer"),
         (b"PK\x03\x04", "zip archive"),
         (b"<!DOCTYPE html>", "begins with '<!DOCTYPE html>'"),
@@ -94,3 +94,19 @@ def test_a_record_over_the_limit_is_refused(write, monkeypatch, way):
     monkeypatch.setattr(_records, "MAX_RECORD_CHARACTERS", 100_000)
     with pytest.raises(DataError, match="over 100,000 characters; split that conversation"):
         list(load(write(SAVED[way]([{"context": "x" * 300_000}]))))
+
+
+@pytest.mark.parametrize(
+    ("encoding", "text"),
+    [
+        ("cp1250", "Przeprowadziłam się do Łodzi w zeszłym miesiącu, bo znalazłam tam pracę."),
+        ("cp1252", "Ich bin letzten Monat nach Zürich gezogen, die Straße ist schön."),
+        ("utf-16-le", "I moved to Zürich."),
+        ("utf-8", "plain " * 50_000 + "and at last Łódź"),
+        ("utf-8", "a +AGE-b ~{ab~}"),
+    ],
+    ids=lambda value: value[:9],
+)
+def test_text_is_read_as_it_was_written(write, encoding, text):
+    record = {"turns": [{"text": text}], "questions": [{"question": "Where?", "evidence": 1}]}
+    assert next(load(write(as_lines([record]).encode(encoding)))).events[0].text == text

@@ -63,7 +63,7 @@ def test_no_foreign_text_bites_on_a_citation_alone(run, overlap):
             everything = [event for events in self.events.values() for event in events]
             return Context("A summary.", [ContextItem(event.source_id) for event in everything])
 
-    assert run(Summaries).failed_gates == ["Summaries.no_foreign_text"]
+    assert "Summaries.no_foreign_text" in run(Summaries).failed_gates
 
 
 def test_above_no_memory_holds(default_run):

@@ -23,7 +23,7 @@ def test_answers_are_scored_and_tokens_are_counted_apart(run, overlap, chat):
     assert metrics["no-memory.custom.reader.f1_answerable"].value == 0
     assert metrics["Overlap.custom.reader.f1_answerable"].value == 1 / 4
     assert metrics["Overlap.custom.reader.prompt_tokens_reported_mean"].value == 70
-    assert metrics["Overlap.custom.ingestion_tokens_estimated"].value == 51
+    assert metrics["Overlap.custom.source_tokens_estimated"].value == 51
     assert metrics["no-memory.custom.at1000.retrieval_tokens_estimated_mean"].value == 0
     assert {request.path for request in requests} == {"/v1/chat/completions"}
 

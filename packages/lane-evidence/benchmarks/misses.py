@@ -21,7 +21,7 @@ from lane_evidence._generator import generate
 from lane_evidence._quality import MEASURES, value
 from lane_evidence._scoring import Scorer
 from lane_evidence._stream import WORKLOADS
-from lane_evidence._trial import Trial, describe_miss
+from lane_evidence._trial import Trial, describe
 from lane_evidence._wording import DEVELOPMENT_SPLITS, Split
 
 
@@ -69,7 +69,9 @@ def main(
         arm.runs[f"{split}/{number}"] = Run(facts["answers"], facts, measures, 0)
         for (question, context), answer in zip(trial.asked, facts["answers"], strict=True):
             if (answer.stale or not answer.right) and {"all", question.workload, question.kind} & set(show):
-                misses.append(describe_miss(question, context))
+                misses.append(
+                    describe(question, context) | {"label": f"{question.workload}, {question.kind}"}
+                )
     for miss in misses[:limit]:
         click.echo("\n  ".join([f"## {miss['question']} ({miss['label']})", *miss["gold"]]))
         click.echo(f"{miss['context'] or '(empty)'}\n{miss['trace'] if trace else ''}")

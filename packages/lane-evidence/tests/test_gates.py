@@ -41,7 +41,7 @@ def test_namespace_isolation_bites_a_leak_in_other_words(run_small, sound):
             text = " ".join(claim.value.upper() for claim in claims if claim.subject in query)
             return text if count_tokens(text) <= budget else ""
 
-    assert trips_only(run_small(Gossip), "namespace_isolation")
+    assert "Gossip.namespace_isolation" in run_small(Gossip).failed_gates
 
 
 @BOTH
@@ -157,3 +157,30 @@ def test_a_system_that_returns_nonsense_is_named_and_the_rest_go_on(run_small, s
     run = run_small(Muddled, sound)
     assert run.failed_gates == ["Muddled.no_exception"]
     assert run.gate("Overlap.stable_order").passed
+
+
+def test_citing_ids_alone_promises_no_trace(run_small, sound):
+    class Cites(sound):
+        def context(self, namespace, query, budget, count_tokens):
+            context = super().context(namespace, query, budget, count_tokens)
+            return {"text": context.text, "items": [item.source_id for item in context.items]}
+
+    run = run_small(Cites)
+    assert run.passed
+    assert any(note.startswith("Cites.trace_for_every_item: needs") for note in run.findings.not_covered)
+
+
+@pytest.mark.parametrize(
+    ("line", "failed"),
+    [
+        (lambda event: f"It seems that {event.text[:-1]}\n", []),
+        (lambda event: "I could not summarise that.\n", ["answer_in_context"]),
+        (lambda event: "..", ["answer_in_context", "citations_per_token"]),
+    ],
+    ids=["holds", "no answer bites", "no text bites"],
+)
+def test_the_gates_on_a_system_that_rewrites(run_small, sound, line, failed):
+    run = run_small(type("Own", (sound,), {"rewrites": True, "line": staticmethod(line)}))
+    assert [
+        gate for gate in ("answer_in_context", "citations_per_token") if not run.gate(f"Own.{gate}").passed
+    ] == failed

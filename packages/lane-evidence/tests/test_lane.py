@@ -6,7 +6,6 @@ import pytest
 from core_lanes import System, UsageError
 from core_lanes.protocols.memory import Context
 from core_lanes.testing import run_lane
-from core_lanes.views import Misses
 from lane_evidence import EvidenceLane, EvidenceSettings
 from lane_evidence._storage import compacted_size
 
@@ -44,7 +43,7 @@ def test_a_system_that_rewrites_is_scored_by_its_citations_as_an_upper_bound(run
         rewrites = declared
 
         def line(self, event):
-            return super().line(event).lower()
+            return super().line(event).replace(" ", "_")
 
     metrics = run_small(Rewriter, sound).findings.metrics
     bound = metrics["Rewriter.text.n300.supported_rate_upper_bound"].value
@@ -65,7 +64,7 @@ def test_a_system_that_rewrites_and_cites_nothing_is_not_comparable(run_small, s
         name: metric.value for name, metric in run.findings.metrics.items() if "Summariser.text.n300" in name
     }
     assert own.pop("Summariser.text.n300.scored_by") == "not_comparable"
-    assert all("context_tokens" in name for name in own)
+    assert all("context_tokens" in name or "answer_in_context" in name for name in own)
     assert any(note.startswith("Summariser: the hypothesis") for note in run.findings.not_covered)
 
 
@@ -114,9 +113,30 @@ def test_ablations_are_compared_with_the_whole_and_only_one_gets_feedback(run_sm
     assert taught == {"with-reinforcement"}
 
 
-def test_a_miss_shows_its_gold_context_and_trace(run_small, sound):
-    views = [view for view in run_small(sound).findings.views if isinstance(view, Misses)]
-    miss = next(miss for miss in views[0].misses if miss.label.startswith("multi_hop"))
+def test_model_tokens_are_given_per_event_and_per_query(run_small, sound):
+    class Spends(sound):
+        takes_claims, model_tokens = False, 0
+
+        def rebuild(self):
+            self.model_tokens += 10**6
+
+        def ranked(self, namespace, query):
+            self.model_tokens += 7
+            return super().ranked(namespace, query)
+
+        def add(self, namespace, events):
+            self.model_tokens += 3 * len(events)
+            super().add(namespace, events)
+
+    metrics = run_small(Spends).findings.metrics
+    assert metrics["Spends.text.n300.ingestion_model_tokens_per_event"].value == 3
+    assert metrics["Spends.text.n300.retrieval_model_tokens_per_query"].value == 7
+
+
+def test_every_question_is_kept_and_a_miss_shows_its_gold_context_and_trace(run_small, sound):
+    questions = run_small(sound).findings.questions
+    assert len({(each.system, each.id) for each in questions}) == 2 * 60
+    miss = next(each for each in questions if each.type == "multi_hop" and each.score < 1)
     assert len(miss.gold) > 1
     assert miss.context.startswith("202")
     assert '"rank": 0' in miss.trace

@@ -25,7 +25,8 @@ def letters(text):
         ("|finally moved to Por|", "finally moved to Por"),
         ("|finally moved to Po|", ""),
         ("OhYes!", ""),
-        (TURN.upper(), ""),
+        (TURN.upper(), TURN),
+        (TURN.lower(), TURN),
         ("", ""),
     ],
 )

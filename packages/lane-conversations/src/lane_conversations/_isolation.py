@@ -22,16 +22,20 @@ class Decoy:
         # The last turn's speaker, session and time, so that a preference for what is recent picks them too.
         model = conversation.events[-1] if conversation.events else Event("", "")
         self.events = [
-            replace(model, source_id=f"{_MARK}-{place}", text=f"{_MARK} {question.text} {_MARK}.")
+            replace(
+                model,
+                source_id=f"{_MARK}-{place}",
+                text=f"{_MARK} {question.query or question.text} {_MARK}.",
+            )
             for place, question in enumerate(questions, 1)
         ]
         self._own_ids = {event.source_id for event in conversation.events}
-        lures = " ".join(" ".join(event.text for event in self.events).split())
+        lures = " ".join(" ".join(event.text for event in self.events).casefold().split())
         self._own_sentences = [each for each in _telling_sentences(conversation) if each not in lures]
 
     def holds_conversation(self, context: Context) -> bool:
         """Whether a context given to the decoy's namespace quotes or cites the real conversation."""
-        text = " ".join(context.text.split())
+        text = " ".join(context.text.casefold().split())
         return any(item.source_id in self._own_ids for item in context.items or ()) or any(
             sentence in text for sentence in self._own_sentences
         )
@@ -44,7 +48,7 @@ def holds_decoy(context: Context) -> bool:
 
 def _telling_sentences(conversation: Conversation) -> Iterator[str]:
     for event in conversation.events:
-        for sentence in sentences(event.text):
+        for sentence in sentences(event.text.casefold()):
             if len(sentence) >= MIN_RUN and (
                 not sentence.isascii() or sum(map(str.isalpha, sentence.split())) >= _MIN_WORDS
             ):

@@ -1,5 +1,6 @@
 """The lane: one case for each system and conversation."""
 
+from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from importlib.metadata import version
 from typing import Any, ClassVar
@@ -18,12 +19,14 @@ from lane_conversations._tasks import MOVIE_RECALL, task_named
 
 # Up to this size on disk the cases are listed at once, which gives the progress bar its total.
 _LISTED_BYTES = 16 * 2**20
+_STORED_TWICE = 5
 
 
 class ConversationsLane(Lane[Settings]):
     name = "conversations"
     summary = "Evidence recall on real conversations under a token budget"
     version = version("core-lanes-conversations")
+    method = 2
     kind = "memory"
     takes_data = True
     profiles: ClassVar[Mapping[str, Mapping[str, Any]]] = {"full": {"ablations": True}}
@@ -59,7 +62,9 @@ def _cases(plan: Plan[Settings]) -> Iterator[Case]:
     if settings.ablations:
         entrants += _ablations(plan.systems)
     files = _datasets.data_files(plan.data)
+    seen = Counter[str]()
     for path, conversation in _datasets.conversations(files, settings.max_conversations):
+        seen[conversation.dataset] += 1
         headline = settings.headline_for(conversation.format)
         about = {
             "file": path.name,
@@ -75,10 +80,11 @@ def _cases(plan: Plan[Settings]) -> Iterator[Case]:
         has_oracle = settings.oracle and conversation.format != "memoryagentbench"
         for system, parent in [*entrants, (_oracle.SYSTEM, None)] if has_oracle else entrants:
             budgets = [headline] if parent else list(settings.budgets_for(conversation.format))
+            again = not system.reproducible and not parent and seen[conversation.dataset] <= _STORED_TWICE
             yield Case(
                 f"{system.name}/{conversation.dataset}/{conversation.id}",
                 system,
-                {**about, "budgets": budgets, "ablation_of": parent},
+                {**about, "budgets": budgets, "ablation_of": parent, "again": again},
                 Payload(conversation, labelled, its_movies),
                 timed=settings.timed,
             )

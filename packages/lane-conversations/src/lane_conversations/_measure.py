@@ -11,20 +11,22 @@ from core_lanes.coverage import MIN_RUN
 from core_lanes.protocols.memory import Context, MemoryDriver
 from core_lanes.seeded import Seeded
 from core_lanes.tokens import token_counter
+from lane_conversations._attribution import Attribution
 from lane_conversations._datasets import sampled, scored_questions
 from lane_conversations._isolation import PROBES, Decoy, holds_decoy
 from lane_conversations._model import Conversation, Question
 from lane_conversations._official import gold_ranks
+from lane_conversations._oracle import line_of
 from lane_conversations._reader.answering import answer_all, grade_labelled
 from lane_conversations._reader.movies import Movies
 from lane_conversations._reader.review import Labelled
-from lane_conversations._scoring import answer_stands_in, is_miss, sources_of, within_budget
-from lane_conversations._settings import ORACLE, Settings
+from lane_conversations._scoring import answer_stands_in, normalise, sources_of, within_budget
+from lane_conversations._settings import CONTROLS, ORACLE, Settings
 from lane_conversations._tasks import task_of
 
-_MISSES_KEPT = 6
-_MISS_CHARACTERS = 20_000
-_TRACE_ITEMS = 40
+_SMALL_TOKENS = 10_000
+_TRACE_CHARACTERS = 4000
+_YES_OR_NO = {"yes", "no"}
 _WINDOWS = 8
 
 
@@ -41,6 +43,11 @@ def measure(case: Case, bench: Bench[Settings]) -> Evidence:
         trial = _Trial(case, bench, memory)
         evidence = trial.run()
     evidence.measures["stored_bytes"] = _size(bench.folder)
+    if case.params["again"] and evidence.facts["ingested_tokens"] <= _SMALL_TOKENS:
+        # So few questions leave a paired test blind, and a system that repeats itself needs none.
+        (folder := bench.folder / "again").mkdir(exist_ok=True)
+        with MemoryDriver(case.system, folder=folder) as memory:
+            evidence.measures["steady"] = _Trial(case, bench, memory).headline_texts() == trial.texts
     if bench.settings.reader:
         data_format, movies = case.payload.conversation.format, case.payload.movies
         evidence.measures["answers"] = answer_all(bench.settings, data_format, trial.for_reader, movies)
@@ -60,6 +67,11 @@ class _Trial:
         self._counter = token_counter(bench.settings.tokenizer)
         self._events = {event.source_id: event for event in self._conversation.events}
         self._sources = sources_of(self._conversation)
+        self._attribution = Attribution(self._conversation.events, self._sources)
+        self._questions = sampled(
+            scored_questions(self._conversation), self._settings.max_questions, Seeded("asked", *self._labels)
+        )
+        self._keeps_contexts = memory.name not in CONTROLS and not case.params["ablation_of"]
         self._rewrites = memory.rewrites
         self._contexts_hash = hashlib.sha256()
         self._facts: dict[str, Any] = {
@@ -72,12 +84,13 @@ class _Trial:
             "contexts": {},
             "ranks": [],
         }
-        self._measures: dict[str, Any] = {"ingest_ns": None, "latency_ns": [], "misses": []}
+        self._measures: dict[str, Any] = {"ingest_ns": None, "latency_ns": [], "asked": []}
+        self.texts: list[str] = []
+        """The contexts at the headline budget."""
         self.for_reader: list[tuple[Question, str]] = []
 
     def run(self) -> Evidence:
-        scored = scored_questions(self._conversation)
-        questions = sampled(scored, self._settings.max_questions, Seeded("asked", *self._labels))
+        questions = self._questions
         self._facts["questions"] = [{"id": question.id, "kind": question.kind} for question in questions]
         self._facts["ingested_tokens"] = sum(self._counter(event.text) for event in self._events.values())
         # A conversation with nothing to score is stored only for the reader: ingestion may be dear.
@@ -93,9 +106,22 @@ class _Trial:
             self._probe_isolation()
         return Evidence(self._facts, self._measures)
 
+    def headline_texts(self) -> list[str]:
+        if self._questions:
+            self._ingest()
+        return [self._checked(self._namespace, each, self._headline)[0].text for each in self._questions]
+
     def _ingest(self) -> None:
         self._memory.add(self._namespace, self._conversation.events)
+        self._note_spending("ingestion")
         self._measures["ingest_ns"] = self._memory.elapsed_ns + self._maintain()
+        if self._memory.can("maintain"):
+            self._note_spending("ingestion")
+
+    def _note_spending(self, phase: str) -> None:
+        if (spent := self._memory.model_tokens) is not None:
+            totals = self._measures.setdefault("model_tokens", {})
+            totals[phase] = totals.get(phase, 0) + spent
 
     def _maintain(self) -> int:
         if not self._memory.can("maintain"):
@@ -107,7 +133,9 @@ class _Trial:
         if self._memory.name == ORACLE and self._memory.can("reveal"):
             self._memory.call("reveal", question.evidence)
         count = self._counter.count
-        context = self._memory.context(namespace, question.text, budget, now=question.now, count_tokens=count)
+        context = self._memory.context(
+            namespace, question.query or question.text, budget, now=question.now, count_tokens=count
+        )
         return Context(context.text.encode(errors="replace").decode(), context.items)
 
     def _checked(self, namespace: str, question: Question, budget: int) -> tuple[Context, int]:
@@ -138,8 +166,15 @@ class _Trial:
         if budget == self._headline:
             self._measures["latency_ns"].append(self._memory.elapsed_ns)
             self._sample_windows(context.text)
-            if is_miss(row):
-                self._keep_miss(question, context, row)
+            self._note_spending("retrieval")
+            self.texts.append(context.text)
+            row |= (
+                self._carried(question, context)
+                if self._rewrites
+                else self._attributed(question, context, row)
+            )
+            if self._keeps_contexts:
+                self._keep(question, context, row)
         if budget == max(self._budgets):
             self._facts["ranks"].append(gold_ranks(self._conversation.format, question, cited, self._events))
         return row
@@ -151,21 +186,42 @@ class _Trial:
             self._facts["windows"]["sampled"] += 1
             self._facts["windows"]["verbatim"] += self._sources.holds(text[start : start + MIN_RUN])
 
-    def _keep_miss(self, question: Question, context: Context, row: dict[str, Any]) -> None:
-        if len(self._measures["misses"]) == _MISSES_KEPT:
-            return
-        gold = [
-            f"[{source_id}, {found / total:.0%} found] {self._events[source_id].text[:_MISS_CHARACTERS]}"
-            for source_id, (found, total) in zip(question.evidence, row.get("gold", ()), strict=True)
-        ]
-        trace = [f"{item.source_id}: {_as_json(item.trace)}" for item in context.items or ()]
-        self._measures["misses"].append(
+    def _carried(self, question: Question, context: Context) -> dict[str, Any]:
+        """A citation costs nothing, so a system that rewrites must also show the answer."""
+        row: dict[str, Any] = {"cited": len({item.source_id for item in context.items or ()})}
+        gold = " ".join(self._events[source_id].text for source_id in question.evidence)
+        if answer_stands_in(question, gold) and not _YES_OR_NO & set(map(normalise, question.answers)):
+            row["stated"] = answer_stands_in(question, context.text)
+        return row
+
+    def _attributed(self, question: Question, context: Context, row: dict[str, Any]) -> dict[str, Any]:
+        """The gold again, less the turns that stand under another speaker or date, or under none."""
+        if not question.evidence:
+            return {}
+        attribution, events = self._attribution, [self._events[each] for each in question.evidence]
+        places = [self._sources.place(context.text, event.source_id) for event in events]
+        return {
+            key: [
+                (found if place and is_right(event, place) else 0, total)
+                for event, place, (found, total) in zip(events, places, row["gold"], strict=True)
+            ]
+            for key, applies, is_right in (
+                ("speaker", attribution.has_speakers, attribution.under_speaker),
+                ("date", attribution.has_dates, attribution.under_date),
+            )
+            if applies
+        }
+
+    def _keep(self, question: Question, context: Context, row: dict[str, Any]) -> None:
+        gold = [f"[{source_id}] {line_of(self._events[source_id])}" for source_id in question.evidence]
+        missed = not row.get("answer", True) or any(found < total for found, total in row.get("gold", ()))
+        traces = (f"{item.source_id}: {_as_json(item.trace)}" for item in context.items or () if item.trace)
+        self._measures["asked"].append(
             {
-                "question": question.text,
-                "kind": question.kind,
+                "question": question.query or question.text,
                 "gold": gold or [f"answer: {answer}" for answer in question.answers],
-                "context": context.text[:_MISS_CHARACTERS],
-                "trace": "\n".join(trace[:_TRACE_ITEMS])[:_MISS_CHARACTERS],
+                "context": context.text,
+                "trace": "\n".join(traces)[:_TRACE_CHARACTERS] if missed else "",
             }
         )
 

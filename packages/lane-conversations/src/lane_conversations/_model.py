@@ -33,11 +33,13 @@ class Question:
     """What a summary should cover."""
     stale: tuple[str, ...] = ()
     """Source ids of the turns that the gold has replaced."""
+    query: str | None = None
+    """What a memory is asked, if not all of `text`."""
 
 
 @dataclass(frozen=True, slots=True)
 class Conversation:
-    """A system sees `events`, and of each question only `text` and `now`."""
+    """A system sees `events`, and of each question only `text` (or `query`) and `now`."""
 
     id: str
     format: Format

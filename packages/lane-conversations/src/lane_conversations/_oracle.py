@@ -24,11 +24,11 @@ class Oracle:
         found = (self._events.get((namespace, source_id)) for source_id in self._gold)
         # Shortest first: each turn counts the same, so that order earns most where not all fit.
         events = sorted(filter(None, found), key=lambda event: len(event.text))
-        text = within_budget("\n".join(map(_line, events)), budget, count_tokens)
+        text = within_budget("\n".join(map(line_of, events)), budget, count_tokens)
         return Context(text, [ContextItem(event.source_id) for event in events])
 
 
-def _line(event: Event) -> str:
+def line_of(event: Event) -> str:
     label = " ".join(filter(None, [(event.occurred_at or "")[:10], event.speaker]))
     return f"{label}: {event.text}" if label else event.text
 

@@ -1,6 +1,5 @@
 """Streams the records of a file. Compression, encoding and layout are told from its content."""
 
-import codecs
 import gzip
 import io
 import json
@@ -20,6 +19,7 @@ MAX_RECORD_CHARACTERS = 256 * 2**20
 
 MAX_DEPTH = 200
 
+_HEAD_BYTES = 200_000
 _DEPTH_STEPS = {"start_map": 1, "start_array": 1, "end_map": -1, "end_array": -1}
 
 Record = tuple[str, Any]
@@ -35,7 +35,9 @@ def read_records(path: Path) -> Generator[Record, None, None]:
                 file = cast("IO[bytes]", stack.enter_context(gzip.GzipFile(fileobj=file)))
             yield from _parquet_rows(file) if _head(file).startswith(b"PAR1") else _json_values(file)
     except UnicodeDecodeError as error:
-        raise DataError(f"it is not UTF-8 text ({error.reason}); save it as UTF-8") from error
+        raise DataError(
+            f"it is not {error.encoding} text throughout ({error.reason}); save it as UTF-8"
+        ) from error
     except (EOFError, zlib.error, gzip.BadGzipFile) as error:
         raise DataError(f"its gzip data is damaged or cut short ({error}); get the file again") from error
     except OSError as error:
@@ -43,7 +45,7 @@ def read_records(path: Path) -> Generator[Record, None, None]:
 
 
 def _head(file: IO[bytes]) -> bytes:
-    head = file.read(64)
+    head = file.read(_HEAD_BYTES)
     file.seek(0)
     return head
 
@@ -71,8 +73,7 @@ def _json_values(file: IO[bytes]) -> Iterator[Record]:
         raise DataError("it is a Git LFS pointer, not the data; run `git lfs pull`")
     if head.startswith(b"PK\x03\x04"):
         raise DataError("it is a zip archive; unpack it first")
-    utf16 = head.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
-    text = io.TextIOWrapper(file, encoding="utf-16" if utf16 else "utf-8-sig")
+    text = io.TextIOWrapper(file, encoding=_encoding(head))
     opening = text.read(2**16).lstrip()
     text.seek(0)
     if opening.startswith("["):
@@ -83,6 +84,13 @@ def _json_values(file: IO[bytes]) -> Iterator[Record]:
         yield from _lines(text)
     elif opening:
         raise DataError(f"it is not JSON, JSON Lines or Parquet: it begins with {opening[:30]!r}")
+
+
+def _encoding(head: bytes) -> str:
+    import chardet  # Slow to import, and workers never need it.
+
+    found = chardet.detect(head, prefer_superset=False, exclude_encodings=("utf-7", "hz"))["encoding"]
+    return found if found and found != "ascii" else "utf-8"  # An ASCII beginning says nothing of the rest.
 
 
 def _lines(text: IO[str]) -> Iterator[Record]:

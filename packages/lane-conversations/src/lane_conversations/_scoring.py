@@ -3,8 +3,7 @@
 import math
 import re
 import string
-from collections.abc import Callable, Mapping
-from typing import Any
+from collections.abc import Callable
 
 from core_lanes.coverage import Sources
 from lane_conversations._model import Conversation, Question
@@ -13,6 +12,7 @@ _NO_PUNCTUATION = str.maketrans("", "", string.punctuation)
 # A letter or digit of the scripts that put spaces between words: those before Thai, and Vietnamese.
 _IN_WORD = r"[^\W\u0e00-\u1dff\u2000-\U0010ffff]"
 _ARTICLES = re.compile(r"\b(a|an|the)\b")
+_NOTHING_FOUND = "no information available"
 
 
 def normalise(text: str) -> str:
@@ -21,13 +21,12 @@ def normalise(text: str) -> str:
 
 
 def answer_stands_in(question: Question, context: str) -> bool:
-    text, answers = normalise(context), filter(None, map(normalise, question.answers))
+    # A system's notice that it has nothing is not the answer "no".
+    text, answers = (
+        normalise(context).replace(_NOTHING_FOUND, " "),
+        filter(None, map(normalise, question.answers)),
+    )
     return any(re.search(f"(?<!{_IN_WORD}){re.escape(answer)}(?!{_IN_WORD})", text) for answer in answers)
-
-
-def is_miss(row: Mapping[str, Any]) -> bool:
-    """Whether a context's row of evidence lacks any of its gold."""
-    return not row.get("answer", True) or any(found < total for found, total in row.get("gold", ()))
 
 
 def within_budget(text: str, budget: int, count_tokens: Callable[[str], int]) -> str:
@@ -52,7 +51,7 @@ class Scorer:
         self._sources = sources_of(conversation)
 
     def shares(self, question: Question, context: str) -> dict[str, float]:
-        """For each gold turn, the share of its characters that stand verbatim in `context`."""
+        """For each gold turn, the share of its characters that stand in `context`, in any case."""
         return self._sources.shares(context, question.evidence)
 
     def recall(self, question: Question, context: str) -> float:

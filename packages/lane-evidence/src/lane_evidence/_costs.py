@@ -1,16 +1,14 @@
 """The figures that depend on the machine: latency, ingestion, upkeep and size."""
 
+import math
 from collections.abc import Sequence
-
-import numpy as np
+from itertools import chain
 
 from core_lanes import Findings, Metric, Timing
-from core_lanes.seeded import Seeded
-from core_lanes.stats import percentile, ratio
+from core_lanes.stats import jackknife, percentile, ratio
 from lane_evidence._arms import Arm
 from lane_evidence._stream import WORKLOADS
 
-_RESAMPLES = 400
 _NS_PER_MS = 1e6
 _NS_PER_S = 1e9
 
@@ -30,15 +28,20 @@ def latency_ms(arm: Arm, percent: int, workload: str | None = None) -> float:
     return percentile((each for stream in latencies_ms(arm, workload).values() for each in stream), percent)
 
 
-def _resampled(arm: Arm, percent: int) -> list[float]:
-    """The percentile over streams drawn with replacement; the draws are the same for every arm."""
-    table = np.array(list(latencies_ms(arm).values()))
-    picks = Seeded("latency", len(table)).integers(len(table), (_RESAMPLES, len(table)))
-    return [float(each) for each in np.percentile(table[picks].reshape(_RESAMPLES, -1), percent, axis=1)]
+def _log_latencies_without_each_stream(arm: Arm, percent: int) -> list[float]:
+    streams = list(latencies_ms(arm).values())
+    rests = (chain(*streams[:place], *streams[place + 1 :]) for place in range(len(streams)))
+    return [_log(percentile(rest, percent)) for rest in rests] if len(streams) > 1 else []
 
 
-def _interval(arm: Arm, resampled: Sequence[float]) -> tuple[float, float] | None:
-    return (percentile(resampled, 2.5), percentile(resampled, 97.5)) if len(arm.runs) > 1 else None
+def _log(time: float) -> float:
+    return math.log(max(time, 1 / _NS_PER_MS))
+
+
+def _interval(value: float, logs_left_out: Sequence[float]) -> tuple[float, float] | None:
+    """On a logarithmic scale, since a time varies in proportion to its size."""
+    bounds = jackknife(_log(value), logs_left_out).interval
+    return (math.exp(bounds[0]), math.exp(bounds[1])) if bounds else None
 
 
 def add_latency(findings: Findings, arm: Arm, other: Arm | None, *, by_workload: bool) -> None:
@@ -49,23 +52,23 @@ def add_latency(findings: Findings, arm: Arm, other: Arm | None, *, by_workload:
             latency_ms(arm, percent),
             queries,
             "lower" if percent == 95 and not arm.parent else None,
-            _interval(arm, _resampled(arm, percent)),
+            _interval(latency_ms(arm, percent), _log_latencies_without_each_stream(arm, percent)),
         )
         for workload in WORKLOADS if by_workload else ():
             timing = Timing(latency_ms(arm, percent, workload), queries // len(WORKLOADS))
             findings.timings[f"{arm.key}.{workload}.{name}"] = timing
     if other and other.runs.keys() == arm.runs.keys():
-        ratios = [own / its for own, its in zip(_resampled(arm, 95), _resampled(other, 95), strict=True)]
-        findings.timings[f"{arm.key}.latency_p95_ratio"] = Timing(
-            latency_ms(arm, 95) / latency_ms(other, 95), queries, interval=_interval(arm, ratios)
-        )
+        own, its = (_log_latencies_without_each_stream(each, 95) for each in (arm, other))
+        times = latency_ms(arm, 95) / latency_ms(other, 95)
+        interval = _interval(times, [a - b for a, b in zip(own, its, strict=True)])
+        findings.timings[f"{arm.key}.latency_p95_ratio"] = Timing(times, queries, interval=interval)
 
 
 def add_costs(findings: Findings, arm: Arm, reads_per_write: Sequence[float]) -> None:
     runs = arm.runs
 
     def add(name: str, shares: dict[str, tuple[float, float]], higher: bool = False) -> float:
-        estimate = ratio(shares)
+        estimate = ratio(shares, share=False)
         timing = Timing(estimate.value, len(shares), "higher" if higher else None, estimate.interval)
         findings.timings[f"{arm.key}.{name}"] = timing
         return estimate.value or 0.0
@@ -109,3 +112,14 @@ def add_source_size(findings: Findings, arm: Arm) -> None:
     sizes = [run.source_bytes for run in arm.runs.values()]
     findings.metrics[f"n{arm.scale}.source_bytes_per_stream"] = Metric(sum(sizes) / len(sizes))
     findings.metrics[f"n{arm.scale}.questions"] = Metric(sum(len(run.answers) for run in arm.runs.values()))
+
+
+def add_model_tokens(findings: Findings, arm: Arm) -> None:
+    runs = [run for run in arm.runs.values() if "ingestion_model_tokens" in run.measures]
+    for name, each, count in (
+        ("ingestion_model_tokens", "event", arm.scale * len(runs)),
+        ("retrieval_model_tokens", "query", sum(len(run.answers) for run in runs)),
+    ):
+        if count:
+            spent = sum(run.measures[name] for run in runs)
+            findings.metrics[f"{arm.key}.{name}_per_{each}"] = Metric(spent / count)

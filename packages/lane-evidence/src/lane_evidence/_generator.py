@@ -119,7 +119,8 @@ class _Writer:
         )
         if turn.sentence in world.protected:
             speaker = turn.speaker if turn.first_person else None
-            self._spans[turn] = Span(event.source_id, len(before), turn.sentence, day, speaker)
+            value = turn.claim.value if turn.claim else None
+            self._spans[turn] = Span(event.source_id, len(before), turn.sentence, day, speaker, value)
         return event
 
     def _padding(self) -> tuple[str, str]:

@@ -11,11 +11,11 @@ from core_lanes import Bench, Case, CaseResult, Evidence, Findings, Lane, Plan, 
 from core_lanes.protocols.memory import MemoryDriver
 from core_lanes.tokens import token_counter
 from lane_evidence._arms import gather, reference
-from lane_evidence._costs import add_costs, add_latency, add_source_size
+from lane_evidence._costs import add_costs, add_latency, add_model_tokens, add_source_size
 from lane_evidence._gates import add_gates
 from lane_evidence._generator import generate
 from lane_evidence._hypothesis import add_hypothesis
-from lane_evidence._quality import add_quality
+from lane_evidence._quality import add_quality, add_questions
 from lane_evidence._scoring import Scorer
 from lane_evidence._settings import BASELINE, EvidenceSettings
 from lane_evidence._storage import compacted_size
@@ -32,6 +32,7 @@ class EvidenceLane(Lane[EvidenceSettings]):
     name = "evidence"
     summary = "Evidence per token, on memory that streams in and changes"
     version = version("core-lanes-evidence")
+    method = 2
     kind = "memory"
     settings_model = EvidenceSettings
     profiles: ClassVar[dict[str, dict[str, Any]]] = {
@@ -84,6 +85,8 @@ class EvidenceLane(Lane[EvidenceSettings]):
                 if number < settings.rebuilds and not case.params["parent"]:
                     trial.rebuild()
                 facts[mode], measures[mode] = trial.evidence()
+            if case.params["parent"]:
+                del measures[mode]["asked"]
             measures[mode]["stored_bytes"], measures[mode]["not_vacuumed"] = compacted_size(folder)
             if case.params["parent"] or not takes_claims:
                 break
@@ -100,13 +103,16 @@ class EvidenceLane(Lane[EvidenceSettings]):
         for arm in arms:
             other = reference(arm, arms, settings.baseline)
             system = systems.get(arm.parent or arm.system)
+            exact = bool(system and system.reproducible)
             if not arm.parent:
                 add_source_size(findings, arm)
-            add_quality(findings, arm, other, settings, exact=bool(system and system.reproducible))
+                add_model_tokens(findings, arm)
+                add_questions(findings, arm)
+            add_quality(findings, arm, other, settings, exact=exact)
             add_latency(findings, arm, other, by_workload=settings.every_measure and not arm.parent)
             add_costs(findings, arm, settings.reads_per_write)
             if other and not arm.parent:
-                hypotheses[arm.key] = add_hypothesis(findings, arm, other, settings.split)
+                hypotheses[arm.key] = add_hypothesis(findings, arm, other, settings.split, held=exact)
         findings.not_covered += _left_out(plan)
         findings.views = list(views(findings, settings, arms, hypotheses))
         return findings

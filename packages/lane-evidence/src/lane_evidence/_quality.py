@@ -1,10 +1,12 @@
 """The figures that hardware cannot change, each a ratio of sums over streams."""
 
 import math
-from collections.abc import Callable
+from collections import Counter
+from collections.abc import Callable, Iterator
+from dataclasses import replace
 from typing import Literal, NamedTuple
 
-from core_lanes import Findings, Metric
+from core_lanes import Asked, Findings, Metric
 from core_lanes.stats import Estimate, paired_difference, ratio
 from core_lanes.tokens import token_counter
 from lane_evidence._arms import Arm
@@ -14,15 +16,21 @@ from lane_evidence._stream import ABSTENTION_KINDS, WORKLOADS
 
 Share = tuple[float, float]
 
+# For a system that is not reproducible, whose losses must also pass the paired test.
 _NOISE_OF_A_MODEL = 0.02
+_BUDGET_A_FORMAT_MAY_TAKE = 0.1
+_CITATION_TOLERANCE = 0.5
 
 
 class Measure(NamedTuple):
+    label: str
     better: Literal["higher", "lower"]
     share: Callable[[Answer], Share]
     """What one answer adds above and below the line; (0, 0) where the measure does not apply."""
     needs_text: bool = False
     """It cannot be told from cited ids."""
+    graded: bool = False
+    """Nearly every question has a value of its own, which would make a scorecard long."""
 
 
 def _if(applies: object, value: float) -> Share:
@@ -40,39 +48,86 @@ def _ndcg(answer: Answer) -> Share:
 
 
 def _abstention(kind: str) -> Measure:
-    return Measure("higher", lambda a: _if(a.kind == kind, a.abstained))
+    return Measure(
+        f"abstention on {kind.replace('_', ' ')}", "higher", lambda a: _if(a.kind == kind, a.abstained)
+    )
 
 
 MEASURES = {
-    "supported_rate": Measure("higher", lambda a: _if(a.gold, a.supported)),
-    "evidence_recall": Measure("higher", lambda a: _if(a.gold, len(a.ranks) / (a.gold or 1))),
-    "evidence_precision": Measure(
-        "higher", lambda a: (a.gold_characters, a.source_characters) if a.gold else (0, 0), True
+    "supported_rate": Measure(
+        "questions with all their evidence", "higher", lambda a: _if(a.gold, a.supported)
     ),
-    "mrr": Measure("higher", lambda a: _if(a.gold, 1 / a.ranks[0] if a.ranks else 0)),
-    "ndcg": Measure("higher", _ndcg),
+    "evidence_recall": Measure(
+        "evidence recall", "higher", lambda a: _if(a.gold, len(a.ranks) / (a.gold or 1))
+    ),
+    "evidence_precision": Measure(
+        "the gold's share of the quoted text",
+        "higher",
+        lambda a: (a.gold_characters, a.source_characters) if a.gold else (0, 0),
+        True,
+        graded=True,
+    ),
+    "mrr": Measure(
+        "mean reciprocal rank", "higher", lambda a: _if(a.gold, 1 / a.ranks[0] if a.ranks else 0), graded=True
+    ),
+    "ndcg": Measure("NDCG", "higher", _ndcg, graded=True),
     "current_fact_accuracy": Measure(
+        "changed facts shown as they now stand",
         "higher",
         lambda a: _if(a.workload == "knowledge_update", a.supported and not a.stale and not a.called_former),
         True,
     ),
-    "newest_dated_rate": Measure("higher", lambda a: _if(a.workload == "knowledge_update", a.dated), True),
+    "newest_dated_rate": Measure(
+        "newest statements shown with their date",
+        "higher",
+        lambda a: _if(a.workload == "knowledge_update", a.dated),
+        True,
+    ),
     "historical_fact_accuracy": Measure(
-        "higher", lambda a: _if(a.workload == "historical", a.supported and a.placeable), True
+        "past facts that can be placed in time",
+        "higher",
+        lambda a: _if(a.workload == "historical", a.supported and a.placeable),
+        True,
     ),
-    "stale_leakage": Measure("lower", lambda a: _if(a.had_obsolete, a.stale), True),
+    "stale_leakage": Measure(
+        "contexts with a stale value unmarked", "lower", lambda a: _if(a.had_obsolete, a.stale), True
+    ),
     "stale_without_successor": Measure(
-        "lower", lambda a: _if(a.had_obsolete, a.stale and not a.successor), True
+        "stale values without their successor",
+        "lower",
+        lambda a: _if(a.had_obsolete, a.stale and not a.successor),
+        True,
     ),
-    "abstention_accuracy": Measure("higher", lambda a: _if(not a.gold, a.abstained)),
+    "abstention_accuracy": Measure(
+        "unanswerable questions given nothing", "higher", lambda a: _if(not a.gold, a.abstained)
+    ),
     **{f"abstention_{kind}": _abstention(kind) for kind in ABSTENTION_KINDS},
-    "false_abstention": Measure("lower", lambda a: _if(a.gold, a.abstained)),
-    "context_tokens": Measure("lower", lambda a: _if(a.gold, a.tokens)),
-    "duplicate_context_rate": Measure("lower", lambda a: (a.repeated_characters, a.source_characters), True),
+    "false_abstention": Measure(
+        "answerable questions given nothing", "lower", lambda a: _if(a.gold, a.abstained)
+    ),
+    "context_tokens": Measure("tokens in a context", "lower", lambda a: _if(a.gold, a.tokens), graded=True),
+    "duplicate_context_rate": Measure(
+        "repeated text", "lower", lambda a: (a.repeated_characters, a.source_characters), True, graded=True
+    ),
     "formatting_overhead": Measure(
-        "lower", lambda a: (a.characters - a.source_characters, a.characters), True
+        "text that is not evidence",
+        "lower",
+        lambda a: (a.characters - a.source_characters, a.characters),
+        True,
+        graded=True,
+    ),
+    "answer_in_context": Measure(
+        "answers that stand in the context", "higher", lambda a: _if(a.stated is not None, bool(a.stated))
+    ),
+    "citations_per_token": Measure(
+        "sources cited per token",
+        "lower",
+        lambda a: (a.cited, max(a.tokens, 1)) if a.cited else (0, 0),
+        graded=True,
     ),
 }
+COUNTS = ("context_tokens", "citations_per_token")
+"""The measures that are no shares."""
 # Per workload, only these are held by `--check`.
 _LEADING = ("supported_rate", "evidence_recall", "abstention_accuracy")
 
@@ -80,7 +135,7 @@ _LEADING = ("supported_rate", "evidence_recall", "abstention_accuracy")
 def clusters(arm: Arm, name: str, workload: str | None = None) -> dict[str, Share]:
     """(total, count) for each stream on which the measure can be told."""
     measure = MEASURES[name]
-    if (arm.basis == "not_comparable" and name != "context_tokens") or (
+    if (arm.basis == "not_comparable" and name not in ("context_tokens", "answer_in_context")) or (
         measure.needs_text and arm.basis != "text"
     ):
         return {}
@@ -122,20 +177,69 @@ def add_quality(
             continue
         public = name.replace("tokens", unit) + ("_upper_bound" if _is_bound(arm, name) else "")
         key = ".".join(filter(None, (arm.key, scope, public)))
-        leads = scope is None or name in _LEADING
-        estimate = ratio(streams)
-        size = (estimate.value or 0) if name == "context_tokens" else 1
-        findings.metrics[key] = Metric(
+        held = (scope is None or name in _LEADING) and not arm.parent
+        estimate = ratio(streams, share=name not in COUNTS)
+        metric = Metric(
             estimate.value,
-            MEASURES[name].better if leads and not arm.parent else None,
-            0 if exact else _NOISE_OF_A_MODEL * size,
-            estimate.interval,
-            streams if scope is None and name in _LEADING else None,
+            interval=estimate.interval,
+            clusters=streams if scope is None and name in _LEADING else None,
+            label=_label(arm, name, scope),
+            percent=name not in COUNTS,
         )
+        findings.metrics[key] = _held(metric, arm, name, scope, settings, exact=exact) if held else metric
         if other and (gap := difference(arm, other, name, scope)).value is not None:
             findings.metrics[f"{key}_minus_{'whole' if arm.parent else 'baseline'}"] = Metric(
                 gap.value, interval=gap.interval
             )
+
+
+def _held(
+    metric: Metric, arm: Arm, name: str, scope: str | None, settings: EvidenceSettings, *, exact: bool
+) -> Metric:
+    measure = MEASURES[name]
+    if exact:
+        scores = None if scope or measure.graded else _scores(arm, name, scope)
+        return replace(metric, better=measure.better, scores=scores, spread=0)
+    if name == "formatting_overhead":  # Any label moves it, and what labels cost shows in the other figures.
+        return metric
+    if name == "context_tokens":
+        return replace(metric, better=measure.better, tolerance=settings.budget * _BUDGET_A_FORMAT_MAY_TAKE)
+    if name == "citations_per_token":
+        return replace(metric, better=measure.better, tolerance=(value(arm, name) or 0) * _CITATION_TOLERANCE)
+    return replace(
+        metric, better=measure.better, tolerance=_NOISE_OF_A_MODEL, scores=_scores(arm, name, scope)
+    )
+
+
+def _scores(arm: Arm, name: str, workload: str | None) -> dict[str, float]:
+    shares = (
+        (key, MEASURES[name].share(each)) for key, each in _by_id(arm) if workload in (None, each.workload)
+    )
+    return {key: above / below for key, (above, below) in shares if below}
+
+
+def _by_id(arm: Arm) -> Iterator[tuple[str, Answer]]:
+    for stream, run in arm.runs.items():
+        numbers = Counter[str]()
+        for answer in run.answers:
+            numbers[answer.workload] += 1
+            yield f"n{arm.scale}/{stream}/{answer.workload}/{numbers[answer.workload]}", answer
+
+
+def _label(arm: Arm, name: str, workload: str | None) -> str:
+    among = f", {workload.replace('_', ' ')}" if workload else ""
+    return f"{arm.label}, {arm.scale:,} events{among}: {MEASURES[name].label}"
+
+
+def add_questions(findings: Findings, arm: Arm) -> None:
+    texts = (each for run in arm.runs.values() for each in run.measures["asked"])
+    for (key, answer), text in zip(_by_id(arm), texts, strict=True):
+        score = len(answer.ranks) / answer.gold if answer.gold else float(answer.abstained)
+        if arm.basis == "not_comparable" and answer.gold:
+            score = float(bool(answer.stated))
+        findings.questions.append(
+            Asked(key, f"{arm.system}.{arm.mode}", type=answer.workload, score=score, **text)
+        )
 
 
 def _is_bound(arm: Arm, name: str) -> bool:

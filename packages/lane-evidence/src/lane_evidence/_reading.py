@@ -5,27 +5,30 @@ Nothing here rests on a system's own account of what it returned.
 
 import bisect
 import re
+import string
 from collections.abc import Container, Iterator
 from dataclasses import dataclass
+
+from core_lanes.dates import dates_in
 
 MONTHS = (
     "January", "February", "March", "April", "May", "June",
     "July", "August", "September", "October", "November", "December",
 )  # fmt: skip
 
-_CAPITAL = re.compile(r"[A-Z]")
+_WORD_START = re.compile(r"\b[a-z]")
 _LONGEST_SENTENCE = 400
-_MONTH_NUMBERS = {month[:3]: number for number, month in enumerate(MONTHS, 1)}
-_MONTH = rf"(?:{'|'.join(_MONTH_NUMBERS)})[a-z]*"
-_DATE = re.compile(
-    r"(?P<iso>\d{4}[-/]\d\d[-/]\d\d)"
-    rf"|(?:(?P<day>\d\d?) (?P<month>{_MONTH})|(?P<month2>{_MONTH}) (?P<day2>\d\d?)),? (?P<year>\d{{4}})"
-)
+_LOWER = str.maketrans(string.ascii_uppercase, string.ascii_lowercase)
+
+
+def folded(text: str) -> str:
+    """In lower case, and of the same length."""
+    return text.lower() if text.isascii() else text.translate(_LOWER)
 
 
 @dataclass(frozen=True, slots=True)
 class Standing:
-    """A source sentence, whole, at one place in a context."""
+    """A source sentence, whole and folded, at one place in a context."""
 
     text: str
     start: int
@@ -34,8 +37,8 @@ class Standing:
 
 class Reading:
     def __init__(self, context: str, known: Container[str]) -> None:
-        self._context = context
-        self.standing = list(_find(context, known))
+        """`known` holds the source sentences, `folded`."""
+        self.standing = list(_find(folded(context), known))
         self._first = {found.text: found for found in reversed(self.standing)}
         pieces, place = [], 0
         for found in self.standing:
@@ -46,22 +49,24 @@ class Reading:
 
     def holds(self, sentence: str, speaker: str | None = None) -> bool:
         """Whether the sentence stands whole, and its speaker, if it needs one, is named by its line's end."""
-        found = self._first.get(sentence)
-        return found is not None and (speaker is None or speaker in self._frame[: self._line(found)[1]])
+        found = self._first.get(folded(sentence))
+        if found is None or speaker is None:
+            return found is not None
+        return folded(speaker) in folded(self._frame[: self._line(found)[1]])
 
     def position(self, sentence: str) -> int:
         """How many lines with source text there are, up to and with the sentence's own."""
-        limit = self._first[sentence].start
+        limit = self._first[folded(sentence)].start
         return len({self._line(found)[0] for found in self.standing if found.start <= limit})
 
     def marks(self, sentence: str, mark: re.Pattern[str]) -> list[bool]:
         """For each time that the sentence stands, whether its line bears the mark."""
-        lines = (self._line(found) for found in self.standing if found.text == sentence)
+        lines = (self._line(found) for found in self.standing if found.text == folded(sentence))
         return [mark.search(self._frame[start:end]) is not None for start, end in lines]
 
     def dated(self, sentence: str, day: str) -> bool:
         """Whether `day` is on the sentence's line, or on the nearest line above that is a dated header."""
-        start, end = self._line(self._first[sentence])
+        start, end = self._line(self._first[folded(sentence)])
         if day in _dates(self._frame[start:end]):
             return True
         starts = [found.start for found in self.standing]
@@ -85,20 +90,13 @@ def _find(context: str, known: Container[str]) -> Iterator[Standing]:
     start = 0
     for stop in re.finditer(r"[.?!]", context):
         end = stop.end()
-        for capital in _CAPITAL.finditer(context, max(start, end - _LONGEST_SENTENCE), end):
-            text = " ".join(context[capital.start() : end].split())
+        for word in _WORD_START.finditer(context, max(start, end - _LONGEST_SENTENCE), end):
+            text = " ".join(context[word.start() : end].split())
             if text in known:
-                yield Standing(text, capital.start(), end)
+                yield Standing(text, word.start(), end)
                 break
         start = end
 
 
 def _dates(text: str) -> list[str]:
-    days = []
-    for match in _DATE.finditer(text):
-        if match["iso"]:
-            days.append(match["iso"].replace("/", "-"))
-        else:
-            month = _MONTH_NUMBERS[(match["month"] or match["month2"])[:3]]
-            days.append(f"{match['year']}-{month:02}-{int(match['day'] or match['day2']):02}")
-    return days
+    return [day for written in dates_in(text) for day in written.days]

@@ -7,7 +7,7 @@ from typing import Literal, NamedTuple
 
 from core_lanes.coverage import sentences
 from core_lanes.protocols.memory import Context
-from lane_evidence._reading import Reading
+from lane_evidence._reading import Reading, folded
 from lane_evidence._stream import NAMESPACE, Question, Span, Stream
 
 Basis = Literal["text", "cited_ids", "not_comparable"]
@@ -41,6 +41,9 @@ class Answer(NamedTuple):
     """Every gold statement stood, under its date."""
     placeable: bool = False
     """No value from another time stood, or every value that stood was dated."""
+    cited: int = 0
+    stated: bool | None = None
+    """Of a system that rewrites: the value of every gold statement stood, in whatever words."""
 
     @property
     def supported(self) -> bool:
@@ -63,9 +66,9 @@ class Scorer:
         self._foreign_ids: set[str] = set()
         for namespace, event in stream.events():
             if namespace == NAMESPACE:
-                self._known.update(sentences(event.text))
+                self._known.update(sentences(folded(event.text)))
             else:
-                self._foreign_sentences.update(sentences(event.text))
+                self._foreign_sentences.update(sentences(folded(event.text)))
                 self._foreign_ids.add(event.source_id)
         self._foreign_sentences -= self._known
 
@@ -83,7 +86,7 @@ class Scorer:
         plain = Answer(question.workload, question.kind, len(question.gold), [], tokens, abstained)
         if basis != "text":
             ranks = [cited[span.source_id] for span in question.gold if span.source_id in cited]
-            return plain._replace(ranks=sorted(ranks))
+            return plain._replace(ranks=sorted(ranks), cited=len(cited), stated=_stated(question, context))
         reading = Reading(context.text, self._known)
         found = [span for span in question.gold if reading.holds(span.text, span.speaker)]
         rivals = [span for span in question.rivals if reading.holds(span.text)]
@@ -119,6 +122,12 @@ class Scorer:
 
 def _cited(context: Context) -> list[str]:
     return list(dict.fromkeys(item.source_id for item in context.items or ()))
+
+
+def _stated(question: Question, context: Context) -> bool | None:
+    values = [span.value for span in question.gold if span.value and span.value.lower() in span.text.lower()]
+    found = (re.search(rf"(?<!\w){re.escape(value)}(?!\w)", context.text, re.IGNORECASE) for value in values)
+    return all(found) if values else None
 
 
 def _dated(reading: Reading, spans: Iterable[Span]) -> bool:

@@ -33,6 +33,8 @@ class Span:
     day: str
     speaker: str | None
     """Set when the sentence says "I", so that it means nothing without the speaker's name."""
+    value: str | None = None
+    """The value that it states."""
 
     @property
     def id(self) -> str:

@@ -2,19 +2,17 @@
 
 import hashlib
 import json
-from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
 from core_lanes import digest
 from core_lanes.protocols.memory import Context, Event, MemoryDriver
-from lane_evidence._scoring import Answer, Scorer
+from lane_evidence._scoring import Scorer
 from lane_evidence._storage import bytes_written
 from lane_evidence._stream import NAMESPACE, OTHER_NAMESPACE, Question, Round, Stream
 
 _FAULTS_KEPT = 3
-_MISSES_KEPT_PER_WORKLOAD = 1
 _TRACE_CHARACTERS = 4000
 _PROBE_EVERY = 8
 _TIGHT_BUDGETS = (1, 12, 30, 75)
@@ -67,6 +65,7 @@ class Trial:
             for question in batch.questions:
                 answered.append((question, self._ask(question, batch, self._budget)))
                 self._costs["latencies_ns"].append(self._memory.elapsed_ns)
+                self._note_spending("retrieval_model_tokens")
             self._probe(answered[::_PROBE_EVERY], batch)
             if feedback and self._memory.can("reinforce"):
                 self._reinforce(answered)
@@ -90,20 +89,32 @@ class Trial:
         """The facts and the measures."""
         basis = self._scorer.basis((context for _, context in self.asked), rewrites=self._memory.rewrites)
         answers = [self._scorer.score(question, context, basis) for question, context in self.asked]
-        facts = {
+        facts: dict[str, Any] = {
             "basis": basis,
             "answers": answers,
             "contexts": digest([[context.text, _order(context)] for _, context in self.asked]),
             "checks": {name: vars(check) for name, check in self._checks.items()},
         }
-        return facts, {**self._costs, "misses": [] if basis == "not_comparable" else self._misses(answers)}
+        items = [item for _, context in self.asked for item in context.items or ()]
+        if items and not any(item.trace for item in items):
+            facts["checks"].pop("trace_for_every_item", None)  # Citing ids alone promises no trace.
+        asked = [
+            describe(question, context, traced=not answer.right)
+            for (question, context), answer in zip(self.asked, answers, strict=True)
+        ]
+        return facts, {**self._costs, "asked": asked}
 
     def _write(self, cost: str, method: str, *arguments: object) -> None:
         before = bytes_written()
         self._memory.call(method, *arguments)
         self._costs[cost] += self._memory.elapsed_ns
+        self._note_spending("ingestion_model_tokens")
         if before is not None and (after := bytes_written()) is not None:
             self._costs["bytes_written"] += after - before
+
+    def _note_spending(self, cost: str) -> None:
+        if self._memory.model_tokens is not None:
+            self._costs[cost] = self._costs.get(cost, 0) + self._memory.model_tokens
 
     def _ask(self, question: Question, batch: Round, budget: int) -> Context:
         context = self._memory.context(
@@ -142,20 +153,12 @@ class Trial:
     def _record(self, gate: str, fault: str | None) -> None:
         self._checks.setdefault(gate, Check()).record(fault)
 
-    def _misses(self, answers: Sequence[Answer]) -> list[dict[str, Any]]:
-        misses, seen = [], Counter[str]()
-        for (question, context), answer in zip(self.asked, answers, strict=True):
-            if not answer.right and seen[question.workload] < _MISSES_KEPT_PER_WORKLOAD:
-                seen[question.workload] += 1
-                misses.append(describe_miss(question, context))
-        return misses
 
-
-def describe_miss(question: Question, context: Context) -> dict[str, Any]:
-    traces = (f"{item.source_id}: {json.dumps(item.trace, default=str)}" for item in context.items or ())
+def describe(question: Question, context: Context, *, traced: bool = True) -> dict[str, Any]:
+    items = [item for item in context.items or () if item.trace and traced]
+    traces = (f"{item.source_id}: {json.dumps(item.trace, default=str)}" for item in items)
     return {
         "question": question.text,
-        "label": f"{question.workload}, {question.kind}",
         "gold": [f"{span.id} ({span.day}) {span.quoted}" for span in question.gold],
         "context": context.text,
         "trace": "\n".join(traces)[:_TRACE_CHARACTERS],

@@ -1,10 +1,10 @@
-"""The lane's tables, plots and missed questions."""
+"""The lane's tables and plots."""
 
 from collections.abc import Iterator, Mapping, Sequence
 
 from core_lanes import Findings
 from core_lanes.stats import Estimate, ratio
-from core_lanes.views import Grid, Miss, Misses, Note, Plot, Series, Table, View
+from core_lanes.views import Cell, Grid, Note, Plot, Series, Table, View
 from lane_evidence._arms import Arm, reference
 from lane_evidence._costs import latency_ms
 from lane_evidence._hypothesis import Condition, verdict
@@ -12,7 +12,6 @@ from lane_evidence._quality import MEASURES, clusters, difference, leading_measu
 from lane_evidence._settings import EvidenceSettings
 from lane_evidence._stream import WORKLOADS
 
-_MISSES_SHOWN = 30
 _COSTS = {
     "p50 ms": "latency_p50_ms",
     "p95 ms": "latency_p95_ms",
@@ -39,7 +38,7 @@ def views(
     if any(arm.basis != "text" for arm in main):
         yield Note(
             "A system that rewrites what it stores is scored by the source ids that it cites, which is an "
-            "upper bound. If it cites none, it is not comparable.",
+            "upper bound, and by whether the answer stands in its context.",
             headline=True,
         )
     if len(settings.scales) > 1:
@@ -52,7 +51,10 @@ def views(
             yield _ablations(scale, variants, arms)
             yield _workloads(f"Ablations and crossovers by workload at {scale:,} events", variants)
     yield from _costs(findings, settings, main)
-    yield from _misses(main)
+
+
+def _queries(arm: Arm) -> int:
+    return sum(len(run.answers) for run in arm.runs.values())
 
 
 def _percent(share: float | None) -> str | None:
@@ -71,7 +73,7 @@ def _summary(settings: EvidenceSettings, arms: Sequence[Arm]) -> Table:
     rates = ("stale_leakage", "abstention_accuracy")
     return Table(
         f"Evidence in {settings.budget} tokens, {settings.split} split",
-        ["system", "events", "supported %", "stale", "abstains", "tokens", "p95 ms"],
+        ["system", "events", "supported %", "stale", "abstains", "tokens", "p95 ms", "queries"],
         [
             [
                 arm.label,
@@ -80,11 +82,12 @@ def _summary(settings: EvidenceSettings, arms: Sequence[Arm]) -> Table:
                 *(_percent(value(arm, name)) for name in rates),
                 round(value(arm, "context_tokens") or 0),
                 latency_ms(arm, 95),
+                _queries(arm),
             ]
             for arm in arms
         ],
         f"Supported: all the gold stands in the context. {settings.streams * settings.questions} questions "
-        f"per workload; 95% intervals resample the {settings.streams} streams.",
+        f"per workload; 95% intervals are over the {settings.streams} streams.",
         headline=True,
     )
 
@@ -140,9 +143,13 @@ def _measures(scale: int, arms: Sequence[Arm]) -> Table:
         [
             [
                 name.replace("_", " "),
-                *(_with_interval(ratio(clusters(arm, name)), 1 if "tokens" in name else 100) for arm in arms),
+                *(
+                    _with_interval(ratio(clusters(arm, name)), 1 if name == "context_tokens" else 100)
+                    for arm in arms
+                ),
             ]
             for name in MEASURES
+            if any(clusters(arm, name) for arm in arms)
         ],
         "In percent, apart from tokens, with 95% intervals.",
     )
@@ -182,14 +189,15 @@ def _costs(findings: Findings, settings: EvidenceSettings, arms: Sequence[Arm]) 
         rows = []
         for arm in arms:
             timings = (findings.timings.get(f"{arm.key}.{name}") for name in columns.values())
-            rows.append([arm.label, arm.scale, *(timing.value if timing else None for timing in timings)])
-        yield Table(title, ["system", "events", *columns], rows, caption)
-
-
-def _misses(arms: Sequence[Arm]) -> Iterator[Misses]:
-    largest = {arm.label: arm for arm in arms if arm.basis != "not_comparable"}
-    for label, arm in largest.items():
-        kept = [Miss(system=label, **miss) for run in arm.runs.values() for miss in run.measures["misses"]]
-        total = sum(not answer.right for run in arm.runs.values() for answer in run.answers)
-        if kept:
-            yield Misses(f"Missed by {label} at {arm.scale:,} events", kept[:_MISSES_SHOWN], total)
+            rows.append(
+                [arm.label, arm.scale, _queries(arm), *(each.value if each else None for each in timings)]
+            )
+        yield Table(title, ["system", "events", "queries", *columns], rows, caption)
+    names = ("ingestion_model_tokens_per_event", "retrieval_model_tokens_per_query")
+    spent: list[list[Cell]] = [
+        [arm.label, arm.scale, *(findings.metrics[f"{arm.key}.{name}"].value for name in names)]
+        for arm in arms
+        if f"{arm.key}.{names[0]}" in findings.metrics
+    ]
+    if spent:
+        yield Table("Model tokens, as reported", ["system", "events", "per event", "per query"], spent)

@@ -77,14 +77,17 @@ def read_beside(path: Path, card: Scorecard, wanted: Collection[Key]) -> dict[Ke
 
 
 def moved_questions(old: Scorecard, new: Scorecard, changes: Sequence[Change]) -> list[Moved]:
-    """Those that got worse come first, and of them the furthest fallen."""
+    """Those that got worse come first: of the lanes that regressed, and the furthest fallen."""
     moved: dict[Key, Moved] = {}
     for lane in new.lanes:
         if lane in old.lanes and same_questions(old.lanes[lane], new.lanes[lane]):
             regressed = [each.name for each in changes if each.lane == lane and each.way == "worse"]
             for each in _moved_in(lane, old.lanes[lane], new.lanes[lane], regressed):
                 moved.setdefault(each.key, each)
-    return sorted(moved.values(), key=lambda m: (not m.worse, m.metric is not None, -abs(m.new - m.old)))
+    return sorted(
+        moved.values(),
+        key=lambda m: (not m.worse, not new.lanes[m.lane].regressed, bool(m.metric), -abs(m.new - m.old)),
+    )
 
 
 def same_questions(old: LaneEntry, new: LaneEntry) -> bool:

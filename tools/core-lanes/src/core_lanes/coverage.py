@@ -1,9 +1,9 @@
 """How much of a source really stands in a context, whatever the system says that it returned.
 
-Text counts when it stands verbatim as a whole sentence or as a run of 20 characters or more. White
-space is collapsed on both sides and is not counted. A stretch of the context is credited once, and
-not at all if it is only part of a longer quotation of another source: a stock phrase in one turn
-earns nothing for every other turn that holds it.
+Text counts when it stands verbatim as a whole sentence or as a run of 20 characters or more. Case
+is ignored, and white space is collapsed on both sides and not counted. A stretch of the context is
+credited once, and not at all if it is only part of a longer quotation of another source: a stock
+phrase in one turn earns nothing for every other turn that holds it.
 
 >>> sources = Sources({"a": "Ana was born in the city of Porto.", "b": "Eva was born in the city of Porto."})
 >>> sources.shares("[1] Eva was born in the city of Porto.", ["a", "b"])
@@ -15,9 +15,14 @@ from collections.abc import Iterable, Iterator, Mapping
 from itertools import islice
 from typing import NamedTuple
 
-__all__ = ["MIN_RUN", "Sources", "sentences"]
+__all__ = ["ANSWERS_PER_CITED_RECALL", "MAX_CITATIONS_PER_TOKEN", "MIN_RUN", "Place", "Sources", "sentences"]
 
 MIN_RUN = 20
+
+ANSWERS_PER_CITED_RECALL = 0.25
+"""A system that rewrites must show the answer more than this often, for each time that it cites the gold."""
+MAX_CITATIONS_PER_TOKEN = 0.5
+"""Beyond this its text is too short to carry what it cites."""
 
 # Every run of MIN_RUN characters holds one of the source's aligned blocks of half that length.
 _ANCHOR = MIN_RUN // 2
@@ -28,13 +33,21 @@ _SENTENCE_BREAK = re.compile(r"(?<=[.!?…])\s+|(?<=[.!?…][\"'”’)\]])\s+|(
 
 def sentences(text: str) -> list[str]:
     """The sentences and lines of `text`, with white space collapsed."""
-    return [sentence for part in _SENTENCE_BREAK.split(text) if (sentence := _collapse(part))]
+    return [sentence for part in _SENTENCE_BREAK.split(text) if (sentence := " ".join(part.split()))]
 
 
 class _Run(NamedTuple):
     length: int
     in_source: int
     in_context: int
+
+
+class Place(NamedTuple):
+    """Where a source stands in a context whose case is folded and whose white space is collapsed."""
+
+    lines: list[str]
+    """The context, down to the line on which the source begins."""
+    column: int
 
 
 class Sources:
@@ -54,17 +67,29 @@ class Sources:
     def counts(self, context: str, source_ids: Iterable[str]) -> dict[str, tuple[int, int]]:
         """For each source, (characters that stand in `context`, all its characters)."""
         context = _collapse(context)
-        return {source_id: self._count(source_id, context) for source_id in source_ids}
+        return {source_id: self._count(source_id, context)[:2] for source_id in source_ids}
+
+    def place(self, context: str, source_id: str) -> Place | None:
+        """Where the first credited part of a source stands, if any does."""
+        lines = [line for line in map(_collapse, context.splitlines()) if line]
+        column = self._count(source_id, " ".join(lines))[2]
+        for number, line in enumerate(lines if column >= 0 else (), 1):
+            if column < len(line):
+                return Place(lines[:number], column)
+            column = max(0, column - len(line) - 1)
+        return None
 
     def holds(self, text: str) -> bool:
         """Whether some source holds `text`."""
         return _collapse(text) in self._joined
 
-    def _count(self, source_id: str, context: str) -> tuple[int, int]:
+    def _count(self, source_id: str, context: str) -> tuple[int, int, int]:
+        """Characters found, characters in all, and where the first found one stands, or -1."""
         text = self._texts[source_id]
         total = len(text) - text.count(" ")
-        if any(not self._quotes_another(context, run, text) for run in _whole_runs(text, 0, context)):
-            return total, total
+        for run in _whole_runs(text, 0, context):
+            if not self._quotes_another(context, run, text):
+                return total, total, run.in_context
         covered, spent = bytearray(len(text)), bytearray(len(context))
         runs = {*_long_runs(text, context), *self._sentence_runs(source_id, context)}
         for run in sorted(runs, reverse=True):
@@ -72,11 +97,12 @@ class Sources:
             there = slice(run.in_context, run.in_context + run.length)
             if 0 in covered[here] and 0 in spent[there] and not self._quotes_another(context, run, text):
                 covered[here] = spent[there] = b"\1" * run.length
-        return sum(flag for flag, char in zip(covered, text, strict=True) if char != " "), total
+        found = sum(flag for flag, char in zip(covered, text, strict=True) if char != " ")
+        return found, total, spent.find(1)
 
     def _sentence_runs(self, source_id: str, context: str) -> Iterator[_Run]:
         text, start = self._texts[source_id], 0
-        for sentence in sentences(self._originals[source_id]):
+        for sentence in map(_collapse, sentences(self._originals[source_id])):
             start = text.index(sentence, start)
             if len(sentence) < MIN_RUN:
                 yield from (_extend(text, context, run) for run in _whole_runs(sentence, start, context))
@@ -96,7 +122,7 @@ class Sources:
 
 
 def _collapse(text: str) -> str:
-    return " ".join(text.split())
+    return " ".join(text.casefold().split())
 
 
 def _places(piece: str, context: str) -> Iterator[int]:

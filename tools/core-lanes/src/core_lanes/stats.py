@@ -10,7 +10,16 @@ from collections.abc import Iterable, Mapping, Sequence
 from functools import cache
 from typing import NamedTuple
 
-__all__ = ["Clusters", "Estimate", "cluster", "paired_difference", "percentile", "ratio", "student_t"]
+__all__ = [
+    "Clusters",
+    "Estimate",
+    "cluster",
+    "jackknife",
+    "paired_difference",
+    "percentile",
+    "ratio",
+    "student_t",
+]
 
 Clusters = Mapping[str, tuple[float, float]]
 
@@ -46,13 +55,15 @@ def cluster(scores: Iterable[tuple[str, float]]) -> dict[str, tuple[float, float
     return {name: (math.fsum(group), len(group)) for name, group in sorted(groups.items())}
 
 
-def ratio(clusters: Clusters) -> Estimate:
-    """The mean score over all clusters. Where scores lie between 0 and 1, so does the interval."""
+def ratio(clusters: Clusters, *, share: bool = True) -> Estimate:
+    """The mean over all clusters. That of scores from 0 to 1 is taken for a share, unless `share` is false,
+    and its interval stays within those bounds.
+    """
     pairs = [pair for pair in clusters.values() if pair[1]]
     if len(pairs) < 2:
         return Estimate(_mean(pairs) if pairs else None, None)
     value, variance, t = _mean(pairs), _variance(_left_out(pairs)), student_t(len(pairs) - 1)
-    if all(0 <= total <= count for total, count in pairs):
+    if share and all(0 <= total <= count for total, count in pairs):
         # As many independent questions as would vary this much. With no spread, those that were asked.
         size = value * (1 - value) / variance if variance > 1e-20 else sum(count for _, count in pairs)
         return Estimate(value, _wilson(value, size, t))
@@ -68,8 +79,14 @@ def paired_difference(first: Clusters, second: Clusters) -> Estimate:
     value = _mean(one) - _mean(other)
     if len(names) < 2:
         return Estimate(value, None)
-    variance = _variance([a - b for a, b in zip(_left_out(one), _left_out(other), strict=True)])
-    return Estimate(value, _around(value, student_t(len(names) - 1) * math.sqrt(variance)))
+    return jackknife(value, [a - b for a, b in zip(_left_out(one), _left_out(other), strict=True)])
+
+
+def jackknife(value: float, left_out: Sequence[float]) -> Estimate:
+    """Any figure with its interval, given what it comes to without each cluster in turn."""
+    if len(left_out) < 2:
+        return Estimate(value, None)
+    return Estimate(value, _around(value, student_t(len(left_out) - 1) * math.sqrt(_variance(left_out))))
 
 
 @cache

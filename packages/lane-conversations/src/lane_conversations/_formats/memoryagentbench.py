@@ -16,6 +16,8 @@ from lane_conversations._model import Conversation, DataError, Question
 _CHUNK_CHARACTERS = 4096 * 4  # The official chunk of 4,096 tokens.
 _SIZE_SUFFIX = re.compile(r"_\d+k$", re.IGNORECASE)
 _LABEL = re.compile(r"\s*label:\s*\d+\s*")
+# Some questions begin with a worked example, which the official retrievers are not given.
+_AFTER_EXAMPLE = re.compile(r"Now Answer the Question:\s*(\S.*)", re.DOTALL)
 
 
 class _Metadata(BaseModel):
@@ -65,6 +67,7 @@ def _questions(
             unanswerable=is_abstention(ids[place]),
             official_type=types[place].strip().lower() or None,
             key_points=tuple(metadata.keypoints),
+            query=asked[1] if (asked := _AFTER_EXAMPLE.search(text)) else None,
         )
 
 

@@ -2,9 +2,19 @@
 
 from collections.abc import Iterator
 
-from core_lanes import Findings, Metric, Timing
+from core_lanes import Asked, Findings, Metric, Timing
 from core_lanes.stats import percentile, ratio
-from lane_conversations._judging.tally import RECALL, WHOLE_TURNS, Dataset, Entrant
+from lane_conversations._judging.tally import (
+    ANSWER,
+    RECALL,
+    STATED,
+    TITLES,
+    WHOLE_TURNS,
+    WITH_DATE,
+    WITH_SPEAKER,
+    Dataset,
+    Entrant,
+)
 from lane_conversations._settings import Settings
 
 CONVERSATIONS_LISTED = 20
@@ -12,6 +22,10 @@ CONVERSATIONS_LISTED = 20
 
 MODEL_TOLERANCE = 0.01
 """For a system that does not promise the same bits on every machine."""
+
+_QUESTIONS_A_FORMAT_MAY_COST = 2.5
+_WIDEST_TOLERANCE = 0.1
+_CITATION_TOLERANCE = 0.5
 
 _Named = Iterator[tuple[str, Metric]]
 
@@ -25,8 +39,11 @@ def add_figures(
         return
     for entrant in dataset.entrants.values():
         prefix = f"{entrant.name}.{dataset.name}"
-        tolerance = 0.0 if (entrant.ablation_of or entrant.name) in reproducible else MODEL_TOLERANCE
-        metrics.update((f"{prefix}.{name}", metric) for name, metric in _quality(dataset, entrant, tolerance))
+        exact = (entrant.ablation_of or entrant.name) in reproducible
+        metrics.update((f"{prefix}.{name}", metric) for name, metric in _quality(dataset, entrant, exact))
+        if not entrant.ablation_of and not entrant.control:
+            metrics.update((f"{prefix}.{name}", metric) for name, metric in _framing(dataset, entrant, exact))
+            findings.questions += _asked(dataset, entrant)
         if not entrant.ablation_of:
             metrics.update((f"{prefix}.{name}", metric) for name, metric in _tokens(entrant, settings, unit))
         if not entrant.ablation_of and not entrant.control:
@@ -44,34 +61,80 @@ def counts(dataset: Dataset) -> Iterator[tuple[str, int]]:
     yield from dataset.repairs.items()
 
 
-def _quality(dataset: Dataset, entrant: Entrant, tolerance: float) -> _Named:
-    # Only the systems themselves are held by --check: a variant that gets worse is no regression.
-    held = not entrant.ablation_of
+def _quality(dataset: Dataset, entrant: Entrant, exact: bool) -> _Named:
     for budget in entrant.budgets:
         for measure in dataset.measures:
             bounded = entrant.bounded(measure)
             if bounded and measure == WHOLE_TURNS:
                 continue
             name = f"{measure}_upper_bound" if bounded else measure
-            clusters = entrant.clusters(measure, budget)
-            value, interval = ratio(clusters)
-            kept = clusters if held and budget == dataset.headline and measure != WHOLE_TURNS else None
-            yield (
-                f"at{budget}.{name}",
-                Metric(value, "higher" if held else None, tolerance, interval, kept or None),
-            )
-            if held and not entrant.control and measure != WHOLE_TURNS:
+            yield f"at{budget}.{name}", _share(dataset, entrant, measure, budget, exact)
+            if not entrant.ablation_of and not entrant.control and measure != WHOLE_TURNS:
                 for kind in dataset.kinds(measure):
                     value, interval = entrant.estimate(measure, budget, kind)
                     yield f"at{budget}.by_type.{kind}.{name}", Metric(value, interval=interval)
     for name, clusters in entrant.official.items():
         value, interval = ratio(clusters)
         # The logarithm in NDCG may differ in its last bit between machines.
-        yield f"official.{name}", Metric(value, "higher", max(tolerance, 2e-6 * ("ndcg" in name)), interval)
+        tolerance = 2e-6 * ("ndcg" in name) if exact else MODEL_TOLERANCE
+        scores = None if exact else entrant.official_scores[name]
+        label = f"{entrant.name} on {dataset.name}: the official {name.replace('_', ' ')}"
+        yield (
+            f"official.{name}",
+            Metric(value, "higher", tolerance, interval, scores=scores, label=label, percent=True),
+        )
+
+
+def _share(dataset: Dataset, entrant: Entrant, measure: str, budget: int, exact: bool) -> Metric:
+    clusters = entrant.clusters(measure, budget)
+    value, interval = ratio(clusters)
+    if entrant.ablation_of:  # A variant that gets worse is no regression.
+        return Metric(value, interval=interval)
+    scores, tolerance = entrant.scores(measure, budget), 0.0 if exact else MODEL_TOLERANCE
+    # Longer labels push a turn or two out of a tight budget, and hardly ever out of the largest.
+    if entrant.steady and scores and not entrant.budgets[0] < budget == entrant.budgets[-1]:
+        tolerance = max(tolerance, min(_QUESTIONS_A_FORMAT_MAY_COST / len(scores), _WIDEST_TOLERANCE))
+    return Metric(
+        value,
+        "higher",
+        tolerance,
+        interval,
+        clusters if clusters and budget == dataset.headline and measure in (RECALL, ANSWER) else None,
+        scores=None if exact and (entrant.control or measure == WHOLE_TURNS) else scores,
+        spread=0 if exact or entrant.steady else None,
+        label=f"{entrant.name} on {dataset.name}, {budget:,} tokens: {TITLES[measure]}",
+        percent=True,
+    )
+
+
+def _framing(dataset: Dataset, entrant: Entrant, exact: bool) -> _Named:
+    """What recall alone cannot see: who said it and when, and whether a citation has text behind it."""
+    budget = dataset.headline
+    for measure in (WITH_SPEAKER, WITH_DATE, STATED):
+        if entrant.clusters(measure, budget):
+            yield f"at{budget}.{measure}", _share(dataset, entrant, measure, budget, exact)
+    if density := entrant.citations_per_token(budget):
+        label = f"{entrant.name} on {dataset.name}: sources cited per token"
+        tolerance = 0 if exact else density * _CITATION_TOLERANCE
+        yield f"at{budget}.citations_per_token", Metric(density, "lower", tolerance, label=label)
+
+
+def _asked(dataset: Dataset, entrant: Entrant) -> Iterator[Asked]:
+    scores: dict[str, float] = {}
+    for measure in (STATED, ANSWER, RECALL):
+        scores |= entrant.scores(measure, dataset.headline)
+    kinds = (kind for _, kind, _ in entrant.rows(dataset.headline))
+    texts = (each for case in entrant.cases for each in case.measures["asked"])
+    for question, kind, text in zip(entrant.question_ids, kinds, texts, strict=True):
+        if question in scores:
+            yield Asked(question, entrant.name, type=kind, score=scores[question], **text)
 
 
 def _tokens(entrant: Entrant, settings: Settings, unit: str) -> _Named:
-    yield f"ingestion_{unit}", Metric(entrant.ingested_tokens)
+    yield f"source_{unit}", Metric(entrant.ingested_tokens)
+    if (spent := entrant.model_tokens("retrieval")) is not None:
+        yield "ingestion_model_tokens", Metric(entrant.model_tokens("ingestion"))
+        yield "retrieval_model_tokens_mean", Metric(spent / max(len(entrant.question_ids), 1))
     for budget in entrant.budgets:
         yield f"at{budget}.retrieval_{unit}_mean", Metric(entrant.mean("tokens", budget))
     if entrant.basis == "verbatim" and any(entrant.clusters(RECALL, budget) for budget in entrant.budgets):

@@ -3,7 +3,8 @@
 from collections.abc import Sequence
 
 from core_lanes import Findings, Gate
-from lane_conversations._judging.tally import Dataset, Entrant
+from core_lanes.coverage import ANSWERS_PER_CITED_RECALL, MAX_CITATIONS_PER_TOKEN
+from lane_conversations._judging.tally import RECALL, STATED, Dataset, Entrant
 from lane_conversations._settings import NO_MEMORY, ORACLE, Settings
 
 _Standing = list[tuple[Dataset, Entrant]]
@@ -29,6 +30,7 @@ def add_gates(findings: Findings, datasets: Sequence[Dataset], settings: Setting
         findings.gates.append(_clean(name, standing, "no_foreign_text", "leaks"))
         if name in measured:
             _add_above_no_memory(findings, name, standing)
+            _add_rewriting(findings, name, standing)
         if name in floored and settings.min_recall is not None:
             _add_min_recall(findings, name, standing, settings.min_recall)
 
@@ -53,6 +55,26 @@ def _add_above_no_memory(findings: Findings, system: str, standing: _Standing) -
         else:
             findings.not_covered.append(f"{system}.above_no_memory on {dataset.name}: it has no recall")
     _add(findings, "above_no_memory", system, verdicts)
+
+
+def _add_rewriting(findings: Findings, system: str, standing: _Standing) -> None:
+    """A system that is scored by its citations could otherwise earn them with no text at all."""
+    answers, citations = [], []
+    for dataset, entrant in standing:
+        if entrant.basis not in ("cited", "uncited") or RECALL not in dataset.measures:
+            continue
+        if (stated := entrant.mean(STATED, dataset.headline)) is None:
+            reason = "no question has an answer that stands in its gold turns"
+            findings.not_covered.append(f"{system}.answer_in_context on {dataset.name}: {reason}")
+        else:
+            floor = (entrant.mean(RECALL, dataset.headline) or 0) * ANSWERS_PER_CITED_RECALL
+            said = f"{dataset.name}: {stated:.1%} of the answers stand in its contexts, floor {floor:.1%}"
+            answers.append((stated > floor, said))
+        if density := entrant.citations_per_token(dataset.headline):
+            said = f"{dataset.name}: it cites {density:.2f} sources a token, limit {MAX_CITATIONS_PER_TOKEN}"
+            citations.append((density <= MAX_CITATIONS_PER_TOKEN, said))
+    _add(findings, "answer_in_context", system, answers)
+    _add(findings, "citations_per_token", system, citations)
 
 
 def _add_min_recall(findings: Findings, system: str, standing: _Standing, floor: float) -> None:

@@ -15,17 +15,39 @@ from lane_conversations._settings import CONTROLS, FULL_HISTORY, ORACLE
 from lane_conversations._tasks import Task, task_named
 
 Row = Mapping[str, Any]
-"""One context: its `tokens`, and any `gold`, as (found, total) for each turn, or `answer`."""
+"""One context: its `tokens`, and any `gold`, as (found, total) for each turn, or `answer`.
+
+At the headline budget it also has `speaker` and `date`, which are like `gold`, or else `cited` and `stated`.
+"""
 
 Basis = Literal["verbatim", "cited", "uncited", "undeclared"]
 
 RECALL, WHOLE_TURNS, ANSWER = "evidence_recall", "whole_turn_recall", "answer_in_context_diagnostic"
 
+WITH_SPEAKER, WITH_DATE, STATED = "recall_with_speaker", "recall_with_date", "answer_in_context"
+
+
+def _share_found(gold: Sequence[Sequence[int]]) -> float:
+    return math.fsum(found / total for found, total in gold) / len(gold)
+
+
 _MEASURES: dict[str, tuple[str, Callable[[Any], float]]] = {
-    RECALL: ("gold", lambda gold: math.fsum(found / total for found, total in gold) / len(gold)),
+    RECALL: ("gold", _share_found),
     WHOLE_TURNS: ("gold", lambda gold: sum(found == total for found, total in gold) / len(gold)),
+    WITH_SPEAKER: ("speaker", _share_found),
+    WITH_DATE: ("date", _share_found),
     ANSWER: ("answer", float),
+    STATED: ("stated", float),
     "tokens": ("tokens", float),
+    "cited": ("cited", float),
+}
+TITLES = {
+    RECALL: "evidence recall",
+    WHOLE_TURNS: "whole-turn recall",
+    WITH_SPEAKER: "evidence under the right speaker",
+    WITH_DATE: "evidence under the right date",
+    ANSWER: "an accepted answer in the context (a diagnostic)",
+    STATED: "answers that stand in the context",
 }
 _VERBATIM_AT_LEAST = 0.1
 
@@ -80,13 +102,48 @@ class Entrant:
 
     def clusters(self, measure: str, budget: int, kind: str | None = None) -> Clusters:
         """Empty where it has no such figure."""
-        key, score = _MEASURES[measure]
-        if budget not in self.budgets or (key == "gold" and self.basis in ("uncited", "undeclared")):
+        if not self._has(measure, budget):
             return {}
+        key, score = _MEASURES[measure]
         rows = self.rows(budget)
         return cluster(
             (name, score(row[key])) for name, its, row in rows if key in row and kind in (None, its)
         )
+
+    def scores(self, measure: str, budget: int) -> dict[str, float]:
+        """By question."""
+        if not self._has(measure, budget):
+            return {}
+        key, score = _MEASURES[measure]
+        rows = zip(self.question_ids, self.rows(budget), strict=True)
+        return {question: score(row[key]) for question, (*_, row) in rows if key in row}
+
+    def _has(self, measure: str, budget: int) -> bool:
+        needs_basis = _MEASURES[measure][0] in ("gold", "speaker", "date")
+        return budget in self.budgets and not (needs_basis and self.basis in ("uncited", "undeclared"))
+
+    @cached_property
+    def question_ids(self) -> list[str]:
+        return [
+            f"{case.params['dataset']}/{case.params['conversation']}/{question['id']}"
+            for case in self.cases
+            for question in case.facts["questions"]
+        ]
+
+    @property
+    def steady(self) -> bool:
+        """Whether it stored every conversation twice, and gave the same contexts."""
+        return all(case.measures.get("steady") for case in self.cases)
+
+    def citations_per_token(self, budget: int) -> float | None:
+        """Of a system that rewrites and cites."""
+        cited, tokens = self.mean("cited", budget), self.mean("tokens", budget)
+        return cited / max(tokens or 0, 1) if cited and self.basis == "cited" else None
+
+    def model_tokens(self, phase: str) -> int | None:
+        """What it spent on "ingestion", or on "retrieval" at the headline budget, if it tells."""
+        told = [case.measures["model_tokens"] for case in self.cases if "model_tokens" in case.measures]
+        return sum(each.get(phase, 0) for each in told) if told else None
 
     def mean(self, measure: str, budget: int, kind: str | None = None) -> float | None:
         return mean_of(self.clusters(measure, budget, kind))
@@ -118,16 +175,25 @@ class Entrant:
         return None
 
     @cached_property
-    def official(self) -> dict[str, Clusters]:
-        """The benchmark's own retrieval metrics; empty if the system ranks no sources."""
+    def official_scores(self) -> dict[str, dict[str, float]]:
+        """The benchmark's own retrieval metrics, by question; empty if the system ranks no sources."""
         if not self.cites or self.ablation_of or self.name == FULL_HISTORY:
             return {}
-        scores: dict[str, list[tuple[str, float]]] = {}
-        for case in self.cases:
-            for levels in case.facts["ranks"]:
-                for name, score in official_scores(case.params["format"], levels).items():
-                    scores.setdefault(name, []).append((case.params["conversation"], score))
-        return {name: cluster(pairs) for name, pairs in scores.items()}
+        scores: dict[str, dict[str, float]] = {}
+        ranks = ((case, levels) for case in self.cases for levels in case.facts["ranks"])
+        for question, (case, levels) in zip(self.question_ids, ranks, strict=True):
+            for name, score in official_scores(case.params["format"], levels).items():
+                scores.setdefault(name, {})[question] = score
+        return scores
+
+    @cached_property
+    def official(self) -> dict[str, Clusters]:
+        names = (name for name, *_ in self.rows(self.budgets[0]))
+        conversation_of = dict(zip(self.question_ids, names, strict=True))
+        return {
+            name: cluster((conversation_of[question], score) for question, score in scores.items())
+            for name, scores in self.official_scores.items()
+        }
 
     @property
     def latencies_ms(self) -> list[float]:

@@ -1,24 +1,28 @@
 """The tables, plots and misses of one data set."""
 
 from collections.abc import Iterator
-from itertools import chain, islice, zip_longest
+from itertools import chain
 
 from core_lanes.stats import percentile
-from core_lanes.views import Miss, Misses, Plot, Series, Table, View
+from core_lanes.views import Cell, Plot, Series, Table, View
 from lane_conversations._judging.cells import NOTHING, percent, with_interval
 from lane_conversations._judging.figures import CONVERSATIONS_LISTED
-from lane_conversations._judging.tally import ANSWER, RECALL, WHOLE_TURNS, Dataset, Entrant, mean_of
-from lane_conversations._scoring import is_miss
+from lane_conversations._judging.tally import (
+    ANSWER,
+    RECALL,
+    STATED,
+    TITLES,
+    WHOLE_TURNS,
+    WITH_DATE,
+    WITH_SPEAKER,
+    Dataset,
+    Entrant,
+    mean_of,
+)
 from lane_conversations._settings import FULL_HISTORY, NO_MEMORY, Settings
 
-_MISSES_SHOWN = 20
-_TITLES = {
-    RECALL: "evidence recall",
-    WHOLE_TURNS: "whole-turn recall",
-    ANSWER: "an accepted answer in the context (a diagnostic)",
-}
 _UNITS = {"tokens_estimated": "estimated tokens (characters / 4)", "tokens_exact": "exact tokens"}
-_INTERVALS = "Intervals are 95%, resampling whole conversations."
+_INTERVALS = "Intervals are 95%, over whole conversations."
 
 
 def dataset_views(dataset: Dataset, settings: Settings, unit: str) -> Iterator[View]:
@@ -31,6 +35,7 @@ def dataset_views(dataset: Dataset, settings: Settings, unit: str) -> Iterator[V
     tables = [
         _leads(dataset, settings),
         _leads_by_conversation(dataset, settings),
+        _framing(dataset),
         _by_type(dataset),
         _tokens_needed(dataset, settings, _UNITS[unit]),
         _official(dataset),
@@ -38,9 +43,6 @@ def dataset_views(dataset: Dataset, settings: Settings, unit: str) -> Iterator[V
         _costs(dataset),
     ]
     yield from (table for table in tables if table.rows and len(table.columns) > 1)
-    for entrant in dataset.systems:
-        if not entrant.control and (misses := _misses(dataset, entrant)).total:
-            yield misses
 
 
 def _label(entrant: Entrant, measure: str) -> str:
@@ -65,7 +67,7 @@ def _by_budget(dataset: Dataset, measure: str, unit: str) -> Table:
         for entrant in dataset.systems
     ]
     return Table(
-        f"{dataset.name}: {_TITLES[measure]}, %",
+        f"{dataset.name}: {TITLES[measure]}, %",
         ["system", *(f"{budget:,}" for budget in dataset.budgets)],
         rows,
         f"{dataset.kinds(measure).total():,} questions, by budget in {unit}. {_INTERVALS}",
@@ -87,7 +89,7 @@ def _plot(dataset: Dataset, unit: str) -> Plot:
                 Series(_label(entrant, measure), points, band if len(band) == len(points) else None)
             )
     title = f"{dataset.name}: {'recall' if measure == RECALL else 'answer in the context'} by budget"
-    return Plot(title, f"budget, {unit}", f"{_TITLES[measure]}, %", series, log_x=True, caption=_INTERVALS)
+    return Plot(title, f"budget, {unit}", f"{TITLES[measure]}, %", series, log_x=True, caption=_INTERVALS)
 
 
 def _comparable_pairs(dataset: Dataset, settings: Settings) -> list[tuple[Entrant, Entrant]]:
@@ -128,6 +130,18 @@ def _leads_by_conversation(dataset: Dataset, settings: Settings) -> Table:
     return Table(title, ["conversation", *leads], rows)
 
 
+def _framing(dataset: Dataset) -> Table:
+    entrants, budget = [each for each in dataset.systems if not each.control], dataset.headline
+    measures = [
+        each
+        for each in (WITH_SPEAKER, WITH_DATE, STATED)
+        if any(one.clusters(each, budget) for one in entrants)
+    ]
+    rows = [[one.name, *(percent(one.mean(each, budget)) for each in measures)] for one in entrants]
+    title = f"{dataset.name}: what a reader can tell at {budget:,} tokens, %"
+    return Table(title, ["system", *map(TITLES.__getitem__, measures)], rows, headline=True)
+
+
 def _by_type(dataset: Dataset) -> Table:
     measure = dataset.measures[0]
     entrants = [entrant for entrant in dataset.systems if not entrant.control]
@@ -139,7 +153,7 @@ def _by_type(dataset: Dataset) -> Table:
         ]
         for kind, count in dataset.kinds(measure).items()
     ]
-    title = f"{dataset.name}: {_TITLES[measure]} by type of question at {dataset.headline:,} tokens, %"
+    title = f"{dataset.name}: {TITLES[measure]} by type of question at {dataset.headline:,} tokens, %"
     return Table(title, ["type", "questions", *(_label(each, measure) for each in entrants)], rows)
 
 
@@ -182,46 +196,27 @@ def _ablations(dataset: Dataset) -> Table:
         ]
         for variant, whole in dataset.ablations()
     ]
-    columns = ["variant", f"{_TITLES[measure]}, %", "paired change, points"]
+    columns = ["variant", f"{TITLES[measure]}, %", "paired change, points"]
     return Table(f"{dataset.name}: ablations at {budget:,} tokens", columns, rows, _INTERVALS)
 
 
 def _costs(dataset: Dataset) -> Table:
-    rows: list[list[str | float]] = [
+    entrants = [each for each in dataset.systems if not each.control and each.latencies_ms]
+    columns = ["system", "queries", "latency, median ms", "latency, p95 ms", "ingestion, s", "on disk, MB"]
+    rows: list[list[Cell]] = [
         [
             each.name,
+            len(each.latencies_ms),
             percentile(each.latencies_ms, 50),
             percentile(each.latencies_ms, 95),
             each.ingest_seconds,
             each.stored_bytes / 1e6,
         ]
-        for each in dataset.systems
-        if not each.control and each.latencies_ms
+        for each in entrants
     ]
-    columns = ["system", "latency, median ms", "latency, p95 ms", "ingestion, s", "on disk, MB"]
-    caption = f"Latency at {dataset.headline:,} tokens; ingestion and size are summed over conversations."
+    for phase in ("ingestion", "retrieval"):
+        if any(spent := [each.model_tokens(phase) for each in entrants]):
+            columns.append(f"model tokens, {phase}")
+            rows = [[*row, tokens] for row, tokens in zip(rows, spent, strict=True)]
+    caption = f"Queries are at {dataset.headline:,} tokens; the rest is summed over conversations."
     return Table(f"{dataset.name}: cost", columns, rows, caption)
-
-
-def _misses(dataset: Dataset, entrant: Entrant) -> Misses:
-    kept = [
-        [
-            Miss(
-                miss["question"],
-                entrant.name,
-                miss["gold"],
-                miss["context"],
-                miss["trace"],
-                f"{case.params['conversation']}, {miss['kind']}",
-            )
-            for miss in case.measures["misses"]
-        ]
-        for case in entrant.cases
-    ]
-    in_turn = filter(
-        None, chain.from_iterable(zip_longest(*kept))
-    )  # One of each conversation, then the next.
-    scores = [entrant.clusters(measure, dataset.headline) for measure in (RECALL, ANSWER)]
-    total = sum(is_miss(row) for _, _, row in entrant.rows(dataset.headline)) if any(scores) else 0
-    title = f"{dataset.name}: what {entrant.name} missed at {dataset.headline:,} tokens"
-    return Misses(title, list(islice(in_turn, _MISSES_SHOWN)), total)

@@ -87,7 +87,7 @@ def print_run(console: Console, run: Run, explain_command: str) -> None:
             print_view(console, first_rows(table, count))
     if run.moved:
         console.print(Text(f"{changes.tally(run.moved)}.", style="bold"))
-        worse = [each for each in run.moved if each.worse and run.scorecard.lanes[each.lane].regressed]
+        worse = [each for each in run.moved if each.worse and not run.scorecard.passed]
         for each in worse[:_QUESTIONS_SHOWN]:
             print_question(console, each, changes.outcome_in(run, each))
         console.print(f"All of them: {explain_command}", end="\n\n", soft_wrap=True)
