@@ -152,7 +152,7 @@ def faults(disk, heads, tmp_path, files_holding):
         try:
             Runtime.open(after / "state").close()
             head = replay(after / "state", rederive=False).trace_hash
-        except CoreRuntimeError as error:
+        except (CoreRuntimeError, apsw.Error) as error:
             yield str(error)
             continue
         if head not in heads[returned : returned + 2]:

@@ -1,11 +1,8 @@
 """Keeps tool output of any size at a flat cost to the context."""
 
-import asyncio
 import codecs
 import hashlib
-import inspect
 import io
-import json
 import os
 import re
 import tempfile
@@ -13,15 +10,15 @@ import threading
 from collections.abc import AsyncIterable, Awaitable, Callable, Coroutine, Iterable, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
-from functools import partial, wraps
+from functools import partial
 from itertools import chain
 from pathlib import Path
-from typing import IO, Any, ParamSpec, cast, overload
+from typing import Any, ParamSpec, overload
 
 from core_runtime import _excerpts, _files
 from core_runtime._checks import require_int, require_text
 from core_runtime._errors import InputError, StateDamagedError
-from core_runtime._waiting import Waiter
+from core_runtime._outputs import Output, wrap
 
 RESULTS = "tool-results"
 STORED_NAME = re.compile(rf"{RESULTS}/([0-9a-f]{{64}})\.(?:txt|bin)")
@@ -30,7 +27,6 @@ MAX_TOOL_NAME = 1000
 MAX_QUERY = 1000
 _PARTIAL = "partial-"
 
-Output = str | bytes | bytearray | memoryview | IO[str] | IO[bytes] | Iterable[str] | Iterable[bytes]
 P = ParamSpec("P")
 
 
@@ -71,18 +67,6 @@ def stored_name(path: Path) -> str:
 def name_for(text: str) -> str:
     """The name that `text` has if it is stored."""
     return f"{RESULTS}/{hashlib.sha256(text.encode()).hexdigest()}.txt"
-
-
-def as_output(value: Any, waiter: Waiter) -> Output:
-    """What a tool returned, as `bound` takes it. It must not fail, or the model would run the tool again."""
-    if isinstance(value, AsyncIterable):
-        return waiter.iterate(value)
-    if hasattr(value, "read") or isinstance(value, Iterator | str | bytes | bytearray | memoryview):
-        return cast(Output, value)
-    try:
-        return json.dumps(value, ensure_ascii=False, default=str)
-    except (TypeError, ValueError):  # A key that is no text, or a cycle.
-        return str(value)
 
 
 def result_files(folder: Path) -> list[Path]:
@@ -145,26 +129,7 @@ class Bounder:
 
     def bounded(self, function: Callable[..., Any]) -> Callable[..., Any]:
         """A decorator. The tool, sync or async, keeps its name and arguments, and returns bounded text."""
-        inner = function.func if isinstance(function, partial) else function
-        tool = getattr(inner, "__name__", type(inner).__name__)
-
-        def finish(value: object, waiter: Waiter) -> str:
-            return self.bound(tool, as_output(value, waiter)).text
-
-        async def finish_later(value: object) -> str:
-            value = await value if inspect.isawaitable(value) else value
-            return await asyncio.to_thread(finish, value, Waiter(asyncio.get_running_loop()))
-
-        def plain(*args: object, **kwargs: object) -> object:
-            value = function(*args, **kwargs)
-            return finish_later(value) if inspect.isawaitable(value) else finish(value, Waiter())
-
-        async def awaited(*args: object, **kwargs: object) -> str:
-            return await finish_later(function(*args, **kwargs))
-
-        kinds = (inspect.iscoroutinefunction, inspect.isasyncgenfunction)
-        is_async = any(kind(each) for kind in kinds for each in (inner, type(inner).__call__))
-        return _returning_text(wraps(function)(awaited if is_async else plain), tool)
+        return wrap(function, lambda tool, output: self.bound(tool, output).text)
 
     @property
     def readers(self) -> tuple[Callable[..., str], Callable[..., str]]:
@@ -247,23 +212,6 @@ class Bounder:
                 file.close()
             draft.unlink(missing_ok=True)
         return path
-
-
-def _returning_text(wrapper: Any, name: str) -> Callable[..., Any]:
-    """Frameworks read a tool's schema from its signature, and some hold its result to that."""
-    try:
-        signature = inspect.signature(wrapper, eval_str=True)
-    except NameError:
-        signature = inspect.signature(wrapper)
-    wrapper.__name__ = name
-    wrapper.__signature__ = signature.replace(return_annotation=str)
-    given = {
-        key: each.annotation
-        for key, each in signature.parameters.items()
-        if each.annotation is not each.empty
-    }
-    wrapper.__annotations__ = given | {"return": str}
-    return cast(Callable[..., Any], wrapper)
 
 
 def _answered(reading: Callable[[], str]) -> str:

@@ -17,7 +17,7 @@ from numpy.typing import ArrayLike
 
 from core_ledger import Capsule, Claim, Ledger
 from core_runtime import _field
-from core_runtime._bounder import Bounder, Output, ToolResult, ToolTotals
+from core_runtime._bounder import Bounder, ToolResult, ToolTotals
 from core_runtime._checkpoints import Document
 from core_runtime._checks import moment, require_int, require_text
 from core_runtime._dialogue import Exchange, ToolCall
@@ -27,6 +27,7 @@ from core_runtime._forgetting import plan_erasure
 from core_runtime._journal import Record
 from core_runtime._lock import lock_folder
 from core_runtime._memory import encode_claims
+from core_runtime._outputs import Output
 from core_runtime._prompt import Responder
 from core_runtime._store import Store, store_errors
 from core_runtime._tools import Toolbox

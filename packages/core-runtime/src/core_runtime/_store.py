@@ -97,7 +97,6 @@ class Store:
             self._require_files()
         else:
             _files.remove(folder / name for name in (_VAULT, _LEDGER, f"{_LEDGER}-wal", f"{_LEDGER}-journal"))
-            (folder / _LEDGER).touch(_files.PRIVATE)
             self.journal = Journal.create(folder, 1)
         sealed = bool(marks) and is_sealed(folder / _LEDGER, self.journal.head)
         if marks and not sealed:

@@ -11,10 +11,11 @@ from pathlib import Path
 from typing import NamedTuple
 
 from core_runtime import _files
-from core_runtime._bounder import MAX_TOOL_NAME, Bounder, Output, ToolResult, as_output, stored_name
+from core_runtime._bounder import MAX_TOOL_NAME, Bounder, ToolResult, stored_name
 from core_runtime._checks import require_text
 from core_runtime._errors import InputError, StateDamagedError, StorageError
 from core_runtime._journal import Record
+from core_runtime._outputs import Output, as_output
 from core_runtime._waiting import Waiter, outcome
 
 
