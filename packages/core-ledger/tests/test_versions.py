@@ -83,6 +83,24 @@ def test_a_refused_replace_changes_nothing(revised):
     assert revised.replace("n", "new", "First.", if_version=0) == 1
 
 
+def test_a_digest_tells_a_source_from_one_stored_after_it_was_forgotten(ledger):
+    ledger.replace("n", "a", "first")
+    change = {"source_id": "a", "text": "changed", "if_sha256": ledger.expand("n", "a").sha256}
+    ledger.forget("n", source_id="a")
+    ledger.replace("n", "a", "second")
+    with pytest.raises(ConflictError, match="digest"):
+        ledger.replace_many("n", [change])
+    assert ledger.replace_many("n", [change | {"if_sha256": ledger.expand("n", "a").sha256}]).versions == [2]
+
+
+def test_namespaces_are_listed_by_prefix(ledger):
+    names = ["a", "a\0b", "a.b", "a\U0010ffff!", "b", "é%"]
+    for name in reversed(names):
+        ledger.remember(name, "words")
+    for prefix in ("", "a", "a\0", "a.", "é", "%"):
+        assert ledger.namespaces(prefix) == [name for name in names if name.startswith(prefix)]
+
+
 def test_one_call_can_store_several_versions(ledger):
     events = [{"source_id": "a", "text": "one"}, {"source_id": "a", "text": "two", "if_version": 1}]
     receipt = ledger.replace_many("n", [*events, {"source_id": "absent", "retired": True}])

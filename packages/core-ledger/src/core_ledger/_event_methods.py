@@ -94,7 +94,10 @@ class EventMethods(ABC):
         return self._ingest(namespace, [event], numbered=False, replaces=True).versions[0]
 
     def replace_many(self, namespace: str, events: Iterable[Mapping[str, Any]]) -> Receipt:
-        """`replace` all or none. A mapping `{"source_id": ..., "retired": True}` does what `retire` does."""
+        """`replace` all or none. A mapping `{"source_id": ..., "retired": True}` does what `retire` does.
+
+        The key `if_sha256` is as `if_version`, but also fails if the source was forgotten and stored anew.
+        """
         return self._ingest(namespace, _many(events), numbered=True, replaces=True)
 
     def retire(self, namespace: str, source_id: OneOrMany, *, occurred_at: TimeLike | None = None) -> int:

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any, Self, TextIO
 from core_ledger import _backup, _export, _projections, _salvage, _verify
 from core_ledger._base.capsule import Capsule, estimate_tokens
 from core_ledger._base.errors import InvalidInputError
-from core_ledger._base.events import check_count, check_name
+from core_ledger._base.events import check_count, check_name, check_text
 from core_ledger._base.records import Progress, Receipt, Salvage, Stats
 from core_ledger._base.times import TimeLike, clock, to_datetime, to_micros
 from core_ledger._claim_methods import ClaimMethods
@@ -139,10 +139,10 @@ class Ledger(EventMethods, ClaimMethods):
             (pipeline or self.pipeline).run(state)
         return state.capsule()
 
-    def namespaces(self) -> list[str]:
+    def namespaces(self, prefix: str = "") -> list[str]:
         """The names of the namespaces that hold events, sorted."""
         with self._database.read() as db:
-            return sorted(found.name for found in evidence.all_namespaces(db) if found.events)
+            return evidence.names(db, check_text(prefix, "prefix"))
 
     def stats(self, namespace: str | None = None) -> Stats:
         with self._database.read() as db:

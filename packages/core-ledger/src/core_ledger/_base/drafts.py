@@ -22,7 +22,7 @@ _SHARED_KEYS = frozenset(
     | {"pinned", "expires_at", "searchable", "retired"}
 )
 # `version` restores what `Event.to_mapping` gave.
-_KEYS = {False: _SHARED_KEYS | {"version"}, True: _SHARED_KEYS | {"if_version"}}
+_KEYS = {False: _SHARED_KEYS | {"version"}, True: _SHARED_KEYS | {"if_version", "if_sha256"}}
 
 
 def make_draft(event: object, *, replaces: bool) -> Draft:
@@ -58,6 +58,7 @@ def make_draft(event: object, *, replaces: bool) -> Draft:
         retired,
         replaces,
         None if if_version is None else check_count(if_version, "if_version"),
+        _optional_label(get("if_sha256"), "if_sha256"),
     )
 
 

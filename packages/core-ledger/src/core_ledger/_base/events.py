@@ -75,6 +75,7 @@ class Draft(NamedTuple):
     retired: bool = False
     replaces: bool = False
     if_version: int | None = None
+    if_sha256: str | None = None
 
     def differs_from(self, row: Row) -> str | None:
         """The first field in which a stored event has other content. A time or claims left out match."""

@@ -2,7 +2,7 @@
 
 import re
 import time
-from datetime import UTC, date, datetime, timedelta, timezone
+from datetime import UTC, date, datetime, timedelta, timezone, tzinfo
 from typing import Literal, TypeAlias
 
 from core_ledger._base.errors import InvalidInputError
@@ -30,7 +30,7 @@ _DATE_ONLY = re.compile(r"\d{4}-?\d\d-?\d\d|\d{4}-?W\d\d-?\d")
 
 def to_micros(value: TimeLike, name: str = "time", *, end_of_day: bool = False) -> int:
     """Read a time; one without a zone is UTC. With `end_of_day`, a bare date gives its last instant."""
-    moment = _parse(value, name) if isinstance(value, str) else value
+    moment = parse_time(value, name) if isinstance(value, str) else value
     if isinstance(moment, datetime):
         if moment.utcoffset() is None:
             moment = moment.replace(tzinfo=UTC)
@@ -46,14 +46,29 @@ def to_micros(value: TimeLike, name: str = "time", *, end_of_day: bool = False) 
 
 def to_local(value: TimeLike, name: str) -> tuple[int, int]:
     """Read a time as its instant and its offset."""
-    moment = _parse(value, name) if isinstance(value, str) else value
+    moment = parse_time(value, name) if isinstance(value, str) else value
     micros = to_micros(moment, name)
     if not isinstance(moment, datetime):
         return micros, WHOLE_DAY
     return micros, int((moment.utcoffset() or timedelta()).total_seconds())
 
 
-def _parse(text: str, name: str) -> date:
+def to_zone(given: str | tzinfo) -> tzinfo:
+    if isinstance(given, tzinfo):
+        return given
+    if given == "UTC":
+        return UTC
+    from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
+
+    try:
+        return ZoneInfo(given)
+    except (ZoneInfoNotFoundError, ValueError, TypeError, OSError):
+        raise InvalidInputError(
+            f"timezone {given!r:.60} is not known; give a name such as 'Europe/Lisbon'"
+        ) from None
+
+
+def parse_time(text: str, name: str) -> date:
     cleaned = text.strip().upper()
     try:
         if _DATE_ONLY.fullmatch(cleaned):

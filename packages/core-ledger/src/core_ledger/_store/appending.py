@@ -79,6 +79,8 @@ def _is_news(draft: Draft, previous: Row | None, namespace: Namespace, now: int)
             f"source id {draft.source_id!r:.100} in namespace {namespace.name!r:.100} {found}, and "
             f"if_version is {draft.if_version}; read it again and decide anew"
         )
+    if draft.if_sha256 not in (None, previous.sha256.hex() if previous and standing else ""):
+        raise ConflictError(f"source id {draft.source_id!r:.100} no longer has that digest; read it again")
     if draft.version is not None:
         return True
     if draft.retired:

@@ -64,6 +64,12 @@ def all_namespaces(db: apsw.Connection) -> list[Namespace]:
     return [Namespace._make(row) for row in db.execute(f"{_SELECT_NAMESPACES} ORDER BY id")]
 
 
+def names(db: apsw.Connection, prefix: str) -> list[str]:
+    """Of the namespaces that hold events, sorted. No UTF-8 text has the byte that ends the range."""
+    query = "SELECT name FROM namespaces WHERE name >= ?1 AND name < ?1 || x'ff' AND events ORDER BY name"
+    return [name for (name,) in db.execute(query, (prefix,))]
+
+
 def rows_by_id(db: apsw.Connection, ids: Iterable[int]) -> list[Row]:
     """The events with these ids, oldest first."""
     cursor = db.execute(
