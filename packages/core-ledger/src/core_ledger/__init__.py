@@ -1,5 +1,6 @@
 """Evidence and temporal claims on SQLite, compiled into token-budgeted capsules."""
 
+from core_ledger._async_ledger import AsyncLedger
 from core_ledger._base.capsule import Capsule, CapsuleItem, Trace, estimate_tokens
 from core_ledger._base.errors import (
     ConflictError,
@@ -17,6 +18,7 @@ from core_ledger._claims import Claim, ClaimRecord, Entity, Episode, Extractor
 from core_ledger._ledger import Ledger
 
 __all__ = [
+    "AsyncLedger",
     "Capsule",
     "CapsuleItem",
     "Claim",

@@ -1,0 +1,171 @@
+"""`AsyncLedger`: a ledger's methods, run in threads. asyncio is imported late, for the CLI's sake."""
+
+from collections.abc import AsyncIterator, Awaitable, Callable, Coroutine, Generator, Iterator
+from contextvars import copy_context
+from functools import partial, wraps
+from itertools import islice
+from typing import TYPE_CHECKING, Any, Concatenate, ParamSpec, Self, TypeAlias, TypeVar
+from weakref import WeakValueDictionary
+
+from core_ledger._base.errors import InvalidInputError
+from core_ledger._base.records import Event
+from core_ledger._ledger import Ledger
+
+if TYPE_CHECKING:
+    import asyncio
+
+_P = ParamSpec("_P")
+_T = TypeVar("_T")
+_Method: TypeAlias = Callable[Concatenate[Ledger, _P], _T]
+_Awaited: TypeAlias = Callable[Concatenate["AsyncLedger", _P], Coroutine[Any, Any, _T]]
+
+_EVENTS_AT_ONCE = 64
+
+# Writes queue here, by loop and ledger, and not in the threads, which a locked file would otherwise use up.
+_turns: "WeakValueDictionary[tuple[object, Ledger], asyncio.Lock]" = WeakValueDictionary()
+
+
+async def _in_thread(call: Callable[[], _T]) -> _T:
+    import asyncio
+
+    return await asyncio.to_thread(call)
+
+
+async def _to_the_end(call: Callable[[], _T]) -> _T:
+    """A thread cannot be stopped, so a cancellation waits for it: nothing happens after the caller left."""
+    import asyncio
+
+    running = asyncio.get_running_loop().run_in_executor(None, copy_context().run, call)
+    cancelled = None
+    while not running.done():
+        try:
+            await asyncio.wait([running])
+        except asyncio.CancelledError as error:
+            cancelled = error
+    if cancelled:
+        raise cancelled from running.exception()
+    return running.result()
+
+
+def _awaited(method: _Method[_P, _T], *, writes: bool = False) -> _Awaited[_P, _T]:
+    @wraps(method)
+    async def call(self: "AsyncLedger", /, *args: _P.args, **kwargs: _P.kwargs) -> _T:
+        bound = partial(getattr(self.sync, method.__name__), *args, **kwargs)
+        result: _T = await (self.write(bound) if writes else _in_thread(bound))
+        return result
+
+    return call
+
+
+class Events:
+    """Await it for a list, or step through it with `async for`."""
+
+    def __init__(self, begin: Callable[[], Iterator[Event]]) -> None:
+        self._begin = begin
+
+    def __await__(self) -> Generator[Any, None, list[Event]]:
+        return _in_thread(lambda: list(self._begin())).__await__()
+
+    async def __aiter__(self) -> AsyncIterator[Event]:
+        events = await _in_thread(self._begin)
+        while page := await _in_thread(lambda: list(islice(events, _EVENTS_AT_ONCE))):
+            for event in page:
+                yield event
+
+
+def _stepped(method: _Method[_P, Iterator[Event]]) -> Callable[Concatenate["AsyncLedger", _P], Events]:
+    @wraps(method)
+    def call(self: "AsyncLedger", /, *args: _P.args, **kwargs: _P.kwargs) -> Events:
+        return Events(partial(method, self.sync, *args, **kwargs))
+
+    return call
+
+
+class Opening:
+    """Await it for the ledger, or enter it with `async with`."""
+
+    def __init__(self, opened: Callable[[], Ledger]) -> None:
+        self._opened = opened
+
+    def __await__(self) -> Generator[Any, None, "AsyncLedger"]:
+        return self.__aenter__().__await__()
+
+    async def __aenter__(self) -> "AsyncLedger":
+        self._ledger = AsyncLedger(await _to_the_end(self._opened))
+        return self._ledger
+
+    def __aexit__(self, *exception: object) -> Awaitable[None]:
+        return self._ledger.close()
+
+
+def _opening(opened: Callable[_P, Ledger]) -> Callable[_P, Opening]:
+    return wraps(opened)(lambda *args, **kwargs: Opening(partial(opened, *args, **kwargs)))
+
+
+def _unbound(function: Callable[_P, _T]) -> Callable[_P, Coroutine[Any, Any, _T]]:
+    return wraps(function)(lambda *args, **kwargs: _to_the_end(partial(function, *args, **kwargs)))
+
+
+class AsyncLedger:
+    """The methods of `Ledger`, awaited. None blocks the event loop.
+
+    A write that is cancelled while it waits its turn never happens. One that has begun ends first.
+    """
+
+    def __init__(self, ledger: "Ledger | AsyncLedger") -> None:
+        if not isinstance(ledger, Ledger | AsyncLedger):
+            raise InvalidInputError(
+                f"an open ledger is needed, not {type(ledger).__name__}; "
+                "get one from Ledger.open(path), or await AsyncLedger.open(path)"
+            )
+        self.sync: Ledger = ledger.sync if isinstance(ledger, AsyncLedger) else ledger
+
+    async def __aenter__(self) -> Self:
+        return self
+
+    async def __aexit__(self, *exception: object) -> None:
+        await self.close()
+
+    async def write(self, steps: Callable[[], _T]) -> _T:
+        """Run several calls to `sync` as one write: in its turn, and never cut short by a cancellation."""
+        import asyncio
+
+        async with _turns.setdefault((asyncio.get_running_loop(), self.sync), asyncio.Lock()):
+            return await _to_the_end(steps)
+
+    open = staticmethod(_opening(Ledger.open))
+    salvage = staticmethod(_unbound(Ledger.salvage))
+    close = _awaited(Ledger.close, writes=True)
+
+    remember = _awaited(Ledger.remember, writes=True)
+    remember_many = _awaited(Ledger.remember_many, writes=True)
+    replace = _awaited(Ledger.replace, writes=True)
+    replace_many = _awaited(Ledger.replace_many, writes=True)
+    retire = _awaited(Ledger.retire, writes=True)
+    forget = _awaited(Ledger.forget, writes=True)
+    clear_forgotten = _awaited(Ledger.clear_forgotten, writes=True)
+    rollback = _awaited(Ledger.rollback, writes=True)
+    reinforce = _awaited(Ledger.reinforce, writes=True)
+    restore_associations = _awaited(Ledger.restore_associations, writes=True)
+    rebuild = _awaited(Ledger.rebuild, writes=True)
+
+    recall = _awaited(Ledger.recall)
+    events = _stepped(Ledger.events)
+    expand = _awaited(Ledger.expand)
+    history = _awaited(Ledger.history)
+    contains = _awaited(Ledger.contains)
+    forgotten = _awaited(Ledger.forgotten)
+    mark = _awaited(Ledger.mark)
+    claims = _awaited(Ledger.claims)
+    entities = _awaited(Ledger.entities)
+    episodes = _awaited(Ledger.episodes)
+    associations = _awaited(Ledger.associations)
+    namespaces = _awaited(Ledger.namespaces)
+    stats = _awaited(Ledger.stats)
+    verify = _awaited(Ledger.verify)
+    is_own_file = _awaited(Ledger.is_own_file)
+
+    # These take long and let writes through meanwhile. Cancelled, they finish in the background.
+    embed = _awaited(Ledger.embed)
+    backup = _awaited(Ledger.backup)
+    export = _awaited(Ledger.export)
