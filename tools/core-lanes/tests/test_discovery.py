@@ -1,11 +1,14 @@
 import json
+import os
 from importlib import metadata
+from types import SimpleNamespace
 
 import click
 import pytest
 
 from core_lanes import hookimpl
-from core_lanes._plugins import discover
+from core_lanes._plugins import Catalog, discover
+from core_lanes.cli import invoke
 
 pytestmark = pytest.mark.usefixtures("inline")
 
@@ -89,3 +92,15 @@ def test_a_plugin_adds_a_command(cli):
 
     result = cli("greet", plugins={"greeter": Plugin()})
     assert (result.status, result.output) == (0, "hello\n")
+
+
+def test_on_windows_only_paths_are_expanded(monkeypatch):
+    given = {}
+    parameters = [click.Argument(["text"]), click.Argument(["path"], type=click.Path())]
+    catalog = Catalog(commands={"echo": click.Command("echo", params=parameters, callback=given.update)})
+    monkeypatch.setenv("NAME", "ana")
+    monkeypatch.setattr(click.core, "os", SimpleNamespace(**vars(os) | {"name": "nt"}))
+    monkeypatch.setattr("core_lanes.cli._ON_WINDOWS", True)
+    monkeypatch.setattr("sys.argv", ["core-lanes", "echo", "$NAME", "$NAME.json"])
+    assert invoke(catalog, None) == 0
+    assert given == {"text": "$NAME", "path": "ana.json"}

@@ -3,6 +3,7 @@
 import io
 import json
 import math
+import os
 import shlex
 import sys
 import traceback
@@ -30,6 +31,7 @@ from core_lanes._settings import parse_assignments
 __all__ = ["main"]
 
 _INTERRUPTED = 130
+_ON_WINDOWS = sys.platform == "win32"
 _PATH = click.Path(path_type=Path)
 
 
@@ -171,6 +173,16 @@ def _explain(old: Path, new: Path, brief: bool) -> int:
     return Status.PASSED
 
 
+class _ExpandedPath(click.Path):
+    """On Windows click would expand `~` and `$NAME` in every argument. This does it for paths alone."""
+
+    def __init__(self, path: click.Path) -> None:
+        vars(self).update(vars(path))
+
+    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> Any:
+        return super().convert(str(Path(os.path.expandvars(value)).expanduser()), param, ctx)
+
+
 def build_command(catalog: Catalog) -> click.Group:
     group = click.Group(
         "core-lanes",
@@ -178,13 +190,18 @@ def build_command(catalog: Catalog) -> click.Group:
         help="Measure memory systems and vector stores, and gate them in CI.",
         context_settings={"help_option_names": ["-h", "--help"], "obj": catalog, "max_content_width": 110},
     )
+    for parameter in (parameter for command in group.commands.values() for parameter in command.params):
+        if _ON_WINDOWS and isinstance(parameter.type, click.Path):
+            parameter.type = _ExpandedPath(parameter.type)
     return click.version_option(package_name="core-lanes")(group)
 
 
 def invoke(catalog: Catalog, arguments: Sequence[str] | None) -> int:
     """Run a command line, and return its exit status."""
     try:
-        status = build_command(catalog).main(arguments, prog_name="core-lanes", standalone_mode=False)
+        status = build_command(catalog).main(
+            arguments, prog_name="core-lanes", standalone_mode=False, windows_expand_args=False
+        )
     except click.ClickException as error:
         error.show()
         return Status.BAD_USAGE
