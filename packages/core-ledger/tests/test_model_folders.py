@@ -258,6 +258,13 @@ def test_a_ledger_made_with_the_float_model_keeps_it(tmp_path):
         assert ledger.stats().embedder == OnnxEmbedder().identity
 
 
+def test_a_ledger_made_with_a_copy_of_the_int8_weights_keeps_its_name_for_them(tmp_path):
+    identity = OnnxEmbedder().identity.replace("Xenova/all-MiniLM-L6-v2", "onnx")
+    path = as_in_format_5(fill(tmp_path / "m.db", "default"), identity)
+    fill(path, "default")
+    assert embedder_of(path).identity == identity
+
+
 def test_without_the_extra_a_ledger_works_by_words_and_says_what_to_install(tmp_path, monkeypatch, caplog):
     path = fill(tmp_path / "m.db", OnnxEmbedder(exported(tmp_path, pooled=False)))
     monkeypatch.setitem(sys.modules, "onnxruntime", None)

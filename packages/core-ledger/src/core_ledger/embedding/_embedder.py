@@ -64,6 +64,8 @@ class OnnxEmbedder:
             import_runtime()
             return
         path = Path(folder).expanduser().resolve()
+        if not path.is_dir():
+            raise ModelError(f"{folder} is not a model's folder, nor one of the names {', '.join(EMBEDDERS)}")
         files = model_files(transformer_folder(path))
         session = open_session(files, classifier=False, int8=False)
         recipe = Recipe.of_folder(
@@ -124,14 +126,13 @@ class OnnxEmbedder:
                 self._loaded = _Model(self._recipe, session, files[1])
             return self._loaded
 
-    def _as_made(self, identity: str | None, recorded: Mapping[str, Any]) -> Self:
+    def _as_made(self, identity: str, recorded: Mapping[str, Any]) -> Self:
         """This model as it was when it gave vectors of that identity, or else as it is."""
-        for recipe in self._recipe.relatives(recorded, self._given):
-            if recipe.identity == identity and recipe != self._recipe:
-                other = copy.copy(self)
-                other._recipe, other._loaded = recipe, None
-                return other
-        return self
+        if (recipe := self._recipe.as_made(identity, recorded, self._given)) is None:
+            return self
+        other = copy.copy(self)
+        other._recipe, other._loaded = recipe, None
+        return other
 
 
 class _Model:

@@ -2,7 +2,7 @@
 
 import hashlib
 import json
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from itertools import product
 from pathlib import Path
@@ -34,6 +34,8 @@ class Recipe:
     dimensions: int | None = None
     modules: tuple[tuple[str, Path, str], ...] = ()
     """The kind, folder and checksum of each step after pooling."""
+    label: str = ""
+    """What a ledger calls the model, if that is not what it would be called now."""
 
     @classmethod
     def named(cls, name: str) -> "Recipe":
@@ -72,14 +74,16 @@ class Recipe:
         digest = hashlib.sha256(json.dumps(parts + further if any(further) else parts).encode()).hexdigest()
         pins = (named.pin for named in EMBEDDERS.values())
         name = next((pin.repository for pin in pins if self.checksums[0] in pin.checksums.values()), "onnx")
-        return f"{name}@{digest[:16]}"
+        return f"{self.label or name}@{digest[:16]}"
 
     @property
     def record(self) -> dict[str, Any]:
         return {name: getattr(self, name) for name in ("model", *SETTINGS)}
 
-    def relatives(self, recorded: Mapping[str, Any], fixed: Mapping[str, Any]) -> Iterator["Recipe"]:
-        """The recipes that a call with the arguments `fixed` may have stood for when a ledger was made.
+    def as_made(
+        self, identity: str, recorded: Mapping[str, Any], fixed: Mapping[str, Any]
+    ) -> "Recipe | None":
+        """The recipe of that identity, if a call with the arguments `fixed` may once have stood for it.
 
         A ledger in format 5 or earlier recorded no settings, so the usual ones are tried.
         """
@@ -94,8 +98,12 @@ class Recipe:
             dict(zip(SETTINGS, (pooling, *pair, limit), strict=True)) for pooling, pair, limit in usual
         ]
         known = {name: recorded[name] for name in SETTINGS if name in recorded}
-        for settings, base in product([known, *guesses], bases):
-            yield replace(base, **{**settings, **fixed})
+        label = identity.rpartition("@")[0]
+        tried = (
+            replace(base, **{**settings, **fixed, "label": label})
+            for settings, base in product([known, *guesses], bases)
+        )
+        return next((recipe for recipe in tried if recipe.identity == identity), None)
 
 
 def _checksum_of_folder(folder: Path) -> str:

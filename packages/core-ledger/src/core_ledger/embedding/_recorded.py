@@ -39,8 +39,10 @@ def as_made(embedder: Embedder, identity: str | None, record: str | None) -> Emb
         return embedder._around(as_made(embedder._embedder, identity, record))
     if not isinstance(embedder, OnnxEmbedder):
         return embedder
-    found = embedder if identity in (None, embedder.identity) else embedder._as_made(identity, _read(record))
-    return found.load() if identity in (None, found.identity) else embedder
+    if identity is None or identity == embedder.identity:
+        return embedder.load()
+    found = embedder._as_made(identity, _read(record))
+    return embedder if found is embedder else found.load()
 
 
 def from_record(identity: str, record: str | None) -> Embedder:

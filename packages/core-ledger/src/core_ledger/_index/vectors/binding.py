@@ -49,8 +49,8 @@ class Dense:
         stored = settings.get(db, "embedder")
         if stored not in (None, self.embedder.identity):
             raise EmbedderError(
-                f"this ledger's vectors were made by {stored!r}, not {self.embedder.identity!r}. Leave "
-                "`embedder` out to use that model; to change models, then call "
+                f"this ledger's vectors were made by {stored!r}, not {self.embedder.identity!r}. Use that "
+                "model, or re-embed: open it without `embedder` and call "
                 "embed(new_embedder, replace=True) "
                 "(from a shell: core-ledger embed DB --replace --embedder NEW)"
             )

@@ -20,11 +20,11 @@ def closest_words(asked: NDArray[np.uint8], passages: Sequence[bytes], dimension
     if counts.any():
         held = _lanes(np.frombuffer(b"".join(passages), np.uint8).reshape(-1, width))
         starts = (np.cumsum(counts) - counts)[counts > 0]
+        fewest = np.empty((len(asked), len(starts)), np.intp)
         for position, word in enumerate(_lanes(asked).T):
-            differing = np.zeros(held.shape[1], np.int32)
-            for lane, bits in zip(held, word, strict=True):
-                differing += count_bits(lane ^ bits)
-            likeness[position, counts > 0] = 1 - 2 * np.minimum.reduceat(differing, starts) / dimensions
+            differing = count_bits(held ^ word[:, None]).sum(axis=0, dtype=np.min_scalar_type(8 * width))
+            fewest[position] = np.minimum.reduceat(differing, starts)
+        likeness[:, counts > 0] = 1 - 2 * fewest / dimensions
     return np.maximum(likeness, 0)
 
 
@@ -48,7 +48,7 @@ def count_bits(values: NDArray[np.uint64]) -> NDArray[np.uint8]:
         counted: NDArray[np.uint8] = np.bitwise_count(values)
         return counted
     quarters = _bits_in_sixteen()[values.view(np.uint16)]
-    return quarters[0::4] + quarters[1::4] + quarters[2::4] + quarters[3::4]
+    return quarters[..., 0::4] + quarters[..., 1::4] + quarters[..., 2::4] + quarters[..., 3::4]
 
 
 @cache
