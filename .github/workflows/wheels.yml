@@ -36,14 +36,14 @@ jobs:
     if: needs.package.outputs.folder == 'packages/core-vault'
     strategy:
       matrix:
-        os: [ubuntu-latest, ubuntu-24.04-arm, macos-latest]
+        os: [ubuntu-latest, ubuntu-24.04-arm, macos-latest, windows-latest]
     runs-on: ${{ matrix.os }}
     steps:
       - uses: actions/checkout@v5
-      - run: pipx run cibuildwheel packages/core-vault --output-dir dist
-        env:
-          CIBW_BUILD: cp311-*
-          CIBW_ENVIRONMENT: CORE_VAULT_BUILD=native
+      - if: runner.os == 'Windows'
+        uses: ilammy/msvc-dev-cmd@v1
+      # Its settings are in the package's pyproject.toml.
+      - run: pipx run "cibuildwheel~=4.3" packages/core-vault --output-dir dist
       - uses: actions/upload-artifact@v5
         with:
           name: native-${{ matrix.os }}

@@ -2,6 +2,8 @@
 #ifndef COMPILER_H
 #define COMPILER_H
 
+#include <stdint.h>
+
 #if defined(__x86_64__) || (defined(_M_X64) && !defined(_M_ARM64EC))
 #define HAVE_AVX2
 #elif defined(__aarch64__) || defined(_M_ARM64)
@@ -15,7 +17,7 @@
 #define KEEP_IN_REGISTERS(a, b) __asm__("" : "+x"(a), "+x"(b))
 #define UNROLLED _Pragma("GCC unroll 4")
 ALWAYS_INLINE void prefetch(const void *address) { __builtin_prefetch(address); }
-ALWAYS_INLINE unsigned lowest_bit(unsigned bits) { return (unsigned)__builtin_ctz(bits); }
+ALWAYS_INLINE unsigned lowest_bit(uint64_t bits) { return (unsigned)__builtin_ctzll(bits); }
 
 #else
 
@@ -33,9 +35,9 @@ ALWAYS_INLINE void prefetch(const void *address) {
     _mm_prefetch((const char *)address, _MM_HINT_T0);
 #endif
 }
-ALWAYS_INLINE unsigned lowest_bit(unsigned bits) {
+ALWAYS_INLINE unsigned lowest_bit(uint64_t bits) {
     unsigned long place;
-    _BitScanForward(&place, bits);
+    _BitScanForward64(&place, bits);
     return place;
 }
 

@@ -7,7 +7,9 @@
 /* Inlined with constant arguments, so that each caller gets its own unrolled loop. */
 #define SPECIALISED ALWAYS_INLINE TARGET_AVX2
 
-enum { PREFETCH_BYTES = 2048 };
+enum { PREFETCH_BYTES = 768, SHORT_LINES = 4 };
+
+typedef enum { ONE_LANE, SHARED_BLOCKS, SHARED_PROBE } Sharing;
 
 SPECIALISED __m256i load(const void *bytes) { return _mm256_loadu_si256((const __m256i *)bytes); }
 
@@ -42,15 +44,16 @@ SPECIALISED __m256i repeat_four_bytes(const void *bytes) {
     return _mm256_set1_epi32(four);
 }
 
-/* Adds one run's part of (c + 7.5).d, for a block's front and back eight rows. */
-SPECIALISED void add_run(const uint8_t *line, size_t first, size_t lines, const Probe *probes, size_t tile,
-                         __m256i *front_dots, __m256i *back_dots) {
-    __m256i front[TILE], back[TILE], nibble = _mm256_set1_epi8(15), ones = _mm256_set1_epi16(1);
-    for (size_t q = 0; q < tile; q++) front[q] = back[q] = _mm256_setzero_si256();
+/* Adds a line's part of (c + 7.5).d, for each lane's front and back eight rows. */
+SPECIALISED void add_line(Sharing sharing, const uint8_t *const *blocks, size_t offset,
+                          const int8_t *const *codes, size_t line, __m256i *front, __m256i *back) {
+    __m256i nibble = _mm256_set1_epi8(15);
+    size_t streams = sharing == SHARED_PROBE ? TILE : 1, queries = sharing == SHARED_BLOCKS ? TILE : 1;
     UNROLLED
-    for (size_t number = 0; number < lines; number++, line += LINE) {
-        __m256i front_bytes = load(line), back_bytes = load(line + LINE / 2);
-        prefetch_ahead(line, PREFETCH_BYTES);
+    for (size_t stream = 0; stream < streams; stream++) {
+        const uint8_t *bytes = blocks[stream] + offset + line * LINE;
+        __m256i front_bytes = load(bytes), back_bytes = load(bytes + LINE / 2);
+        if (sharing != SHARED_BLOCKS) prefetch_ahead(bytes, PREFETCH_BYTES);
         UNROLLED
         for (int high = 0; high < 2; high++) {
             __m256i front_codes =
@@ -58,97 +61,98 @@ SPECIALISED void add_run(const uint8_t *line, size_t first, size_t lines, const 
             __m256i back_codes =
                 _mm256_and_si256(high ? _mm256_srli_epi16(back_bytes, 4) : back_bytes, nibble);
             UNROLLED
-            for (size_t q = 0; q < tile; q++) {
-                __m256i query = repeat_four_bytes(probes[q].codes + (first + number) * LINE_CODES + 4 * high);
-                front[q] = _mm256_add_epi16(front[q], _mm256_maddubs_epi16(front_codes, query));
-                back[q] = _mm256_add_epi16(back[q], _mm256_maddubs_epi16(back_codes, query));
-                KEEP_IN_REGISTERS(front[q], back[q]); /* Or GCC regroups the sums and runs out of them. */
+            for (size_t q = 0; q < queries; q++) {
+                size_t i = stream + q;
+                __m256i query = repeat_four_bytes(codes[q] + line * LINE_CODES + 4 * high);
+                front[i] = _mm256_add_epi16(front[i], _mm256_maddubs_epi16(front_codes, query));
+                back[i] = _mm256_add_epi16(back[i], _mm256_maddubs_epi16(back_codes, query));
+                KEEP_IN_REGISTERS(front[i], back[i]); /* Or GCC regroups the sums and runs out of them. */
             }
         }
     }
-    for (size_t q = 0; q < tile; q++) {
-        front_dots[q] = _mm256_add_epi32(front_dots[q], _mm256_madd_epi16(front[q], ones));
-        back_dots[q] = _mm256_add_epi32(back_dots[q], _mm256_madd_epi16(back[q], ones));
-    }
 }
 
-SPECIALISED unsigned filter_tile(const Layout *layout, const uint8_t *block, size_t block_count,
-                                 const Probe *given, size_t tile, Passed *passed, size_t lines) {
-    Probe probes[TILE]; /* Copied, so that no store can be thought to change them. */
-    for (size_t q = 0; q < tile; q++) probes[q] = given[q];
-    unsigned seen[TILE] = {0}, any = 0;
+SPECIALISED unsigned filter_lanes(Sharing sharing, const Layout *layout, Lane *lanes, size_t block_count,
+                                  size_t lines) {
+    size_t count = sharing == ONE_LANE ? 1 : TILE, codes_offset = layout->codes_offset;
     bool offsets = layout->offsets;
-    size_t codes_offset = layout->codes_offset;
-    for (size_t number = 0; number < block_count; number++, block += codes_offset + lines * LINE) {
-        __m256i front[TILE], back[TILE];
-        for (size_t q = 0; q < tile; q++) front[q] = back[q] = _mm256_setzero_si256();
-        prefetch_ahead(block, PREFETCH_BYTES);
-        if (offsets) prefetch_ahead(block + LINE, PREFETCH_BYTES);
-        size_t first = 0;
-        for (; first + RUN_LINES <= lines; first += RUN_LINES)
-            add_run(block + codes_offset + first * LINE, first, RUN_LINES, probes, tile, front, back);
-        if (first < lines)
-            add_run(block + codes_offset + first * LINE, first, lines - first, probes, tile, front, back);
+    Probe probes[TILE]; /* Copied, so that no store can be thought to change them. */
+    const uint8_t *blocks[TILE];
+    const int8_t *codes[TILE];
+    unsigned seen[TILE] = {0}, any = 0;
+    for (size_t i = 0; i < count; i++) {
+        probes[i] = *lanes[sharing == SHARED_BLOCKS ? i : 0].probe;
+        blocks[i] = lanes[sharing == SHARED_PROBE ? i : 0].blocks;
+        codes[i] = probes[i].codes;
+    }
+    for (size_t number = 0, at = 0; number < block_count; number++, at += codes_offset + lines * LINE) {
+        __m256i front_dots[TILE], back_dots[TILE], ones = _mm256_set1_epi16(1);
+        for (size_t i = 0; i < count; i++) front_dots[i] = back_dots[i] = _mm256_setzero_si256();
+        for (size_t first = 0; first < lines; first += RUN_LINES) {
+            __m256i front[TILE], back[TILE];
+            for (size_t i = 0; i < count; i++) front[i] = back[i] = _mm256_setzero_si256();
+            for (size_t line = first; line < smaller(first + RUN_LINES, lines); line++)
+                add_line(sharing, blocks, at + codes_offset, codes, line, front, back);
+            for (size_t i = 0; i < count; i++) {
+                front_dots[i] = _mm256_add_epi32(front_dots[i], _mm256_madd_epi16(front[i], ones));
+                back_dots[i] = _mm256_add_epi32(back_dots[i], _mm256_madd_epi16(back[i], ones));
+            }
+        }
         UNROLLED
-        for (size_t q = 0; q < tile; q++) {
-            float *bounds = passed[q].bounds + number * BLOCK_ROWS;
-            unsigned bits = passing(block, front[q], &probes[q], offsets, bounds) |
-                            passing(block + LINE / 2, back[q], &probes[q], offsets, bounds + 8) << 8;
-            seen[q] |= passed[q].bits[number] = (uint16_t)bits;
+        for (size_t i = 0; i < count; i++) {
+            const uint8_t *block = blocks[i] + at;
+            float *bounds = lanes[i].bounds + number * BLOCK_ROWS;
+            if (sharing != SHARED_BLOCKS) prefetch_ahead(block, PREFETCH_BYTES);
+            if (sharing != SHARED_BLOCKS && offsets) prefetch_ahead(block + LINE, PREFETCH_BYTES);
+            unsigned bits = passing(block, front_dots[i], &probes[i], offsets, bounds) |
+                            passing(block + LINE / 2, back_dots[i], &probes[i], offsets, bounds + 8) << 8;
+            seen[i] |= lanes[i].passed[number] = (uint16_t)bits;
         }
     }
-    for (size_t q = 0; q < tile; q++) any |= (unsigned)(seen[q] != 0) << q;
+    for (size_t i = 0; i < count; i++) any |= (unsigned)(seen[i] != 0) << i;
     return any;
 }
 
-static TARGET_AVX2 unsigned filter(const Layout *layout, const uint8_t *blocks, size_t block_count,
-                                   const Probe *probes, size_t probe_count, Passed *passed) {
-    /* With a single run, as for multivectors, no 32-bit sums take up registers. */
-    bool one_run = layout->lines == RUN_LINES;
-    if (probe_count == TILE)
-        return one_run ? filter_tile(layout, blocks, block_count, probes, TILE, passed, RUN_LINES)
-                       : filter_tile(layout, blocks, block_count, probes, TILE, passed, layout->lines);
+/* With a single short run, as for multivectors, the loops unroll and no 32-bit sums take up registers. */
+SPECIALISED unsigned filter_tile(Sharing sharing, const Layout *layout, Lane *lanes, size_t block_count) {
+    return layout->lines == SHORT_LINES ? filter_lanes(sharing, layout, lanes, block_count, SHORT_LINES)
+                                        : filter_lanes(sharing, layout, lanes, block_count, layout->lines);
+}
+
+static TARGET_AVX2 unsigned filter(const Layout *layout, Lane *lanes, size_t lane_count, size_t block_count) {
+    if (lane_count == TILE)
+        return lanes[0].probe == lanes[1].probe ? filter_tile(SHARED_PROBE, layout, lanes, block_count)
+                                                : filter_tile(SHARED_BLOCKS, layout, lanes, block_count);
     unsigned any = 0;
-    for (size_t q = 0; q < probe_count; q++)
-        any |= (one_run ? filter_tile(layout, blocks, block_count, probes + q, 1, passed + q, RUN_LINES)
-                        : filter_tile(layout, blocks, block_count, probes + q, 1, passed + q, layout->lines))
-               << q;
+    for (size_t i = 0; i < lane_count; i++)
+        any |= filter_lanes(ONE_LANE, layout, lanes + i, block_count, layout->lines) << i;
     return any;
 }
 
-/* A multiplication and an addition, never fused, as in plain_score. */
+/* The bits of plain_score: the product of two float32 is exact in float64, so fusing it changes nothing. */
 SPECIALISED __m256d add_term(__m256d totals, __m128 components, double weight, bool l2) {
     __m256d values = _mm256_cvtps_pd(components), weights = _mm256_set1_pd(weight);
     __m256d gaps = _mm256_sub_pd(values, weights);
-    return l2 ? _mm256_sub_pd(totals, _mm256_mul_pd(gaps, gaps))
-              : _mm256_add_pd(totals, _mm256_mul_pd(values, weights));
+    return l2 ? _mm256_sub_pd(totals, _mm256_mul_pd(gaps, gaps)) : _mm256_fmadd_pd(values, weights, totals);
+}
+
+SPECIALISED __m256d add_four_terms(__m256d totals, const float *const rows[4], size_t i,
+                                   const double *weights, bool l2) {
+    __m128 a = _mm_loadu_ps(rows[0] + i), b = _mm_loadu_ps(rows[1] + i);
+    __m128 c = _mm_loadu_ps(rows[2] + i), d = _mm_loadu_ps(rows[3] + i);
+    _MM_TRANSPOSE4_PS(a, b, c, d);
+    totals = add_term(add_term(totals, a, weights[i], l2), b, weights[i + 1], l2);
+    return add_term(add_term(totals, c, weights[i + 2], l2), d, weights[i + 3], l2);
 }
 
 /* Each lane sums one row, which keeps the order of addition. */
 SPECIALISED void score_lanes(size_t dim, const float *const rows[SCORE_ROWS], const double *weights,
                              double scores[SCORE_ROWS], bool l2) {
     __m256d low = _mm256_setzero_pd(), high = low;
-    /* In a plain scan the next rows follow these; otherwise fetching them would waste bandwidth. */
-    bool adjacent =
-        (uintptr_t)rows[SCORE_ROWS - 1] - (uintptr_t)rows[0] == (SCORE_ROWS - 1) * dim * sizeof(float);
     size_t i = 0;
     for (; i + 4 <= dim; i += 4) {
-        if (adjacent) {
-            size_t ahead = PREFETCH_BYTES + (dim + i) * SCORE_ROWS * sizeof(float);
-            prefetch_ahead(rows[0], ahead);
-            prefetch_ahead(rows[0], ahead + LINE);
-        }
-        __m256 pairs[4];
-        for (size_t r = 0; r < 4; r++)
-            pairs[r] = _mm256_set_m128(_mm_loadu_ps(rows[r + 4] + i), _mm_loadu_ps(rows[r] + i));
-        __m256 a = _mm256_unpacklo_ps(pairs[0], pairs[1]), b = _mm256_unpacklo_ps(pairs[2], pairs[3]);
-        __m256 c = _mm256_unpackhi_ps(pairs[0], pairs[1]), d = _mm256_unpackhi_ps(pairs[2], pairs[3]);
-        __m256 columns[4] = {_mm256_shuffle_ps(a, b, 0x44), _mm256_shuffle_ps(a, b, 0xEE),
-                             _mm256_shuffle_ps(c, d, 0x44), _mm256_shuffle_ps(c, d, 0xEE)};
-        for (size_t j = 0; j < 4; j++) {
-            low = add_term(low, _mm256_castps256_ps128(columns[j]), weights[i + j], l2);
-            high = add_term(high, _mm256_extractf128_ps(columns[j], 1), weights[i + j], l2);
-        }
+        low = add_four_terms(low, rows, i, weights, l2);
+        high = add_four_terms(high, rows + 4, i, weights, l2);
     }
     for (; i < dim; i++) {
         low = add_term(low, _mm_setr_ps(rows[0][i], rows[1][i], rows[2][i], rows[3][i]), weights[i], l2);

@@ -55,9 +55,8 @@ static inline uint16_t filter_block(const Layout *layout, const uint8_t *block, 
     return (uint16_t)passed;
 }
 
-static unsigned filter(const Layout *layout, const uint8_t *blocks, size_t block_count, const Probe *probes,
-                       size_t probe_count, Passed *passed) {
-    return filter_each_block(filter_block, layout, blocks, block_count, probes, probe_count, passed);
+static unsigned filter(const Layout *layout, Lane *lanes, size_t lane_count, size_t block_count) {
+    return filter_each_block(filter_block, layout, lanes, lane_count, block_count);
 }
 
 const Kernel neon_kernel = {"neon", filter, plain_score, plain_fine_dot, plain_rotate, plain_check};

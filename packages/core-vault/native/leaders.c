@@ -59,18 +59,20 @@ static void require(Scan *scan, bool was_read, const float *row, size_t index) {
     scan->outcome.bad_row = index;
 }
 
-/* If those rows of one chunk are on disk and close together, one read serves them for every query. */
-void load_rows(Scan *scan, const Index *indices, size_t count) {
-    if (!count || segment_of(scan, indices[0])->rows) return;
+/* If those rows of one chunk are on disk and close together, one read serves them for every query.
+ * Returns whether they are now in memory. */
+bool load_rows(Scan *scan, const Index *indices, size_t count) {
+    if (segment_of(scan, indices[0])->rows) return true;
     size_t dim = scan->search->layout.dim, first = indices[0], span = indices[count - 1] + 1 - first;
-    if (8 * count < span) return;
+    if (8 * count < span) return false;
     float *rows = scan->buffer + SCORE_ROWS * dim;
     scan->loaded_count = 0;
     if (!read_at(scan->search->file, (uint64_t)first * dim * sizeof *rows, span * dim * sizeof *rows, rows))
-        return; /* Reading them one by one will name the row at fault. */
+        return false; /* Reading them one by one will name the row at fault. */
     for (size_t i = 0; i < count; i++) require(scan, true, rows + (indices[i] - first) * dim, indices[i]);
     scan->loaded_first = first;
     scan->loaded_count = span;
+    return true;
 }
 
 static const float *read_row(Scan *scan, size_t index, size_t slot) {
@@ -127,6 +129,11 @@ size_t look_finely(Scan *scan, const Leaders *best, Index *indices, size_t count
     return kept;
 }
 
+static void offer(const Search *search, Leaders *best, const float *row, size_t index, double score) {
+    Match match = {score, score, index, score == best->own_score && equals_query(search, best, row)};
+    if (!(match.exact && search->promote_exact)) admit(search, best, match); /* Or it is in already. */
+}
+
 static void score_group(Scan *scan, Leaders *best, const Index *indices, size_t count) {
     const Search *search = scan->search;
     const float *rows[SCORE_ROWS] = {0};
@@ -135,22 +142,39 @@ static void score_group(Scan *scan, Leaders *best, const Index *indices, size_t 
         if (!(rows[i] = resident_row(scan, indices[i]))) rows[i] = read_row(scan, indices[i], i);
     for (size_t i = count; i < SCORE_ROWS; i++) rows[i] = rows[0];
     search->kernel->score(&search->layout, rows, best->query.weights, scores);
-    for (size_t i = 0; i < count; i++) {
-        Match match = {scores[i], scores[i], indices[i], false};
-        if (!would_lead(search, best, &match)) continue;
-        match.exact = scores[i] == best->own_score && equals_query(search, best, rows[i]);
-        if (!(match.exact && search->promote_exact)) admit(search, best, match); /* Or it is in already. */
-    }
+    for (size_t i = 0; i < count; i++)
+        if (would_lead(search, best, &(Match){.rank = scores[i], .index = indices[i]}))
+            offer(search, best, rows[i], indices[i], scores[i]);
 }
 
 void look_exactly(Scan *scan, Leaders *best, const Index *indices, size_t count) {
-    bool scattered = count && indices[count - 1] - indices[0] >= 2 * count;
     for (size_t at = 0, fetched = 0; at < count && !scan->outcome.status; at += SCORE_ROWS) {
-        for (; scattered && fetched < smaller(at + 2 * SCORE_ROWS, count); fetched++) {
+        for (; fetched < smaller(at + 2 * SCORE_ROWS, count); fetched++) {
             const float *row = resident_row(scan, indices[fetched]);
             if (row) prefetch_bytes(row, scan->search->layout.dim * sizeof *row);
         }
         score_group(scan, best, indices + at, smaller(SCORE_ROWS, count - at));
+    }
+    scan->outcome.scored += count;
+}
+
+/* Each lane of the scorer takes its own stretch of the rows, since memory serves several streams faster
+ * than one. */
+void score_run(Scan *scan, Leaders *best, size_t first, size_t count) {
+    const Search *search = scan->search;
+    size_t dim = search->layout.dim, stretch = count / SCORE_ROWS;
+    const float *start = resident_row(scan, first), *rows[SCORE_ROWS];
+    if (!start) start = read_row(scan, first, 0);
+    for (size_t at = 0; at < stretch; at++) {
+        double scores[SCORE_ROWS];
+        for (size_t i = 0; i < SCORE_ROWS; i++) rows[i] = start + (at + i * stretch) * dim;
+        search->kernel->score(&search->layout, rows, best->query.weights, scores);
+        double highest = scores[0];
+        for (size_t i = 1; i < SCORE_ROWS; i++) highest = scores[i] > highest ? scores[i] : highest;
+        if (!would_lead(search, best, &(Match){.rank = highest, .index = first + at})) continue;
+        for (size_t i = 0, index = first + at; i < SCORE_ROWS; i++, index += stretch)
+            if (would_lead(search, best, &(Match){.rank = scores[i], .index = index}))
+                offer(search, best, rows[i], index, scores[i]);
     }
     scan->outcome.scored += count;
 }

@@ -54,14 +54,15 @@ ALWAYS_INLINE void plain_score(const Layout *layout, const float *const rows[SCO
 /* A kernel's filter, for one that takes one block and one query at a time. */
 ALWAYS_INLINE unsigned filter_each_block(uint16_t (*filter_block)(const Layout *, const uint8_t *,
                                                                   const Probe *, float *bounds),
-                                         const Layout *layout, const uint8_t *blocks, size_t block_count,
-                                         const Probe *probes, size_t probe_count, Passed *passed) {
+                                         const Layout *layout, Lane *lanes, size_t lane_count,
+                                         size_t block_count) {
     unsigned any = 0;
-    for (size_t q = 0; q < probe_count; q++)
-        for (size_t block = 0; block < block_count; block++) {
-            passed[q].bits[block] = filter_block(layout, blocks + block * layout->block_bytes, &probes[q],
-                                                 passed[q].bounds + block * BLOCK_ROWS);
-            any |= (unsigned)(passed[q].bits[block] != 0) << q;
+    for (size_t block = 0; block < block_count; block++)
+        for (size_t i = 0; i < lane_count; i++) {
+            Lane *lane = &lanes[i];
+            lane->passed[block] = filter_block(layout, lane->blocks + block * layout->block_bytes,
+                                               lane->probe, lane->bounds + block * BLOCK_ROWS);
+            any |= (unsigned)(lane->passed[block] != 0) << i;
         }
     return any;
 }

@@ -74,8 +74,25 @@ static const double *rotate(const Layout *layout, const Kernel *kernel, const Pa
     return scratch;
 }
 
+/* The finest step that keeps a filter's 16-bit sums in range. Rounding adds half a step for each code. */
+static double step_for_runs(const double *values, size_t count) {
+    enum { RUN_CODES = RUN_LINES * LINE_CODES, MOST = INT16_MAX / 15 - RUN_CODES / 4 - 1 };
+    double largest = 0;
+    for (size_t first = 0; first < count; first += RUN_CODES) {
+        double sums[2] = {0, 0}, magnitudes[2] = {0, 0};
+        for (size_t i = first; i < smaller(first + RUN_CODES, count); i++) {
+            sums[i / 2 % 2] += values[i];
+            magnitudes[i / 2 % 2] += fabs(values[i]);
+        }
+        for (size_t half = 0; half < 2; half++)
+            largest = larger((magnitudes[half] + fabs(sums[half])) / 2, largest);
+    }
+    return largest / MOST;
+}
+
 static void make_coarse_probe(const Layout *layout, const Parts *parts, const double *rotated, Probe *probe) {
-    double step = step_for(rotated, layout->width, 127, parts->least_step), inverse = 1 / step;
+    double least_step = larger(step_for_runs(rotated, layout->width), parts->least_step);
+    double step = step_for(rotated, layout->width, 127, least_step), inverse = 1 / step;
     double error_squares = 0;
     int64_t code_sum = 0, code_squares = 0;
     for (size_t i = 0; i < layout->width; i++) {

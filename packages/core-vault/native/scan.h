@@ -7,17 +7,14 @@
 typedef uint32_t Index;
 
 typedef struct {
-    float bound;
-    Index index;
-} Candidate;
-
-typedef struct {
     Query query;
     double own_score; /* What a row equal to the query scores. */
     uint32_t own_check;
     Match *heap; /* The worst match is at the root. */
     size_t size;
-    Candidate *waiting; /* They passed the coarse sketch; the floor may yet rise past them. */
+    /* These rows passed the coarse sketch, and the floor may yet rise past their bounds. */
+    Index *waiting;
+    float *bounds;
     size_t waiting_count, reviewed;
 } Leaders;
 
@@ -39,9 +36,11 @@ static inline size_t place_in_segment(const Scan *scan, size_t index) {
 }
 
 /* Each takes at most a chunk of rows. */
-void load_rows(Scan *, const Index *indices, size_t count);
+bool load_rows(Scan *, const Index *indices, size_t count);
 size_t look_finely(Scan *, const Leaders *, Index *indices, size_t count);
 void look_exactly(Scan *, Leaders *, const Index *indices, size_t count);
+/* `count` is a multiple of SCORE_ROWS, and the rows are resident or loaded. */
+void score_run(Scan *, Leaders *, size_t first, size_t count);
 void promote_if_equal(Scan *, Leaders *, size_t index);
 void sort_best_first(Leaders *);
 

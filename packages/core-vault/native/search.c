@@ -1,6 +1,7 @@
 /* The walk that all kernels share: filter a chunk of coarse sketches for every query while it is in the
  * cache. The rows that pass wait, and the likeliest of them get a closer look first, so that the floor
  * has risen by the time the rest have their turn. */
+#include <float.h>
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
@@ -20,7 +21,7 @@ enum {
 
 typedef struct {
     size_t first, count, block_count, allowed_count;
-    uint16_t allowed[CHUNK_BLOCKS];
+    uint64_t allowed[CHUNK_WORDS];
 } Chunk;
 
 /* Where rows are too alike for a sketch, it is left out for ever longer stretches, so that the worst
@@ -34,7 +35,11 @@ typedef struct {
     Probe *probes;
     size_t chunk_rows, capacity, filtered_chunks;
     Bypass coarse, fine;
+    Chunk gang[TILE]; /* Chunks that wait to be filtered together. */
+    size_t gang_size;
 } Walk;
+
+static float larger_float(float a, float b) { return a > b ? a : b; }
 
 static bool bypassed(Bypass *bypass) { return bypass->left && bypass->left--; }
 
@@ -45,41 +50,41 @@ static void judge(Bypass *bypass, bool failed) {
     bypass->next = failed ? smaller(2 * bypass->next + 1, LONGEST_BYPASS) : 0;
 }
 
-static size_t count_bits(unsigned bits) {
-    bits -= bits >> 1 & 0x5555;
-    bits = (bits & 0x3333) + (bits >> 2 & 0x3333);
-    return ((bits + (bits >> 4)) & 0x0F0F) * 0x0101 >> 8 & 31;
+static size_t count_bits(uint64_t bits) {
+    bits -= bits >> 1 & 0x5555555555555555u;
+    bits = (bits & 0x3333333333333333u) + (bits >> 2 & 0x3333333333333333u);
+    return (size_t)(((bits + (bits >> 4)) & 0x0F0F0F0F0F0F0F0Fu) * 0x0101010101010101u >> 56);
 }
 
-static unsigned block_bits(const uint8_t *bits, size_t block) {
-    return bits[2 * block] | (unsigned)bits[2 * block + 1] << 8;
+/* Keeps the rows whose bit, after `flip`, is set. Only `known` blocks have bits; the others' are 0. */
+static void narrow(Chunk *chunk, const uint8_t *bits, size_t known, uint64_t flip) {
+    uint64_t words[CHUNK_WORDS] = {0};
+    size_t first_block = chunk->first / BLOCK_ROWS;
+    memcpy(words, bits + 2 * first_block, 2 * smaller(chunk->block_count, known - first_block));
+    chunk->allowed_count = 0;
+    for (size_t word = 0; word < CHUNK_WORDS; word++)
+        chunk->allowed_count += count_bits(chunk->allowed[word] &= words[word] ^ flip);
 }
 
 static void find_chunk(const Search *search, size_t first, size_t count, Chunk *chunk) {
-    size_t blocks = rounded_up(count, BLOCK_ROWS) / BLOCK_ROWS, first_block = first / BLOCK_ROWS;
-    *chunk = (Chunk){.first = first, .count = count, .block_count = blocks, .allowed_count = count};
-    memset(chunk->allowed, 0xFF, sizeof chunk->allowed);
-    chunk->allowed[blocks - 1] >>= blocks * BLOCK_ROWS - count;
-    if (!search->allowed && first_block >= search->deleted_blocks) return;
-    chunk->allowed_count = 0;
-    for (size_t block = 0; block < blocks; block++) {
-        unsigned bits = chunk->allowed[block];
-        if (search->allowed) bits &= block_bits(search->allowed, first_block + block);
-        if (first_block + block < search->deleted_blocks)
-            bits &= ~block_bits(search->deleted, first_block + block);
-        chunk->allowed[block] = (uint16_t)bits;
-        chunk->allowed_count += count_bits(bits);
-    }
+    *chunk = (Chunk){first, count, rounded_up(count, BLOCK_ROWS) / BLOCK_ROWS, count, {0}};
+    for (size_t word = 0; word < count / WORD_ROWS; word++) chunk->allowed[word] = UINT64_MAX;
+    if (count % WORD_ROWS) chunk->allowed[count / WORD_ROWS] = ((uint64_t)1 << count % WORD_ROWS) - 1;
+    if (search->allowed) narrow(chunk, search->allowed, SIZE_MAX, 0);
+    if (first / BLOCK_ROWS < search->deleted_blocks)
+        narrow(chunk, search->deleted, search->deleted_blocks, UINT64_MAX);
 }
 
-static size_t list_rows(const Chunk *chunk, const uint16_t *chosen, Index *indices) {
+/* The allowed rows among those that `chosen` has a bit for. */
+static size_t list_rows(const Chunk *chunk, const void *chosen, Index *indices) {
     size_t count = 0;
-    for (size_t block = 0; block < chunk->block_count; block++) {
-        Index first = (Index)(chunk->first + block * BLOCK_ROWS);
-        unsigned bits = chosen[block] & chunk->allowed[block];
-        if (bits == 0xFFFF) {
-            for (Index row = 0; row < BLOCK_ROWS; row++) indices[count + row] = first + row;
-            count += BLOCK_ROWS;
+    for (size_t word = 0; word * WORD_ROWS < chunk->count; word++) {
+        Index first = (Index)(chunk->first + word * WORD_ROWS);
+        uint64_t bits;
+        memcpy(&bits, (const uint64_t *)chosen + word, sizeof bits);
+        if ((bits &= chunk->allowed[word]) == UINT64_MAX) {
+            for (Index row = 0; row < WORD_ROWS; row++) indices[count + row] = first + row;
+            count += WORD_ROWS;
         } else {
             for (; bits; bits &= bits - 1) indices[count++] = first + lowest_bit(bits);
         }
@@ -91,73 +96,114 @@ static void look_closer(Scan *scan, Leaders *best, Index *indices, size_t count)
     look_exactly(scan, best, indices, look_finely(scan, best, indices, count));
 }
 
-/* Looks at about the best of the newcomers, and drops all candidates that are then below the floor. */
-static void review(Scan *scan, Leaders *best) {
-    Candidate *waiting = best->waiting;
-    Index chosen[CHUNK_ROWS];
-    size_t end = best->waiting_count, kept = 0;
-    size_t groups = smaller(smaller(scan->search->top_k * 3 / 2 + 1, CHUNK_ROWS), end - best->reviewed);
-    for (size_t group = 0; group < groups; group++) {
-        size_t likeliest = best->reviewed + group;
-        float highest = waiting[likeliest].bound;
-        for (size_t i = likeliest + groups; i < end; i += groups)
-            if (waiting[i].bound > highest) highest = waiting[likeliest = i].bound;
-        chosen[group] = waiting[likeliest].index;
-        waiting[likeliest].bound = -INFINITY; /* No true bound is. */
-    }
-    look_closer(scan, best, chosen, groups);
-    float floor = best->query.coarse->floor;
-    for (size_t i = 0; i < end; i++) {
-        Candidate candidate = waiting[kept] = waiting[i];
-        kept += !(candidate.bound < floor) & (candidate.bound != -INFINITY);
+/* Drops the candidates from `start` on that have been looked at, or are below the floor. */
+static void sift(Leaders *best, size_t start) {
+    Index *waiting = best->waiting;
+    float *bounds = best->bounds, floor = larger_float(best->query.coarse->floor, -FLT_MAX);
+    size_t kept = start;
+    for (size_t i = start, end = best->waiting_count; i < end; i++) {
+        float bound = bounds[kept] = bounds[i];
+        waiting[kept] = waiting[i];
+        kept += !(bound < floor);
     }
     best->waiting_count = best->reviewed = kept;
+}
+
+/* Deals the newcomers into groups, and looks at the likeliest of each. */
+static void review(Scan *scan, Leaders *best) {
+    size_t end = best->waiting_count;
+    size_t groups = smaller(smaller(scan->search->top_k * 3 / 2 + 1, CHUNK_ROWS), end - best->reviewed);
+    float highest[CHUNK_ROWS];
+    Index likeliest[CHUNK_ROWS];
+    for (size_t group = 0; group < groups; group++)
+        highest[group] = best->bounds[likeliest[group] = (Index)(best->reviewed + group)];
+    for (size_t at = best->reviewed + groups; at < end; at += groups)
+        for (Index group = 0, dealt = (Index)smaller(groups, end - at); group < dealt; group++) {
+            float bound = (best->bounds + at)[group];
+            Index higher = 0u - (bound > highest[group]); /* A mask, so that the loop has no branch. */
+            likeliest[group] ^= (likeliest[group] ^ ((Index)at + group)) & higher;
+            highest[group] = larger_float(bound, highest[group]);
+        }
+    for (size_t group = 0; group < groups; group++) {
+        best->bounds[likeliest[group]] = -INFINITY; /* No true bound is below -FLT_MAX. */
+        likeliest[group] = best->waiting[likeliest[group]];
+    }
+    look_closer(scan, best, likeliest, groups);
+    sift(best, best->reviewed);
 }
 
 static void drain(Scan *scan, Leaders *best) {
     for (size_t at = 0; at < best->waiting_count;) {
         Index indices[CHUNK_ROWS];
         size_t count = 0;
+        float floor = best->query.coarse->floor;
         for (; at < best->waiting_count && count < CHUNK_ROWS; at++) {
-            indices[count] = best->waiting[at].index;
-            count += !(best->waiting[at].bound < best->query.coarse->floor);
+            indices[count] = best->waiting[at];
+            count += !(best->bounds[at] < floor);
         }
         look_closer(scan, best, indices, count);
     }
     best->waiting_count = best->reviewed = 0;
 }
 
-static void add_candidates(Walk *walk, Leaders *best, const Chunk *chunk, const Index *indices, size_t count,
-                           const float *bounds) {
-    for (size_t i = 0; i < count; i++)
-        best->waiting[best->waiting_count + i] = (Candidate){bounds[indices[i] - chunk->first], indices[i]};
+/* Returns how many rows passed. */
+static size_t add_candidates(Walk *walk, Leaders *best, const Chunk *chunk, const Lane *lane) {
+    Index *indices = best->waiting + best->waiting_count;
+    float *bounds = best->bounds + best->waiting_count;
+    size_t count = list_rows(chunk, lane->passed, indices);
+    for (size_t i = 0; i < count; i++) bounds[i] = lane->bounds[indices[i] - chunk->first];
     best->waiting_count += count;
+
     size_t newcomers = best->waiting_count - best->reviewed;
     bool full = best->waiting_count + CHUNK_ROWS > walk->capacity;
-    if (full || (newcomers >= FIRST_REVIEW && newcomers >= best->reviewed)) review(&walk->scan, best);
+    if (full || (newcomers >= FIRST_REVIEW && 2 * newcomers >= best->reviewed)) review(&walk->scan, best);
+    if (full) sift(best, 0);
     if (full && 2 * best->waiting_count > walk->capacity) drain(&walk->scan, best);
+    return count;
 }
 
-static void filter_chunk(Walk *walk, const Chunk *chunk) {
+static const uint8_t *blocks_of(const Scan *scan, const Chunk *chunk) {
+    return segment_of(scan, chunk->first)->coarse +
+           place_in_segment(scan, chunk->first) / BLOCK_ROWS * scan->search->layout.block_bytes;
+}
+
+/* Filters one chunk for a tile of queries at a time, or else chunks of equal length for each query. */
+static void filter_chunks(Walk *walk, const Chunk *chunks, size_t chunk_count) {
     Scan *scan = &walk->scan;
     const Search *search = scan->search;
-    const uint8_t *blocks = segment_of(scan, chunk->first)->coarse +
-                            place_in_segment(scan, chunk->first) / BLOCK_ROWS * search->layout.block_bytes;
-    bool settled = walk->filtered_chunks++ >= SETTLING_CHUNKS;
-    size_t total = 0;
-    for (size_t q = 0; q < search->query_count; q += TILE) {
-        Passed passed[TILE];
-        unsigned any = search->kernel->filter(&search->layout, blocks, chunk->block_count, walk->probes + q,
-                                              smaller(TILE, search->query_count - q), passed);
+    size_t chunk_step = chunk_count > 1, query_step = !chunk_step, allowed = 0, passed = 0;
+    for (size_t q = 0; q < search->query_count; q += query_step ? TILE : 1) {
+        Lane lanes[TILE];
+        size_t count = query_step ? smaller(TILE, search->query_count - q) : chunk_count;
+        for (size_t i = 0; i < count; i++) {
+            lanes[i].blocks = blocks_of(scan, &chunks[i * chunk_step]);
+            lanes[i].probe = &walk->probes[q + i * query_step];
+            allowed += chunks[i * chunk_step].allowed_count;
+        }
+        unsigned any = search->kernel->filter(&search->layout, lanes, count, chunks->block_count);
         for (; any; any &= any - 1) {
             size_t i = lowest_bit(any);
-            Index indices[CHUNK_ROWS];
-            size_t count = list_rows(chunk, passed[i].bits, indices);
-            add_candidates(walk, &scan->leaders[q + i], chunk, indices, count, passed[i].bounds);
-            total += count;
+            passed +=
+                add_candidates(walk, &scan->leaders[q + i * query_step], &chunks[i * chunk_step], &lanes[i]);
         }
     }
-    judge(&walk->coarse, settled && too_many(total, chunk->allowed_count * search->query_count));
+    judge(&walk->coarse, walk->filtered_chunks >= SETTLING_CHUNKS && too_many(passed, allowed));
+    walk->filtered_chunks += chunk_count;
+}
+
+static void filter_gang(Walk *walk) {
+    if (walk->gang_size) filter_chunks(walk, walk->gang, walk->gang_size);
+    walk->gang_size = 0;
+}
+
+/* With few queries the scan waits for memory, which serves several streams faster than one. */
+static void filter_soon(Walk *walk, const Chunk *chunk) {
+    if (walk->scan.search->query_count >= TILE || chunk->count < walk->chunk_rows || walk->coarse.next) {
+        filter_chunks(walk, chunk, 1);
+    } else {
+        walk->gang[walk->gang_size++] = *chunk;
+        if (walk->gang_size == TILE) filter_gang(walk);
+    }
 }
 
 static void look_at_all(Walk *walk, const Chunk *chunk, bool finely) {
@@ -170,8 +216,12 @@ static void look_at_all(Walk *walk, const Chunk *chunk, bool finely) {
             look_closer(scan, &scan->leaders[q], memcpy(indices, all, count * sizeof *all), count);
         judge(&walk->fine, too_many(scan->outcome.scored - before, count * queries));
     } else {
-        load_rows(scan, all, count);
-        for (size_t q = 0; q < queries; q++) look_exactly(scan, &scan->leaders[q], all, count);
+        bool in_memory = load_rows(scan, all, count);
+        size_t run = in_memory && count == chunk->count ? count - count % SCORE_ROWS : 0;
+        for (size_t q = 0; q < queries; q++) {
+            if (run) score_run(scan, &scan->leaders[q], chunk->first, run);
+            look_exactly(scan, &scan->leaders[q], all + run, count - run);
+        }
     }
 }
 
@@ -181,7 +231,7 @@ static void promote_equals(Scan *scan, Leaders *best, const Chunk *chunk) {
     uint32_t any = 0;
     for (size_t row = 0; row < chunk->count; row++) any |= 0u - (checks[row] == best->own_check);
     for (size_t row = 0; any && row < chunk->count; row++)
-        if (checks[row] == best->own_check && (chunk->allowed[row / BLOCK_ROWS] >> row % BLOCK_ROWS & 1))
+        if (checks[row] == best->own_check && (chunk->allowed[row / WORD_ROWS] >> row % WORD_ROWS & 1))
             promote_if_equal(scan, best, chunk->first + row);
 }
 
@@ -202,7 +252,7 @@ static void visit_rows(Walk *walk, size_t first, size_t stop) {
     else if (sparse || bypassed(&walk->coarse))
         look_at_all(walk, &chunk, segment->fine && !bypassed(&walk->fine));
     else
-        filter_chunk(walk, &chunk);
+        filter_soon(walk, &chunk);
 }
 
 static void visit_chunk(Walk *walk, size_t number) {
@@ -220,8 +270,11 @@ static void walk_part(Walk *walk) {
 
     /* A sample from the newest rows back sets a high floor early, even if scores rise with the index. */
     for (size_t back = 0; back < stop - start; back += SAMPLE_STRIDE) visit_chunk(walk, stop - 1 - back);
-    for (size_t number = start; number < stop; number++)
-        if ((stop - 1 - number) % SAMPLE_STRIDE) visit_chunk(walk, number);
+    size_t stream_chunks = rounded_up(stop - start, TILE) / TILE;
+    for (size_t step = 0; step < stream_chunks; step++)
+        for (size_t number = start + step; number < stop; number += stream_chunks)
+            if ((stop - 1 - number) % SAMPLE_STRIDE) visit_chunk(walk, number);
+    filter_gang(walk);
     for (size_t q = 0; search->sketched && q < search->query_count; q++) {
         review(&walk->scan, &walk->scan.leaders[q]);
         drain(&walk->scan, &walk->scan.leaders[q]);
@@ -262,17 +315,20 @@ Outcome search(const Search *search, Match *matches, size_t *found) {
     double *weights = malloc((count + 3) * dim * sizeof *weights); /* With scratch room at the end. */
     int8_t *codes = calloc(count, padded);
     int16_t *fine_codes = calloc(count, padded * sizeof *fine_codes);
-    Candidate *waiting = malloc(count * walk.capacity * sizeof *waiting);
+    Index *waiting = malloc(count * walk.capacity * sizeof *waiting);
+    float *bounds = malloc(count * walk.capacity * sizeof *bounds);
     bool on_disk = !search->segments[0].rows, fine = search->sketched && search->segments[0].fine;
     walk.scan.buffer = on_disk ? malloc((SCORE_ROWS + walk.chunk_rows) * dim * sizeof(float)) : NULL;
 
-    if (leaders && probes && weights && codes && fine_codes && waiting && (walk.scan.buffer || !on_disk)) {
+    if (leaders && probes && weights && codes && fine_codes && waiting && bounds &&
+        (walk.scan.buffer || !on_disk)) {
         for (size_t q = 0; q < count; q++) {
             probes[q].codes = codes + q * padded;
             leaders[q].query = (Query){search->queries + q * dim, weights + q * dim, .coarse = &probes[q]};
             leaders[q].query.fine.codes = fine ? fine_codes + q * padded : NULL;
             leaders[q].heap = matches + q * search->top_k;
             leaders[q].waiting = waiting + q * walk.capacity;
+            leaders[q].bounds = bounds + q * walk.capacity;
             prepare(search, &leaders[q], weights + count * dim);
         }
         walk_part(&walk);
@@ -283,7 +339,7 @@ Outcome search(const Search *search, Match *matches, size_t *found) {
     } else {
         walk.scan.outcome.status = NO_MEMORY;
     }
-    void *allocated[] = {leaders, probes, weights, codes, fine_codes, waiting, walk.scan.buffer};
+    void *allocated[] = {leaders, probes, weights, codes, fine_codes, waiting, bounds, walk.scan.buffer};
     for (size_t i = 0; i < sizeof allocated / sizeof *allocated; i++) free(allocated[i]);
     return walk.scan.outcome;
 }

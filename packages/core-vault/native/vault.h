@@ -33,10 +33,12 @@ enum {
     BLOCK_ROWS = 16,   /* Rows whose coarse sketches are interleaved. */
     LINE = 64,         /* Bytes that hold four for each row of a block. */
     LINE_CODES = 8,    /* Codes of one row in a line: four low nibbles, then four high ones. */
-    RUN_LINES = 4,     /* Lines whose products a filter may sum in 16 bits. */
+    RUN_LINES = 16,    /* Lines whose products a filter may sum in 16 bits. */
     CHUNK_BLOCKS = 32, /* The most blocks in one call of a filter. */
     CHUNK_ROWS = CHUNK_BLOCKS * BLOCK_ROWS,
-    TILE = 4,       /* The most queries in one call of a filter. */
+    WORD_ROWS = 64,
+    CHUNK_WORDS = CHUNK_ROWS / WORD_ROWS,
+    TILE = 4,       /* The most lanes in one call of a filter. */
     SCORE_ROWS = 8, /* Rows in one call of a scorer. */
     FINE_STEP = 16, /* Fine codes are padded with zeros to a multiple of this. */
 };
@@ -72,6 +74,9 @@ typedef struct {
  *
  *     s ((c + 7.5).d + base + (header & ERROR) error_weight + (header & TAIL) tail_weight)
  *       + b offset_weight
+ *
+ * The codes of a line fall into two halves: 0, 1, 4 and 5, and the rest. Over a run of lines, the
+ * positive d of each half sum to at most INT16_MAX / 15, as do the negative ones in magnitude.
  */
 typedef struct {
     int8_t *codes; /* d, within +-127. */
@@ -92,16 +97,18 @@ typedef struct {
     FineProbe fine;
 } Query;
 
+/* Consecutive blocks to filter for one query, and the outcome. */
 typedef struct {
-    uint16_t bits[CHUNK_BLOCKS]; /* A bit for each row of each block. */
+    const uint8_t *blocks;
+    const Probe *probe;
+    uint16_t passed[CHUNK_BLOCKS]; /* A bit for each row of each block. */
     float bounds[CHUNK_ROWS];
-} Passed;
+} Lane;
 
 typedef struct {
     const char *name;
-    /* Fills passed[q] for each probe, and sets bit q of the result if any row passed. */
-    unsigned (*filter)(const Layout *, const uint8_t *blocks, size_t block_count, const Probe *probes,
-                       size_t probe_count, Passed *passed);
+    /* The lanes share their blocks or their probe. Sets bit i of the result if any row of lane i passed. */
+    unsigned (*filter)(const Layout *, Lane *lanes, size_t lane_count, size_t block_count);
     /* The exact scores: each is summed from +0, component by component, in float64. */
     void (*score)(const Layout *, const float *const rows[SCORE_ROWS], const double *weights,
                   double scores[SCORE_ROWS]);

@@ -1,4 +1,5 @@
 import multiprocessing
+import os
 import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
@@ -39,6 +40,7 @@ def test_a_scan_goes_on_when_no_thread_can_start(random, monkeypatch):
 
 
 @needs_c
+@pytest.mark.skipif(not hasattr(os, "fork"), reason="needs fork")
 @pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning")
 def test_a_forked_child_can_scan_with_threads(random, monkeypatch):
     monkeypatch.setattr("core_vault._native_kernel._COMPONENTS_PER_THREAD", 1)

@@ -358,8 +358,12 @@ class Vault:
                 return [[] for _ in queries]
             if table.size > begun.size:  # The filters do not cover the newer entries.
                 table = table._replace(size=begun.size)
+            described = bool(table.metadata or table.segments_on_disk)
             return [
-                [Hit(index, score, exact, _metadata(table, index)) for index, score, exact in matches]
+                [
+                    Hit(i, score, exact, _metadata(table, i) if described else None)
+                    for i, score, exact in matches
+                ]
                 for matches in self._kernel.search(table, request)
             ]
 
