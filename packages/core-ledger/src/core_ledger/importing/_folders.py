@@ -21,6 +21,8 @@ class Folder:
     """A pattern for the absolute paths of the history's files. Its group `root` is the export's folder."""
     beside: str = ".*"
     """A pattern for the other files under `root` that are passed over."""
+    marker: str | None = None
+    """A file in `root`, without which that is no export's folder and nothing is passed over."""
     newest_first: bool = False
     """The files are numbered from the newest."""
 
@@ -31,6 +33,7 @@ def choose_files(
     """The histories of apps, in the order of the readers, and then other text from the top folder down."""
     files = sorted(files, key=lambda source: _natural(str(source.path)))
     histories: dict[str, Source] = {}
+    locations = {f"/{source.location}" for source in files}
     passed_over = []
     for layout, is_recognised in layouts:
         pattern = re.compile(layout.history, re.IGNORECASE)
@@ -41,7 +44,8 @@ def choose_files(
         for root, sources in exports.items():
             if any(map(is_recognised, sources[:_TRIED])):
                 histories |= {source.name: source for source in sources}
-                passed_over += [f"{re.escape(root)}(?:{layout.beside})"] if root else []
+                if root and (layout.marker is None or root + layout.marker in locations):
+                    passed_over.append(f"{re.escape(root)}(?:{layout.beside})")
     unwanted = re.compile("|".join(passed_over))
     others = [
         source

@@ -83,6 +83,8 @@ class Message:
     """This is such another file, so an event may have this message's id as its alias."""
     details: dict[str, Any] = field(default_factory=dict)
     """The part of the metadata that tells it from a record that is otherwise the same."""
+    former_times: tuple[Any, ...] = ()
+    """The times that version 0.2 may have given it, and so put into its id."""
     recorded_at: Any = None
     namespace: str | None = None
     claims: object = None

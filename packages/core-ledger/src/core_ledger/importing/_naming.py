@@ -11,6 +11,7 @@ import json
 import unicodedata
 from collections import Counter
 from collections.abc import Iterable, Iterator
+from dataclasses import replace
 from datetime import UTC, date, datetime, time, tzinfo
 from itertools import chain, groupby, islice
 from typing import NamedTuple
@@ -108,6 +109,10 @@ class Namer:
             ids.insert(0, self._next(namespace, f"{key}~{details_key(message.details)}"))
         if type(message.time) is date and (local := _content_key(message, scope, self._zone).hex()) != key:
             ids.append(self._next(namespace, local))
+        ids += (
+            _content_key(replace(message, time=each), scope, self._zone).hex()
+            for each in message.former_times
+        )
         return Named(message, ids[0], tuple(ids[1:]))
 
     def _continued(self, namespace: str, opening: list[Message]) -> str:

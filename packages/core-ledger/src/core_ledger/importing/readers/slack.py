@@ -12,7 +12,11 @@ from .._folders import Folder
 from .._model import NOTICE, Bad, Entry, Message, Note, each
 
 name = "slack"
-folder = Folder(r"(?P<root>.*/)[^/]+/\d{4}-\d\d-\d\d\.json", beside=r"[^/]+\.json|(FC:|__uploads|lists).*")
+folder = Folder(
+    r"(?P<root>.*/)[^/]+/\d{4}-\d\d-\d\d\.json",
+    beside=r"[^/]+\.json|(FC:[^/]*|__uploads)/.*",
+    marker="users.json",
+)
 
 _SPEECH = (
     None,
