@@ -92,7 +92,7 @@ def test_each_trace_adds_up_and_items_come_best_first(ledger, small_talk):
         assert sum(item.trace.parts.values()) == pytest.approx(item.trace.score, abs=1e-4)
 
 
-@pytest.mark.parametrize(("namespace", "query"), [("n", "zebra"), ("n", ""), ("n", '"'), ("other", "kettle")])
+@pytest.mark.parametrize(("namespace", "query"), [("n", "zebra"), ("other", ""), ("other", "kettle")])
 def test_no_match_gives_an_empty_capsule(ledger, namespace, query):
     ledger.remember("n", "The kettle boiled.")
     capsule = ledger.recall(namespace, query, now="2026-01-01")

@@ -19,7 +19,7 @@ def say(ledger, day, *claims, namespace="n", **fields):
 
 
 def home(value, *times, **options):
-    return Claim("Ana", "lives_in", value, *times, **options)
+    return Claim("Ana", "lives_in", value, *times, **{"many": False} | options)
 
 
 def homes(ledger, **when):
@@ -85,7 +85,7 @@ def test_spelling_does_not_split_a_subject_but_signs_do(ledger):
         Claim("C", "born", 1972),
         Claim("C++", "born", 1985),
     )
-    say(ledger, "2020-01-01", Claim("Oslo", "low", "-5"), Claim("Oslo", "low", "5"))
+    say(ledger, "2020-01-01", Claim("Oslo", "low", "-5", many=False), Claim("Oslo", "low", "5"))
     assert [claim.value for claim in ledger.claims("n", "JOSE", "lives in")] == ["Porto"]
     assert [claim.value for claim in ledger.claims("n", "c++")] == [1985]
     assert [claim.status for claim in ledger.claims("n", "Oslo")] == ["disputed", "disputed"]

@@ -3,10 +3,12 @@ import numpy as np
 import pytest
 
 from core_ledger import DamageError, EmbedderError, Ledger
+from core_ledger.pipeline import Lexical, Pipeline
 
 
 def best(ledger, query="zeppelin", **filters):
-    return [item.text for item in ledger.recall("n", query, **filters).items][:1]
+    literal = Pipeline.default().replace("lexical", Lexical(word_list=False))
+    return [item.text for item in ledger.recall("n", query, pipeline=literal, **filters).items][:1]
 
 
 @pytest.fixture

@@ -126,7 +126,9 @@ def test_a_closed_ledger_says_so(ledger):
 
 def test_undated_events_of_one_call_follow_each_other_in_time(ledger):
     plans = ["free", "pro", "team"]
-    ledger.remember_many("n", [{"text": plan, "claims": [Claim("Ana", "plan", plan)]} for plan in plans])
+    ledger.remember_many(
+        "n", [{"text": f"Now {plan}.", "claims": [Claim("Ana", "plan", plan)]} for plan in plans]
+    )
     assert [(claim.value, claim.status) for claim in ledger.claims("n", "Ana", "plan")] == [
         ("team", "current")
     ]

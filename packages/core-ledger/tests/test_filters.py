@@ -9,7 +9,9 @@ def found(ledger):
         ("c", "Cy", "s2", "2026-03-01", "2026-03-02", None),
     ]
     keys = ("source_id", "speaker", "session", "occurred_at", "recorded_at", "metadata")
-    ledger.remember_many("n", [dict(zip(keys, row, strict=True), text="A kettle.") for row in rows])
+    ledger.remember_many(
+        "n", [dict(zip(keys, row, strict=True), text=f"Kettle no. {ord(row[0])}.") for row in rows]
+    )
     return lambda **filters: sorted(item.source_id for item in ledger.recall("n", "kettle", **filters).items)
 
 

@@ -10,7 +10,6 @@ from core_ledger import Ledger
 from core_ledger._index import records
 from core_ledger._index.cache import LayoutCache
 from core_ledger._index.view import View
-from core_ledger._index.writer import Kind
 from core_ledger._store import evidence
 from core_ledger._text.analysis import analyse
 from core_ledger._text.words import term_keys
@@ -111,8 +110,8 @@ def test_terms_and_speakers_are_found_by_their_beginnings(ledger):
     ledger.remember("n", "Not in x3fa9c41.", speaker="Melvin")
     with ledger._database.read() as db:
         view = View(db, layout_of(ledger))
-        assert view.any_of((), starting="3fa9c41").tolist() == [0]
-        found = [view.any_of((), Kind.SPEAKER, starting=start).tolist() for start in ("mel", "melv", "r")]
+        assert view.postings("3fa9c41").tolist() == [0]
+        found = [view.speakers_starting(start).tolist() for start in ("mel", "melv", "roe")]
         assert found == [[0, 1], [1], [0]]
 
 

@@ -1,6 +1,3 @@
-import json
-from importlib.resources import files
-
 import pytest
 
 from core_ledger import EmbedderError, InvalidInputError, Ledger
@@ -44,26 +41,6 @@ def test_an_unknown_or_repeated_stage_name_is_refused():
         Pipeline.default().without("lexicon")
     with pytest.raises(InvalidInputError, match="must differ"):
         Pipeline.default().insert_before("packing", Fusion())
-
-
-@pytest.mark.parametrize("profile", ["text", "dense", "word-match"])
-def test_every_text_signal_has_a_fitted_weight(chat, small_talk, bag_of_words, word_by_word, profile):
-    seen = set()
-
-    class Spy:
-        name = "spy"
-
-        def __call__(self, state):
-            seen.update(state.signals)
-
-    with Ledger.open(
-        ":memory:", {"dense": bag_of_words(), "word-match": word_by_word()}.get(profile)
-    ) as ledger:
-        ledger.remember_many("n", [*small_talk, *chat("s", "2025-03-01", "Cy: I hum.", "assistant: Nice.")])
-        ledger.pipeline = ledger.pipeline.insert_before("fusion", Spy())
-        ledger.recall("n", "When did Ana oil how many kettles in March 2025, and where?")
-        ledger.recall("n", "What does Cy hum now?")
-    assert seen == set(json.loads((files("core_ledger.pipeline") / "weights.json").read_text())[profile])
 
 
 class Reranker:

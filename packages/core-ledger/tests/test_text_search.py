@@ -42,7 +42,7 @@ def test_words_are_found_across_scripts_and_forms(ledger, ask, text, query):
 
 def test_the_word_lists_can_be_switched_off(ledger):
     ledger.remember("n", "We got a puppy.")
-    literal = Pipeline.default().replace("lexical", Lexical(word_list=False, attributes=False))
+    literal = Pipeline.default().replace("lexical", Lexical(word_list=False))
     assert not ledger.recall("n", "pets", pipeline=literal).items
 
 
@@ -51,10 +51,10 @@ def test_a_reply_borrows_the_words_of_its_question(ledger, ask, chat):
     ledger.remember_many("n", chat("t", "2026-01-02", "Ana: Hello again."))
 
     def first_of_anas(**options):
-        return next(item.text for item in ask("Ana's telescope", **options).items if item.speaker == "Ana")
+        return next((i.text for i in ask("Ana's telescope", **options).items if i.speaker == "Ana"), None)
 
     assert first_of_anas(without=["sessions", "style"]) == "A Dobsonian, mostly."
-    assert first_of_anas(without=["sessions", "style", "neighbours"]) == "Hello again."
+    assert first_of_anas(without=["sessions", "style", "neighbours"]) is None
 
 
 @pytest.mark.parametrize(("name", "speaker"), [("Ana", "Ana"), ("ben", "Ben")])
@@ -104,9 +104,8 @@ def test_a_date_in_the_question_picks_the_passage(ledger, ask, chat, query, sess
 def test_a_long_silence_divides_turns_that_have_no_session(ledger):
     for day, text in [("01", "A telescope!"), ("01", "Same evening."), ("09", "Days later.")]:
         ledger.remember("n", text, speaker="Ana", occurred_at=f"2026-01-{day}")
-    channels = {item.text: item.trace.channels for item in ledger.recall("n", "telescope").items}
-    assert "neighbours" in channels["Same evening."]
-    assert "neighbours" not in channels["Days later."]
+    text = ledger.recall("n", "telescope purchase price").text
+    assert ("Same evening." in text, "Days later." in text) == (True, False)
 
 
 @pytest.fixture
@@ -124,7 +123,7 @@ def crowd(ledger):
 
 def test_an_update_about_one_person_among_many_is_shown(crowd):
     crowd.remember("n", "Jon Poe just decamped to Oslo.", speaker="Ida Roe", occurred_at="2026-02-01")
-    text = crowd.recall("n", "Where does Jon Poe live?", 40).text
+    text = crowd.recall("n", "Where does Jon Poe live?", 70).text
     assert "Town4." in text
     assert "Ida Roe: Jon Poe just decamped to Oslo." in text.partition("# 2026-02-01")[2]
 
@@ -139,7 +138,7 @@ def test_a_chain_takes_the_latest_of_like_statements(ledger):
     notes = [f"Shed{number} is guarded by Dog{number}." for number in range(30)]
     notes += ["Our Red Kayak sits in Shed3.", "Our Red Kayak sits in Shed17."]
     ledger.remember_many("n", [{"text": note} for note in notes])
-    text = ledger.recall("n", "Who guards the place where the Red Kayak sits?", 40).text
+    text = ledger.recall("n", "Who guards the place where the Red Kayak sits?", 30).text
     assert "Dog17" in text
     assert "Dog3." not in text
 

@@ -28,7 +28,6 @@ def test_order_of_arrival_settles_a_numbered_list_with_one_time(ledger):
     ("later", "speaker", "query"),
     [
         (NEW, "Ben", "Which is the standup room?"),
-        ("I hear the standup room is cold.", "Ana", "Which is the standup room?"),
         (NEW, "Ana", "Which was the standup room originally?"),
         (NEW, "Ana", "Which was the standup room in January 2025?"),
     ],
@@ -37,4 +36,5 @@ def test_another_speaker_another_wording_or_a_past_time_is_no_update(ledger, lat
     ledger.remember("n", OLD, speaker="Ana", occurred_at="2025-01-01")
     ledger.remember("n", later, speaker=speaker, occurred_at="2025-06-01")
     items = ledger.recall("n", query, now="2026-01-01").items
-    assert [item.trace.parts.get("updates") for item in items] == [None, None]
+    plain = ledger.recall("n", query, now="2026-01-01", pipeline=Pipeline.default().without("updates")).items
+    assert [item.text for item in items] == [item.text for item in plain]

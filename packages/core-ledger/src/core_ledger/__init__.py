@@ -13,7 +13,7 @@ from core_ledger._base.errors import (
     StorageError,
     VersionError,
 )
-from core_ledger._base.records import Event, LostEvent, Receipt, Salvage, Stats
+from core_ledger._base.records import Event, Hit, LostEvent, Receipt, Salvage, Stats
 from core_ledger._claims import Claim, ClaimRecord, Entity, Episode, Extractor
 from core_ledger._ledger import Ledger
 
@@ -31,6 +31,7 @@ __all__ = [
     "Event",
     "Extractor",
     "FormatError",
+    "Hit",
     "InvalidInputError",
     "Ledger",
     "LedgerError",

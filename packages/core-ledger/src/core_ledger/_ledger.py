@@ -1,36 +1,30 @@
 """The `Ledger` class: the public face of the store."""
 
 import os
-from collections.abc import Callable, Iterable, Mapping
-from numbers import Real
+from collections.abc import Iterable
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Self, TextIO
+from typing import TYPE_CHECKING, Self, TextIO
 
 from core_ledger import _backup, _export, _projections, _salvage, _verify
-from core_ledger._base.capsule import Capsule, estimate_tokens
-from core_ledger._base.errors import InvalidInputError
-from core_ledger._base.events import check_count, check_name, check_text
+from core_ledger._base.events import check_name, check_text
 from core_ledger._base.records import Progress, Receipt, Salvage, Stats
-from core_ledger._base.times import TimeLike, clock, to_datetime, to_micros
+from core_ledger._base.times import clock
 from core_ledger._claim_methods import ClaimMethods
 from core_ledger._claims import Extractor
 from core_ledger._event_methods import EventMethods
 from core_ledger._index.cache import LayoutCache
-from core_ledger._index.filters import Filters, OneOrMany, visible
 from core_ledger._index.vectors import Dense, EmbedderChoice, Model, preload
-from core_ledger._index.view import View
 from core_ledger._ingest import Ingestion
+from core_ledger._recall_methods import RecallMethods
 from core_ledger._store import evidence, settings
 from core_ledger._store.connection import Database
-from core_ledger.pipeline import Pipeline, RecallState, Request
+from core_ledger.pipeline import Pipeline, Rerank
 
 if TYPE_CHECKING:
     from core_ledger.embedding import Reranker
 
-MAX_QUERY_CHARACTERS = 20_000
 
-
-class Ledger(EventMethods, ClaimMethods):
+class Ledger(EventMethods, RecallMethods, ClaimMethods):
     """Long-term memory in one SQLite file, which threads and processes may share. See `Ledger.open`."""
 
     def __init__(
@@ -61,8 +55,6 @@ class Ledger(EventMethods, ClaimMethods):
         model = Model(embedder)
         pipeline = pipeline or Pipeline.default()
         if reranker is not None:
-            from core_ledger.pipeline import Rerank
-
             pipeline = pipeline.insert_after("fusion", Rerank(reranker))
         database = Database(path, _projections.indexer(), create=create, timeout=timeout)
         try:
@@ -100,44 +92,6 @@ class Ledger(EventMethods, ClaimMethods):
         if dense:
             preload(dense, self._database, self._layouts, namespace, receipt.stored)
         return receipt
-
-    def recall(
-        self,
-        namespace: str,
-        query: str,
-        budget: int = 1000,
-        *,
-        now: TimeLike | None = None,
-        as_of: TimeLike | None = None,
-        known_at: TimeLike | None = None,
-        count_tokens: Callable[[str], int] | None = None,
-        speaker: OneOrMany | None = None,
-        session: OneOrMany | None = None,
-        metadata: Mapping[str, Any] | None = None,
-        pipeline: Pipeline | None = None,
-    ) -> Capsule:
-        """The evidence most likely to answer `query`, as text of at most `budget` tokens. Never writes."""
-        request = Request(
-            query=_clean_query(query),
-            budget=check_count(budget, "budget"),
-            count_tokens=count_tokens or estimate_tokens,
-            now=clock() if now is None else to_micros(now, "now"),
-            as_of=None if as_of is None else to_micros(as_of, "as_of", end_of_day=True),
-            known_at=None if known_at is None else to_micros(known_at, "known_at", end_of_day=True),
-        )
-        filters = Filters.checked(speaker, session, metadata)
-        with self._database.read() as db:
-            _check_counter(request.count_tokens)
-            found = evidence.find_namespace(db, check_name(namespace, "namespace"))
-            layout = self._layouts.get(db, found) if found else None
-            if not layout:
-                return Capsule("", 0, "none", (), to_datetime(request.now))
-            view = View(db, layout)
-            dense = self._model.dense(self._database, db)
-            allowed = visible(view, filters, request.now, request.as_of, request.known_at)
-            state = RecallState(request, view, allowed, dense, search_text=request.query)
-            (pipeline or self.pipeline).run(state)
-        return state.capsule()
 
     def namespaces(self, prefix: str = "") -> list[str]:
         """The names of the namespaces that hold events, sorted."""
@@ -198,19 +152,3 @@ class Ledger(EventMethods, ClaimMethods):
             _verify.verify_evidence(db)
             db.execute("REINDEX")
             _projections.rebuild(db, progress)
-
-
-def _clean_query(query: object) -> str:
-    if not isinstance(query, str):
-        raise InvalidInputError(f"query must be a string, not {type(query).__name__}")
-    if len(query) > MAX_QUERY_CHARACTERS:
-        half = MAX_QUERY_CHARACTERS // 2
-        query = f"{query[:half]} {query[-half:]}"
-    return query.encode(errors="replace").decode()
-
-
-def _check_counter(count_tokens: Callable[[str], int]) -> None:
-    if not callable(count_tokens) or not isinstance(count_tokens(""), Real):
-        raise InvalidInputError(
-            "count_tokens must be a function that returns a number, such as lambda text: len(encode(text))"
-        )

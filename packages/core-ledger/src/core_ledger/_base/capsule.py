@@ -15,7 +15,7 @@ class Trace:
     channels: tuple[str, ...]
     """The stages that spoke for the item, strongest first."""
     parts: dict[str, float]
-    """What each signal added to the score."""
+    """What each stage added to the score."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -33,6 +33,7 @@ class CapsuleItem:
     occurred_at: datetime
     status: str | None
     trace: Trace
+    namespace: str = ""
 
 
 @dataclass(frozen=True, slots=True)

@@ -35,8 +35,11 @@ class Claim:
     valid_to: TimeLike | None = None
     confidence: float = 1.0
     _: KW_ONLY
-    many: bool = False
-    """The subject may have several values of this predicate at once, so they accumulate."""
+    many: bool | None = None
+    """True if values of this predicate accumulate, False if a later one replaces an earlier.
+
+    Left out, a later value replaces one only where its text reports a change.
+    """
     retract: bool = False
     """Withdraws what was said of this value so far: it was never true."""
     span: tuple[int, int] | None = None
@@ -73,8 +76,8 @@ def _options(claim: Claim) -> dict[str, Any]:
         options["valid_to"] = _time_text(claim.valid_to, "valid_to")
     if claim.confidence != 1:
         options["confidence"] = float(claim.confidence)
-    if claim.many:
-        options["many"] = True
+    if claim.many is not None:
+        options["many"] = claim.many
     if claim.retract:
         options["retract"] = True
     if claim.span is not None:
@@ -116,7 +119,7 @@ def _check(claim: Claim) -> None:
         )
     if not (isinstance(claim.confidence, int | float) and 0 <= claim.confidence <= 1):
         raise InvalidInputError(f"confidence must be a number from 0 to 1, not {claim.confidence!r:.60}")
-    if not (isinstance(claim.many, bool) and isinstance(claim.retract, bool)):
+    if not (isinstance(claim.many, bool | None) and isinstance(claim.retract, bool)):
         raise InvalidInputError("a claim's many and retract must be True or False")
     if claim.valid_from is None and claim.valid_to is None:
         return

@@ -129,3 +129,14 @@ class Stats:
     file_bytes: int
     hidden_events: int
     """Earlier versions, and expired and retired events. They are in the file until they are forgotten."""
+
+
+@dataclass(frozen=True, slots=True)
+class Hit:
+    """An event that a search found."""
+
+    event: Event
+    span: tuple[int, int]
+    """Where its best passage starts and ends in the event's text, in characters."""
+    score: float
+    namespace: str

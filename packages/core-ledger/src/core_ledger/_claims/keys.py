@@ -9,20 +9,22 @@ from core_ledger._text.words import words
 
 ALIAS_PREDICATES = frozenset({"alias", "aka", "also known as"})
 
-EMAIL = re.compile(r"(?<![\w.+-])[\w.+-]{1,64}@[\w.-]*\w")
+_EMAIL = re.compile(r"(?<![\w.+-])[\w.+-]{1,64}@[\w.-]*\w")
 
 _SPELT_OUT = str.maketrans({"@": " at ", ".": " dot ", "-": " dash ", "_": " underscore ", "+": " plus "})
-_SIGNS = re.compile(r"(?<=[A-Za-z])(?:\+\+?|#)(?!\w)")
+_PLUS = re.compile(r"(?<=[A-Za-z])\+(?![\w+])")
 _CAMEL_HUMP = re.compile(r"(?<=[a-z])(?=[A-Z])")
 
 
-def name_words(text: str) -> list[str]:
-    """Folded words. C, C++ and C# stay apart, and so do e-mail addresses that differ in a sign."""
+def spelt_out(text: str) -> str:
+    """So that A and A+ stay apart, and so do e-mail addresses that differ in a sign."""
     if "@" in text:
-        text = EMAIL.sub(lambda address: address[0].translate(_SPELT_OUT), text)
-    if "+" in text or "#" in text:
-        text = _SIGNS.sub(lambda signs: " sharp" if signs[0] == "#" else " plus" * len(signs[0]), text)
-    return words(text)
+        text = _EMAIL.sub(lambda address: address[0].translate(_SPELT_OUT), text)
+    return _PLUS.sub(" plus", text) if "+" in text else text
+
+
+def name_words(text: str) -> list[str]:
+    return words(spelt_out(text))
 
 
 def name_key(name: Value) -> str:

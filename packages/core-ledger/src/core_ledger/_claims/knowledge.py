@@ -9,12 +9,14 @@ import apsw
 
 from core_ledger._base.claim import Claim, decode_claim, valid_end
 from core_ledger._base.times import clock, to_micros
-from core_ledger._claims.index import SUBJECT, VALUE
+from core_ledger._claims.index import SUBJECT, VALUE, wording
 from core_ledger._claims.keys import ALIAS_PREDICATES, name_key, predicate_key, value_key
 from core_ledger._claims.timeline import Fact, Timeline
 from core_ledger._store.evidence import Namespace
 from core_ledger._store.moment import Moment
 from core_ledger._text.calendar import DAWN_OF_TIME, END_OF_TIME
+from core_ledger._text.traits import reports_change
+from core_ledger._text.words import words
 
 _MAX_ALIAS_CHAIN = 4
 _SAMPLED_VALUES = 3
@@ -119,7 +121,7 @@ class Knowledge:
             name_key(value),
             said_at,
             *_validity(options, said_at),
-            options.get("many", False) or predicate in ALIAS_PREDICATES,
+            predicate in ALIAS_PREDICATES or options.get("many"),
             options.get("retract", False),
         )
 
@@ -146,8 +148,15 @@ class Knowledge:
             facts = (
                 fact for name in self.names(subject) for fact in self._mentioning(SUBJECT, name, predicate)
             )
-            self._timelines[slot] = Timeline(facts)
+            self._timelines[slot] = Timeline(facts, self._reports_change)
         return self._timelines[slot]
+
+    def _reports_change(self, fact: Fact) -> bool:
+        claim, alone = self.claim(fact), len(self._stored[fact.event]) == 1
+        text = self._db.execute("SELECT text FROM events WHERE id = ?", (fact.event,)).get
+        return reports_change(
+            set(words(wording(text, claim.value, claim.span, alone))) - set(fact.name.split())
+        )
 
     def pointing_at(self, entity: str, predicate: str, limit: int = -1) -> list[Fact]:
         """Claims whose value is the entity; with `limit`, the latest so many for each of its names."""

@@ -4,7 +4,7 @@ Nothing here is stored. A status is worked out from the claims that are known, s
 arrived cannot matter, and forgetting one restores whatever it had superseded.
 """
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from itertools import groupby
 from typing import Literal
@@ -13,6 +13,8 @@ from core_ledger._text.calendar import DAWN_OF_TIME, END_OF_TIME, Period
 
 Status = Literal["current", "disputed", "superseded", "expired", "future", "retracted", "retraction"]
 IN_FORCE = ("current", "disputed")
+
+_MOST_RIVALS = 64
 
 
 @dataclass(slots=True, eq=False)
@@ -31,7 +33,7 @@ class Fact:
     start: int
     """DAWN_OF_TIME when the claim says only that the value has ended."""
     end: int
-    many: bool = False
+    many: bool | None = None
     retract: bool = False
 
     @property
@@ -59,9 +61,13 @@ class _TwoEarliest:
 class Timeline:
     """The period in which each claim was in force."""
 
-    def __init__(self, facts: Iterable[Fact]) -> None:
+    def __init__(
+        self, facts: Iterable[Fact], reports_change: Callable[[Fact], bool] = lambda fact: True
+    ) -> None:
+        """`reports_change` is asked where no claim says whether the predicate has one value or many."""
         self.facts = sorted(facts, key=lambda fact: (fact.start, fact.said_at, fact.event, fact.position))
         self.many = any(fact.many for fact in self.facts)
+        self._single = any(fact.many is False for fact in self.facts)
         self.periods: dict[Fact, Period] = {}
         self._replaced: set[Fact] = set()
         self._statuses: dict[int, dict[Fact, Status]] = {}
@@ -74,8 +80,9 @@ class Timeline:
             if not fact.retract and fact.said_at > retracted_at.get(fact.value, DAWN_OF_TIME)
         ]
         self._end_by_statement(live)
+        if not self.many and len({fact.value for fact in live}) > 1:
+            self._supersede(live, {fact for fact in live if self._single or reports_change(fact)})
         if not self.many and len(live) > 1:
-            self._supersede(live)
             self._place_undated(live)
 
     def _end_by_statement(self, live: list[Fact]) -> None:
@@ -91,7 +98,7 @@ class Timeline:
                 end = min((e.end for e in later if e.end > fact.start), default=end)
             self.periods[fact] = Period(fact.start, end)
 
-    def _supersede(self, live: list[Fact]) -> None:
+    def _supersede(self, live: list[Fact], replacing: set[Fact]) -> None:
         """A later, different value ends an earlier one, unless both give their whole interval."""
         any_later, open_later = _TwoEarliest(), _TwoEarliest()
         dated = (fact for fact in reversed(live) if fact.start != DAWN_OF_TIME)
@@ -102,7 +109,7 @@ class Timeline:
                 if successor < self.periods[fact].end:
                     self.periods[fact] = Period(fact.start, successor)
                     self._replaced.add(fact)
-            for fact in together:
+            for fact in filter(replacing.__contains__, together):
                 any_later.add(fact)
                 if not fact.has_explicit_interval:
                     open_later.add(fact)
@@ -128,7 +135,12 @@ class Timeline:
             return []
         start, end = self.periods[fact]
         shared = Period(max(start, window.start), min(end, window.end))
-        return [other for other in self.during(shared) if other.value != fact.value]
+        return [other for other in self.during(shared) if self._disputes(fact, other)]
+
+    def _disputes(self, fact: Fact, other: Fact) -> bool:
+        """Unless the predicate is said to have one value, only two events that speak of one time disagree."""
+        same_time = fact.start == other.start or (fact.has_explicit_interval and other.has_explicit_interval)
+        return fact.value != other.value and (self._single or (same_time and fact.event != other.event))
 
     def last_instant(self, window: Period) -> int:
         """The latest instant of the window at which a claim was in force; failing that, its end."""
@@ -138,8 +150,11 @@ class Timeline:
     def statuses(self, instant: int) -> dict[Fact, Status]:
         if instant not in self._statuses:
             in_force = self.during(Period(instant, instant + 1))
-            disputed = not self.many and len({fact.value for fact in in_force}) > 1
-            self._statuses[instant] = {fact: self._status(fact, instant, disputed) for fact in self.facts}
+            values = (
+                [] if self.many else list({(f.value, f.start): f for f in in_force}.values())[-_MOST_RIVALS:]
+            )
+            disputed = {fact for fact in in_force if any(self._disputes(fact, other) for other in values)}
+            self._statuses[instant] = {f: self._status(f, instant, f in disputed) for f in self.facts}
         return self._statuses[instant]
 
     def _status(self, fact: Fact, instant: int, disputed: bool) -> Status:

@@ -3,7 +3,6 @@
 import threading
 from collections import OrderedDict
 from collections.abc import Callable, Sequence
-from functools import cached_property
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -11,16 +10,12 @@ from numpy.typing import NDArray
 
 from core_ledger._index.columns import Columns, gathered
 from core_ledger._index.records import Keys
-from core_ledger._index.turns import Turns
 from core_ledger._store.evidence import Namespace
 
 Rows: TypeAlias = NDArray[np.intp]
 Scores: TypeAlias = NDArray[np.floating[Any]]
 Mask: TypeAlias = NDArray[np.bool_]
 
-PARTICIPANT_SHARE = 0.15
-
-_SAMPLED_SPEAKERS = 2000
 _REMEMBERED_SCANS = 32
 
 
@@ -118,6 +113,14 @@ class Layout:
         lists = [segment.holders(key) for segment in self._segments]
         return self._still_here(np.concatenate(lists, dtype=np.intp) if lists else np.empty(0, np.intp))
 
+    def holders(self, keys: Keys | Sequence[int]) -> tuple[Rows, Rows]:
+        """Every pair of a key's position and a row that holds it."""
+        wanted = np.asarray(keys, np.uint32)
+        found = [segment.all_holders(wanted) for segment in self._segments]
+        which, numbers = (np.concatenate(side, dtype=np.intp) for side in zip(*found, strict=True))
+        rows = self.rows_of_numbers(numbers)
+        return (which, rows) if rows.min(initial=0) >= 0 else (which[rows >= 0], rows[rows >= 0])
+
     def term_keys(self, rows: Rows) -> tuple[Keys, Rows]:
         """The keys of each row's terms, in order and one row after another, and how many each row has."""
         counts = self.terms[rows]
@@ -138,19 +141,3 @@ class Layout:
             numbers = np.concatenate([numbers, self.number[scan(reach)]])
             self._scans.put(name, self.namespace.last_sequence, numbers)
         return self._still_here(numbers)
-
-    def has(self, rows: Rows, trait: int) -> Scores:
-        """1 for each row with a trait, and 0 for the others and for -1."""
-        found: Scores = ((self.traits[rows] & trait != 0) & (rows >= 0)) * 1.0
-        return found
-
-    @cached_property
-    def has_main_speaker(self) -> bool:
-        """Whether one speaker has a large share of the latest passages, as in a chat between a few."""
-        keys = self.speaker_key[-_SAMPLED_SPEAKERS:]
-        counts = np.unique(keys[keys != 0], return_counts=True)[1]
-        return bool(counts.max(initial=0) > PARTICIPANT_SHARE * len(keys))
-
-    @cached_property
-    def turns(self) -> Turns:
-        return Turns(self.previous, self.following, self.speaker_key, self.end - self.start)

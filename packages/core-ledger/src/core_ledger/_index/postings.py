@@ -43,6 +43,16 @@ class Segment(NamedTuple):
             return self.numbers[:0]
         return self.numbers[self.bounds[place] : self.bounds[place + 1]]
 
+    def all_holders(self, keys: Keys) -> tuple[_Integers, NDArray[np.uint32]]:
+        """For many keys at once: the position of a key beside each of its passages."""
+        if not len(self.keys):
+            return np.empty(0, np.intp), self.numbers
+        places = np.minimum(self.keys.searchsorted(keys), len(self.keys) - 1)
+        starts = self.bounds[places]
+        counts = (self.bounds[places + 1] - starts) * (self.keys[places] == keys)
+        which = np.repeat(np.arange(len(keys)), counts)
+        return which, self.numbers[np.arange(len(which)) + (starts + counts - counts.cumsum())[which]]
+
     def frequency(self, keys: Keys) -> _Integers:
         if not len(self.keys):
             return np.zeros(len(keys), np.intp)

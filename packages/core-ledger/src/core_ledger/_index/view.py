@@ -1,24 +1,17 @@
 """Read access to one namespace within one snapshot of the file."""
 
-import math
 from collections.abc import Iterable, Sequence
-from functools import partial, reduce
+from functools import reduce
 
 import apsw
 import numpy as np
 
 from core_ledger._base.errors import DamageError
-from core_ledger._base.events import SEQUENCE_MASK, Row, checked
-from core_ledger._index.layout import Layout, Mask, Rows, intersect, rows_of_events
+from core_ledger._base.events import Row, checked
+from core_ledger._index.layout import Layout, Mask, Rows, intersect
 from core_ledger._index.writer import OPENING_CHARACTERS, Kind, key_of, speaker_words
 from core_ledger._store import evidence
-from core_ledger._text.analysis import analyse
 from core_ledger._text.words import terms
-
-
-def rarity(holders: int, among: int) -> float:
-    """BM25's inverse document frequency."""
-    return math.log(1 + (among - holders + 0.5) / (holders + 0.5))
 
 
 class View:
@@ -31,7 +24,6 @@ class View:
         self._postings: dict[tuple[str, Kind], Rows] = {}
         self._loaded: dict[int, Row] = {}
         self._events: dict[int, Row] = {}
-        self._terms: dict[int, list[str]] = {}
 
     def postings(self, term: str, kind: Kind = Kind.WORD) -> Rows:
         """The rows that hold an index term, ascending."""
@@ -39,17 +31,13 @@ class View:
             self._postings[term, kind] = self.layout.postings(key_of(term, kind))
         return self._postings[term, kind]
 
-    def any_of(self, wanted: Iterable[str], kind: Kind = Kind.WORD, *, starting: str | None = None) -> Rows:
-        """The rows that hold any of some terms, or a term that begins with `starting`.
+    def frequencies(self, wanted: Iterable[str], kind: Kind = Kind.WORD) -> Rows:
+        """For each term, how many rows hold it."""
+        return self.layout.document_frequency([key_of(term, kind) for term in wanted])
 
-        The index has no terms to complete. So a word's beginning, unlike a speaker's, is looked for in the
-        texts, where it must stand as given but for ASCII case: ask for it seldom, as for a hash.
-        """
-        lists = [self.postings(term, kind) for term in wanted]
-        if starting and kind is Kind.SPEAKER:
-            lists.append(self._speakers_starting(starting))
-        elif starting:
-            lists.append(self.layout.scanned(f"{starting}*", partial(self._words_starting, starting)))
+    def any_of(self, wanted: Iterable[str], kind: Kind = Kind.WORD) -> Rows:
+        """The rows that hold any of some terms."""
+        lists = list(filter(len, (self.postings(term, kind) for term in wanted)))
         if len(lists) < 2:
             return lists[0] if lists else np.empty(0, np.intp)
         rows = np.sort(np.concatenate(lists))
@@ -60,10 +48,14 @@ class View:
         lists = sorted((self.postings(term, kind) for term in wanted), key=len)
         return reduce(intersect, lists) if lists else np.empty(0, np.intp)
 
-    def _speakers_starting(self, opening: str) -> Rows:
-        rows = np.arange(len(self.layout))
-        if len(opening) >= OPENING_CHARACTERS:
-            rows = self.postings(opening[:OPENING_CHARACTERS], Kind.SPEAKER_OPENING)
+    def about(self, name: str) -> Rows:
+        """The rows that hold all the words of a name, or that someone of that name spoke."""
+        return np.union1d(self.all_of(terms(name)), self.all_of(speaker_words(name), Kind.SPEAKER))
+
+    def speakers_starting(self, opening: str) -> Rows:
+        """The rows of the speakers with a name that begins with three letters or more."""
+        if not len(rows := self.postings(opening[:OPENING_CHARACTERS], Kind.SPEAKER_OPENING)):
+            return rows
         _, firsts, speakers = np.unique(self.layout.speaker_key[rows], return_index=True, return_inverse=True)
         event_ids = [self.event_id(row) for row in rows[firsts].tolist()]
         self.load(event_ids)
@@ -72,28 +64,12 @@ class View:
         found: Rows = rows[matching[speakers]]
         return found
 
-    def _words_starting(self, opening: str, after: int) -> Rows:
-        cursor = self.db.execute(
-            f"SELECT id & {SEQUENCE_MASK} FROM events WHERE id > ? AND id <= ? AND instr(lower(text), ?)",
-            (self.namespace.first_id + after, self.namespace.last_id, opening),
-        )
-        rows = rows_of_events(self.layout.sequence, [sequence for (sequence,) in cursor])
-        analyses = map(analyse, self.texts(rows))
-        return rows[np.flatnonzero([any(t.startswith(opening) for t in a.terms + a.forms) for a in analyses])]
-
     def mask(self, *groups: Rows) -> Mask:
         """True for the rows of any group. A spare last entry takes -1, which stands for no row."""
         mask = np.zeros(len(self.layout) + 1, bool)
         for rows in groups:
             mask[rows] = True
         return mask
-
-    def rarity(self, holders: int) -> float:
-        return rarity(holders, len(self.layout))
-
-    def idf(self, term: str, kind: Kind = Kind.WORD) -> float:
-        """A term's rarity among this namespace's passages alone."""
-        return self.rarity(len(self.postings(term, kind)))
 
     def event_id(self, row: int) -> int:
         return self.namespace.first_id + int(self.layout.sequence[row])
@@ -128,8 +104,3 @@ class View:
         self.load(event_ids)
         places = zip(event_ids, layout.start[rows].tolist(), layout.end[rows].tolist(), strict=True)
         return [self.event(event_id).text[start:end] for event_id, start, end in places]
-
-    def terms(self, row: int) -> list[str]:
-        if row not in self._terms:
-            self._terms[row] = terms(self.text(row))
-        return self._terms[row]

@@ -1,10 +1,16 @@
 """What the index keeps of a passage."""
 
+import re
 from collections import Counter
 from typing import NamedTuple
 
-from core_ledger._text.traits import traits
-from core_ledger._text.words import stem, words
+from core_ledger._text.languages import ENGLISH, latin_language
+from core_ledger._text.names import stop_word_names
+from core_ledger._text.traits import Trait, traits
+from core_ledger._text.words import terms_of, tokens
+
+_HASH = re.compile(r"\b(?=[a-f]{0,63}\d)[0-9a-f]{7,64}\b")
+_HASH_PREFIXES = range(4, 9)
 
 
 class Analysis(NamedTuple):
@@ -18,8 +24,29 @@ class Analysis(NamedTuple):
     """Sixteen bits."""
 
 
+def language_term(language: str) -> str:
+    """Held by the passages in a language, so that a namespace can tell which it has."""
+    return f"language:{language}"
+
+
+def hash_prefixes(lower_text: str) -> list[str]:
+    """The beginnings of hashes, by which people cite them."""
+    found = (hashed for hashed in _HASH.findall(lower_text) if not hashed.isdigit())
+    return [hashed[:length] for hashed in found for length in _HASH_PREFIXES]
+
+
 def analyse(passage: str) -> Analysis:
-    found = words(passage)
-    counts = Counter(filter(None, map(stem, found)))
-    repeated = [term for term, count in counts.items() if count > 1]
-    return Analysis(list(counts), repeated, [], traits(passage, found))
+    written = tokens(passage)
+    lower = set(map(str.lower, written))
+    language = latin_language(lower, passage)
+    found = terms_of(written, language)
+    distinct = dict.fromkeys(found)
+    repeated = [] if len(distinct) == len(found) else [t for t, n in Counter(found).items() if n > 1]
+    kind = traits(passage, lower)
+    forms = stop_word_names(written)
+    if kind & Trait.NUMBER:
+        forms += hash_prefixes(passage.lower())
+    if language != ENGLISH:
+        # With the plain terms too, a word finds itself even where the language was guessed wrongly.
+        forms += [language_term(language), *terms_of(written)]
+    return Analysis(list(distinct), repeated, [f for f in dict.fromkeys(forms) if f not in distinct], kind)

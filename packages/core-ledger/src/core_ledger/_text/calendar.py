@@ -1,9 +1,9 @@
-"""Calendar arithmetic in UTC. Instants are integer microseconds since the epoch."""
+"""Calendar arithmetic on a wall clock. Times are integer microseconds since 1970."""
 
-from datetime import date, timedelta
+from datetime import date, timedelta, tzinfo
 from typing import NamedTuple
 
-from core_ledger._base.times import DAY, to_micros
+from core_ledger._base.times import DAY, to_datetime, to_micros
 
 DAWN_OF_TIME = -(2**62)
 END_OF_TIME = 2**62
@@ -44,3 +44,18 @@ def shifted(today: date, unit: str, steps: int) -> Period:
         return months(today.year, (today.month - 1) // size * size + 1 + steps * size, size)
     monday = today + timedelta(days=7 * steps - today.weekday())
     return days(monday + timedelta(days=5), 2) if unit == "weekend" else days(monday, 7)
+
+
+def to_wall_clock(instant: int, zone: tzinfo) -> int:
+    """What the zone's clocks show at an instant, counted as if it were UTC."""
+    try:
+        return to_micros(to_datetime(instant).astimezone(zone).replace(tzinfo=None))
+    except OverflowError:  # within a day of the calendar's ends
+        return instant
+
+
+def from_wall_clock(shown: int, zone: tzinfo) -> int:
+    try:
+        return to_micros(to_datetime(shown).replace(tzinfo=zone))
+    except (OverflowError, ValueError):  # an open end, or the calendar's
+        return shown

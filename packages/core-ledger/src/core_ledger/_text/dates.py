@@ -9,8 +9,12 @@ from typing import NamedTuple
 from core_ledger._base.times import DAY, to_datetime
 from core_ledger._text.calendar import Period, days, months, shifted
 
-_MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
-_WEEKDAYS = ("monday", "tuesday", "wednesday", "thursday", "friday", "saturday", "sunday")
+MONTH_NAMES = (
+    *("january", "february", "march", "april", "may", "june"),
+    *("july", "august", "september", "october", "november", "december"),
+)
+_MONTHS = tuple(name[:3] for name in MONTH_NAMES)
+WEEKDAYS = ("monday", "tuesday", "wednesday", "thursday", "friday", "saturday", "sunday")
 # Northern meteorological seasons, by their first month.
 _SEASONS = {"spring": 3, "summer": 6, "autumn": 9, "fall": 9, "winter": 12}
 _NUMBERS = (
@@ -30,10 +34,11 @@ _MONTH = (
 _YEAR = r"(?P<year>(?:19|20)\d\d)"
 _OF_YEAR = rf"(?:\.?(?:,\s*|\s+)(?:of\s+)?(?:{_YEAR}|(?P<year_step>last|this|next)\s+year))"
 _DAY = r"(?P<day>[0-3]?\d)(?:st|nd|rd|th)?"
+_TO_DAY = r"(?:\.?\s*(?:[-–/]|to|through|and)\s*(?P<last_day>[0-3]?\d)(?:st|nd|rd|th)?(?![-/]\d))?"
 _UNIT = r"(?P<unit>day|weekend|week|month|quarter|year)"
 _COUNT = rf"(?:a\s+)?(?P<count>\d{{1,3}}|{'|'.join([*_COUNTS, *_VAGUE_COUNTS])})(?:\s+of)?"
 _STEP = r"(?P<step>this past|this coming|last|previous|this|next)"
-_WEEKDAY = rf"(?P<weekday>{'|'.join(_WEEKDAYS)})"
+_WEEKDAY = rf"(?P<weekday>{'|'.join(WEEKDAYS)})"
 _TODAY = "today|tonight|this (?:morning|afternoon|evening)"
 _SEASON = rf"(?P<season>{'|'.join(_SEASONS)})"
 # A bare "May", "march" or "2019" is a time only after a word that leads into one.
@@ -96,7 +101,9 @@ def _month_number(found: _Groups) -> int:
 
 
 def _day(found: _Groups, today: date) -> Period:
-    return _yearly(found, today, lambda year: days(date(year, _month_number(found), int(found["day"]))))
+    first = int(found["day"])
+    count = max(1, int(found.get("last_day", first)) - first + 1)
+    return _yearly(found, today, lambda year: days(date(year, _month_number(found), first), count))
 
 
 def _month(found: _Groups, today: date) -> Period:
@@ -143,7 +150,7 @@ def _before_last(found: _Groups, today: date) -> Period:
 
 
 def _weekday(found: _Groups, today: date) -> Period:
-    ahead = _WEEKDAYS.index(found["weekday"]) - today.weekday()
+    ahead = WEEKDAYS.index(found["weekday"]) - today.weekday()
     step = _STEPS.get(found.get("step", ""))
     offset = {0: ahead, 1: ahead % 7 or 7, -1: -(-ahead % 7 or 7), None: -(-ahead % 7)}[step]
     return shifted(today, "day", offset)
@@ -164,14 +171,14 @@ class _Rule(NamedTuple):
 def _rules() -> tuple[_Rule, ...]:
     """The most specific first: a phrase belongs to the first rule that matches it."""
     table: list[tuple[str, str, Callable[[_Groups, date], Period], bool]] = [
-        ("year", rf"{_YEAR}[-/](?P<month>[01]?\d)[-/](?P<day>[0-3]?\d)(?:T[\d:.]+Z?)?", _day, False),
+        ("year", rf"{_YEAR}[-/](?P<month>[01]?\d)[-/]{_DAY}(?:T[\d:.]+Z?|{_TO_DAY})", _day, False),
         ("year", rf"(?P<day>[0-3]?\d)\.(?P<month>[01]?\d)\.{_YEAR}", _day, False),
         # With slashes, only a day above 12 tells the order.
         ("year", rf"(?P<day>1[3-9]|[23]\d)/(?P<month>[01]?\d)/{_YEAR}", _day, False),
         ("year", rf"(?P<month>[01]?\d)/(?P<day>1[3-9]|[23]\d)/{_YEAR}", _day, False),
         ("year", rf"{_YEAR}-(?P<month>0[1-9]|1[0-2])(?![-/]\d)", _month, False),
-        ("month", rf"(?:the\s+)?{_DAY}\s+(?:of\s+)?{_MONTH}{_OF_YEAR}?", _day, False),
-        ("month", rf"{_MONTH}\.?\s+(?:the\s+)?{_DAY}{_OF_YEAR}?", _day, False),
+        ("month", rf"(?:the\s+)?{_DAY}{_TO_DAY}\.?\s+(?:of\s+)?{_MONTH}{_OF_YEAR}?", _day, False),
+        ("month", rf"{_MONTH}\.?\s+(?:the\s+)?{_DAY}{_TO_DAY}{_OF_YEAR}?", _day, False),
         ("month", rf"{_MONTH}{_OF_YEAR}", _month, False),
         ("season", rf"{_SEASON}{_OF_YEAR}", _season, False),
         ("quarter", rf"q(?P<quarter>[1-4]){_OF_YEAR}", _quarter, False),

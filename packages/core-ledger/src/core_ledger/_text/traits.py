@@ -1,8 +1,9 @@
-"""What kind of utterance a passage is, whatever it is about. The cues are English."""
+"""What kind of utterance a passage is, whatever it is about."""
 
 import re
+from collections.abc import Set
 
-from core_ledger._text.words import IRREGULAR
+from core_ledger._text import english
 
 
 class Trait:
@@ -15,36 +16,43 @@ class Trait:
     TIME = 16
     NUMBER = 32
     NAME = 64
+    CHANGE = 128
+    ONLY_ASKS = 256
+    OF_ONESELF = 512
 
 
-_CUES = {
-    Trait.FIRST_PERSON: "i my me mine we our",
-    Trait.TIME: """
-        yesterday today tonight tomorrow ago last next since recently week weeks weekend month months year
-        years monday tuesday wednesday thursday friday saturday sunday january february march april june july
-        august september october november december
-    """,
-    Trait.NUMBER: "two three four five six seven eight nine ten twice dozen",
-}
-_CUE_SETS = [(trait, frozenset(cues.split())) for trait, cues in _CUES.items()]
+_CUES = (
+    (Trait.FIRST_PERSON, english.FIRST_PERSON),
+    (Trait.TIME, english.TIME_WORDS),
+    (Trait.NUMBER, english.NUMBER_WORDS),
+)
 _DIGIT = re.compile(r"\d")
-# A capital in the middle of a sentence, other than in a greeting.
-_NAME = re.compile(r" (?<=[a-z] )(?<![Hh]ey )(?<!\b[Hh]i )(?<![Tt]hanks )[\"“']?[A-Z][A-Za-z]")
-_OWN_PAST = re.compile(r"\b(?:I|[Ww]e)(?:['’]ve| have)?(?: \w+ly| just| also| even)? (\w+)")
-_PAST_FORMS = frozenset({"was", "were", "had", "did", "been", *IRREGULAR})
+_NAME = re.compile(r" (?<=[a-z] )[\"“']?[A-Z][A-Za-z]")
+_OWN_VERB = re.compile(r"\b(?:I|[Ww]e)(?:['’]ve| have)?(?: \w+ly| just| also| even)? (\w+)")
+_OF_ONESELF = re.compile(english.OF_ONESELF)
+_STATEMENT_END = re.compile(r"[.!](?:\s|$)|[。！]")
 
 
-def traits(passage: str, words: list[str]) -> int:
-    vocabulary = set(words)
-    found = sum(trait for trait, cues in _CUE_SETS if not cues.isdisjoint(vocabulary))
+def reports_change(lower_words: Set[str]) -> bool:
+    return not english.CHANGE_WORDS.isdisjoint(lower_words) and english.ADDING_WORDS.isdisjoint(lower_words)
+
+
+def traits(passage: str, lower_words: Set[str]) -> int:
+    found = sum(trait for trait, cues in _CUES if not cues.isdisjoint(lower_words))
     if "?" in passage or "？" in passage:
-        found |= Trait.ASKS | (Trait.ENDS_ASKING if passage[-1] in "?？" else 0)
+        found |= Trait.ASKS
+        if passage[-1] in "?？":
+            found |= Trait.ENDS_ASKING | (0 if _STATEMENT_END.search(passage) else Trait.ONLY_ASKS)
     if _DIGIT.search(passage):
         found |= Trait.NUMBER
     if _NAME.search(passage):
         found |= Trait.NAME
-    if found & Trait.FIRST_PERSON and any(
-        verb.endswith("ed") or verb in _PAST_FORMS for verb in _OWN_PAST.findall(passage)
-    ):
-        found |= Trait.OWN_PAST
+    if reports_change(lower_words):
+        found |= Trait.CHANGE
+    if found & Trait.FIRST_PERSON:
+        verbs = _OWN_VERB.findall(passage)
+        if any(verb.endswith("ed") or verb in english.PAST_FORMS for verb in verbs):
+            found |= Trait.OWN_PAST
+        if not english.LASTING.isdisjoint(verbs) or _OF_ONESELF.search(passage):
+            found |= Trait.OF_ONESELF
     return found

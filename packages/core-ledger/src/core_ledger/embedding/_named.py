@@ -50,3 +50,7 @@ RERANKER = Pin(
         CONFIG: "380e02c93f431831be65d99a4e7e5f67c133985bf2e77d9d4eba46847190bacc",
     },
 )
+
+
+def knows_only_english(identity: str) -> bool:
+    return identity.startswith(f"{EMBEDDERS['default'].pin.repository}@")

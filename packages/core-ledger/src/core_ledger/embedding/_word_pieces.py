@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from functools import lru_cache
 from typing import Any, NamedTuple
 
-from core_ledger._text.words import STOP_WORDS
+from core_ledger._text.english import STOP_WORDS
 
 _CONTINUES = "##"
 _OPENS = ("▁", "Ġ")

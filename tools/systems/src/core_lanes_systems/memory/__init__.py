@@ -22,26 +22,15 @@ def _memory(name: str, factory: str, summary: str, extra: str = "", **details: A
     return System(name, "memory", f"{__name__}.{factory}", summary, needs=needs, install=install, **details)
 
 
-_NO_EXPANSION: dict[str, Any] = {"settings": {"lexical": {"word_list": False, "attributes": False}}}
+_STAGES = ("entities", "names", "dates", "links", "neighbours", "sessions", "style", "updates", "diversity")
+# Each changes the one thing that it names.
 _ABLATIONS: dict[str, dict[str, Any]] = {
+    **{f"no-{stage}": {"without": [stage]} for stage in (*_STAGES, "shortcut")},
     "no-validity": {"without": ["validity"], "settings": {"entities": {"by_time": False}}},
-    "no-entities": {"without": ["entities", "graph"]},
-    "no-graph": {"without": ["graph"]},
-    "no-neighbours": {"without": ["neighbours", "sessions"]},
-    "no-fusion": {"replace": {"fusion": "RankFusion"}},
-    "no-diversity": {"without": ["diversity"]},
-    "no-packing": {"replace": {"packing": "PlainPacking"}},
-    "no-names": {"without": ["names"]},
-    "no-dates": {"without": ["dates"]},
-    "no-style": {"without": ["style"]},
-    "no-links": {"without": ["links"]},
-    "no-updates": {"without": ["updates"]},
-    "no-expansion": _NO_EXPANSION,
-    "no-related-words": {"settings": {"lexical": {"word_list": False}}},
-    "no-attribute-words": {"settings": {"lexical": {"attributes": False}}},
-    "no-word-lists": _NO_EXPANSION
-    | {"without": ["entities", "graph", "shortcut", "subjects", "links", "support", "validity"]},
     "no-abstention": {"without": ["support"]},
+    "no-related-words": {"settings": {"lexical": {"word_list": False}}},
+    "no-fusion": {"replace": {"fusion": "RankFusion"}},
+    "no-packing": {"replace": {"packing": "PlainPacking"}},
     "with-reinforcement": {"after": {"fusion": "Reinforcement"}},
 }
 # 24 tokens is the chunk size at which the baseline does best on the development streams of lane-evidence.

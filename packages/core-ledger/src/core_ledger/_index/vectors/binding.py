@@ -22,6 +22,7 @@ from core_ledger._index.vectors.stored import (
 )
 from core_ledger._index.view import View
 from core_ledger._store import settings
+from core_ledger._text.languages import ENGLISH
 from core_ledger._text.passages import embedded_text, passages
 
 if TYPE_CHECKING:
@@ -44,6 +45,12 @@ class Dense:
         self.by_word = word_embedder(embedder)
         self._record = record_of(embedder)
         self._held = HeldCache()
+
+    def reads(self, language: str) -> bool:
+        """False where the model is known not to. Exact terms then serve better than its guesses."""
+        from core_ledger.embedding._named import knows_only_english
+
+        return language == ENGLISH or not knows_only_english(self.embedder.identity)
 
     def require_same_model(self, db: apsw.Connection) -> None:
         stored = settings.get(db, "embedder")

@@ -24,6 +24,7 @@ Values = NDArray[np.float32]
 WINDOWS = {"child": (0, 0), "with_previous": (1, 0), "with_next": (0, 1), "window": (2, 2), "wide": (5, 5)}
 LEVELS = (*WINDOWS, "turn", "session")
 _SHORTEST_ROOT = 4
+_LEAST_LIKENESS = 0.5
 UNDATED = np.iinfo(np.int64).min
 
 
@@ -123,7 +124,8 @@ class Corpus:
         """
         found = np.zeros((len(wanted), len(self)), dtype=np.float32)
         for row, term in zip(found, wanted, strict=True):
-            for other in {*related_terms(term), *self._forms(term)}.difference(wanted):
+            alike = (other for other, likeness in related_terms(term).items() if likeness >= _LEAST_LIKENESS)
+            for other in {*alike, *self._forms(term)}.difference(wanted):
                 if posting := self.postings.get(other):
                     row[list(posting)] = 1
         return found

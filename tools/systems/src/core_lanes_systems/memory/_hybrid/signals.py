@@ -18,7 +18,7 @@ from core_lanes_systems.memory._hybrid.corpus import (
     running_total,
 )
 from core_ledger.embedding import EmbeddedText
-from core_ledger.pipeline import closest_words, read_query, terms, words
+from core_ledger.pipeline import closest_words, read_query, script_languages, terms, with_english_dates, words
 
 RETRIEVERS = tuple(f"{kind}_{level}" for level in (*LEVELS, "feedback") for kind in ("bm25", "dense"))
 WORD_RETRIEVERS = tuple(f"words_{level}" for level in LEVELS)
@@ -163,6 +163,7 @@ def _match_time(corpus: Corpus, query: str, now: str | None, metadata: Mapping[s
         return query
     if _ASKS_TIME.search(query):
         metadata["gives_time"][[row for row, _, _ in corpus.mentions]] = 1
+    query = with_english_dates(query, script_languages(query))
     reading = read_query(query, instant(now) if now else int(times.max()))
     if reading.window is None:
         return query

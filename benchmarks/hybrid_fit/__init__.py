@@ -1,1 +1,0 @@
-"""Tunes the hybrid RAG baseline."""

@@ -1,0 +1,57 @@
+"""Makes the ledger's table of related words from the default model's own vocabulary. No data set is read.
+
+./hatchw run full:python -m benchmarks.related_words
+"""
+
+import json
+from collections import defaultdict
+from pathlib import Path
+
+import numpy as np
+from huggingface_hub import hf_hub_download
+
+from core_ledger._text.related import STEPS, TABLE
+from core_ledger._text.words import stem
+from core_ledger.embedding import OnnxEmbedder
+
+NEAREST = 48
+_ROWS_AT_ONCE = 1000
+
+
+def vocabulary() -> list[str]:
+    """The model's whole words, the commonest first."""
+    path = Path(hf_hub_download("Xenova/all-MiniLM-L6-v2", "tokenizer.json"))
+    ids: dict[str, int] = json.loads(path.read_bytes())["model"]["vocab"]
+    return [
+        word for word in sorted(ids, key=ids.__getitem__) if word.isascii() and word.isalpha() and word[1:]
+    ]
+
+
+def main() -> None:
+    words = vocabulary()
+    by_word = OnnxEmbedder("default-float").embed(words)
+    forms: defaultdict[str, list[int]] = defaultdict(list)
+    for rank, word in enumerate(words):
+        if term := stem(word):
+            forms[term].append(rank)
+    # A stem means mostly what its commoner forms do.
+    vectors = np.array(
+        [np.average(by_word[r], axis=0, weights=1 / (np.array(r) + 500)) for r in forms.values()]
+    )
+    vectors -= vectors.mean(axis=0)
+    vectors /= np.linalg.norm(vectors, axis=1, keepdims=True)
+    nearest, likeness = [], []
+    for first in range(0, len(vectors), _ROWS_AT_ONCE):
+        cosines = vectors[first : first + _ROWS_AT_ONCE] @ vectors.T
+        nearest.append(np.argsort(-cosines, axis=1)[:, 1 : NEAREST + 1])
+        likeness.append(np.take_along_axis(cosines, nearest[-1], axis=1))
+    np.savez_compressed(
+        TABLE,
+        terms=np.frombuffer(" ".join(forms).encode(), np.uint8),
+        nearest=np.vstack(nearest).astype(np.uint16),
+        likeness=(STEPS * np.vstack(likeness)).round().astype(np.uint8),
+    )
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,1 @@
+"""Evidence recall on each development set, with that set left out of the fit."""

@@ -1,0 +1,112 @@
+"""The ledger on the scoreboard: its sets in files, its shortlists as examples, and its left-out scores."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from benchmarks.scoreboard.network import Example
+from benchmarks.scoreboard.sets import Score, Sets, answerable, asked_at, scores
+
+from core_ledger import Ledger
+from core_ledger._index.layout import Scores
+from core_ledger._recall.match import Shortlist
+from core_ledger._recall.ranker import Ranker
+from core_ledger.embedding import Embedder
+from core_ledger.pipeline import Fusion, Pipeline, RecallState
+from lane_conversations import Conversation, Question
+
+
+def namespace(name: str, conversation: Conversation) -> str:
+    return f"{name}/{conversation.id}"
+
+
+def loaded(path: Path, sets: Sets, embedder: Embedder | None) -> Ledger:
+    """The file is kept between runs; a ledger indexes itself again when the analysis has changed."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    ledger = Ledger.open(path, embedder)
+    held = set(ledger.namespaces())
+    for name, conversations in sets.items():
+        for conversation in conversations:
+            if namespace(name, conversation) not in held:
+                keys = ("text", "source_id", "speaker", "session", "occurred_at")
+                events = ({key: getattr(event, key) for key in keys} for event in conversation.events)
+                ledger.remember_many(namespace(name, conversation), events)
+    return ledger
+
+
+def examples(ledger: Ledger, sets: Sets, pipeline: Pipeline) -> Iterator[tuple[Example, bool]]:
+    """Each question's shortlist, and whether a model read it."""
+    for name, conversations in sets.items():
+        for conversation in conversations:
+            places = {event.source_id: place for place, event in enumerate(conversation.events, 1)}
+            for question in answerable(conversation):
+                watcher = _Watcher()
+                watched = pipeline.insert_before("fusion", watcher).replace("fusion", Fusion(watcher.ranker))
+                now = asked_at(conversation, question)
+                ledger.search(namespace(name, conversation), question.text, 1, now=now, pipeline=watched)
+                if watcher.best is not None:
+                    gold = [places[source_id] for source_id in question.evidence]
+                    yield _example(name, watcher.best, watcher.signals, gold), watcher.with_model
+
+
+class _Watcher:
+    """A stage, and a ranker, that keep what fusion sees."""
+
+    name = "watcher"
+
+    def __init__(self) -> None:
+        self.best: Shortlist | None = None
+        self.signals: Mapping[str, Scores] = {}
+        self.with_model = False
+
+    def __call__(self, state: RecallState) -> None:
+        self.with_model = state.embedded is not None
+        state.signals.append(self._see)
+
+    def _see(self, best: Shortlist) -> dict[str, Scores]:
+        self.best = best
+        return {}
+
+    def ranker(self, signals: Mapping[str, Scores]) -> Scores:
+        self.signals = signals
+        return np.zeros(len(signals["fusion.rank"]))
+
+
+def _example(name: str, best: Shortlist, signals: Mapping[str, Scores], gold: Sequence[int]) -> Example:
+    layout = best.layout
+    characters, shares = layout.end - layout.start, np.zeros(len(layout), np.float32)
+    for sequence in gold:
+        own = slice(*layout.sequence.searchsorted([sequence, sequence + 1]))
+        shares[own] = characters[own] / max(1, characters[own].sum()) / len(gold)
+    table = np.array(list(signals.values()), np.float32)
+    lead, lengths = best.lead.astype(np.float32), characters[best.rows].astype(np.float32)
+    return Example(name, dict(zip(signals, table, strict=True)), lead, lengths, shares[best.rows])
+
+
+class LeftOutRanker:
+    """Chooses between the two fitted networks as the ledger does."""
+
+    def __init__(self, text: Mapping[str, Any], model: Mapping[str, Any] | None) -> None:
+        self._text, self._model = Ranker.from_json(text), Ranker.from_json(model or text)
+
+    def __call__(self, signals: Mapping[str, Scores]) -> Scores:
+        return (self._model if "vector.score" in signals else self._text)(signals)
+
+
+def scored(
+    ledger: Ledger,
+    name: str,
+    conversations: Sequence[Conversation],
+    pipeline: Pipeline,
+    budgets: Sequence[int],
+) -> Iterator[Score]:
+    def ask(conversation: Conversation, question: Question, budget: int) -> str:
+        now = asked_at(conversation, question)
+        return ledger.recall(
+            namespace(name, conversation), question.text, budget, now=now, pipeline=pipeline
+        ).text
+
+    for conversation in conversations:
+        yield from scores(name, conversation, partial(ask, conversation), budgets)

@@ -1,0 +1,195 @@
+"""A query, parsed once: its times, its words, and the speakers that it names in one namespace."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from core_ledger._claims.keys import spelt_out
+from core_ledger._index.layout import Layout, Rows, Scores, intersect
+from core_ledger._index.view import View
+from core_ledger._index.writer import Kind, speaker_words
+from core_ledger._recall.request import Request
+from core_ledger._text import english
+from core_ledger._text.analysis import hash_prefixes, language_term
+from core_ledger._text.calendar import Period, from_wall_clock, to_wall_clock
+from core_ledger._text.foreign_dates import with_english_dates
+from core_ledger._text.languages import ENGLISH, LATIN, is_function_word, latin_language, script_languages
+from core_ledger._text.when import Reading, read_query
+from core_ledger._text.words import fold, stem, term_keys, terms, terms_of, tokens
+
+PARTICIPANT_SHARE = 0.15
+
+_READ_FOR_TIMES = 2000
+_MOST_TOKENS = 400
+_MOST_NAMES = 8
+_SAMPLED_SPEAKERS = 300
+_SHORTEST_NICKNAME = 3
+_LANGUAGE_KEYS = term_keys(map(language_term, LATIN))
+_KNOWING, _RESUMING = frozenset(terms(english.KNOWING)), frozenset(terms(english.RESUMING))
+
+
+class Token(NamedTuple):
+    written: str
+    word: str
+    """Folded."""
+    terms: tuple[str, ...]
+    """None for a function word, and several for a name such as parseInvoice."""
+    in_anchor: bool
+    """It is of the clause that gives the time by another event."""
+
+
+class Speaker(NamedTuple):
+    positions: range
+    """Of the tokens that name them."""
+    rows: Rows
+    participant: bool
+    """They speak so much of the namespace that their name is no use as a search word."""
+
+
+@dataclass(frozen=True, slots=True)
+class Question:
+    text: str
+    """The query without its dates."""
+    time: Reading
+    """Its periods are on the asker's wall clock."""
+    period: Period | None
+    """The instants of the dates that it names, unless it asks about the present."""
+    language: str
+    other_languages: tuple[str, ...]
+    """Those in Latin letters, besides English, in which its words are searched for."""
+    tokens: tuple[Token, ...]
+    words: frozenset[str]
+    speakers: tuple[Speaker, ...]
+
+    @classmethod
+    def parse(cls, request: Request, view: View) -> "Question":
+        query = request.query
+        scripts = script_languages(query)
+        language = latin_language(map(str.lower, tokens(query[:_READ_FOR_TIMES])), query)
+        held = [LATIN[i] for i in np.flatnonzero(view.layout.document_frequency(_LANGUAGE_KEYS)).tolist()]
+        others = tuple(dict.fromkeys(held if language == ENGLISH else [language, *held]))
+        head = query[:_READ_FOR_TIMES]
+        # Without a function word, a short question does not show its language.
+        is_english = language == ENGLISH and not english.STOP_WORDS.isdisjoint(head.lower().split())
+        head = with_english_dates(head, [*scripts, *(() if is_english else others)])
+        time = read_query(head, to_wall_clock(request.now, request.zone))
+        for start, end in time.words:
+            head = f"{head[:start]}{' ' * (end - start)}{head[end:]}"
+        period = None
+        if time.period and time.intent != "current":
+            period = Period(*(from_wall_clock(edge, request.zone) for edge in time.period))
+        text = head + query[_READ_FOR_TIMES:]
+        language = scripts[0] if scripts and not is_english else language
+        found = _tokens(text, time, language)
+        named = tuple(_speakers(view, found))[:_MOST_NAMES]
+        return cls(" ".join(text.split()), time, period, language, others, found, _words(found), named)
+
+    def name_of(self, speaker: Speaker) -> str:
+        return " ".join(self.tokens[position].written for position in speaker.positions)
+
+    def spellings(self, token: Token) -> list[tuple[str, ...]]:
+        """For each of a token's terms, the index terms that count as it: the question's own first."""
+        if len(token.terms) != 1:
+            return [(term,) for term in token.terms]
+        found = [*token.terms, *hash_prefixes(token.word)[-2:]]
+        if self.other_languages:
+            found += (stem(token.written, language) for language in (ENGLISH, *self.other_languages))
+        return [tuple(filter(None, dict.fromkeys(found)))]
+
+    @property
+    def is_about_the_memory(self) -> bool:
+        """It has no word to search for, or asks what is known or where things stand."""
+        asked = {term for token in self.tokens for term in token.terms}
+        if self.period or self.speakers:
+            return False
+        if "we" in self.words or "our" in self.words:
+            return asked <= _KNOWING | _RESUMING
+        return not asked or (asked <= _KNOWING and not self.words.isdisjoint(english.SECOND_PERSON))
+
+
+def speakers_share(layout: Layout, keys: Rows) -> Scores:
+    """About how much of the namespace each of some speakers has said."""
+    sample = np.sort(_sampled_speakers(layout))
+    share: Scores = (sample.searchsorted(keys, "right") - sample.searchsorted(keys)) / len(sample)
+    return share
+
+
+def is_a_crowd(layout: Layout) -> bool:
+    """Whether no speaker is a main participant."""
+    keys = _sampled_speakers(layout)
+    return bool(speakers_share(layout, keys[keys != 0]).max(initial=0) <= PARTICIPANT_SHARE)
+
+
+def _sampled_speakers(layout: Layout) -> Rows:
+    return layout.speaker_key[
+        :: len(layout) // _SAMPLED_SPEAKERS | 1
+    ]  # An odd stride meets both sides of a dialogue.
+
+
+def _words(found: Sequence[Token]) -> frozenset[str]:
+    return frozenset(token.word for token in found)
+
+
+def _tokens(text: str, time: Reading, language: str) -> tuple[Token, ...]:
+    start, end = time.anchor.span if time.anchor else (0, 0)
+    pieces = ((text[:start], False), (text[start:end], True), (text[end:], False))
+    written = [(token, inside) for piece, inside in pieces for token in tokens(spelt_out(piece))]
+    if len(written) > _MOST_TOKENS:
+        written = written[: _MOST_TOKENS // 2] + written[-_MOST_TOKENS // 2 :]
+    latin = language if language in LATIN else ENGLISH
+    shouted = text.isupper() or text.istitle()
+    found = []
+    for token, inside in written:
+        word = fold(token)
+        own = () if is_function_word(token.lower(), language) else tuple(terms_of([token], latin))
+        # A capital inside a sentence makes a name of a stop word: Will, IT.
+        if not own and word in english.STOP_WORDS and token[1:] and _is_name(token, text, shouted):
+            own = (word,)
+        found.append(Token(token, word, own, inside))
+    return tuple(found)
+
+
+def _is_name(token: str, text: str, shouted: bool) -> bool:
+    if text.strip(" ?") == token:
+        return token[0].isupper() and token.lower() not in english.ASKING_WORDS
+    place = text.find(f" {token}")
+    return token[0].isupper() and not shouted and place > 0 and text[place - 1].isalnum()
+
+
+def _speakers(view: View, found: Sequence[Token]) -> Iterator[Speaker]:
+    """The longest runs of words that all stand in one speaker's name."""
+    counts = view.frequencies([token.word for token in found], Kind.SPEAKER)
+    position = 0
+    while position < len(found):
+        token, end = found[position], position + 1
+        if counts[position] and token.terms and token.word[1:]:
+            rows = view.postings(token.word, Kind.SPEAKER)
+            while end < len(found) and counts[end]:
+                if not len(shared := intersect(rows, view.postings(found[end].word, Kind.SPEAKER))):
+                    break
+                rows, end = shared, end + 1
+            if _means_the_speaker(view, found[position:end], int(rows[-1])):
+                yield Speaker(range(position, end), rows, len(rows) > PARTICIPANT_SHARE * len(view.layout))
+        elif position and token.written.istitle() and token.terms and len(token.word) >= _SHORTEST_NICKNAME:
+            rows = view.speakers_starting(token.word)  # Sam, for Samira
+            if len(rows) > PARTICIPANT_SHARE * len(view.layout) and not _is_role(view, int(rows[-1])):
+                yield Speaker(range(position, end), rows, participant=True)
+        position = end
+
+
+def _label(view: View, row: int) -> list[str]:
+    return speaker_words(view.event(view.event_id(row)).speaker)
+
+
+def _is_role(view: View, row: int) -> bool:
+    return set(_label(view, row)) <= english.ASSISTANTS | english.USERS
+
+
+def _means_the_speaker(view: View, run: Sequence[Token], row: int) -> bool:
+    """The word "project" does not name the Project Manager, though "Project" and "project manager" do."""
+    if _is_role(view, row):
+        return False
+    label = _label(view, row)
+    return run[0].written[0].isupper() or 2 * len(run) > sum(len(word) > 1 for word in label)

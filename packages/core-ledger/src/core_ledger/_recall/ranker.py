@@ -1,0 +1,56 @@
+"""The fitted part of ranking: a small network that corrects the leads, given a shortlist's signals."""
+
+import json
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from core_ledger._index.layout import Scores
+
+FITTED = Path(__file__).with_name("weights.json")
+
+
+@dataclass(frozen=True, eq=False)
+class Ranker:
+    """A linear term and one layer of rectified units. A signal that is not given counts as zero."""
+
+    signals: Mapping[str, int]
+    """Each signal's row in `inputs`."""
+    inputs: Scores
+    """Signal by unit. The first unit is the linear term."""
+    biases: Scores
+    outputs: Scores
+
+    @classmethod
+    def from_json(cls, stored: Mapping[str, Any]) -> "Ranker":
+        places = {name: place for place, name in enumerate(stored["inputs"])}
+        return cls(
+            places, *map(np.array, (list(stored["inputs"].values()), stored["biases"], stored["outputs"]))
+        )
+
+    def __call__(self, signals: Mapping[str, Scores]) -> Scores:
+        known = [name for name in signals if name in self.signals]
+        units = np.array([signals[name] for name in known]).T @ self.inputs[[self.signals[n] for n in known]]
+        correction: Scores = units[:, 0] + np.maximum(units[:, 1:] + self.biases, 0) @ self.outputs
+        return correction
+
+
+@cache
+def _fitted() -> dict[str, Any]:
+    stored: dict[str, Any] = json.loads(FITTED.read_bytes())
+    return stored
+
+
+@cache
+def fitted_ranker(with_model: bool) -> Ranker:
+    return Ranker.from_json(_fitted()["model" if with_model else "text"]["ranker"])
+
+
+def fitted_verdict(with_model: bool) -> Mapping[str, float]:
+    """The weights of what speaks for `supported`, which is when their sum is above zero."""
+    weights: Mapping[str, float] = _fitted()["model" if with_model else "text"]["verdict"]
+    return weights

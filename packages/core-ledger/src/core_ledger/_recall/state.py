@@ -1,0 +1,153 @@
+"""What the stages of one recall share."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from enum import StrEnum
+from functools import cached_property
+from typing import TypeAlias
+
+import numpy as np
+
+from core_ledger._base.capsule import CapsuleItem, Support
+from core_ledger._index.layout import Mask, Rows, Scores
+from core_ledger._index.vectors import Dense, Query, VectorIndex
+from core_ledger._index.view import View
+from core_ledger._recall.claims import BACKGROUND, ClaimSearch, Path
+from core_ledger._recall.match import Match, Shortlist, best_rows
+from core_ledger._recall.question import Question
+from core_ledger._recall.request import Request
+
+_COMMON_SCALE = 8.0
+
+Signals: TypeAlias = Callable[[Shortlist], Mapping[str, Scores]]
+"""Further evidence of relevance for fusion: by name, a value for each passage of the shortlist."""
+
+
+class Product(StrEnum):
+    """What a stage may need or give. Most name a field of `RecallState`."""
+
+    TERMS = "terms"
+    """The match by terms, one of `matches`."""
+    EMBEDDED = "embedded"
+    MATCHES = "matches"
+    PATHS = "paths"
+    LEADS = "leads"
+    CANDIDATES = "candidates"
+    SELECTION = "selection"
+    """Changes to `candidates` that suit a capsule, and that a search goes without."""
+    STATUS = "status"
+    """The marks of candidates."""
+    SUPPORT = "support"
+    TEXT = "text"
+
+
+@dataclass(slots=True)
+class Candidate:
+    """A passage that may enter the capsule."""
+
+    row: int
+    event_id: int
+    score: float
+    """About the log-odds that the passage is needed; only differences between candidates count."""
+    parts: dict[str, float] = field(default_factory=dict)
+    """What each stage added to the score, for the trace."""
+    status: str | None = None
+    """One lower-case word shown inside the citation mark, such as "former" or "disputed"."""
+    weighed_as: int | None = None
+    """The row whose length counts in packing, for a passage that must stay beside another."""
+
+    def adjust(self, name: str, amount: float) -> None:
+        self.score += amount
+        self.parts[name] = self.parts.get(name, 0.0) + amount
+
+
+@dataclass
+class RecallState:
+    """Stages before fusion give leads and signals; stages after it edit `candidates`.
+
+    Nothing in it may refer back to it, so that it is freed without the cycle collector.
+    """
+
+    request: Request
+    view: View
+    allowed: Mask | None = None
+    """Rows that pass the caller's filters; None for all. No other row is ever shown."""
+    dense: Dense | None = None
+
+    embedded: tuple[Query, VectorIndex] | None = None
+    nearness: float = 0.0
+    """How far the nearest passage's cosine goes from the usual one towards 1."""
+    matches: list[Match] = field(default_factory=list)
+    paths: list[Path] = field(default_factory=list)
+    """Chains of claims that start from a name in the question."""
+    leads: dict[str, Scores] = field(default_factory=dict)
+    """By stage, a rough score for every row, and one more for row -1. Their sum chooses the shortlist."""
+    signals: list[Signals] = field(default_factory=list)
+    ties: list[Rows] = field(default_factory=list)
+    """Rows that something ties to the question. No other enters the capsule."""
+
+    candidates: list[Candidate] = field(default_factory=list)
+    others: list["RecallState"] = field(default_factory=list)
+    """In a recall over several namespaces, the rest of them, for packing."""
+    support: Support | None = None
+    text: str = ""
+    items: list[CapsuleItem] = field(default_factory=list)
+
+    @cached_property
+    def question(self) -> Question:
+        return Question.parse(self.request, self.view)
+
+    @cached_property
+    def claims(self) -> ClaimSearch:
+        return ClaimSearch(self.request, self.view, self.question)
+
+    @cached_property
+    def eligible(self) -> Mask | None:
+        """The rows that are allowed and do not come after `as_of`; None for all."""
+        if self.request.as_of is None:
+            return self.allowed
+        timely: Mask = self.view.layout.occurred_at <= self.request.as_of
+        return timely if self.allowed is None else timely & self.allowed
+
+    def match(self, kind: str) -> Match | None:
+        return next((match for match in self.matches if match.kind == kind), None)
+
+    def add_row_signal(self, name: str, values: Mapping[int, float]) -> None:
+        """Before fusion: add to the scores of some rows, which may then enter the capsule."""
+        rows = np.fromiter(values, np.intp, len(values))
+        self.leads.setdefault(name, np.zeros(len(self.view.layout) + 1))[rows] += list(values.values())
+        self.ties.append(rows)
+
+    def total_lead(self) -> Scores:
+        return sum(self.leads.values(), np.zeros(len(self.view.layout) + 1))
+
+    def best_rows(self, scores: Scores, count: int) -> Rows:
+        """The eligible rows with the highest scores above zero, best first."""
+        scores = scores[: len(self.view.layout)]
+        return best_rows(scores if self.eligible is None else scores * self.eligible, count)
+
+    def admit(self, row: int, score: float, name: str, weighed_as: int | None = None) -> None:
+        """After fusion: make an allowed row a candidate with at least this score."""
+        for candidate in self.candidates:
+            if candidate.row == row:
+                if score > candidate.score:
+                    candidate.adjust(name, score - candidate.score)
+                    candidate.weighed_as = weighed_as
+                return
+        if self.allowed is None or self.allowed[row]:
+            self.candidates.append(
+                Candidate(row, self.view.event_id(row), score, {name: score}, None, weighed_as)
+            )
+
+    def put_on_a_common_scale(self) -> None:
+        """Scores are relative to a namespace's best, so beside another's they go by how good that is."""
+        match, of_text = self.match("terms"), [c for c in self.ranked() if c.score < BACKGROUND - 2]
+        if match and of_text:
+            coverage = float(match.coverage(np.array([candidate.row for candidate in of_text[:3]])).max())
+            shift = _COMMON_SCALE * max(coverage, self.nearness) - of_text[0].score
+            for candidate in of_text:
+                candidate.adjust("namespace", round(shift, 6))
+
+    def ranked(self) -> list[Candidate]:
+        """The candidates, best first. Scores are rounded and ties go to the later passage."""
+        return sorted(self.candidates, key=lambda candidate: (-round(candidate.score, 6), -candidate.row))

@@ -1,0 +1,134 @@
+"""From leads and signals to one ranked list of candidates."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+
+import numpy as np
+
+from core_ledger._index.layout import Layout, Rows, Scores
+from core_ledger._recall.match import Shortlist, scaled
+from core_ledger._recall.ranker import fitted_ranker
+from core_ledger._recall.state import Candidate, Product, RecallState
+from core_ledger._recall.ties import tied_rows
+
+SHORTLIST = 200
+
+_LEADING = 8
+_COPIES_SHORTLISTED = 3
+_FEWEST_CANDIDATES = 32
+_CHARACTERS_PER_TOKEN = 5
+_LARGEST_BUDGET = 2**40
+_RANK_OFFSET = 60
+
+
+@dataclass(frozen=True, slots=True)
+class Fusion:
+    """Adds up the leads, and has a fitted network take a second look at the best 200 passages."""
+
+    ranker: Callable[[Mapping[str, Scores]], Scores] | None = None
+    """From the shortlist's signals to a correction for each of its passages; by default the fitted one."""
+    name: str = "fusion"
+    needs = frozenset({Product.LEADS})
+    uses = frozenset({Product.PATHS})
+    gives = frozenset({Product.CANDIDATES})
+
+    def __call__(self, state: RecallState) -> None:
+        lead = state.total_lead()
+        rows = _best_tied(state, lead)
+        correction = np.zeros(len(rows))
+        # Where claims are the record, they order what the text adds to them.
+        if len(rows) and not (state.paths and state.claims.is_the_record):
+            best = Shortlist(state.view.layout, rows[:SHORTLIST], lead[rows[:SHORTLIST]])
+            signals = _own_signals(best)
+            for more in state.signals:
+                signals |= more(best)
+            found = (self.ranker or fitted_ranker(state.embedded is not None))(signals)
+            found -= found[:_LEADING].mean()
+            correction[:SHORTLIST], correction[SHORTLIST:] = found, found.min()
+        _propose(
+            state,
+            rows,
+            {name: values[rows] for name, values in state.leads.items()} | {self.name: correction},
+        )
+
+
+@dataclass(frozen=True, slots=True)
+class RankFusion:
+    """Reciprocal-rank fusion with equal weights: each stage ranks the passages by its lead."""
+
+    name: str = "fusion"
+    needs = frozenset({Product.LEADS})
+    uses = frozenset({Product.PATHS})
+    gives = frozenset({Product.CANDIDATES})
+
+    def __call__(self, state: RecallState) -> None:
+        rows, parts = _best_tied(state, state.total_lead()), {}
+        for name, lead in state.leads.items():
+            rounded = -lead[rows].round(6)
+            better = np.sort(rounded).searchsorted(rounded)
+            parts[name] = (rounded < 0) * 4 * _RANK_OFFSET / (_RANK_OFFSET + 1 + better)
+        _propose(state, rows, parts)
+
+
+def _best_tied(state: RecallState, lead: Scores) -> Rows:
+    """The passages that are tied to the question, by their leads. No budget changes the shortlist."""
+    request, layout = state.request, state.view.layout
+    count = max(SHORTLIST, min(request.budget, _LARGEST_BUDGET) // 4, 8 * request.hits)
+    scores = (lead + 100) * tied_rows(state)
+    rows = state.best_rows(scores, count)
+    if len(rows) == count and 2 * np.count_nonzero(_earlier_alike(layout, rows[:SHORTLIST])) > SHORTLIST:
+        rows = state.best_rows(scores, 100 * count)
+        rows = rows[np.argsort(_earlier_alike(layout, rows) >= _COPIES_SHORTLISTED, kind="stable")][:count]
+    return rows
+
+
+def _earlier_alike(layout: Layout, rows: Rows) -> Rows:
+    """For each row, how many before it have the same terms, so that copies cannot fill the shortlist."""
+    keys, sizes = layout.term_keys(rows)
+    sums = np.bincount(np.repeat(np.arange(len(rows)), sizes), keys, len(rows))
+    order = sums.argsort(kind="stable")
+    counts = np.empty(len(rows), np.intp)
+    counts[order] = np.arange(len(rows)) - sums[order].searchsorted(sums[order])
+    return counts
+
+
+def _own_signals(best: Shortlist) -> dict[str, Scores]:
+    """How a passage stands to the leading ones."""
+    rows, layout = best.rows, best.layout
+    leading, share = rows[:_LEADING, None], best.share[:_LEADING]
+    likeness = best.bags.likeness(_LEADING)
+    elsewhere = likeness * (layout.session[rows] != layout.session[leading]) * (share / share[0])[:, None]
+    order = rows.argsort()
+    later = np.empty(len(rows))
+    later[order] = 1 - best.share[order].cumsum()
+    return {
+        "fusion.margin": (best.lead - best.lead.max()) / 3,
+        "fusion.rank": np.log1p(np.arange(len(rows))) / 3,
+        "fusion.like_the_best": scaled(share @ likeness),
+        "fusion.follows_a_like": (elsewhere * (rows > leading)).max(axis=0),
+        "fusion.precedes_a_like": (elsewhere * (rows < leading)).max(axis=0),
+        "fusion.better_later": later,
+        "fusion.recency": rows / len(layout),
+    }
+
+
+def _propose(state: RecallState, rows: Rows, parts: Mapping[str, Scores]) -> None:
+    """Make candidates of the best rows, enough to fill the budget, and of those that claims give."""
+    layout, request = state.view.layout, state.request
+    table = np.array(list(parts.values())).reshape(len(parts), len(rows)).round(6)
+    total = table.sum(axis=0)
+    order = np.lexsort((-rows, -total.round(6)))
+    if not request.hits:
+        # Copies take no room: all but one will give way.
+        lengths = layout.end[rows[order]] - layout.start[rows[order]]
+        characters = np.cumsum(lengths * (_earlier_alike(layout, rows[order]) == 0))
+        to_fill = int(characters.searchsorted(_CHARACTERS_PER_TOKEN * min(request.budget, _LARGEST_BUDGET)))
+        order = order[: _FEWEST_CANDIDATES + to_fill]
+    event_ids = layout.sequence[rows[order]] + state.view.namespace.first_id
+    own_parts = (dict(zip(parts, values, strict=True)) for values in table.T[order].tolist())
+    state.candidates += map(
+        Candidate, rows[order].tolist(), event_ids.tolist(), total[order].tolist(), own_parts
+    )
+    if state.paths:
+        for row, score, stage in state.claims.put_forward(state.paths, float(total.max(initial=0))):
+            state.admit(row, score, stage)

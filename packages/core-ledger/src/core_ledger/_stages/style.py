@@ -1,0 +1,68 @@
+"""What makes a passage likely to be evidence, whatever its subject."""
+
+import math
+import re
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+
+from core_ledger._index.layout import Scores
+from core_ledger._recall.match import Shortlist
+from core_ledger._recall.state import Product, RecallState
+from core_ledger._text import english
+from core_ledger._text.traits import Trait
+
+_TRAITS = {
+    "asks": Trait.ASKS,
+    "ends_asking": Trait.ENDS_ASKING,
+    "first_person": Trait.FIRST_PERSON,
+    "own_past": Trait.OWN_PAST,
+    "time": Trait.TIME,
+    "number": Trait.NUMBER,
+    "name": Trait.NAME,
+    "change": Trait.CHANGE,
+}
+_WANTS = {
+    trait: re.compile(rf"\b(?:{forms})\b", re.IGNORECASE)
+    for trait, forms in (
+        ("time", english.ASKS_WHEN),
+        ("number", english.ASKS_NUMBER),
+        ("name", english.ASKS_NAME),
+        ("own_past", english.ASKS_EVENT),
+    )
+}
+_TYPICAL_TERMS = 12
+
+
+@dataclass(frozen=True, slots=True)
+class Style:
+    """Favours news over small talk, statements over questions, and the kind of answer that is asked for."""
+
+    name: str = "style"
+    gives = frozenset({Product.LEADS})
+
+    def __call__(self, state: RecallState) -> None:
+        wanted = [trait for trait, form in _WANTS.items() if form.search(state.question.text)]
+        state.signals.append(partial(_signals, wanted))
+
+
+def _signals(wanted: list[str], best: Shortlist) -> dict[str, Scores]:
+    layout, rows, bags = best.layout, best.rows, best.bags
+    signals = {f"style.{name}": best.has(trait) for name, trait in _TRAITS.items()}
+    signals |= {f"style.wanted_{name}": signals[f"style.{name}"] for name in wanted}
+    length = np.log(layout.end[rows] - layout.start[rows] + 16)
+    first, stop = (layout.sequence.searchsorted(layout.sequence[rows], side) for side in ("left", "right"))
+    rarity = bags.idf[bags.places] / math.log(len(layout) + 1)
+    return signals | {
+        "style.rare_words": np.bincount(bags.owners, rarity, len(rows)) / (bags.sizes + 2),
+        "style.very_rare_words": np.bincount(bags.owners, rarity**4, len(rows)) / (bags.sizes + 2) * 2,
+        "style.length": length - 5,
+        "style.relative_length": length - length.mean(),
+        "style.substance": bags.sizes / (bags.sizes + _TYPICAL_TERMS),
+        "style.long_turn": np.log(stop - first),
+        "style.opens_turn": (first == rows) * 1.0,
+        "style.opens_session": (best.before[0] < 0) * 1.0,
+        "style.early": (best.before[1] < 0) * 1.0,
+        "style.ends_session": (best.after[0] < 0) * 1.0,
+    }

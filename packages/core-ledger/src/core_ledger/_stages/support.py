@@ -1,0 +1,127 @@
+"""The verdict: whether the store seems to have the answer."""
+
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass
+from itertools import islice
+
+import numpy as np
+
+from core_ledger._base.capsule import Support
+from core_ledger._recall.match import STEPS, Match, best_rows
+from core_ledger._recall.ranker import fitted_verdict
+from core_ledger._recall.state import Product, RecallState
+from core_ledger._text.names import capitalised_runs
+from core_ledger._text.related import stand_ins
+from core_ledger._text.traits import Trait
+from core_ledger._text.words import term_keys
+
+_PASSAGES_READ = 5
+_MATCHES_COMPARED = 20
+# A term in the longest passage still has this strength.
+_HELD = 0.7 * STEPS
+
+
+@dataclass(frozen=True, slots=True)
+class JudgeSupport:
+    """Sets `capsule.support`. Where it is "none", the capsule is empty."""
+
+    weights: Mapping[str, float] | None = None
+    """Of `evidence_of_support`; by default the fitted ones."""
+    name: str = "support"
+    needs = frozenset({Product.CANDIDATES})
+    uses = frozenset({Product.SELECTION, Product.STATUS})
+    gives = frozenset({Product.SUPPORT})
+
+    def __call__(self, state: RecallState) -> None:
+        state.support = self._verdict(state)
+
+    def _verdict(self, state: RecallState) -> Support:
+        if not state.candidates or _claims_rule_it_out(state):
+            return "none"
+        if state.paths and state.claims.answers(state.paths):
+            stated = {fact.event for fact in state.claims.shown}
+            if any(candidate.event_id in stated for candidate in state.candidates):
+                return "supported"
+        weights, evidence = (
+            self.weights or fitted_verdict(state.embedded is not None),
+            evidence_of_support(state),
+        )
+        odds = math.fsum(weights.get(name, 0) * value for name, value in evidence.items())
+        return "supported" if evidence and round(odds, 6) > 0 else "partial"
+
+
+def evidence_of_support(state: RecallState) -> dict[str, float]:
+    """What the best statements show, each from 0 to 1; nothing if there is none. A question is no answer."""
+    layout, match = state.view.layout, state.match("terms")
+    rows = np.array([candidate.row for candidate in state.ranked()[: 2 * _PASSAGES_READ]])
+    rows = rows[layout.traits[rows] & Trait.ONLY_ASKS == 0][:_PASSAGES_READ]
+    if match is None or not len(rows):
+        return {}
+    weights = match.weights / match.weights.sum()
+    own, before = (np.minimum(match.steps[:, each] / _HELD, 1) for each in (rows, layout.previous[rows]))
+    anywhere = np.zeros(len(weights))
+    np.maximum.at(anywhere, match.parts, np.minimum(match.strengths * STEPS / _HELD, 1))
+    words, coverage = state.match("words"), weights @ own
+    return {
+        "constant": 1.0,
+        "coverage": float(coverage.max()),
+        "first_coverage": float(coverage[0]),
+        "coverage_with_previous": float((weights @ np.maximum(own, before)).max()),
+        "coverage_together": float(weights @ own.max(axis=1)),
+        "coverage_anywhere": float(weights @ anywhere),
+        "weakest_term": float(anywhere.min()),
+        "terms": min(1.0, math.log(len(weights)) / 3),
+        "terms_held": min(1.0, math.log1p((own == 1).sum(axis=0).max()) / 3),
+        "nearness": state.nearness,
+        "words": float(words.coverage(rows).max()) if words else 0.0,
+        **_of_another(state, match),
+    }
+
+
+def _of_another(state: RecallState, match: Match) -> dict[str, float]:
+    """How much better what is asked of one participant fits what another says of themselves."""
+    named = [speaker.rows for speaker in state.question.speakers if speaker.participant]
+    layout, rows = state.view.layout, best_rows(match.score, _MATCHES_COMPARED)
+    if not named or not len(rows):
+        return {"of_another": 0.0, "first_of_another": 0.0}
+    theirs, traits = state.view.mask(*named)[rows], layout.traits[rows]
+    # Whoever asks about a thing, or does not say "I", is likely speaking of the other's.
+    telling = np.where(traits & Trait.FIRST_PERSON, 1, 0.6) * np.where(traits & Trait.ENDS_ASKING, 0.8, 1)
+    odds = (telling * match.score[rows]) ** 4
+    return {
+        "of_another": float(odds[~theirs].sum() / odds.sum()),
+        "first_of_another": float(not theirs[odds.argmax()]),
+    }
+
+
+def _claims_rule_it_out(state: RecallState) -> bool:
+    """Only claims that are the whole record can show that something is not known."""
+    claims = state.claims
+    if not claims.knowledge.predicates or not claims.is_the_record:
+        return False
+    if any(mention.is_subject for mention in claims.mentions):
+        return _lacks_the_attribute(state)
+    return not state.question.speakers and not claims.speaks_of_the_asker and _names_a_stranger(state)
+
+
+def _names_a_stranger(state: RecallState) -> bool:
+    tokens = state.question.tokens
+    runs = capitalised_runs([token.written for token in tokens])
+    # A name that qualifies a noun, as in "the GitHub key", is not who the question is about.
+    names = (run for run in runs if run.start and tokens[run.start - 1].word != "the")
+    return any(
+        not len(state.view.about(" ".join(tokens[p].written for p in run))) for run in islice(names, 1)
+    )
+
+
+def _lacks_the_attribute(state: RecallState) -> bool:
+    """The question names it plainly, as in "Ana's blood type", and nothing by or about Ana comes near it."""
+    words = state.claims.words
+    if len(words) < 2 or not all(word.possessed and word.phrase == words[0].phrase for word in words):
+        return False
+    if any(path.steps for path in state.paths):
+        return False
+    asked = term_keys({other for word in words for other in stand_ins(word.term)})
+    rows = np.array([candidate.row for candidate in state.candidates])
+    return set(asked).isdisjoint(state.view.layout.term_keys(rows)[0].tolist())

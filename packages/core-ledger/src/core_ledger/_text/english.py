@@ -1,0 +1,95 @@
+"""What the ledger knows of English, as data. Other languages go without these cues."""
+
+
+def _words(listed: str) -> frozenset[str]:
+    return frozenset(listed.split())
+
+
+STOP_WORDS = _words(
+    """
+    a about above after again all also am an and any are aren as at be because been before being below
+    between both but by can could couldn d did didn do does doesn doing don down during each for from
+    further had hadn has hasn have haven having he her here hers herself him himself his how i if in into is
+    isn it its itself just ll m me might mine more most must my myself no nor not of off on once only or
+    other our ours ourselves out over own re s same shall she should shouldn so some such t than that the
+    their theirs them themselves then there these they this those through to too under until up us ve very
+    was wasn we were weren what when where which while who whom whose why will with would wouldn you your
+    yours yourself yourselves
+    """
+)
+
+# A stemmer cannot connect these forms, and questions use the base form where statements use the past.
+IRREGULAR = {
+    form: base
+    for base, *forms in map(
+        str.split,
+        """
+        become became, begin began begun, bite bitten, blow blew blown, break broke broken, bring brought,
+        build built, buy bought, catch caught, child children, choose chose chosen, come came, deal dealt,
+        dig dug, draw drew drawn, dream dreamt, drink drank drunk, drive drove driven, eat ate eaten,
+        fall fell fallen, feed fed, feel felt, fight fought, find found, fly flew flown, foot feet,
+        forget forgot forgotten, freeze froze frozen, get got gotten, give gave given, go went gone goes,
+        grow grew grown, hang hung, hear heard, hide hid hidden, hold held, keep kept, know knew known,
+        lead led, learn learnt, leave left, lend lent, lose lost, make made, man men, mean meant, meet met,
+        mouse mice, pay paid, person people, ride rode ridden, ring rang rung, run ran, say said,
+        see saw seen, seek sought, sell sold, send sent, shake shook shaken, shoot shot, show shown,
+        sing sang sung, sink sank sunk, sit sat, sleep slept, speak spoke spoken, spend spent, stand stood,
+        steal stole stolen, stick stuck, strike struck, swim swam swum, take took taken, teach taught,
+        tear tore torn, tell told, think thought, throw threw thrown, tooth teeth, understand understood,
+        wake woke woken, wear wore worn, wife wives, win won, woman women, write wrote written
+        """.split(","),  # noqa: SIM905
+    )
+    for form in forms
+}
+
+FIRST_PERSON = _words("i me my mine myself we our")
+SECOND_PERSON = _words("you your")
+PAST_FORMS = _words("was were had did been").union(IRREGULAR)
+TIME_WORDS = _words(
+    """
+    yesterday today tonight tomorrow ago last next since recently week weeks weekend month months year years
+    monday tuesday wednesday thursday friday saturday sunday january february march april june july august
+    september october november december
+    """
+)
+NUMBER_WORDS = _words("two three four five six seven eight nine ten twice dozen")
+
+# After "I", and in these forms, a speaker tells something lasting of themselves.
+LASTING = _words("live work study own like love prefer hate dislike enjoy always never speak teach a an")
+OF_ONESELF = r"\bI(?:['’]m| am) (?!not sure|\w+ing\b)|\b[Mm]y \w+(?:['’]s \w+| \w+)? (?:is|are) |[Cc]all me "
+
+# A statement with one of these reports that something has changed, unless it also says that it adds.
+CHANGE_WORDS = _words(
+    """
+    now anymore longer instead actually correction turns became become move moved moving relocated left quit
+    switch switched switching change changed changing update updated replace replaced renamed stopped new
+    """
+)
+ADDING_WORDS = _words("also too well another addition additionally plus besides")
+
+# The forms of question that want a time, a number, a name or an account of what happened.
+ASKS_WHEN = r"when|how long|ago|(?:what|which) (?:year|month|week|day|date|time)"
+ASKS_NUMBER = r"how (?:many|much|old|often|long|far)"
+ASKS_NAME = r"who|whom|where|which|names?|named|called"
+ASKS_EVENT = r"did|was|were|had|has|have"
+
+# A question about the memory itself is put in these words alone: of what is known, or of what "we" did last.
+KNOWING = "know remember recall memory tell told learn stored far everything anything"
+RESUMING = "leave stop last time talk discuss work session conversation get recently lately catch left"
+SHARING_WORDS = _words("else same also too share shares other")
+ENDING = "leave quit stop end resign finish"
+
+# Speakers' labels that name a role in a chat, and subjects of claims that stand for the asker.
+ASSISTANTS = _words("assistant ai bot model")
+USERS = _words("user human")
+SELF_NAMES = ("user", "the user", "me", "i", "self")
+
+ASKING_WORDS = _words("what which who whom whose where when why how")
+POSSESSIVES = _words("s my our")
+PHRASE_BREAKS = _words("s of that who whom whose where")
+TITLES = _words("mr mrs ms miss dr prof")
+# They frame a question, and name no attribute.
+FRAMING = _words(
+    "now nowadays currently current still right days lately use used previous previously former favourite "
+    "favorite usual main tell"
+).union(TITLES)

@@ -1,0 +1,62 @@
+"""English words of like meaning, from a table that `benchmarks.related_words` made with the default model."""
+
+from collections.abc import Mapping
+from functools import cache, lru_cache
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from core_ledger._text.words import term_keys
+
+TABLE = Path(__file__).with_name("related.npz")
+STEPS = 100
+"""Likeness is a cosine, kept in hundredths."""
+
+
+class _Table(NamedTuple):
+    places: dict[str, int]
+    terms: list[str]
+    """The commonest first."""
+    keys: NDArray[np.uint32]
+    nearest: NDArray[np.uint16]
+    likeness: NDArray[np.uint8]
+
+
+@cache
+def _table() -> _Table:
+    with np.load(TABLE) as stored:
+        terms = stored["terms"].tobytes().decode().split()
+        places, keys = (
+            {term: place for place, term in enumerate(terms)},
+            np.array(term_keys(terms), np.uint32),
+        )
+        return _Table(places, terms, keys, stored["nearest"], stored["likeness"])
+
+
+def related_keys(terms: list[str]) -> tuple[list[int], NDArray[np.uint32], NDArray[np.float64]]:
+    """The positions of the terms that the table knows, and for each a row of keys and of their likeness.
+
+    The nearest come first.
+    """
+    table = _table()
+    known = [position for position, term in enumerate(terms) if term in table.places]
+    places = [table.places[terms[position]] for position in known]
+    return known, table.keys[table.nearest[places]], table.likeness[places] / STEPS
+
+
+def related_terms(term: str) -> dict[str, float]:
+    """The stems nearest in meaning to a stem, each with its likeness from 0 to 1."""
+    table = _table()
+    if (place := table.places.get(term)) is None:
+        return {}
+    nearest = map(table.terms.__getitem__, table.nearest[place].tolist())
+    return dict(zip(nearest, (table.likeness[place] / STEPS).tolist(), strict=True))
+
+
+@lru_cache(maxsize=4096)
+def stand_ins(term: str) -> Mapping[str, float]:
+    """The term and those that it may mean, nearest first, each with what it is worth in the term's place."""
+    related = related_terms(term).items()
+    return {term: 1.0} | {other: 0.8 * min(1.0, 2 * (likeness - 0.15)) for other, likeness in related}
