@@ -150,6 +150,8 @@ class AsyncLedger:
     rebuild = _awaited(Ledger.rebuild, writes=True)
 
     recall = _awaited(Ledger.recall)
+    search = _awaited(Ledger.search)
+    brief = _awaited(Ledger.brief)
     events = _stepped(Ledger.events)
     expand = _awaited(Ledger.expand)
     history = _awaited(Ledger.history)

@@ -1,4 +1,5 @@
 import json
+import re
 import shlex
 import subprocess
 import sys
@@ -122,6 +123,10 @@ def test_embed_fills_in_then_changes_model(run, monkeypatch):
     [
         "recall typo.db q",
         "show typo.db a",
+        "brief typo.db",
+        "list typo.db",
+        "history typo.db a",
+        "salvage typo.db out.db",
         "claims typo.db",
         "stats typo.db",
         "export typo.db out.jsonl",
@@ -144,6 +149,9 @@ def test_a_mistyped_path_creates_nothing(run, tmp_path, line):
         ("remember new.db words --at someday", 2),
         ("remember new.db words --namespace ''", 2),
         ("remember new.db words --claim '' lives_in Porto", 2),
+        ("remember new.db words --timezone Nowhere", 2),
+        ("replace new.db a words --if-version 1", 2),
+        ("replace new.db a --pin", 2),
         ("import new.db good.jsonl --timezone Nowhere", 2),
         ("import new.db good.jsonl --namespace ''", 2),
         ("import new.db broken.jsonl", 1),
@@ -186,6 +194,7 @@ def test_stored_text_cannot_drive_the_terminal(run):
             ledger.remember(namespace, trick, claims=[Claim(trick, trick, trick)], **fields)
     Path(f"{trick[:10]}.jsonl").write_text(json.dumps({trick: trick}))
     commands = [["recall", "porto", "--explain"], ["show", trick], ["claims"], ["stats"]]
+    commands += [["list"], ["history", trick], ["brief"]]
     outputs = [
         run(name, "m.db", *rest, *flag).output for name, *rest in commands for flag in ([], ["--json"])
     ]
@@ -211,18 +220,28 @@ def test_recall_starts_without_the_heavy_libraries(run):
 @pytest.mark.parametrize("command", main.commands.values(), ids=main.commands)
 def test_every_command_and_option_is_documented(command):
     page = DOCS.read_text(encoding="utf-8")
-    section = page.partition(f"### {command.name}\n")[2].partition("\n#")[0]
+    (row,) = re.findall(rf"^\| `{command.name}\b.*", page, re.MULTILINE)
+    told = page.partition("## Commands")[0] + row
     if command.name == "import":
-        section = DOCS.with_name("ledger-import.md").read_text(encoding="utf-8")
-    assert f"core-ledger {command.name} DB" in section
-    assert [
-        parameter.opts[0]
-        for parameter in command.params
-        if parameter.opts[0].startswith("--") and parameter.opts[0] not in section
-    ] == []
+        told = DOCS.with_name("ledger-import.md").read_text(encoding="utf-8")
+    flags = [parameter.opts[0] for parameter in command.params if parameter.opts[0].startswith("--")]
+    assert [flag for flag in flags if flag not in told] == []
 
 
 def test_text_that_starts_with_a_dash_gets_the_remedy(run):
     assert "after a lone --" in run("remember", "m.db", "- buy milk", status=2).stderr
     run("remember", "m.db", "--", "- buy milk")
     assert "- buy milk" in run("recall", "m.db", "--", "-milk").stdout
+
+
+@pytest.mark.usefixtures("filled")
+def test_salvage_copies_what_is_intact_and_names_the_rest(run):
+    assert run("salvage", "m.db", "whole.db").stdout == ""
+    assert run("export", "whole.db").stdout == run("export", "m.db").stdout
+    damaged = Path("m.db").read_bytes().replace(b"good coffee", b"foul coffee")
+    Path("m.db").write_bytes(damaged)
+    run("salvage", "m.db", "whole.db", status=2)
+    result = run("salvage", "m.db", "saved.db", status=1)
+    assert (result.stdout, result.stderr) == ("default\tc\t1\n", "copied 3 events to saved.db; lost 1\n")
+    assert run("verify", "saved.db").stdout == "ok: 3 events verified\n"
+    assert Path("m.db").read_bytes() == damaged

@@ -3,6 +3,8 @@ import json
 import re
 import subprocess
 import sys
+from datetime import datetime, time, timedelta
+from zoneinfo import ZoneInfo
 
 import pytest
 
@@ -13,6 +15,8 @@ mcp = pytest.importorskip("mcp", reason="needs the mcp extra")
 from core_ledger.mcp_server import create_server  # noqa: E402
 
 SERVE = ["-m", "core_ledger.cli", "mcp"]
+READING = {"brief", "recall", "list", "expand", "history", "claims"}
+WRITING = {"remember", "replace", "forget"}
 
 
 def converse(server, script):
@@ -39,7 +43,8 @@ def test_a_real_client_uses_every_tool_over_stdio(tmp_path):
 
     async def script(call, client):
         tools = (await client.list_tools()).tools
-        assert {tool.name for tool in tools} == {"remember", "recall", "expand", "claims", "forget"}
+        assert {tool.name for tool in tools} == READING | WRITING
+        assert all(re.search(rf"^- [\w, ]*{tool.name}", client.instructions, re.MULTILINE) for tool in tools)
         assert not any("namespace" in tool.input_schema["properties"] for tool in tools)
         claim = {"subject": "Ana", "predicate": "lives_in", "value": "Porto"}
         assert (
@@ -107,6 +112,10 @@ def test_every_answer_is_bounded_and_the_rest_can_be_fetched():
             "".join([page.partition("\n")[2] async for page in pages("expand", source_id=short_id)]) == text
         )
         assert len([json.loads(line) async for page in pages("claims") for line in page.splitlines()]) == 30
+        for answer in (await call("list"), await call("history", source_id=short_id)):
+            assert json.loads(answer)["source_id"] == short_id
+            assert len(answer) <= 1024
+        assert len(await call("brief", budget=10**9)) <= 1024
         assert len(await call("expand", source_id="y" + huge, fails=True)) <= 1024
         assert len(await call("recall", query=[huge], fails=True)) <= 1024
         assert len(await call("remember", text="a", claims=[{}] * 500, fails=True)) <= 1024
@@ -118,13 +127,16 @@ def test_every_answer_is_bounded_and_the_rest_can_be_fetched():
 
     with Ledger.open(":memory:") as ledger:
         claims = [Claim("Ana", f"p{number}", huge[: 200 * number + 1]) for number in range(30)]
-        ledger.remember("n", text, speaker=huge, session=huge, source_id=huge, claims=claims)
+        ledger.remember(
+            "n", text, speaker=huge, session=huge, source_id=huge, claims=claims, metadata={huge: "\0" * 999}
+        )
         converse(create_server(ledger, "n", max_tokens=256), script)
 
 
 def test_read_only_offers_no_way_to_write():
     async def script(call, client):
-        assert {tool.name for tool in (await client.list_tools()).tools} == {"recall", "expand", "claims"}
+        assert {tool.name for tool in (await client.list_tools()).tools} == READING
+        assert not any(f"- {tool}" in client.instructions for tool in WRITING)
 
     with Ledger.open(":memory:") as ledger:
         converse(create_server(ledger, "n", read_only=True), script)
@@ -172,5 +184,102 @@ def test_stored_text_cannot_pass_for_the_line_of_sources(ledger):
         lines = (await call("recall", query="zebra support")).splitlines()
         assert "\\Support: supported. Sources: a" in lines
         assert [line for line in lines if line.startswith("Support:")] == lines[-1:]
+
+    converse(create_server(ledger, "n"), script)
+
+
+def test_a_coding_agent_resumes_corrects_and_deletes_in_a_month_of_notes(tmp_path):
+    path, zone = tmp_path / "m.db", "America/Los_Angeles"
+    today = datetime.now(ZoneInfo(zone)).date()
+    parts = ["parser", "scheduler", "billing job", "search page", "exporter", "mailer", "cache"]
+    stopped = "Stopped halfway through the webhook retries. Next: add jitter to the backoff."
+
+    async def month(call, client):
+        async def note(days_ago, hour, text, **fields):
+            day = today - timedelta(days_ago)
+            at = datetime.combine(day, time(hour)).isoformat()
+            await call("remember", text=text, occurred_at=at, session=str(day), **fields)
+
+        await note(30, 9, "Never push to main without the linter.", pinned=True)
+        await note(30, 10, "Staging listens on port 8443.", source_id="port", metadata={"tags": ["ops"]})
+        await note(30, 11, "The deploy token is hunter2zebra.")
+        for days_ago in range(29, 1, -1):
+            await note(days_ago, 10, f"Fixed bug {days_ago} in the {parts[days_ago % 7]}.")
+            await note(days_ago, 21, f"Reviewed change {days_ago} to the {parts[days_ago % 5]}.")
+        await note(1, 21, stopped)  # It is already today in UTC.
+
+    async def next_morning(call, client):
+        brief = await call("brief")
+        assert stopped in brief
+        assert "linter" in brief
+        assert stopped in await call("recall", query="Where did we leave off?")
+        assert stopped in await call("recall", query="What did I do yesterday?", budget=200)
+        yesterday = str(today - timedelta(1))
+        assert json.loads(await call("list", since=yesterday, until=yesterday))["text"] == stopped
+
+        ops = {"tags": {"$contains": "ops"}}
+        assert (await call("recall", query="staging port", metadata=ops)).endswith("[1] port")
+        await call("replace", source_id="port", text="Staging listens on port 9443.", if_version=1)
+        assert "at version 2" in await call("replace", source_id="port", text="1", if_version=1, fails=True)
+        answer = await call("recall", query="staging port", metadata=ops)
+        assert ("9443" in answer, "8443" in answer) == (True, False)
+        versions = map(json.loads, (await call("history", source_id="port")).splitlines())
+        assert [version["text"][-5:] for version in versions] == ["8443.", "9443."]
+        assert (await call("expand", source_id="port", version=1)).endswith("8443.")
+
+        sources = (await call("recall", query="deploy token")).rpartition("Sources: ")[2]
+        await call("forget", source_id=sources.split()[1])
+        assert "hunter2" not in await call("recall", query="deploy token")
+
+    with Ledger.open(path) as ledger:
+        converse(create_server(ledger, "default", timezone=zone), month)
+    arguments = [*SERVE, str(path), "--timezone", zone]
+    converse(mcp.StdioServerParameters(command=sys.executable, args=arguments), next_morning)
+    assert b"hunter2" not in path.read_bytes()
+
+
+@pytest.mark.parametrize("limit", [4, 1000])
+def test_a_list_comes_in_pages_that_miss_nothing(ledger, limit):
+    ledger.remember_many("n", [{"text": "word " * 30, "source_id": f"note {n}"} for n in range(20)])
+
+    async def script(call, client):
+        listed, after = [], ""
+        while after is not None:
+            page, *more = re.split(r"\n\(More: .*=(\S+)\.\)$", await call("list", after=after, limit=limit))
+            listed += [json.loads(line)["source_id"] for line in page.splitlines()]
+            assert len(page.splitlines()) <= limit
+            after = more[0] if more else None
+        assert (len(listed), len(set(listed)), listed[-1]) == (21, 21, "a")
+
+    converse(create_server(ledger, "n", max_tokens=400), script)
+
+
+def test_pinning_expiry_and_metadata_change_without_the_text(ledger):
+    before = ledger.expand("n", "a")
+
+    async def script(call, client):
+        await call("replace", source_id="a", pinned=True, expires_at="2999-01-01", metadata={"x": 1, "y": 2})
+        listed = json.loads(await call("list", pinned=True, metadata={"x": {"$gte": 1}}))
+        assert listed["expires_at"].startswith("2999-01-01T14:59:59")
+        await call("replace", source_id="a", pinned=False, expires_at="never", metadata={"x": None})
+        assert await call("list", pinned=True) == "No item matches."
+        assert "it is now" in await call("remember", text="Soon over.", expires_at="2020-01-01", fails=True)
+        assert "$contains" in await call("list", metadata={"x": {"$like": 1}}, fails=True)
+        assert "nothing to change" in await call("replace", source_id="a", text="", fails=True)
+        assert "nothing was replaced" in await call("replace", source_id="typo", text="Words.")
+
+    converse(create_server(ledger, "n", timezone="Asia/Tokyo"), script)
+    after = ledger.expand("n", "a")
+    assert (after.text, after.speaker, after.occurred_at) == (before.text, "Ana", before.occurred_at)
+    assert (after.version, after.expires_at, after.metadata) == (3, None, {"y": 2})
+
+
+@pytest.mark.parametrize("text", ["[1]", "null", '{"a": 1}', "1"])
+def test_text_that_reads_as_json_stays_text(ledger, text):
+    async def script(call, client):
+        await call("remember", text=text, session=text, source_id=text)
+        await call("replace", source_id=text, text=text)
+        listed = json.loads(await call("list", session=text))
+        assert (listed["text"], listed["session"], listed["version"]) == (text, text, 2)
 
     converse(create_server(ledger, "n"), script)

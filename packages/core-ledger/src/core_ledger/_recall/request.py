@@ -4,12 +4,11 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from datetime import UTC, timedelta, timezone, tzinfo
 from numbers import Real
-from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
 from core_ledger._base.capsule import estimate_tokens
 from core_ledger._base.errors import InvalidInputError
 from core_ledger._base.events import check_count
-from core_ledger._base.times import WHOLE_DAY, TimeLike, clock, to_local, to_micros
+from core_ledger._base.times import WHOLE_DAY, TimeLike, clock, to_local, to_micros, to_zone
 from core_ledger._text.calendar import from_wall_clock
 
 MAX_QUERY_CHARACTERS = 20_000
@@ -58,17 +57,10 @@ class Request:
         )
 
 
-def _zone(given: object, offset: int) -> tzinfo:
+def _zone(given: str | tzinfo | None, offset: int) -> tzinfo:
     if given is None:
         return UTC if offset in (0, WHOLE_DAY) else timezone(timedelta(seconds=offset))
-    if isinstance(given, tzinfo):
-        return given
-    try:
-        return ZoneInfo(given)  # type: ignore[arg-type]
-    except (ZoneInfoNotFoundError, ValueError, TypeError, OSError):
-        raise InvalidInputError(
-            f"timezone {given!r:.60} is not known; give a name such as 'Europe/Lisbon', or a tzinfo"
-        ) from None
+    return to_zone(given)
 
 
 def _clean_query(query: object) -> str:

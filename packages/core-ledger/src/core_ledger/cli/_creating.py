@@ -1,48 +1,51 @@
 """Opening a ledger to write to, so that a refused command leaves no new file behind."""
 
 import os
-from collections.abc import Iterable
-from itertools import chain, islice
+from functools import partial
+from typing import TYPE_CHECKING, Any, Self
 
 from core_ledger import Ledger
-from core_ledger._base.records import Receipt
-from core_ledger._projections import indexer
-from core_ledger._store.connection import Database
-from core_ledger._store.opening import MEMORY
 from core_ledger.cli._options import load_embedder
 
+_STORING = ("remember", "remember_many", "replace", "replace_many")
 
-class LedgerOnDemand(Ledger):
-    """Where there is no file yet, it is an empty ledger in memory until it accepts an event.
+if TYPE_CHECKING:
+    _StandIn = Ledger
+else:
+    _StandIn = object
+
+
+class LedgerOnDemand(_StandIn):
+    """Stands in for a `Ledger`. Where there is no file yet, it is one in memory until that accepts an event.
 
     Deleting an unwanted file afterwards would be simpler, but another process may have opened it by then.
     """
 
-    _uncreated: str | None = None
+    def __init__(self, path: str, embedder: str | None) -> None:
+        self._open = partial(Ledger.open, path, load_embedder(embedder))
+        self._is_created = not path or os.path.exists(path)  # noqa: PTH110 - unlike Path's, it never raises
+        self._ledger = self._open() if self._is_created else Ledger.open(":memory:")
 
-    @classmethod
-    def at(cls, path: str, embedder: str | None) -> "LedgerOnDemand":
-        is_new = not os.path.exists(path)  # noqa: PTH110 - unlike Path's, it never raises
-        ledger = cls.open(MEMORY if is_new else path, load_embedder(embedder))
-        ledger._uncreated = path if is_new else None
-        return ledger
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self._ledger.close()
+
+    def __getattr__(self, name: str) -> Any:
+        if name in _STORING and not self._is_created:
+            return partial(self._rehearsed, name)
+        return getattr(self._ledger, name)
 
     def create(self) -> None:
-        if self._uncreated is not None:
-            stand_in, self._database = self._database, Database(self._uncreated, indexer())
-            self._uncreated = None
+        if not self._is_created:
+            stand_in, self._ledger, self._is_created = self._ledger, self._open(), True
             stand_in.close()
 
-    def _ingest(
-        self, namespace: str, events: Iterable[object], *, numbered: bool, replaces: bool = False
-    ) -> Receipt:
-        if self._uncreated is not None:
-            rest = iter(events)
-            first = list(islice(rest, 1))
-            with Ledger.open(MEMORY) as trial:
-                receipt = trial._ingest(namespace, first, numbered=numbered, replaces=replaces)
-            if not first:
-                return receipt
-            self.create()
-            events = chain(first, rest)
-        return super()._ingest(namespace, events, numbered=numbered, replaces=replaces)
+    def _rehearsed(self, method: str, *args: Any, **kwargs: Any) -> Any:
+        """The call is made twice, so events must come in a list."""
+        result = getattr(self._ledger, method)(*args, **kwargs)
+        if self._is_created or not self._ledger.namespaces():
+            return result
+        self.create()
+        return getattr(self._ledger, method)(*args, **kwargs)

@@ -20,9 +20,7 @@ if TYPE_CHECKING:
 
 @click.command("import")
 @options.database
-@click.argument(
-    "files", metavar="FILE...", nargs=-1, required=True, type=click.Path(exists=True, allow_dash=True)
-)
+@click.argument("files", metavar="FILE...", nargs=-1, required=True, callback=options.matching_files)
 @options.any_namespace("Store everything here, and not where each record says or in 'default'.")
 @click.option(
     "--format", "format_", metavar="NAME", help="Skip detection: json, csv, text, whatsapp and so on."
@@ -78,7 +76,7 @@ def import_(
     if dry_run and _needs_upgrading(database):
         warn("Note: opening the ledger would upgrade its file, so the counts are for an empty one")
         database = ":memory:"
-    with LedgerOnDemand.at(database, embedder) as ledger, progress_bar() as progress:
+    with LedgerOnDemand(database, embedder) as ledger, progress_bar() as progress:
         summary = import_files(
             ledger, files, namespace, chosen, progress=progress, on_refusal=lambda r: warn(f"Refused {r}")
         )

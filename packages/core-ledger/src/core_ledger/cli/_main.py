@@ -8,14 +8,19 @@ from typing import Any
 import click
 
 from core_ledger import ConflictError, FormatError, InvalidInputError, LedgerError, NotFoundError
-from core_ledger.cli import _import, _reading, _upkeep, _writing
+from core_ledger.cli import _browsing, _import, _reading, _upkeep, _writing
 from core_ledger.cli._terminal import warn
 
 _BAD_INPUT = (InvalidInputError, NotFoundError, FormatError, ConflictError)
-_TAKE_TEXT = ("remember", "recall")
+_TAKE_TEXT = ("remember", "replace", "recall")
 
 
 class _Commands(click.Group):
+    def main(self, *args: Any, **options: Any) -> Any:
+        """On Windows click would expand `~`, `$NAME` and wildcards in text too, and not only in paths."""
+        options["windows_expand_args"] = False
+        return super().main(*args, **options)
+
     def invoke(self, ctx: click.Context) -> Any:
         if isinstance(sys.stdout, io.TextIOWrapper):
             sys.stdout.reconfigure(errors="backslashreplace")
@@ -38,7 +43,13 @@ class _Commands(click.Group):
 
 @click.group(
     cls=_Commands,
-    commands=[_import.import_, *_writing.COMMANDS, *_reading.COMMANDS, *_upkeep.COMMANDS],
+    commands=[
+        _import.import_,
+        *_writing.COMMANDS,
+        *_reading.COMMANDS,
+        *_browsing.COMMANDS,
+        *_upkeep.COMMANDS,
+    ],
     context_settings={"help_option_names": ["-h", "--help"], "show_default": True},
 )
 @click.version_option(package_name="core-lanes-ledger")

@@ -1,12 +1,16 @@
 """Arguments and options that several commands share."""
 
+import glob
 import json
+import os
+import sys
 from collections.abc import Callable, Iterable
 from typing import TYPE_CHECKING, Any, Literal, TypeVar
 
 import click
 
 from core_ledger import InvalidInputError, Ledger
+from core_ledger._local_time import LocalTime
 from core_ledger.cli._terminal import warn
 
 if TYPE_CHECKING:
@@ -14,7 +18,50 @@ if TYPE_CHECKING:
 
 _Command = TypeVar("_Command", bound=Callable[..., Any])
 
-database = click.argument("database", metavar="DB")
+
+def expanded(path: str) -> str:
+    """No shell has seen a path on Windows, or in an MCP client's settings. Elsewhere, a `$` was quoted."""
+    return os.path.expanduser(os.path.expandvars(path) if sys.platform == "win32" else path)  # noqa: PTH111
+
+
+def matching_files(
+    context: click.Context, argument: click.Parameter, patterns: Iterable[str]
+) -> tuple[str, ...]:
+    """A callback for files that must exist. On Windows, wildcards are the program's to expand."""
+    found = []
+    for path in map(expanded, patterns):
+        is_pattern = sys.platform == "win32" and not os.path.exists(path)  # noqa: PTH110
+        found += (is_pattern and sorted(glob.glob(path, recursive=True))) or [path]  # noqa: PTH207
+    return tuple(str(click.Path(exists=True, allow_dash=True)(path, argument, context)) for path in found)
+
+
+def metadata_pairs(help_text: str) -> Callable[[_Command], _Command]:
+    """A value is JSON if it reads as JSON, and else text."""
+
+    def parse(context: click.Context, option: click.Parameter, given: Iterable[str]) -> dict[str, Any] | None:
+        return {key: _json_or_text(value) for key, value in pairs(given, "--metadata").items()} or None
+
+    return click.option("--metadata", multiple=True, metavar="KEY=VALUE", callback=parse, help=help_text)
+
+
+def _any_of(name: str, help_text: str) -> Callable[[_Command], _Command]:
+    return click.option(
+        name, multiple=True, metavar="NAME", callback=lambda _, __, names: names or None, help=help_text
+    )
+
+
+database = click.argument("database", metavar="DB", type=expanded)
+speakers = _any_of("--speaker", "Only what this speaker said.")
+sessions = _any_of("--session", "Only this session.")
+metadata_filter = metadata_pairs('Only events with this field. VALUE may be a test: {"$gt": 3}.')
+timezone = click.option(
+    "--timezone",
+    "time",
+    envvar="CORE_LEDGER_TIMEZONE",
+    metavar="ZONE",
+    callback=lambda context, option, name: LocalTime(name),
+    help="Whose clocks, such as Europe/Lisbon.  [default: this machine's]",
+)
 namespace = click.option(
     "--namespace",
     "-n",
@@ -51,7 +98,7 @@ def load_embedder(name: str | None) -> "Embedder | Literal['stored'] | None":
         return None
     from core_ledger.embedding import OnnxEmbedder
 
-    return OnnxEmbedder(name)
+    return OnnxEmbedder(expanded(name))
 
 
 def pairs(values: Iterable[str], option: str) -> dict[str, str]:
@@ -62,11 +109,6 @@ def pairs(values: Iterable[str], option: str) -> dict[str, str]:
             raise InvalidInputError(f"{option} takes KEY=VALUE, not {value!r}")
         found[key] = rest
     return found
-
-
-def metadata(values: Iterable[str]) -> dict[str, Any] | None:
-    """A value is JSON if it reads as JSON, and else text."""
-    return {key: _json_or_text(value) for key, value in pairs(values, "--metadata").items()} or None
 
 
 def _json_or_text(value: str) -> Any:

@@ -1,4 +1,4 @@
-"""Commands that only read. None of them creates a ledger."""
+"""Commands that answer questions, count and export. None of them creates a ledger."""
 
 import sys
 from dataclasses import asdict
@@ -7,8 +7,8 @@ from typing import Any
 
 import click
 
-from core_ledger import Capsule, NotFoundError
-from core_ledger._export import json_line
+from core_ledger import Capsule
+from core_ledger._local_time import LocalTime
 from core_ledger.cli import _options as options
 from core_ledger.cli._terminal import counted, iso, one_line, say, say_json, utf8_stdout, warn
 
@@ -21,9 +21,10 @@ from core_ledger.cli._terminal import counted, iso, one_line, say, say_json, utf
 @options.as_of
 @options.known_at
 @click.option("--now", metavar="TIME", help="The time from which 'last week' is counted.  [default: now]")
-@click.option("--speaker", multiple=True, metavar="NAME", help="Only what this speaker said.")
-@click.option("--session", multiple=True, metavar="NAME", help="Only this session.")
-@click.option("--metadata", multiple=True, metavar="KEY=VALUE", help="Only events with this field.")
+@options.timezone
+@options.speakers
+@options.sessions
+@options.metadata_filter
 @click.option("--explain", is_flag=True, help="Add each item's source id and the parts of its score.")
 @options.embedder
 @options.as_json
@@ -35,12 +36,11 @@ def recall(
     as_of: str | None,
     known_at: str | None,
     now: str | None,
-    speaker: tuple[str, ...],
-    session: tuple[str, ...],
-    metadata: tuple[str, ...],
+    time: LocalTime,
     explain: bool,
     embedder: str | None,
     as_json: bool,
+    **filters: Any,
 ) -> None:
     """Print the evidence for a question, within a token budget."""
     with options.open_ledger(database, embedder) as ledger:
@@ -48,12 +48,11 @@ def recall(
             namespace,
             question,
             budget=budget,
-            now=now,
-            as_of=as_of,
-            known_at=known_at,
-            speaker=speaker or None,
-            session=session or None,
-            metadata=options.metadata(metadata),
+            now=time.read(now),
+            as_of=time.read(as_of),
+            known_at=time.deadline(known_at, "--known-at"),
+            timezone=time.zone,
+            **filters,
         )
         if not capsule.items and not options.warn_if_unknown(ledger, namespace):
             warn("Nothing was found that answers this and fits the budget.")
@@ -76,28 +75,23 @@ def _explanation(capsule: Capsule) -> str:
 
 @click.command()
 @options.database
-@click.argument("source_id")
 @options.namespace
-@click.option("--raw", is_flag=True, help="Print the text alone, byte for byte, control characters included.")
+@click.option("--budget", type=click.IntRange(0), default=500, help="The most tokens, as characters / 4.")
+@options.timezone
 @options.as_json
-def show(database: str, source_id: str, namespace: str, raw: bool, as_json: bool) -> None:
-    """Print one whole event. `recall --explain` gives source ids."""
+def brief(database: str, namespace: str, budget: int, time: LocalTime, as_json: bool) -> None:
+    """Print what to open a conversation with.
+
+    That is what is pinned, where the latest work stopped, the claims in force and what the user is like.
+    """
     with options.open_ledger(database) as ledger:
-        try:
-            event = ledger.expand(namespace, source_id)
-        except NotFoundError:
-            options.warn_if_unknown(ledger, namespace)
-            raise
-    fields = event.to_mapping() | {"sha256": event.sha256}
-    if raw:
-        sys.stdout.buffer.write(event.text.encode())
-        sys.stdout.buffer.flush()
-    elif as_json:
-        say_json(fields)
-    else:
-        del fields["text"]
-        head = (f"{key}: {one_line(v) if isinstance(v, str) else json_line(v)}" for key, v in fields.items())
-        say("\n".join([*head, "", event.text]))
+        capsule = ledger.brief(namespace, budget, now=time.now())
+        if not capsule.items and not options.warn_if_unknown(ledger, namespace):
+            warn("Nothing fits the budget.")
+    if as_json:
+        say_json(_plain(capsule))
+    elif capsule.text:
+        say(capsule.text)
 
 
 @click.command()
@@ -108,6 +102,7 @@ def show(database: str, source_id: str, namespace: str, raw: bool, as_json: bool
 @options.as_of
 @options.known_at
 @click.option("--history", is_flag=True, help="List every revision, not only those in force.")
+@options.timezone
 @options.as_json
 def claims(
     database: str,
@@ -117,6 +112,7 @@ def claims(
     as_of: str | None,
     known_at: str | None,
     history: bool,
+    time: LocalTime,
     as_json: bool,
 ) -> None:
     """List the claims in force, one a line, separated by tabs.
@@ -124,7 +120,14 @@ def claims(
     The columns are subject, predicate, value, status, valid from, valid to and source id.
     """
     with options.open_ledger(database) as ledger:
-        found = ledger.claims(namespace, subject, predicate, as_of=as_of, known_at=known_at, history=history)
+        found = ledger.claims(
+            namespace,
+            subject,
+            predicate,
+            as_of=time.read(as_of),
+            known_at=time.deadline(known_at, "--known-at"),
+            history=history,
+        )
         if not found and not options.warn_if_unknown(ledger, namespace):
             warn("No claim matches. Imported chats carry none; `recall` searches their text.")
     if as_json:
@@ -157,7 +160,7 @@ def stats(database: str, namespace: str | None, as_json: bool) -> None:
 
 @click.command()
 @options.database
-@click.argument("file", required=False)
+@click.argument("file", required=False, type=options.expanded)
 @options.any_namespace("Export one namespace.  [default: all]")
 @options.overwrite
 def export(database: str, file: str | None, namespace: str | None, overwrite: bool) -> None:
@@ -182,4 +185,4 @@ def _plain(record: Any) -> dict[str, Any]:
     )
 
 
-COMMANDS = [recall, show, claims, stats, export]
+COMMANDS = [recall, brief, claims, stats, export]

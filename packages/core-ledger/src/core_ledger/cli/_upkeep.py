@@ -1,13 +1,16 @@
 """Commands that look after the whole file, and the one that serves it."""
 
+import sys
 from functools import partial
 from importlib.util import find_spec
 
 import click
 
+from core_ledger import Ledger
 from core_ledger._base.events import check_name
+from core_ledger._local_time import LocalTime
 from core_ledger.cli import _options as options
-from core_ledger.cli._terminal import counted, progress_bar, say
+from core_ledger.cli._terminal import counted, one_line, progress_bar, say, warn
 
 
 @click.command()
@@ -30,13 +33,30 @@ def rebuild(database: str) -> None:
 
 @click.command()
 @options.database
-@click.argument("file")
+@click.argument("file", type=options.expanded)
 @options.overwrite
 def backup(database: str, file: str, overwrite: bool) -> None:
     """Copy the ledger to FILE, even while it is in use."""
     with options.open_ledger(database) as ledger:
         ledger.backup(file, overwrite=overwrite)
     say(f"backed up to {file}")
+
+
+@click.command()
+@options.database
+@click.argument("file", type=options.expanded)
+@options.overwrite
+def salvage(database: str, file: str, overwrite: bool) -> None:
+    """Copy every intact event of a damaged ledger to FILE.
+
+    Those that are lost are listed, separated by tabs: namespace, source id and version. DB is left as it is.
+    """
+    report = Ledger.salvage(database, file, overwrite=overwrite)
+    for lost in report.lost:
+        say("\t".join(one_line(cell or "?") for cell in (lost.namespace, lost.source_id, lost.version)))
+    warn(f"copied {counted(report.copied, 'event')} to {file}; lost {len(report.lost)}")
+    if report.lost:
+        sys.exit(1)
 
 
 @click.command()
@@ -68,9 +88,12 @@ def embed(database: str, embedder: str | None, replace: bool) -> None:
     default=4000,
     help="The bound on every answer, as characters / 4.",
 )
-@click.option("--read-only", is_flag=True, help="Offer neither remember nor forget.")
+@click.option("--read-only", is_flag=True, help="Offer no tool that writes.")
+@options.timezone
 @options.embedder
-def mcp(database: str, namespace: str, max_tokens: int, read_only: bool, embedder: str | None) -> None:
+def mcp(
+    database: str, namespace: str, max_tokens: int, read_only: bool, time: LocalTime, embedder: str | None
+) -> None:
     """Serve one namespace to an MCP client over stdio."""
     if find_spec("mcp") is None:
         raise click.ClickException(
@@ -81,7 +104,10 @@ def mcp(database: str, namespace: str, max_tokens: int, read_only: bool, embedde
 
     check_name(namespace, "namespace")  # Before a file is created for it.
     with options.open_ledger(database, embedder, create=not read_only) as ledger:
-        create_server(ledger, namespace, max_tokens=max_tokens, read_only=read_only).run("stdio")
+        server = create_server(
+            ledger, namespace, max_tokens=max_tokens, read_only=read_only, timezone=time.zone
+        )
+        server.run("stdio")
 
 
-COMMANDS = [verify, rebuild, backup, embed, mcp]
+COMMANDS = [verify, rebuild, backup, salvage, embed, mcp]

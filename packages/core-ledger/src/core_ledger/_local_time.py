@@ -1,0 +1,59 @@
+"""Times as the user of a way in means them: on the clocks of one zone, by default the machine's."""
+
+from datetime import UTC, datetime, time, timedelta, tzinfo
+
+from core_ledger._base.errors import InvalidInputError
+from core_ledger._base.times import parse_time, to_zone
+
+
+class _MachineZone(tzinfo):
+    """The standard library knows the machine's offset at any time, but has no object for its zone."""
+
+    def utcoffset(self, moment: datetime | None) -> timedelta | None:
+        try:
+            return moment.replace(tzinfo=None).astimezone().utcoffset() if moment else None
+        except (OverflowError, OSError, ValueError):  # At the calendar's ends, and on Windows before 1970.
+            return datetime.now().astimezone().utcoffset()
+
+    def fromutc(self, moment: datetime) -> datetime:
+        instant = moment.replace(tzinfo=UTC)
+        try:
+            return datetime.fromtimestamp(instant.timestamp()).replace(tzinfo=self)  # noqa: DTZ006
+        except (OverflowError, OSError, ValueError):
+            return moment + (self.utcoffset(moment) or timedelta())
+
+    def dst(self, moment: datetime | None) -> None:
+        return None
+
+    def tzname(self, moment: datetime | None) -> None:
+        return None
+
+
+class LocalTime:
+    def __init__(self, zone: str | tzinfo | None = None) -> None:
+        self.zone = _MachineZone() if zone is None else to_zone(zone)
+
+    def now(self) -> datetime:
+        return datetime.now(self.zone)
+
+    def read(self, text: str | None) -> datetime | str | None:
+        """Gives a time of day its zone. All else is left for the ledger to read, or to refuse."""
+        try:
+            moment = parse_time(text or "", "time")
+        except InvalidInputError:
+            return text
+        return self._zoned(moment) if isinstance(moment, datetime) else text
+
+    def deadline(self, text: str | None, name: str) -> datetime | None:
+        """A bare date is that day's last instant."""
+        if text is None:
+            return None
+        moment = parse_time(text, name)
+        end = self._zoned(moment if isinstance(moment, datetime) else datetime.combine(moment, time.max))
+        return min(end, datetime.max.replace(tzinfo=UTC))  # People write 9999-12-31 for never.
+
+    def expiry(self, text: str | None) -> datetime | None:
+        return None if text == "never" else self.deadline(text, "the expiry")
+
+    def _zoned(self, moment: datetime) -> datetime:
+        return moment if moment.tzinfo else moment.replace(tzinfo=self.zone)

@@ -1,0 +1,244 @@
+"""The tools. Their docstrings and annotations are what the model reads."""
+
+from collections.abc import Callable
+from datetime import datetime
+from functools import partial
+from typing import Annotated, Any, TypeVar
+
+from pydantic import BaseModel, ConfigDict, Field, field_validator
+
+from core_ledger import InvalidInputError, Ledger, NotFoundError
+from core_ledger._local_time import LocalTime
+from core_ledger._revising import revise
+from core_ledger.mcp_server._answers import Answers
+
+_T = TypeVar("_T")
+_Time = Annotated[
+    str | None, Field(description="ISO 8601, such as 2026-04-18, or 2026-04-18T09:30 local time")
+]
+_Expiry = Annotated[str | None, Field(description="ISO 8601, or never. After it, no answer shows the item")]
+_Offset = Annotated[int, Field(ge=0, description="Where to go on from, as the previous answer says")]
+_Budget = Annotated[int, Field(ge=1, description="The most tokens to return")]
+_Pinned = Annotated[bool | None, Field(description="Put it first in every brief")]
+_Metadata = Annotated[
+    dict[str, Any] | None,
+    Field(description='Fields to filter by, such as {"project": "api", "tags": ["ops"]}'),
+]
+_Filter = Annotated[
+    dict[str, Any] | None,
+    Field(
+        description='Only items with these fields: {"project": "api", "tags": {"$contains": "ops"}}. '
+        "Also $ne, $in, $gt, $gte, $lt and $lte"
+    ),
+]
+
+
+class _Claim(BaseModel):
+    """A fact that the text states. A later value of the same subject and predicate supersedes it."""
+
+    model_config = ConfigDict(extra="forbid", title="Claim")
+
+    subject: str
+    predicate: str
+    value: str | int | float | bool
+    valid_from: _Time = None
+    valid_to: _Time = None
+    confidence: float = 1.0
+    many: bool = Field(False, description="Values of this predicate accumulate rather than supersede")
+    retract: bool = Field(False, description="Withdraw this value: it was never true")
+
+    @field_validator("valid_from", "valid_to")
+    @classmethod
+    def _empty_is_absent(cls, time: str | None) -> str | None:
+        return time or None
+
+
+class Tools:
+    def __init__(self, ledger: Ledger, namespace: str, answers: Answers, time: LocalTime) -> None:
+        self._ledger = ledger
+        self._namespace = namespace
+        self._answers = answers
+        self._ids = answers.ids
+        self._time = time
+
+    def brief(self, budget: _Budget = 800) -> str:
+        """What to start from: pinned items, where the latest work stopped, and what is known of the user."""
+        brief = partial(self._ledger.brief, self._namespace, now=self._time.now())
+        return self._answers.capsule(brief, budget)
+
+    def recall(
+        self,
+        query: str,
+        budget: _Budget = 1000,
+        as_of: _Time = None,
+        speaker: str | None = None,
+        session: str | None = None,
+        metadata: _Filter = None,
+    ) -> str:
+        """Find stored evidence for a question, dated and numbered, with each number's source id.
+
+        With as_of, ask what was true at that time.
+        """
+        recall = partial(
+            self._ledger.recall,
+            self._namespace,
+            query,
+            as_of=self._time.read(as_of),
+            timezone=self._time.zone,
+            speaker=speaker,
+            session=session,
+            metadata=metadata,
+        )
+        return self._answers.capsule(recall, budget)
+
+    def list_(
+        self,
+        since: _Time = None,
+        until: _Time = None,
+        speaker: str | None = None,
+        session: str | None = None,
+        metadata: _Filter = None,
+        pinned: Annotated[bool, Field(description="Only pinned items")] = False,
+        limit: Annotated[int, Field(ge=1)] = 20,
+        after: Annotated[str | None, Field(description="The last source id of the previous page")] = None,
+    ) -> str:
+        """List items as JSON lines, the last stored first. since and until are inclusive. Texts are cut."""
+        events = self._ledger.events(
+            self._namespace,
+            since=self._time.read(since),
+            until=self._time.read(until),
+            speaker=speaker,
+            session=session,
+            metadata=metadata,
+            pinned=pinned or None,
+            newest_first=True,
+            after=after and self._ids.restore(after),
+        )
+        entries = (
+            (self._answers.event(event), f"call list with after={self._ids.shorten(event.source_id)}")
+            for event in events
+        )
+        return self._answers.page(entries, limit) or "No item matches."
+
+    def expand(
+        self,
+        source_id: str,
+        offset: _Offset = 0,
+        version: Annotated[int | None, Field(ge=1, description="An earlier one, from history")] = None,
+    ) -> str:
+        """Read the whole of one stored item. A long one comes in parts."""
+        event = self._ledger.expand(self._namespace, self._ids.restore(source_id), version=version)
+        return self._answers.whole(event, offset)
+
+    def history(self, source_id: str, offset: _Offset = 0) -> str:
+        """List the versions of one item as JSON lines, oldest first."""
+        versions = self._ledger.history(self._namespace, self._ids.restore(source_id))
+        return self._from(offset, "history", versions, self._answers.event)
+
+    def claims(
+        self,
+        subject: str | None = None,
+        predicate: str | None = None,
+        as_of: _Time = None,
+        history: bool = False,
+        offset: _Offset = 0,
+    ) -> str:
+        """List the structured facts in force now, or at as_of, as JSON lines. history adds former ones."""
+        moment = self._time.read(as_of)
+        found = self._ledger.claims(self._namespace, subject, predicate, as_of=moment, history=history)
+        if not found:
+            return "No claim matches. recall searches the stored text."
+        return self._from(offset, "claims", found, self._answers.claim)
+
+    def _from(self, offset: int, tool: str, records: list[_T], line: Callable[[_T], str]) -> str:
+        if offset >= len(records):
+            raise InvalidInputError(f"offset must be under {len(records)}, the number that match")
+        return self._answers.page(
+            (line(record), f"call {tool} with offset={following}")
+            for following, record in enumerate(records[offset:], offset + 1)
+        )
+
+    def remember(
+        self,
+        text: Annotated[str, Field(min_length=1)],
+        speaker: str | None = None,
+        session: str | None = None,
+        source_id: str | None = None,
+        occurred_at: _Time = None,
+        claims: list[_Claim] | None = None,
+        metadata: _Metadata = None,
+        pinned: _Pinned = None,
+        expires_at: _Expiry = None,
+    ) -> str:
+        """Store something worth keeping, in the speaker's own words. Returns its source id."""
+        if not text.strip():
+            raise InvalidInputError("there is no text to remember")
+        stored = self._ledger.remember(
+            self._namespace,
+            text,
+            speaker=speaker,
+            session=session,
+            source_id=source_id,
+            occurred_at=self._time.read(occurred_at),
+            recorded_at=self._time.now(),
+            claims=self._claims(claims),
+            metadata=metadata,
+            pinned=bool(pinned),
+            expires_at=self._expiry(expires_at),
+        )
+        return f"Stored as {self._ids.shorten(stored)}"
+
+    def replace(
+        self,
+        source_id: str,
+        text: Annotated[str | None, Field(description="The whole new text")] = None,
+        if_version: Annotated[int | None, Field(ge=0, description="Refuse unless it is the latest")] = None,
+        speaker: str | None = None,
+        session: str | None = None,
+        occurred_at: _Time = None,
+        claims: list[_Claim] | None = None,
+        metadata: Annotated[dict[str, Any] | None, Field(description="Merged; null removes a key")] = None,
+        pinned: _Pinned = None,
+        expires_at: _Expiry = None,
+    ) -> str:
+        """Correct, update, pin or unpin an item. The old version stays in its history only.
+
+        What you leave out stays as it was, except that a new text has its own time and claims.
+        """
+        self._expiry(expires_at)
+        version = revise(
+            self._ledger,
+            self._namespace,
+            self._ids.restore(source_id),
+            self._time,
+            text=text,
+            if_version=if_version,
+            speaker=speaker,
+            session=session,
+            occurred_at=occurred_at,
+            claims=self._claims(claims),
+            metadata=metadata,
+            pinned=pinned,
+            expires_at=expires_at,
+        )
+        if version == 1:
+            return "Stored as version 1. There was no item with that source id, so nothing was replaced."
+        return f"Stored as version {version}."
+
+    def forget(self, source_id: str) -> str:
+        """Delete one stored item, with its versions and claims, for good. Use it only when the user asks."""
+        if not self._ledger.forget(self._namespace, source_id=self._ids.restore(source_id)):
+            raise NotFoundError(f"there is no item {source_id[:100]!r}; recall and list give source ids")
+        return "Forgotten."
+
+    def _claims(self, claims: list[_Claim] | None) -> list[dict[str, Any]] | None:
+        given = [claim.model_dump() for claim in claims or ()]
+        ends = ("valid_from", "valid_to")
+        return [claim | {end: self._time.read(claim[end]) for end in ends} for claim in given] or None
+
+    def _expiry(self, given: str | None) -> datetime | None:
+        """A model may not know today's date, and would be told that it stored what no one will ever see."""
+        end, now = self._time.expiry(given), self._time.now()
+        if end and end <= now:
+            raise InvalidInputError(f"expires_at has passed, for it is now {now:%Y-%m-%dT%H:%M}")
+        return end
