@@ -1,0 +1,98 @@
+import asyncio
+
+import pytest
+
+from core_ledger import AsyncLedger, InvalidInputError
+
+pytest.importorskip("pydantic_ai", reason="needs the pydantic-ai extra")
+
+from pydantic_ai import Agent, BinaryContent, models
+from pydantic_ai.messages import ModelRequest
+from pydantic_ai.models.test import TestModel as FakeModel
+
+from core_ledger.integrations.pydantic_ai import LedgerMemory
+
+models.ALLOW_MODEL_REQUESTS = False
+
+
+def make_agent(*args, **options):
+    model = FakeModel(custom_output_text="Noted.")
+    return Agent(model, instructions="Be kind.", capabilities=[LedgerMemory(*args, **options)])
+
+
+def instructions(result):
+    return next(each.instructions for each in result.new_messages() if isinstance(each, ModelRequest))
+
+
+def said(ledger, namespace):
+    return [(event.speaker, event.text) for event in ledger.events(namespace)]
+
+
+def test_one_run_is_remembered_and_the_next_is_told(ledger):
+    agent = make_agent(ledger, "ana", timezone="Asia/Tokyo")
+
+    @agent.tool_plain
+    def look_around() -> str:
+        return "a zebra"
+
+    first = agent.run_sync(["My cat is called Miso.", BinaryContent(b"...", media_type="image/png")])
+    assert instructions(first) == "Be kind."
+    agent.run_sync("Thanks.", message_history=first.all_messages())
+    assert said(ledger, "ana") == [
+        ("user", "My cat is called Miso."),
+        ("assistant", "Noted."),
+        ("user", "Thanks."),
+        ("assistant", "Noted."),
+    ]
+    told = instructions(agent.run_sync("What is my cat called?"))
+    assert told.startswith("Be kind.")
+    assert "My cat is called Miso." in told
+    assert len({event.session for event in ledger.events("ana")}) == 2
+    assert {f"{event.occurred_at:%z}" for event in ledger.events("ana")} == {"+0900"}
+
+
+def test_what_is_pinned_is_always_told_and_the_budgets_hold(ledger):
+    ledger.remember("ana", "Answer in Portuguese.", pinned=True)
+    ledger.remember_many("ana", [{"text": f"Tram {number} stops at pier {number}."} for number in range(200)])
+    told = instructions(make_agent(ledger, "ana", budget=100, brief_budget=50).run_sync("Which tram?"))
+    assert "Portuguese" in told
+    assert "Tram" in told
+    assert len(told) <= 4 * (100 + 50) + 200
+    assert "Portuguese" not in instructions(make_agent(ledger, "ana", brief_budget=0).run_sync("Which pier?"))
+
+
+def test_concurrent_and_streamed_runs_keep_to_their_own_users(on_disk):
+    agent = make_agent(AsyncLedger(on_disk), lambda ctx: ctx.deps)
+
+    async def talk(user):
+        async with agent.run_stream(f"My locker is {user}-secret.", deps=user) as stream:
+            await stream.get_output()
+        return instructions(await agent.run("Which is my locker?", deps=user))
+
+    async def together():
+        return await asyncio.gather(*(talk(f"user{number}") for number in range(6)))
+
+    for number, told in enumerate(asyncio.run(together())):
+        assert {other for other in range(6) if f"user{other}-secret" in told} == {number}
+        assert len(said(on_disk, f"user{number}")) == 4
+
+
+def test_a_run_that_fails_stores_nothing(ledger):
+    agent = make_agent(ledger, "ana")
+
+    @agent.tool_plain
+    def broken() -> str:
+        raise OSError("no")
+
+    with pytest.raises(OSError, match="no"):
+        agent.run_sync("Hello.")
+    assert said(ledger, "ana") == []
+
+
+def test_bad_settings_are_refused_before_any_run(ledger):
+    with pytest.raises(InvalidInputError, match="Europe/Lisbon"):
+        LedgerMemory(ledger, "ana", timezone="Lisbon")
+
+
+def test_the_manuals_example(example):
+    assert "peanuts" in example("pydantic-ai", FakeModel(custom_output_text="Noted."))
