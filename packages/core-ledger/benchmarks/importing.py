@@ -29,8 +29,12 @@ WORDS = ["".join(RANDOM.choices("etaoinshrdlucmé", k=RANDOM.randint(2, 9))) for
 ZIPF = list(accumulate(1 / rank for rank in range(1, len(WORDS) + 1)))
 
 
+STREAM = RANDOM.choices(WORDS, cum_weights=ZIPF, k=500_000)
+
+
 def text(words: int) -> str:
-    return " ".join(RANDOM.choices(WORDS, cum_weights=ZIPF, k=words)) + "."
+    start = RANDOM.randrange(len(STREAM) - words)
+    return " ".join(STREAM[start : start + words]) + "."
 
 
 def moment(number: int) -> datetime:
@@ -38,6 +42,8 @@ def moment(number: int) -> datetime:
 
 
 def chatgpt_node(chat: int, turn: int) -> dict[str, object]:
+    # As in real exports, most of the bytes are not the messages' text.
+    results = [{"url": f"https://example.org/{n}", "snippet": text(40)} for n in range(10 * (turn % 2))]
     message = {
         "id": f"{chat:032}-{turn}",
         "author": {"role": ("user", "assistant")[turn % 2], "name": None, "metadata": {}},
@@ -45,7 +51,7 @@ def chatgpt_node(chat: int, turn: int) -> dict[str, object]:
         "content": {"content_type": "text", "parts": [text((20, 200)[turn % 2])]},
         "status": "finished_successfully",
         "weight": 1.0,
-        "metadata": {"model_slug": "gpt-4o", "citations": [], "request_id": f"{chat:032}"},
+        "metadata": {"model_slug": "gpt-4o", "search_results": results, "request_id": f"{chat:032}"},
         "recipient": "all",
     }
     return {"message": message, "parent": f"{chat:032}-{turn - 1}" if turn else None, "children": []}

@@ -157,6 +157,7 @@ class AsyncLedger:
     history = _awaited(Ledger.history)
     contains = _awaited(Ledger.contains)
     forgotten = _awaited(Ledger.forgotten)
+    has_forgotten = _awaited(Ledger.has_forgotten)
     mark = _awaited(Ledger.mark)
     claims = _awaited(Ledger.claims)
     entities = _awaited(Ledger.entities)

@@ -205,6 +205,11 @@ class EventMethods(ABC):
             marked = forgotten.among(db, namespace, as_list(source_id, "source_id") or ())
             return {each for each in marked if not (found and evidence.version_ids(db, found, each))}
 
+    def has_forgotten(self, namespace: str) -> bool:
+        """Whether the record of forgotten sources holds any of this namespace."""
+        with self._database.read() as db:
+            return forgotten.has_any(db, check_name(namespace, "namespace"))
+
     def clear_forgotten(self, namespace: str, source_id: OneOrMany | None = None) -> int:
         """Drop the record that these sources, or any, were forgotten. Returns how many it held."""
         source_ids = as_list(source_id, "source_id")

@@ -1,5 +1,7 @@
 import pytest
 
+from core_ledger.importing import _naming
+
 
 def chat(*texts):
     return [{"role": ("user", "assistant")[number % 2], "content": text} for number, text in enumerate(texts)]
@@ -71,3 +73,8 @@ def test_saving_a_file_on_another_system_adds_nothing(load):
 
 def test_each_namespace_gets_its_own_copy(load):
     assert [load("a.json", chat("Hi", "Hello"), namespace).stored for namespace in "aba"] == [2, 2, 0]
+
+
+def test_repeats_are_still_counted_once_the_tally_is_on_disk(load, monkeypatch):
+    monkeypatch.setattr(_naming, "_TALLIED_IN_MEMORY", 2)
+    assert [load("a.csv", "text\na\nb\na\nc\na\nb\n").stored for _ in range(2)] == [6, 0]

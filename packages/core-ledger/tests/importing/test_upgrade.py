@@ -100,3 +100,9 @@ def test_what_was_forgotten_of_the_old_reading_stays_forgotten(upgraded, word):
     upgraded.ledger.forget("default", source_id=event.source_id)
     upgraded.path("", timezone=ZONE)
     assert not any(word in text for text in upgraded.texts)
+
+
+def test_forgetting_everything_holds_for_the_old_reading_too(upgraded):
+    upgraded.ledger.forget("default", everything=True)
+    upgraded.path("whatsapp.txt", "rows.csv", "log.jsonl", "ops", timezone=ZONE)
+    assert upgraded.texts == []

@@ -26,11 +26,15 @@ def record(db: apsw.Connection, namespace: str, source_ids: Iterable[str]) -> No
     )
 
 
-def among(db: apsw.Connection, namespace: str, source_ids: Iterable[str]) -> set[str]:
+def has_any(db: apsw.Connection, namespace: str) -> bool:
     scope, _ = _hashed(db, namespace, ())
-    if not db.execute("SELECT 1 FROM forgotten WHERE namespace = ? LIMIT 1", (scope,)).get:
+    return bool(db.execute("SELECT 1 FROM forgotten WHERE namespace = ? LIMIT 1", (scope,)).get)
+
+
+def among(db: apsw.Connection, namespace: str, source_ids: Iterable[str]) -> set[str]:
+    if not has_any(db, namespace):
         return set()
-    _, hashes = _hashed(db, namespace, source_ids)
+    scope, hashes = _hashed(db, namespace, source_ids)
     query = "SELECT source FROM forgotten WHERE namespace = ? AND source = ?"
     return {hashes[found] for (found,) in db.executemany(query, [(scope, each) for each in hashes])}
 

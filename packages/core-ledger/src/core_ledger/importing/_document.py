@@ -43,6 +43,8 @@ class Document:
         self.suffix = source.path.suffix.lower()
         self.encoding = encoding or _encoding(source, options.encoding)
         self.notes: set[str] = set()
+        self.is_damaged = False
+        """Whether `UNDECODED` has been met so far."""
         with self._open() as stream:
             self.head = stream.read(_HEAD_CHARS).removeprefix("\ufeff")
         self._start = len(_FILLER.match(self.head)[0])  # type: ignore[index]
@@ -54,6 +56,7 @@ class Document:
                 if len(line) > MAX_RECORD_CHARS:
                     reason = f"is over {MAX_RECORD_CHARS:,} characters long, so the file was read no further"
                     raise StopReadingError(f"{reason}; split it", f"line {number}")
+                self.is_damaged = self.is_damaged or UNDECODED in line
                 # Files joined with `cat` keep their byte-order marks.
                 yield line.removeprefix("\ufeff")
 
@@ -124,7 +127,9 @@ class Document:
     def _json_chunks(self) -> Iterator[str]:
         with self._open() as stream:
             yield stream.read(self._start + 1).removeprefix("\ufeff")[self._start :]
-            yield from iter(partial(stream.read, _CHUNK), "")
+            for chunk in iter(partial(stream.read, _CHUNK), ""):
+                self.is_damaged = self.is_damaged or UNDECODED[0] in chunk
+                yield chunk
 
     def _open(self) -> TextIO:
         return io.TextIOWrapper(self.source.open(), self.encoding, "core_ledger.mark")

@@ -88,10 +88,12 @@ class Fields:
 
 def label(value: object, part: str) -> str | None:
     """A speaker, session or id as text, spelled one way."""
-    if isinstance(value, dict):
-        value = next((value[key] for key in ("name", "username", "role", "id") if value.get(key)), None)
     if value is None:
         return None
+    if isinstance(value, dict):
+        return label(
+            next((value[key] for key in ("name", "username", "role", "id") if value.get(key)), None), part
+        )
     if isinstance(value, str):
         return unicodedata.normalize("NFC", value.strip()) or None
     if isinstance(value, int | float | Decimal) and not isinstance(value, bool):
@@ -103,6 +105,8 @@ def text_of(content: object) -> str:
     """The words of a message whose content is a string or a list of blocks, less reasoning and tool use."""
     if content is None or isinstance(content, str):
         return content or ""
+    if isinstance(content, list) and len(content) == 1 and isinstance(content[0], str):
+        return content[0]
     if isinstance(content, int | float | Decimal) and not isinstance(content, bool):
         return str(content)
     if isinstance(content, dict) and isinstance(content.get("parts"), list):
@@ -138,11 +142,9 @@ def _message(record: Mapping[str, Any], layout: Layout, place: str) -> Message |
     text = text_of(values["text"])
     if not text.strip():
         return NO_TEXT
-    metadata = {key: record[key] for key in layout.extra if record[key] not in (None, "")}
-    own = _embedded_json(values.get("metadata"))
-    if own is not None:
+    metadata = {key: with_floats(record[key]) for key in layout.extra if record[key] not in (None, "")}
+    if "metadata" in values and (own := with_floats(_embedded_json(values["metadata"]))) is not None:
         metadata.update(own if isinstance(own, dict) else {"metadata": own})
-    metadata = with_floats(metadata)
     return Message(
         place,
         text,
@@ -155,7 +157,7 @@ def _message(record: Mapping[str, Any], layout: Layout, place: str) -> Message |
         namespace=label(values.get("namespace"), "namespace"),
         metadata=metadata,
         details=dict(metadata),
-        claims=with_floats(_embedded_json(values.get("claims"))),
+        claims=with_floats(_embedded_json(values["claims"])) if "claims" in values else None,
     )
 
 

@@ -17,10 +17,10 @@ from ._misread import Misread
 from ._model import Bad, Exported, Message, Note, Refusal, Skipped, StopReadingError, UnreadableError
 from ._naming import Named, Namer
 from ._notes import NoteUpdate
-from ._reading import DEFAULT_NAMESPACE, is_edited_in_place, read_entries
+from ._reading import is_edited_in_place, read_entries
 from ._sources import READ_ERRORS, describe
 from ._summary import FORGOTTEN
-from ._target import Target
+from ._target import DEFAULT_NAMESPACE, Target
 from .readers import GENERAL, Reader, prose, records
 
 MAX_NOTE_PARAGRAPHS = 20_000
@@ -32,7 +32,7 @@ class FileImport:
         self._document, self._reader, self._target = document, reader, target
         self._file, self._account = document.source.name, target.account
         self._namespace = target.namespace or DEFAULT_NAMESPACE
-        with closing(Namer(target.ledger, target.zone)) as namer:
+        with closing(Namer(target.ledger, target.zone, has_past=True)) as namer:
             self._misread = Misread(target, self._namespace, namer.name(self._misreading()))
         self._batches = Batches(target, self._file, self._misread.keep)
         self._exported_from: str | None = None
@@ -44,14 +44,15 @@ class FileImport:
         formats[self._reader.name] = formats.get(self._reader.name, 0) + 1
         if not self._document.is_unicode:
             self._account.note(self._file, f"read as {self._document.encoding}; --encoding names another")
-        with closing(self._misread), closing(Namer(self._target.ledger, self._target.zone)) as namer:
+        namer = Namer(self._target.ledger, self._target.zone, has_past=self._target.has_past)
+        with closing(self._misread), closing(namer):
             named = namer.name(self._messages())
             for each in self._as_note(named) if is_edited_in_place(self._reader) else named:
                 message = each.message
                 if self._misread.is_forgotten(message.place):
                     self._account.skip(FORGOTTEN)
                 else:
-                    size = len(message.text) + len(str(message.metadata))
+                    size = len(message.text) + (len(str(message.details)) if message.details else 0)
                     self._batches.add(message.namespace or self._namespace, each, size)
             self._batches.flush()
             if not self._is_cut_short:
@@ -103,7 +104,7 @@ class FileImport:
     def _misreading(self) -> Iterator[Message]:
         """The file as it is read with no reader for its app, or in the code page once guessed for it."""
         document, reader = self._document, self._reader
-        if self._target.began_empty or is_edited_in_place(reader):
+        if not self._target.has_past or is_edited_in_place(reader):
             return
         with suppress(UnreadableError, *READ_ERRORS):
             if document.options.encoding:

@@ -63,7 +63,14 @@ class Misread:
             if canonical(event.text) == canonical(messages[each].text)
         ]
         self._db.executemany("INSERT OR IGNORE INTO stored VALUES (?, ?)", stored)
-        self._db.executemany(
-            "INSERT OR IGNORE INTO forgotten VALUES (?)", [(messages[f].place,) for f in forgotten]
-        )
+        places = [(place,) for each in forgotten for place in _places(messages[each])]
+        self._db.executemany("INSERT OR IGNORE INTO forgotten VALUES (?)", places)
         return bool(known or forgotten)
+
+
+def _places(message: Message) -> list[str]:
+    """A paragraph covers all its lines, each of which may turn out to be a message."""
+    if message.speaker or not message.scope:
+        return [message.place]
+    first = int(message.place.removeprefix("line "))
+    return [f"line {first + offset}" for offset in range(message.text.count("\n") + 1)]

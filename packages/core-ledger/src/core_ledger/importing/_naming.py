@@ -26,6 +26,8 @@ _OPENING_MESSAGES = 16
 _NAMING_MESSAGES = 6
 _SAME_CHAT_SHARE = 0.75
 _SAME_CHAT_MESSAGES = 3
+_TALLIED_IN_MEMORY = 50_000
+_SORTED_JSON = json.JSONEncoder(sort_keys=True)
 
 
 class Named(NamedTuple):
@@ -37,7 +39,9 @@ class Named(NamedTuple):
 
 def canonical(text: str) -> str:
     """What is left of a text whichever system saved it."""
-    return " ".join(unicodedata.normalize("NFC", text).split())
+    text = unicodedata.normalize("NFC", text)
+    # Every space but the plain one is unprintable, so most texts need no splitting.
+    return text.strip() if text.isprintable() and "  " not in text else " ".join(text.split())
 
 
 def fingerprint(*parts: object) -> bytes:
@@ -54,7 +58,7 @@ def instant(moment: date | None, zone: tzinfo = UTC) -> datetime | None:
 
 def details_key(details: dict[str, object]) -> str:
     fields = {key.casefold(): canonical(v) if isinstance(v, str) else v for key, v in details.items()}
-    return fingerprint(json.dumps(fields, sort_keys=True)).hex()[:10]
+    return fingerprint(_SORTED_JSON.encode(fields)).hex()[:10]
 
 
 def _content_key(message: Message, scope: str | None, zone: tzinfo = UTC) -> bytes:
@@ -71,14 +75,11 @@ def _wall_clock_key(message: Message) -> str:
 class Namer:
     """Names the messages of one file. Their times must have been read, and their namespaces settled."""
 
-    def __init__(self, ledger: Ledger, zone: tzinfo) -> None:
+    def __init__(self, ledger: Ledger, zone: tzinfo, *, has_past: bool) -> None:
         self._ledger = ledger
         self._zone = zone
-        # A temporary database spills to disk, so memory does not grow with the file.
-        self._tally = apsw.Connection("")
-        self._tally.execute(
-            "PRAGMA cache_size = -16000; CREATE TABLE seen (key BLOB PRIMARY KEY, n INT) WITHOUT ROWID; BEGIN"
-        )
+        self._has_past = has_past
+        self._tally = _Tally()
 
     def close(self) -> None:
         self._tally.close()
@@ -104,16 +105,17 @@ class Namer:
         if message.local_id:
             return Named(message, f"{scope}/{message.local_id}" if scope else message.local_id)
         key = _content_key(message, scope).hex()
-        ids = [self._next(namespace, key)]
-        if message.details:
-            ids.insert(0, self._next(namespace, f"{key}~{details_key(message.details)}"))
+        source_id = self._next(namespace, f"{key}~{details_key(message.details)}" if message.details else key)
+        if not self._has_past:
+            return Named(message, source_id)
+        ids = [self._next(namespace, key)] if message.details else []
         if type(message.time) is date and (local := _content_key(message, scope, self._zone).hex()) != key:
             ids.append(self._next(namespace, local))
         ids += (
             _content_key(replace(message, time=each), scope, self._zone).hex()
             for each in message.former_times
         )
-        return Named(message, ids[0], tuple(ids[1:]))
+        return Named(message, source_id, tuple(ids))
 
     def _continued(self, namespace: str, opening: list[Message]) -> str:
         """The session that holds these messages already, or else the file's name, unless others have it."""
@@ -142,16 +144,16 @@ class Namer:
             stored = self._stored_texts(namespace, name)
             if not stored:
                 free.append(name)
-            elif _same_chat(stored, spoken) and self._count(namespace, name) == 1:
+            elif _same_chat(stored, spoken) and self._tally.count(namespace, name) == 1:
                 return name
         if len(spoken) > 1:
             # The first message may have been refused last time, and corrected since.
             name = self._chat_name(spoken[1:2])
             stored = self._stored_texts(namespace, name)
-            if stored and _same_chat(stored, spoken) and self._count(namespace, name) == 1:
+            if stored and _same_chat(stored, spoken) and self._tally.count(namespace, name) == 1:
                 return name
         for name in free:
-            if self._count(namespace, name) == 1:
+            if self._tally.count(namespace, name) == 1:
                 return name
         return self._next(namespace, self._chat_name([*spoken, spoken[0]]))
 
@@ -163,16 +165,36 @@ class Namer:
         return {canonical(event.text) for event in events}
 
     def _next(self, namespace: str | None, name: str) -> str:
-        count = self._count(namespace, name)
+        count = self._tally.count(namespace, name)
         return name if count == 1 else f"{name}.{count}"
 
-    def _count(self, namespace: str | None, key: str) -> int:
-        row = (fingerprint(namespace, key),)
-        self._tally.execute("INSERT OR IGNORE INTO seen VALUES (?, 1)", row)
-        if self._tally.changes():
-            return 1
-        count: int = self._tally.execute("UPDATE seen SET n = n + 1 WHERE key = ? RETURNING n", row).get
-        return count
+
+class _Tally:
+    """Counts names. It spills into a temporary database, so memory does not grow with the file."""
+
+    def __init__(self) -> None:
+        self._recent: dict[str, int] = {}
+        self._spilt: apsw.Connection | None = None
+
+    def close(self) -> None:
+        if self._spilt:
+            self._spilt.close()
+
+    def count(self, namespace: str | None, name: str) -> int:
+        key = f"{name} {namespace}"
+        before = self._recent.get(key, 0)
+        if not before and self._spilt:
+            before = self._spilt.execute("SELECT n FROM seen WHERE key = ?", (key,)).get or 0
+        self._recent[key] = before + 1
+        if len(self._recent) >= _TALLIED_IN_MEMORY:
+            if self._spilt is None:
+                self._spilt = apsw.Connection("")
+                self._spilt.execute(
+                    "PRAGMA cache_size = -16000; CREATE TABLE seen (key PRIMARY KEY, n) WITHOUT ROWID; BEGIN"
+                )
+            self._spilt.executemany("INSERT OR REPLACE INTO seen VALUES (?, ?)", sorted(self._recent.items()))
+            self._recent.clear()
+        return before + 1
 
 
 def _unnamed_chat(message: Message) -> tuple[str, str | None]:

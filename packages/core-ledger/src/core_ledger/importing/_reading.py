@@ -8,10 +8,9 @@ from contextlib import suppress
 from ._document import UNDECODED, Document
 from ._model import NO_TEXT, Bad, Entry, Exported, Message, StopReadingError, UnreadableError
 from ._notes import as_label
+from ._target import DEFAULT_NAMESPACE
 from ._times import Times
 from .readers import Reader
-
-DEFAULT_NAMESPACE = "default"
 
 _UNDECODED_IN_REPR = repr(UNDECODED)[1:-1]
 
@@ -32,9 +31,9 @@ def read_entries(document: Document, reader: Reader, namespace: str | None) -> I
     if is_edited_in_place(reader):
         session, scope = as_label(path), as_label(path).rpartition("/")[2].casefold()
     for entry in () if document.is_blank else reader.read(document):
-        if not isinstance(entry, Message | Exported):
+        if not isinstance(entry, (Message, Exported)):
             yield entry
-        elif _is_undecoded(entry):
+        elif document.is_damaged and _is_undecoded(entry):
             remedy = "correct them, or name the encoding with --encoding"
             yield Bad(entry.place, f"holds bytes that are not {document.encoding}; {remedy}")
         elif isinstance(entry, Exported):
@@ -43,7 +42,8 @@ def read_entries(document: Document, reader: Reader, namespace: str | None) -> I
             yield NO_TEXT
         else:
             try:
-                entry.time, entry.recorded_at = times.read(entry.time), times.read(entry.recorded_at)
+                entry.time = times.read(entry.time)
+                entry.recorded_at = None if entry.recorded_at is None else times.read(entry.recorded_at)
             except StopReadingError as error:
                 raise StopReadingError(str(error), entry.place) from None
             except UnreadableError as error:

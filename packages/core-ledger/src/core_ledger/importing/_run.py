@@ -49,8 +49,8 @@ def import_files(
     given = [os.fspath(path) for path in ([paths] if isinstance(paths, str | os.PathLike) else paths)]
     if "" in given:
         raise InvalidInputError("the path of a file to import is empty; name a file or a folder")
-    if namespace is not None:
-        ledger.contains(namespace, [])  # raises for a name that no event could have
+    if namespace == "":
+        raise InvalidInputError("namespace must not be empty")
     account = Account(on_refusal)
     target = Target(ledger, namespace, options, account)
     layouts = [

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Collection
+from functools import lru_cache
 from typing import Any
 
 from core_ledger import Event, Ledger
@@ -11,6 +12,7 @@ from ._model import ImportOptions, Message
 from ._summary import ALREADY_STORED, Account
 from ._times import zone_of
 
+DEFAULT_NAMESPACE = "default"
 ALIAS_KEY = "import_alias"
 """In an event's metadata: a second source id, which `Ledger.forget` records with the first."""
 UNDATED = "undated"
@@ -27,7 +29,9 @@ class Target:
         self.options = options
         self.account = account
         self.zone = zone_of(options)
-        self.began_empty = not ledger.namespaces()
+        self._has_forgotten = lru_cache(ledger.has_forgotten)
+        self.has_past = self._has_forgotten(namespace or DEFAULT_NAMESPACE) or bool(ledger.namespaces())
+        """Whether an earlier import may have stored these files, perhaps under other ids."""
         self.files_seen: set[str] = set()
         self.batch_characters = 50_000
 
@@ -36,7 +40,9 @@ class Target:
         return {event.source_id: event for event in events}
 
     def forgotten(self, namespace: str, source_ids: Collection[str]) -> set[str]:
-        return set() if self.options.restore_forgotten else self.ledger.forgotten(namespace, list(source_ids))
+        if self.options.restore_forgotten or not self._has_forgotten(namespace):
+            return set()
+        return self.ledger.forgotten(namespace, list(source_ids))
 
     def store(self, namespace: str, events: list[Fields]) -> None:
         summary = self.account.summary

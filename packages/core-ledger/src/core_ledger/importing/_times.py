@@ -5,9 +5,7 @@ from __future__ import annotations
 import re
 import unicodedata
 from collections.abc import Callable, Iterable
-from contextlib import suppress
 from datetime import UTC, date, datetime, time, timedelta, timezone, tzinfo
-from decimal import Decimal
 from functools import cache, lru_cache
 from typing import Any, NamedTuple
 from zoneinfo import ZoneInfo
@@ -18,6 +16,7 @@ _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _SPREADSHEET_EPOCH = datetime(1899, 12, 30)  # noqa: DTZ001 - a serial date has no zone
 _SPREADSHEET_DAYS = (20_000, 80_000)
 _NUMBER = re.compile(r"\d+([.,]\d+)?")
+_COMPACT = re.compile(r"(19|20)\d{6}(\d{6})?")
 _NUMERIC_DAY = re.compile(r"(\d{1,4})([/._-]) ?(\d\d?)\2 ?(\d{4}|\d\d?)(?![\d:])\.?")
 _CLOCK = re.compile(r"(?<![\d+:.])(\d\d?):(\d\d)(?::(\d\d(?:[.,]\d+)?))?")
 _DOTTED_CLOCK = re.compile(r"^([\s,T-]*\d\d?)\.(\d\d)(?:\.(\d\d))?\b")
@@ -99,15 +98,15 @@ class Times:
     def _parse(self, value: object) -> date:
         if isinstance(value, date):
             return value
-        if isinstance(value, int | float | Decimal) and value > 1e8 and not 1.9e13 < value < 2.1e13:
-            return _from_number(float(value))
         text = _tidy(value)
-        if re.fullmatch(rf"{_YEAR}\d{{10}}", text):
-            text = f"{text[:8]}T{text[8:]}"
-        if _NUMBER.fullmatch(text) and not re.fullmatch(rf"{_YEAR}\d{{4}}", text):
-            return _from_number(float(text.replace(",", ".")))
-        with suppress(ValueError):
+        if _NUMBER.fullmatch(text):
+            if not _COMPACT.fullmatch(text):
+                return _from_number(float(text.replace(",", ".")))
+            text = f"{text[:8]}T{text[8:]}".rstrip("T")
+        try:
             return date.fromisoformat(text) if len(text) <= 10 else datetime.fromisoformat(text)
+        except ValueError:
+            pass
         if found := _NUMERIC_DAY.match(text):
             rest = _DOTTED_CLOCK.sub(lambda m: ":".join(filter(None, m.groups())), text[found.end() :])
             return _on_day(self._day(found), rest.lstrip(" ,T-"))
@@ -140,7 +139,7 @@ def find_day(title: str) -> str | None:
 def _orders_shown(values: Iterable[object]) -> tuple[set[str], bool]:
     """The orders that some date allows alone, and whether the order makes any difference."""
     shown, matters = set(), False
-    for value in values:
+    for value in filter(None, values):
         found = _NUMERIC_DAY.match(_tidy(value.day if isinstance(value, DayAndClock) else value))
         if found and found[2] != "." and len(found[1]) <= 2:
             first, second = int(found[1]), int(found[3])
@@ -151,6 +150,8 @@ def _orders_shown(values: Iterable[object]) -> tuple[set[str], bool]:
 
 
 def _tidy(value: object) -> str:
+    if isinstance(value, str) and value.isascii() and " " not in value:
+        return value[:100].strip()
     return " ".join(unicodedata.normalize("NFKC", str(value)[:100]).replace("−", "-").split())
 
 

@@ -83,6 +83,6 @@ def all_readers() -> list[Reader]:
 def choose(readers: Iterable[Reader], document: Document) -> Reader:
     if document.options.format:
         return next(reader for reader in readers if reader.name == document.options.format)
-    if document.has(records.EXPORT_KEY):
-        return records
+    if document.options.fields or document.has(records.EXPORT_KEY):
+        readers = GENERAL
     return next(reader for reader in readers if reader.recognises(document))

@@ -18,6 +18,7 @@ folder = Folder(r"(?P<root>.*/)conversations(-\d+)?\.json")
 
 _REASONING = ("thoughts", "reasoning_recap")
 _HIDDEN = ("user_editable_context", "model_editable_context")
+_HAS_MARKER = re.compile("[\ue200-\ue206†]")
 # U+E200 opens a marker, U+E202 parts its kind and arguments, and U+E201 closes it.
 _MARKER = re.compile(
     r"( ?)(?:\ue200(\w*)\ue202?([^\ue200\ue201]*)(?:\ue201|$)|【\d+(?::\d+)?†[^【】]*】)|[\ue200-\ue206]"
@@ -107,7 +108,7 @@ def _message(message: dict[str, Any], place: str) -> Message | Skipped:
     if role == "tool" or _role(message.get("recipient")) not in (None, "all"):
         return TOOL_USE
     text = text_of(content.get("parts") or content.get("text") if isinstance(content, dict) else content)
-    if role == "assistant" and not text.isascii():
+    if role == "assistant" and _HAS_MARKER.search(text):
         text = _MARKER.sub(_shown, text)
     return Message(place, text, speaker=role) if text.strip() else NO_TEXT
 

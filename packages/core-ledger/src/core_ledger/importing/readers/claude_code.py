@@ -18,7 +18,8 @@ folder = Folder(rf"(?P<root>.*/)projects/([^/]+/{_LOG}|(\w-)?-[^/]*/[^/]+\.jsonl
 
 _NOT_SAID = ("isMeta", "isCompactSummary", "isSidechain", "isApiErrorMessage", "isVisibleInTranscriptOnly")
 _TAGS = (
-    r"(?:local-)?command-[a-z]+|bash-(?:input|stdout|stderr)|system-reminder|ide_[a-z_]+|[a-z-]+-hook"
+    r"command-(?:name|message|args|contents)|local-command-[a-z]+|bash-(?:input|stdout|stderr)|ide_[a-z_]+"
+    r"|system-reminder|(?:post-tool-use|user-prompt-submit|session-start)-hook"
     r"|task-notification|(?:teammate|cross-session)-message"
 )
 # Only at the start of a line: in the middle of one, the person is talking about the tag.

@@ -27,7 +27,7 @@ _BLOCKS = re.compile("p|div|br|hr|h[1-6]|li|ul|ol|tr|pre|blockquote|table")
 
 
 def recognises(document: Document) -> bool:
-    return document.has("header", "title", "time")
+    return any(document.has("header", "title", "time", key) for key in ("products", "safeHtmlItem"))
 
 
 def read(document: Document) -> Iterator[Entry]:
@@ -59,7 +59,7 @@ def _prefix(least: str | None, greatest: str | None) -> str:
 
 
 def _exchange(fields: dict[str, Any], place: str, prefix: str) -> list[Entry]:
-    title, time = fields["title"], fields["time"]
+    title, time = fields["title"].lstrip(), fields["time"]
     reply = "\n\n".join(_plain(item["html"]) for item in fields.get("safeHtmlItem") or [])
     opening = re.match(_KNOWN_PREFIX + (f"|{re.escape(prefix)}" if prefix else ""), title)
     is_gemini = re.search("Gemini|Bard", f"{fields.get('header')} {fields.get('products')}")

@@ -25,7 +25,7 @@ def _line(line: dict[str, Any], place: str) -> list[Entry]:
         text = f"{line['from']} {line['relationType'].replace('_', ' ')} {line['to']}"
         return [Message(place, text, metadata={"entity": line["from"]})]
     # An observation seldom names its subject.
-    subject = f"{line['name']} ({line['entityType']})" if line.get("entityType") else line["name"]
+    subject = line["name"] + (f" ({line['entityType']})" if line.get("entityType") else "")
     observations = line.get("observations") or []
     said = [observations] if isinstance(observations, str) else observations
     texts = [subject + ": " + observation for observation in said] or [subject]

@@ -27,7 +27,7 @@ _SPEECH = (
     "file_share",
     "file_comment",
 )
-_MARKUP = re.compile(r"<([^<>|]+)(?:\|([^<>]*))?>")
+_MARKUP = re.compile(r"<((?:[@#!]|[\w+.-]+:)[^<>|]+)(?:\|([^<>]*))?>")
 
 
 def recognises(document: Document) -> bool:

@@ -27,7 +27,9 @@ def recognises(document: Document) -> bool:
         from_telegram = any(f'"{key}"' in document.head for key in ("from_id", "actor_id", "date_unixtime"))
         return "id" in top and (from_telegram or str(top.get("type")).endswith(_KINDS))
     chats = top.get("chats")
-    return (isinstance(chats, dict) and "list" in chats) or "Telegram" in str(top.get("about"))
+    return (isinstance(chats, dict) and "list" in chats) or (
+        "Telegram" in str(top.get("about")) and not document.one_a_line
+    )
 
 
 def read(document: Document) -> Iterator[Entry]:

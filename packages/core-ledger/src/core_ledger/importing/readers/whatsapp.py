@@ -19,7 +19,9 @@ _LRM = "\u200e"
 _UNMARKED = dict.fromkeys(map(ord, MARKS))
 _SPEAKER = re.compile(r"([^\n]{1,80}?)[\u00a0\u202f]?:(?:\s|$)")
 # Placeholders are translated, so they are known by their shape: a few words in angle brackets.
-_PLACEHOLDER = r"<(?:[^\W\d][^<>\d=/\n]*[ \u00a0][^<>\d=/\n]+|[^<>\0-\x7f]+|[^<>\n]+: ?\d{8}-[^<>\n]+)>"
+_PLACEHOLDER = (
+    r"<(?=.{1,200}>)(?:[^\W\d][^<>\d=/\n]{0,60}\s[^<>\d=/\n]+|[^<>\0-\x7f]+|[^<>\n]+: ?\d{8}-[^<>\n]+)>"
+)
 _MEDIA = re.compile(rf"{_PLACEHOLDER}|\S+-WA\d+\S* \([^()]+\)|.+\.vcf \([^()]+\)|.+ \(file attached\)|null")
 _TRAILER = re.compile(rf"(?:{_LRM}<[^<>\n]+>| (?=<(?:\S+ \S+ |[^\0-\x7f])){_PLACEHOLDER})$")
 # Android marks these in no way.
@@ -63,12 +65,12 @@ def _stamped(lines: Iterable[str]) -> Iterator[tuple[str, tuple[re.Match[str] | 
         found = STAMP.match(line)
         if found and (style := style or _style(found)) == _style(found):
             if stamp or "".join(held).strip():
-                yield f"line {start}", (stamp, "".join(held))
-            stamp, start, held = found, number, [line[found.end() :]]
+                yield f"line {start}", (stamp, "\n".join(held))
+            stamp, start, held = found, number, [line[found.end() :].rstrip()]
         else:
-            held.append(line)
+            held.append(line.rstrip())
     if held:
-        yield f"line {start}", (stamp, "".join(held))
+        yield f"line {start}", (stamp, "\n".join(held))
 
 
 def _style(stamp: re.Match[str]) -> tuple[str, str, bool]:
@@ -96,7 +98,7 @@ def _message(
         # On iOS, U+200E sets the app's words off from a caption.
         body = body.partition(_LRM)[0].rstrip()
         body = "" if body.endswith("•") else body
-    elif _MEDIA.fullmatch(first.strip().translate(_UNMARKED)):
+    elif first.endswith((">", ")", "null")) and _MEDIA.fullmatch(first[:300].translate(_UNMARKED)):
         body = rest.strip()
     if not body or _DELETED.fullmatch(body):
         return [Skipped("media and notices")]
