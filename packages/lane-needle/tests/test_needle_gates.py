@@ -103,6 +103,38 @@ def test_min_share_eases_the_gates_but_never_the_claim():
     assert (metric(result, "claim_supported"), metric(result, "recall_kind")) == (False, None)
 
 
+class Approximate(ForgetsTheOldest):
+    metrics = ("l2",)
+
+
+@pytest.mark.parametrize(
+    ("least", "faults"), [(0.9, []), (0.999, ["identical_needle", "perturbed_needle", "min_recall_at_k"])]
+)
+def test_min_recall_at_k_gates_an_approximate_index(least, faults):
+    assert failed(run(Approximate, min_recall_at_k=least)) == faults
+
+
+def test_min_recall_at_k_does_not_ease_a_guarantee():
+    assert failed(run(ForgetsTheOldest, min_recall_at_k=0.5)) == GATES
+
+
+@pytest.mark.parametrize("dim", [1, 100])
+def test_another_dim(dim):
+    assert_gates(run("vault", dim=dim))
+    assert failed(run(Approximate, dim=100))[:2] == GATES[:2]
+
+
+def test_a_users_own_vectors_may_repeat_differ_in_length_or_be_zero(tmp_path):
+    random = np.random.default_rng(0)
+    rows = (random.normal(size=(50, 9)) * random.integers(0, 4, (50, 1)))[random.integers(50, size=400)]
+    np.savez(tmp_path / "own.npz", vectors=rows, queries=random.normal(size=(7, 9)))
+    for system in ("vault", "numpy"):
+        result = run(system, vectors=tmp_path / "own.npz")
+        assert_gates(result)
+        assert metric(result, "n400.recall_at_k") == 1
+    assert failed(run(RightBestWrongRest, vectors=tmp_path / "own.npz")) == ["top_k_equality"]
+
+
 def test_a_cga_store_with_no_lookup_is_not_covered_on_the_identical_needle():
     class Honest(NoPromotion):
         def __init__(self, dim, metric):

@@ -4,7 +4,14 @@ import pytest
 from core_lanes.seeded import Seeded
 from core_lanes.vectors import BruteForce
 from core_vault import versor_condition
-from lane_recall_cost._growth import asymptotic_class, recommend, skippable_shares, slope
+from lane_recall_cost._growth import (
+    Latency,
+    asymptotic_class,
+    recommend,
+    skippable_shares,
+    slope,
+    undisturbed,
+)
 from lane_recall_cost._versors import versors
 
 
@@ -23,8 +30,8 @@ def test_classes(value, name):
 
 
 def test_the_interval_comes_from_the_spread_between_runs():
-    steady = slope({10: [[1, 1, 1]] * 3, 100: [[10, 10, 10]] * 3})
-    shaky = slope({10: [[1, 1, 1]] * 3, 100: [[1] * 3, [10] * 3, [100] * 3]})
+    steady = slope({10: Latency([1] * 3, [1] * 3), 100: Latency([10] * 3, [10] * 3)})
+    shaky = slope({10: Latency([1] * 3, [1] * 3), 100: Latency([1, 10, 100], [1, 10, 100])})
     assert steady.interval == pytest.approx((1, 1))
     assert (shaky.value, *shaky.interval) == pytest.approx((1, 0, 2))
 
@@ -40,6 +47,22 @@ def test_the_interval_comes_from_the_spread_between_runs():
 )
 def test_the_recommendation_follows_the_measurement(p95, by_norm, by_blade, advice):
     assert recommend(p95, 50, {"norm buckets": by_norm, "blade signatures": by_blade})[0] == advice
+
+
+@pytest.mark.parametrize(("by_norm", "advice"), [(0.6, "norm buckets"), (0.1, "a layered store")])
+def test_super_linear_growth_gets_an_index_however_fast_it_still_is(by_norm, advice):
+    assert recommend(0.1, 50, {"norm buckets": by_norm}, 1.2)[0] == advice
+    assert recommend(0.1, 50, {"norm buckets": by_norm}, 1.1)[0] == "linear scan is acceptable"
+
+
+@pytest.mark.parametrize(
+    ("processor", "interval"), [(10, (1, 1)), (0.01, (1, 2))], ids=["in process", "server"]
+)
+def test_waiting_for_a_core_does_not_pass_for_growth(processor, interval):
+    """The true cost is linear, and on a machine ten times slowed only the long searches wait."""
+    small, large = undisturbed([[1]] * 3, [[1]] * 3, 10), undisturbed([[100]] * 3, [[processor]] * 3, 10)
+    fitted = slope({10: small, 100: large})
+    assert (fitted.value, *fitted.interval) == pytest.approx((1, *interval))
 
 
 def test_skippable_shares():

@@ -1,5 +1,7 @@
+import numpy as np
 import pytest
 
+from core_lanes import UsageError
 from core_lanes.testing import assert_gates, run_lane
 from core_lanes.views import Plot
 from core_lanes_systems.vector._vault import VaultStore
@@ -72,6 +74,7 @@ def test_slowness_moves_the_figures_and_no_gate(healthy):
     for result in results:
         square = result.params["size"] ** 2
         result.measures["latencies_ns"] = [[100 * square * step for step in (1, 2, 3, 4, 10)]] * 2
+        result.measures["processor_ns"] = result.measures["latencies_ns"]
     slow = healthy.rejudge(results)
     timings = {name.removeprefix("vault."): timing.value for name, timing in slow.findings.timings.items()}
     assert slow.passed
@@ -87,6 +90,50 @@ def test_slowness_moves_the_figures_and_no_gate(healthy):
     assert timings["slope_n300_to_n3000"] == pytest.approx(2)
     assert timings["asymptotic_class"] == "super-linear"
     assert timings["recommendation"] == "a layered store"
+    held = slow.findings.timings["vault.slope"]
+    assert (held.better, held.tolerance) == ("lower", 0.4)
+
+
+class MissesTheFifth(VaultStore):
+    metrics = ("dot",)
+
+    def search(self, query, top_k):
+        best = super().search(query, top_k + 1)
+        return best[:4] + best[5:]
+
+
+@pytest.mark.parametrize(("least", "faults"), [(0.8, []), (0.81, ["min_recall_at_k"])])
+def test_min_recall_at_k_gates_an_approximate_index(least, faults):
+    result = run(MissesTheFifth, min_recall_at_k=least)
+    assert failed(result) == faults
+    recall = result.findings.metrics[f"{result.plan.systems[0].name}.n300.recall_at_k"]
+    assert (recall.value, [*recall.scores.values()]) == (0.8, [0.8] * 10)
+
+
+def test_min_recall_at_k_does_not_ease_a_guarantee():
+    class Guarantees(MissesTheFifth):
+        metrics = ("cga",)
+
+    assert failed(run(Guarantees, min_recall_at_k=0.5)) == ["agrees_with_brute_force"]
+
+
+def test_another_dim_is_measured_under_the_first_metric_that_suits_it():
+    result = run("vault", "numpy", dim=100)
+    assert_gates(result)
+    assert result.findings.info["vault"]["metric"] == "dot"
+    assert result.findings.timings["numpy.n300.size_bytes"].value == 300 * 400
+    with pytest.raises(UsageError, match="smaller sizes"):
+        run("vault", dim=5000, sizes=[10**6])
+
+
+def test_a_users_own_vectors_and_queries_are_asked_as_they_are(tmp_path):
+    np.savez(tmp_path / "own.npz", vectors=np.eye(32), queries=np.eye(32)[[7, 31]])
+    result = run("vault", "numpy", vectors=tmp_path / "own.npz", top_k=1)
+    assert_gates(result)
+    answers = {each.id: each.facts["answers"] for each in result.results}
+    assert sorted(answers) == ["numpy/n3", "numpy/n32", "vault/n3", "vault/n32"]
+    assert answers["vault/n32"] == [[7], [31]] * 5
+    assert failed(result.rejudge([each for each in result.results if each.id != "vault/n32"]))
 
 
 def test_the_plot_has_a_line_for_each_system(healthy):

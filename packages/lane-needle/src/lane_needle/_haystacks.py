@@ -6,6 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from core_lanes.seeded import Seeded
+from core_lanes.vector_data import unit_vectors
 from core_lanes.vectors import BLADES, Rows, ordered_sum
 
 DIM = len(BLADES)
@@ -23,12 +24,13 @@ def needle_rows(size: int, depths: Sequence[int], each: int) -> dict[int, list[i
     return {depth: list(range(start, start + each)) for depth, start in starts.items()}
 
 
-def unit_vectors(random: Seeded, count: int) -> Rows:
-    """Directions in all 32 components. Each is its own best match under any metric but `cga`."""
-    rows = np.empty((count, DIM), np.float32)
-    for start in range(0, count, 8192):
-        block = random.bell((min(8192, count - start), DIM))
-        rows[start : start + len(block)] = block / np.sqrt(ordered_sum(block * block))[:, None]
+def nudged(random: Seeded, needles: Rows) -> Rows:
+    """Each needle, moved in a random direction by a twentieth of its length."""
+    wide = needles.astype(np.float64)
+    lengths = np.sqrt(ordered_sum(wide * wide))[:, None]
+    moved = wide + unit_vectors(random, *needles.shape) * lengths / 20
+    largest = np.finfo(np.float32).max
+    rows: Rows = moved.clip(-largest, largest).astype(np.float32)
     return rows
 
 

@@ -15,6 +15,11 @@ from lane_needle._settings import NeedleSettings
 Trial = Mapping[str, Any]
 
 _GATES = {"identical": "identical_needle", "perturbed": "perturbed_needle", "top_k": "top_k_equality"}
+_LABELS = {
+    "identical": "identical needles found",
+    "perturbed": "perturbed needles found",
+    "top_k": "queries with exactly the true top k",
+}
 
 
 @dataclass(frozen=True)
@@ -24,7 +29,15 @@ class _Record:
     system: str
     settings: NeedleSettings
     facts: Mapping[int, Mapping[str, Any]]
-    """By size."""
+    found: Mapping[int, Sequence[int]]
+    """Both by size. This is how many of its true top k each query got."""
+    reproducible: bool
+
+    @property
+    def approximate(self) -> bool:
+        """Whether it is held to `min_recall_at_k`. One that guarantees an exact scan never is."""
+        guaranteed = any(facts["guarantee"] for facts in self.facts.values())
+        return self.settings.min_recall_at_k is not None and not guaranteed
 
     @property
     def probes(self) -> list[str]:
@@ -38,11 +51,12 @@ class _Record:
     def share(self, probe: str, size: int) -> float | None:
         return _mean(map(_passed, self.trials(probe, size)))
 
+    def recalls(self, size: int) -> list[float]:
+        pairs = zip(self.found.get(size, []), self.trials("top_k", size), strict=True)
+        return [found / len(trial["expected"]) for found, trial in pairs]
+
     def recall_at_k(self, size: int) -> float | None:
-        return _mean(
-            _passed(trial) or len({*trial["answer"]} & {*trial["expected"]}) / len(trial["expected"])
-            for trial in self.trials("top_k", size)
-        )
+        return _mean(self.recalls(size))
 
     def scan_alone(self, size: int) -> float | None:
         return _mean(self.facts.get(size, {}).get("found_by_scan_alone", []))
@@ -60,9 +74,13 @@ class _Record:
 
 def judge(plan: Plan[NeedleSettings], results: Sequence[CaseResult]) -> Findings:
     findings, records = Findings(), []
+    sizes = plan.settings.sizes_within(result.params.get("available") for result in results)
+    settings = plan.settings.model_copy(update={"sizes": sizes})
     for system in plan.systems:
         own = [result for result in results if result.system == system.name]
-        record = _Record(system.name, plan.settings, {result.params["size"]: result.facts for result in own})
+        facts = {result.params["size"]: result.facts for result in own}
+        found = {result.params["size"]: result.measures["found"] for result in own}
+        record = _Record(system.name, settings, facts, found, system.reproducible)
         records.append(record)
         findings.gates += [_gate(record, probe) for probe in record.probes]
         findings.metrics |= _metrics(record)
@@ -90,6 +108,11 @@ def _mean(values: Iterable[float]) -> float | None:
 
 
 def _gate(record: _Record, probe: str) -> Gate:
+    least, allowance = record.settings.min_share, "min_share"
+    if record.approximate and (recall := record.settings.min_recall_at_k):
+        if probe == "top_k":
+            return _recall_gate(record, recall)
+        least, allowance = min((least, allowance), (recall, "min_recall_at_k"))  # A needle is a top 1.
     checked, tolerated, faults = 0, 0, []
     for size in record.settings.sizes:
         trials, share = record.trials(probe, size), record.share(probe, size)
@@ -97,7 +120,7 @@ def _gate(record: _Record, probe: str) -> Gate:
         checked += len(trials) or 1
         if share is None:
             faults.append(f"N={size:,}: no evidence")
-        elif share < record.settings.min_share:
+        elif share < least:
             faults += [
                 f"N={size:,}: got {miss['answer'][:10]}, expected {miss['expected'][:10]}" for miss in missed
             ]
@@ -105,19 +128,40 @@ def _gate(record: _Record, probe: str) -> Gate:
             tolerated += len(missed)
     gate = Gate.over(_GATES[probe], checked=checked, faults=faults, unit="queries", system=record.system)
     return (
-        replace(gate, detail=f"{gate.detail}; {tolerated:,} missed within min_share") if tolerated else gate
+        replace(gate, detail=f"{gate.detail}; {tolerated:,} missed within {allowance}") if tolerated else gate
+    )
+
+
+def _recall_gate(record: _Record, least: float) -> Gate:
+    recalls = {size: record.recall_at_k(size) for size in record.settings.sizes}
+    faults = [
+        f"N={size:,}: " + ("no evidence" if recall is None else f"{recall:.1%}, under {least:.1%}")
+        for size, recall in recalls.items()
+        if recall is None or round(recall, 12) < least
+    ]
+    return Gate.over(
+        "min_recall_at_k", checked=len(recalls), faults=faults, unit="sizes", system=record.system
     )
 
 
 def _metrics(record: _Record) -> dict[str, Metric]:
+    def rate(size: int, probe: str, scores: Sequence[float], label: str) -> Metric:
+        by_query = {f"n{size}/{probe}{number}": float(score) for number, score in enumerate(scores)}
+        label = f"{record.system}: {label}, at N = {size:,}"
+        paired = None if record.reproducible else by_query
+        return Metric(_mean(scores), "higher", scores=paired, label=label, percent=True)
+
+    # Where misses are allowed and vary from build to build, one of them is no regression.
+    by_chance = not record.reproducible and (record.approximate or record.settings.min_share < 1)
     metrics = {
-        "claim_supported": Metric(record.claim_supported, "higher"),
+        "claim_supported": Metric(record.claim_supported, None if by_chance else "higher"),
         "recall_kind": Metric(record.recall_kind, "same" if record.recall_kind else None),
     }
     for size in record.settings.sizes:
         for probe in record.probes:
-            metrics[f"n{size}.{_GATES[probe]}_rate"] = Metric(record.share(probe, size), "higher")
-        metrics[f"n{size}.recall_at_k"] = Metric(record.recall_at_k(size), "higher")
+            passes = [_passed(trial) for trial in record.trials(probe, size)]
+            metrics[f"n{size}.{_GATES[probe]}_rate"] = rate(size, probe, passes, _LABELS[probe])
+        metrics[f"n{size}.recall_at_k"] = rate(size, "top_k", record.recalls(size), "share of the true top k")
         metrics[f"n{size}.identical_by_scan_alone_rate"] = Metric(record.scan_alone(size))
     return {f"{record.system}.{name}": metric for name, metric in metrics.items()}
 
@@ -157,7 +201,7 @@ def _verdict(record: _Record) -> Note:
     # Dot is also what a store gets that names no metric, so it may have been held to the wrong one.
     held_to_dot = any(facts["metric"] == "dot" for facts in record.facts.values())
     hint = " It was held to the dot product; `metrics` on its factory names another."
-    advice = hint if held_to_dot and not record.claim_supported else ""
+    advice = hint if held_to_dot and not (record.claim_supported or record.approximate) else ""
     return Note(f"{record.system}: {claim}{guarantee}.{advice}", headline=True)
 
 

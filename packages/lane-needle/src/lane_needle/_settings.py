@@ -4,7 +4,7 @@ from typing import Annotated, Self
 
 from pydantic import AfterValidator, Field, model_validator
 
-from core_lanes import LaneSettings
+from core_lanes.vector_data import VectorSettings
 
 _RISING = AfterValidator(lambda values: tuple(sorted(set(values))))
 _MOST_NEEDLES = 1_000  # Each clears a little space around itself.
@@ -13,8 +13,7 @@ Size = Annotated[int, Field(ge=1, le=10_000_000)]
 Percent = Annotated[int, Field(ge=0, le=100)]
 
 
-class NeedleSettings(LaneSettings):
-    systems: tuple[str, ...] = Field(("vault",), description="The vector stores to measure.")
+class NeedleSettings(VectorSettings):
     sizes: Annotated[tuple[Size, ...], _RISING] = Field(
         (100, 1_000, 10_000, 100_000), min_length=1, description="How many entries each store holds."
     )

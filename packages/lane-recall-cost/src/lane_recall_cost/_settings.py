@@ -4,13 +4,13 @@ from typing import Annotated
 
 from pydantic import AfterValidator, Field
 
-from core_lanes import LaneSettings, Local
+from core_lanes import Local
+from core_lanes.vector_data import VectorSettings
 
 Size = Annotated[int, Field(ge=1, le=100_000_000)]
 
 
-class RecallCostSettings(LaneSettings):
-    systems: tuple[str, ...] = Field(("vault",), description="The vector stores to measure.")
+class RecallCostSettings(VectorSettings):
     sizes: Annotated[tuple[Size, ...], AfterValidator(lambda sizes: tuple(sorted(set(sizes))))] = Field(
         (1_000, 10_000, 100_000, 1_000_000), min_length=1, description="How many entries each store holds."
     )

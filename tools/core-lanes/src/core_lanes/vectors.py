@@ -48,7 +48,7 @@ class BruteForce:
         terms = -(chosen - query) * (chosen - query) if self._metric == "l2" else chosen * query
         scores: NDArray[np.float64] = ordered_sum(terms)
         if self._metric == "cosine":
-            scores /= _norms(chosen) * _norms(query)
+            scores /= _or_one(_norms(chosen) * _norms(query))
         return scores
 
     def verdict(self, number: int, answer: Sequence[int], *, strict: bool) -> Verdict:
@@ -61,6 +61,22 @@ class BruteForce:
         gaps = np.abs(self.scores(number, answer) - self.scores(number, best))
         rounding = self._float32_error(number, answer) + self._float32_error(number, best)
         return "near_tie" if (gaps <= rounding).all() else "different"
+
+    def found(self, number: int, answer: Sequence[int], *, strict: bool) -> int:
+        """How many of the top k the answer holds. Unless `strict`, a row that ties with the last counts."""
+        best = self.best[number]
+        hits, others = len(set(answer) & set(best)), [row for row in answer if row not in best]
+        if strict or not others:
+            return hits
+        last = best[-1:]
+        rounding = self._float32_error(number, others) + self._float32_error(number, last)
+        ties = int((self.scores(number, others) >= self.scores(number, last) - rounding).sum())
+        # A tie stands in for a missing row that it ties with, and never for a better one.
+        missing = [row for row in best if row not in answer]
+        rounding = self._float32_error(number, missing) + self._float32_error(number, last)
+        return hits + min(
+            ties, int((self.scores(number, missing) <= self.scores(number, last) + rounding).sum())
+        )
 
     def _float32_error(self, number: int, rows: Sequence[int]) -> Any:
         norms = _norms(self._rows[list(rows)].astype(np.float64))
@@ -84,7 +100,7 @@ class BruteForce:
             if self._metric == "l2":
                 scores = 2 * scores - norms**2 - query_norms[:, None] ** 2
             elif self._metric == "cosine":
-                scores /= norms * query_norms[:, None]
+                scores /= _or_one(norms * query_norms[:, None])
             margin = 1e-9 * self._magnitude(norms.max(), query_norms)
             if not start and len(block) >= top_k:
                 floors = np.partition(scores, -top_k, axis=1)[:, -top_k] - margin
@@ -95,6 +111,11 @@ class BruteForce:
 
 def _norms(vectors: NDArray[np.float64]) -> Any:
     return np.sqrt(ordered_sum(vectors * vectors))
+
+
+def _or_one(norms: Any) -> Any:
+    """So that a zero vector's cosine is 0."""
+    return np.where(norms > 0, norms, 1)
 
 
 def rows_digest(rows: Rows) -> str:

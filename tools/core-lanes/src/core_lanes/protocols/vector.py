@@ -34,7 +34,7 @@ class VectorStore(Protocol):
     ...         return np.argsort(-(self.rows @ query))[:top_k]
 
     Optional, on the factory: `metrics`, those of "cga", "dot", "l2" and "cosine" that it can rank by.
-    It is measured under the first, and under "dot" if it names none.
+    It is measured under the first that suits the data, and under "dot" if it names none.
 
     Optional, on the store: `close()`; `exact_match = True` if rows equal to the query come first;
     `recall_kind = EXACT_CGA_SCAN` if it makes that guarantee; `nbytes`, its size; and `info`, a
@@ -54,8 +54,9 @@ class VectorDriver(Driver):
     required = ("add", "search")
     resets = True
 
-    def __init__(self, system: System | None, *, dim: int, folder: Path) -> None:
-        self.metric = chosen_metric(system) if system else "dot"
+    def __init__(self, system: System | None, *, dim: int, folder: Path, multivectors: bool = True) -> None:
+        """On data that is not `multivectors`, a store is measured under its first metric but `cga`."""
+        self.metric = chosen_metric(system, multivectors=multivectors) if system else "dot"
         self.count = 0
         folder.mkdir(parents=True, exist_ok=True)
         super().__init__(system, dim=dim, metric=self.metric, folder=folder)
@@ -104,11 +105,12 @@ class VectorDriver(Driver):
             raise self.nonsense("info", info, "a dict of JSON values") from None
 
 
-def chosen_metric(system: System) -> str:
+def chosen_metric(system: System, *, multivectors: bool = True) -> str:
+    usable = [name for name in METRICS if multivectors or name != "cga"]
     if "metric" in system.options:
-        if (chosen := system.options["metric"]) not in METRICS:
+        if (chosen := system.options["metric"]) not in usable:
             raise UsageError(
-                f"options.{system.name}.metric must be one of {', '.join(METRICS)}; got {chosen!r}"
+                f"options.{system.name}.metric must be one of {', '.join(usable)}; got {chosen!r}"
             )
         return str(chosen)
     try:
@@ -118,6 +120,6 @@ def chosen_metric(system: System) -> str:
         raise SystemFaultError(
             f"{system.name}: its factory raised {type(error).__name__}: {error}"
         ) from error
-    if known := [name for name in names if name in METRICS]:
+    if known := [name for name in names if name in usable]:
         return str(known[0])
-    raise NotCoveredError(f"{system.name}: its metrics {names} include none of {', '.join(METRICS)}")
+    raise NotCoveredError(f"{system.name}: its metrics {names} include none of {', '.join(usable)}")

@@ -22,6 +22,7 @@ class VaultStore:
 
     def add(self, vectors: Rows) -> None:
         self._vault.store_many(vectors)
+        self._vault.prepare()  # So that sketching counts as ingestion, and not as a query.
 
     def search(self, query: Rows, top_k: int) -> list[int]:
         return [hit.index for hit in self._vault.recall(query, top_k)]
