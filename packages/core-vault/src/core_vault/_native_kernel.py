@@ -2,10 +2,10 @@
 
 import math
 import os
-from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
 from functools import cache, partial
 from itertools import chain
+from typing import TYPE_CHECKING
 
 from core_vault import _native
 from core_vault._checks import keys_for
@@ -15,6 +15,9 @@ from core_vault._inputs import Indices
 from core_vault._scan import Match, Request, Saved
 from core_vault._sketch import Sketch
 from core_vault._table import BLOCK_ROWS, Table, block_bits
+
+if TYPE_CHECKING:
+    from concurrent.futures import Future, ThreadPoolExecutor
 
 _QUERIES_AT_ONCE = 256  # Their codes stay in the cache, and Ctrl-C is seen between groups.
 _COMPONENTS_PER_THREAD = 16 << 20  # With less to do, waking a thread costs more than it saves.
@@ -126,7 +129,9 @@ _Outcome = tuple[list[list[Match]], int, int, int]
 
 
 @cache
-def _pool() -> ThreadPoolExecutor:
+def _pool() -> "ThreadPoolExecutor":
+    from concurrent.futures import ThreadPoolExecutor  # Slow to import, and a small vault has no use for it.
+
     return ThreadPoolExecutor(_usable_cores(), "core-vault")
 
 
@@ -137,7 +142,7 @@ if hasattr(os, "register_at_fork"):
 def _in_threads(scan: "partial[_Outcome]", parts: int, top_k: int, promote: bool) -> _Outcome:
     """The caller scans too, and takes back any part that no thread has begun, as on a busy machine."""
     handed_out: dict[int, Future[_Outcome]] = {}
-    with suppress(RuntimeError):  # No thread can start: a limit is reached, or Python is shutting down.
+    with suppress(RuntimeError, ImportError):  # No thread can start: a limit is reached, or Python is shutting down.
         for part in range(1, parts):
             handed_out[part] = _pool().submit(scan, part, parts)
     outcomes = [
