@@ -4,8 +4,8 @@
 
 PYTHON has the other release installed, which makes the file; this one upgrades a copy. The two then take
 turns, each time in a new process. No model runs: a stand-in gives seeded vectors of 384 dimensions, whose
-spread falls off as a sentence model's does, and signs for 25 words a passage on average, as many as the
-default model gives in real conversations. Times are processor time, with one BLAS thread.
+spread falls off as a sentence model's does, and signs for each of a passage's 8 to 40 words.
+Times are processor time, with one BLAS thread.
 """
 
 import json

@@ -7,7 +7,6 @@ batch, so in a batch a text's vector would depend on the others.
 import os
 import re
 from collections.abc import Callable, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -43,6 +42,8 @@ def in_threads(run: Callable[[Item], Result], items: Sequence[Item], threads: in
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
     if min(threads or cores, len(items)) <= 1:
         return [run(item) for item in items]
+    from concurrent.futures import ThreadPoolExecutor  # Not at the top: a cold recall has no use for it.
+
     with ThreadPoolExecutor(threads or cores) as pool:
         return list(pool.map(run, items))
 
