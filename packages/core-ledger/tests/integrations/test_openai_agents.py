@@ -84,6 +84,17 @@ def test_only_what_was_said_is_searchable(ledger):
     assert [event.text for event in ledger.events("ana")] == ["A note of my own."]
 
 
+def test_pinning_a_message_leaves_it_in_its_place(ledger):
+    session = LedgerSession(ledger, "ana", "monday")
+    asyncio.run(session.add_items(ITEMS))
+    events = list(ledger.events("ana"))
+    for event in (events[4], events[0], events[5]):
+        ledger.replace(
+            "ana", event.source_id, event.text, session="monday", metadata=event.metadata, pinned=True
+        )
+    assert asyncio.run(session.get_items()) == ITEMS
+
+
 def test_a_message_with_a_huge_picture_comes_back(ledger):
     picture = {"type": "input_image", "image_url": "data:" + "A" * 10_000_000}
     item = {"role": "user", "content": [{"type": "input_text", "text": "Look."}, picture]}

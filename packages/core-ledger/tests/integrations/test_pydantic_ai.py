@@ -6,8 +6,8 @@ from core_ledger import AsyncLedger, InvalidInputError
 
 pytest.importorskip("pydantic_ai", reason="needs the pydantic-ai extra")
 
-from pydantic_ai import Agent, BinaryContent, models
-from pydantic_ai.messages import ModelRequest
+from pydantic_ai import Agent, BinaryContent, DeferredToolRequests, DeferredToolResults, ToolReturn, models
+from pydantic_ai.messages import ModelRequest, UserPromptPart
 from pydantic_ai.models.test import TestModel as FakeModel
 
 from core_ledger.integrations.pydantic_ai import LedgerMemory
@@ -32,8 +32,8 @@ def test_one_run_is_remembered_and_the_next_is_told(ledger):
     agent = make_agent(ledger, "ana", timezone="Asia/Tokyo")
 
     @agent.tool_plain
-    def look_around() -> str:
-        return "a zebra"
+    def look_around() -> ToolReturn:
+        return ToolReturn("a zebra", content="The zebra's picture.")
 
     first = agent.run_sync(["My cat is called Miso.", BinaryContent(b"...", media_type="image/png")])
     assert instructions(first) == "Be kind."
@@ -49,6 +49,23 @@ def test_one_run_is_remembered_and_the_next_is_told(ledger):
     assert "My cat is called Miso." in told
     assert len({event.session for event in ledger.events("ana")}) == 2
     assert {f"{event.occurred_at:%z}" for event in ledger.events("ana")} == {"+0900"}
+
+
+def test_a_prompt_that_comes_in_the_history_is_answered_from_memory_and_stored(ledger):
+    agent = make_agent(ledger, "ana", brief_budget=0)
+    history = agent.run_sync("My cat is called Miso.").all_messages()
+    result = agent.run_sync(message_history=[*history, ModelRequest([UserPromptPart("And my cat?")])])
+    assert "Miso" in result.all_messages()[-2].instructions
+    assert said(ledger, "ana")[2:] == [("user", "And my cat?"), ("assistant", "Noted.")]
+
+
+def test_a_run_that_waits_for_approval_stores_each_prompt_once(ledger):
+    agent = make_agent(ledger, "ana")
+    agent.tool_plain(name="pay", requires_approval=True)(lambda: "paid")
+    first = agent.run_sync("Pay the bill.", output_type=[str, DeferredToolRequests])
+    approved = DeferredToolResults(approvals={call.tool_call_id: True for call in first.output.approvals})
+    agent.run_sync("Yes, do.", message_history=first.all_messages(), deferred_tool_results=approved)
+    assert [text for _, text in said(ledger, "ana")] == ["Pay the bill.", "Yes, do.", "Noted."]
 
 
 def test_what_is_pinned_is_always_told_and_the_budgets_hold(ledger):

@@ -2,9 +2,11 @@
 
 import asyncio
 import json
+from bisect import insort
 from collections.abc import Iterator, Mapping
-from datetime import tzinfo
+from datetime import datetime, tzinfo
 from itertools import islice
+from operator import itemgetter
 from typing import Any
 
 from core_ledger import AsyncLedger, Event, Ledger
@@ -56,8 +58,20 @@ class LedgerSession(SessionABC):
         await self._ledger.forget(self._namespace, session=self.session_id, metadata=_OURS)
 
     def _newest_first(self) -> Iterator[Event]:
-        events = self._ledger.sync.events(self._namespace, session=self.session_id, newest_first=True)
-        return (event for event in events if stored_by("openai_agents", event))
+        """An item that was since pinned or edited is listed as new, and is held back for its own place."""
+        ledger = self._ledger.sync
+        held: list[tuple[datetime, Event]] = []
+        for event in ledger.events(self._namespace, session=self.session_id, newest_first=True):
+            while held and held[-1][0] > event.recorded_at:
+                yield held.pop()[1]
+            if not stored_by("openai_agents", event):
+                continue
+            if event.version == 1:
+                yield event
+            else:
+                added_at = ledger.history(self._namespace, event.source_id)[0].recorded_at
+                insort(held, (added_at, event), key=itemgetter(0))
+        yield from (event for _, event in reversed(held))
 
     def _pop(self) -> TResponseInputItem | None:
         while last := next(self._newest_first(), None):

@@ -13,7 +13,14 @@ from core_ledger.integrations._shared import extra, storable
 with extra("pydantic-ai"):
     from pydantic_ai import AgentRunResult, RunContext
     from pydantic_ai.capabilities import AbstractCapability
-    from pydantic_ai.messages import ModelMessage, ModelResponse, TextContent, TextPart, UserPromptPart
+    from pydantic_ai.messages import (
+        ModelMessage,
+        ModelResponse,
+        TextContent,
+        TextPart,
+        ToolReturnPart,
+        UserPromptPart,
+    )
 
 __all__ = ["LedgerMemory"]
 
@@ -52,7 +59,7 @@ class LedgerMemory(AbstractCapability[Any]):
         ledger, namespace = AsyncLedger(self.ledger), self._namespace(ctx)
         time = LocalTime(self.timezone)
         # A run that is resumed, or whose prompt came with the history, has none of its own.
-        asked = [text for speaker, text, _ in _said(ctx.messages) if speaker == "user"]
+        asked = [text for speaker, text, _ in _said(ctx.messages, None) if speaker == "user"]
         prompt = _text(ctx.prompt) if ctx.prompt else "".join(asked[-1:])
         recalled = await ledger.recall(namespace, prompt, self.budget, timezone=time.zone)
         brief = await ledger.brief(namespace, self.brief_budget, now=time.now())
@@ -64,7 +71,9 @@ class LedgerMemory(AbstractCapability[Any]):
 
     async def after_run(self, ctx: RunContext[Any], *, result: AgentRunResult[Any]) -> AgentRunResult[Any]:
         zone = LocalTime(self.timezone).zone
-        session = ctx.conversation_id
+        session, messages = ctx.conversation_id, result.new_messages()
+        if messages and isinstance(messages[0], ModelResponse):  # A chat UI sends the prompt in the history.
+            messages = result.all_messages()[-len(messages) - 1 :]
         events = [
             {
                 "text": storable(text),
@@ -72,7 +81,7 @@ class LedgerMemory(AbstractCapability[Any]):
                 "session": session,
                 "occurred_at": at.astimezone(zone),
             }
-            for speaker, text, at in _said(result.new_messages())
+            for speaker, text, at in _said(messages, ctx.prompt)
             if text.strip()
         ]
         await AsyncLedger(self.ledger).remember_many(self._namespace(ctx), events)
@@ -82,15 +91,18 @@ class LedgerMemory(AbstractCapability[Any]):
         return self.namespace(ctx) if callable(self.namespace) else self.namespace
 
 
-def _said(messages: Sequence[ModelMessage]) -> Iterator[tuple[str, str, datetime]]:
+def _said(messages: Sequence[ModelMessage], prompt: object) -> Iterator[tuple[str, str, datetime]]:
     """Speaker, text and time, leaving out instructions, thinking and the traffic of tools."""
     for message in messages:
         if isinstance(message, ModelResponse):
             texts = (part.content for part in message.parts if isinstance(part, TextPart))
             yield "assistant", "\n".join(texts), message.timestamp
         else:
-            prompts = (part for part in message.parts if isinstance(part, UserPromptPart))
-            yield from (("user", _text(part.content), part.timestamp) for part in prompts)
+            # What a tool adds to its result is sent as the user's too.
+            after_tools = any(isinstance(part, ToolReturnPart) for part in message.parts)
+            for part in message.parts:
+                if isinstance(part, UserPromptPart) and (not after_tools or part.content == prompt):
+                    yield "user", _text(part.content), part.timestamp
 
 
 def _text(content: str | Sequence[object]) -> str:
