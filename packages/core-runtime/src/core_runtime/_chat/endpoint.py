@@ -46,7 +46,7 @@ def _without(field: str) -> Callable[[Message], Message]:
 
 def _remedy_for(refusal: str) -> Callable[[Message], Message] | None:
     """No one request suits every server: Ollama ignores the name of the limit that OpenAI insists on."""
-    if "reasoning_content" in refusal:
+    if "reasoning_content" in refusal and re.search("passed back|missing", refusal, re.IGNORECASE):
         return _with_blank_thoughts
     if _UNSUPPORTED.search(refusal):
         if "max_tokens" in refusal:
