@@ -13,7 +13,7 @@ class NotesMemory:
 
     def add(self, namespace: str, events: Sequence[Event]) -> None:
         for event in events:
-            self.notes.write(namespace, f"{event.speaker}: {event.text}")
+            self.notes.write(namespace, f"{(event.occurred_at or '')[:10]} {event.speaker}: {event.text}")
 
     def context(self, namespace: str, query: str, budget: int, count_tokens: Callable[[str], int]) -> str:
         text = ""

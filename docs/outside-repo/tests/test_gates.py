@@ -4,7 +4,7 @@ from adapter import NotesMemory
 from core_lanes.testing import assert_gates, run_lane
 
 
-@pytest.mark.parametrize("lane", ["conversations", "recency"])
+@pytest.mark.parametrize("lane", ["conversations", "evidence", "recency"])
 def test_gates_hold(lane):
     assert_gates(run_lane(lane, systems=[NotesMemory]))
 

@@ -116,3 +116,11 @@ def test_model_tokens_are_counted_call_by_call(as_method):
     assert memory.model_tokens == 70
     ask(memory)
     assert (memory.model_tokens, drive(Fixed).model_tokens) == (5, None)
+
+
+def test_a_reset_that_takes_arguments_is_not_the_protocols():
+    class Own(Fixed):
+        def reset(self, user):
+            pytest.fail("it was called")
+
+    assert ask(drive(lambda: Own("Porto"))).text == "Porto"

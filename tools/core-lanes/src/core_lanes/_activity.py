@@ -35,6 +35,11 @@ def note(doing: str) -> None:
         _note[:] = doing.encode(errors="replace")[:_NOTE_BYTES].ljust(_NOTE_BYTES)
 
 
+def clear(folder: Path) -> None:
+    for name in (_NOTE, _STACK):
+        (folder / name).unlink(missing_ok=True)
+
+
 def left_in(folder: Path) -> tuple[str, str]:
     """The last note, and the stack if one was written."""
     doing, stack = (

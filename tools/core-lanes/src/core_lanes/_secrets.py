@@ -15,7 +15,7 @@ _TOO_SMALL_TO_BE_SECRET = 1000
 _SHORTEST = 4
 # The password of an address, the value of each KEY=VALUE, and the last word of "Bearer TOKEN".
 _PARTS = (r"://[^:/@]*:(.+)@", r"://([^:/@]+)@", r"=\s*['\"{]?([^\s&;'\"}]+)", r"\s(\S+)$")
-_ORDINARY_WORD = re.compile(r"[a-z_]{1,11}")
+_ORDINARY_WORD = re.compile(r"[a-z_]{1,11}|[0-9]{1,5}")
 
 
 def recordable(options: Mapping[str, Mapping[str, Any]]) -> dict[str, dict[str, Any]]:
@@ -38,7 +38,7 @@ class Secrets:
         return self._all.sub(HIDDEN, text) if self._all else text
 
     def from_data(self, value: Any) -> Any:
-        """Leaves a value such as "english", which the data may well hold in its own right."""
+        """Leaves a value such as "english" or 2024, which the data may well hold in its own right."""
         if not self._unusual:
             return value
         if isinstance(value, dict):

@@ -85,9 +85,8 @@ def _plot(dataset: Dataset, unit: str) -> Plot:
         ]
         # The other controls lie along the edges, and would only squeeze the curves.
         if points and entrant.name not in (NO_MEMORY, FULL_HISTORY):
-            series.append(
-                Series(_label(entrant, measure), points, band if len(band) == len(points) else None)
-            )
+            banded = len(band) == len(points) and not entrant.control
+            series.append(Series(_label(entrant, measure), points, band if banded else None))
     title = f"{dataset.name}: {'recall' if measure == RECALL else 'answer in the context'} by budget"
     return Plot(title, f"budget, {unit}", f"{TITLES[measure]}, %", series, log_x=True, caption=_INTERVALS)
 

@@ -84,7 +84,8 @@ def run_task(task: Task, scratch: Path | None = None) -> Outcome:
             return replace(outcome, message=hide(outcome.message), traceback=hide(outcome.traceback))
         finally:
             _activity.alone.reset(before)
-    return Outcome("done", facts=facts, measures=task.secrets.from_data(measures))
+    facts, measures = task.secrets.from_data([facts, measures])
+    return Outcome("done", facts=facts, measures=measures)
 
 
 def sources_in_use() -> dict[str, str]:

@@ -94,6 +94,7 @@ class Worker:
         self.close()
 
     def _start(self) -> "subprocess.Popen[bytes]":
+        _activity.clear(self.scratch)
         # Its own process group, so that a kill also ends whatever the system under test started.
         return subprocess.Popen(
             [sys.executable, "-c", _START, str(self.scratch), str(self.imports), *sys.path],

@@ -32,7 +32,8 @@ def verdict(run: Run) -> str:
     if run.scorecard.errors:
         parts.append(counted(len(run.scorecard.errors), "error"))
     if check := run.scorecard.check:
-        parts.append(f"{counted(len(check.regressions), 'regression')} against the recorded scorecard")
+        regressions = f"{counted(len(check.regressions), 'regression')} against the recorded scorecard"
+        parts.insert(0 if check.regressions else len(parts), regressions)
     return f"{_WORDS[run.status]}: {', '.join(parts)}"
 
 

@@ -48,7 +48,7 @@ class Driver:
         self._runner: asyncio.Runner | None = None
         try:
             self._build(system, offered)
-            if self.resets and self.can("reset"):
+            if self.resets and _takes_no_argument(self.attribute("reset")):
                 self._reset()
         except BaseException:
             with contextlib.suppress(SystemFaultError):
@@ -181,3 +181,11 @@ class Driver:
     def _raised(self, place: str, error: BaseException) -> SystemFaultError:
         cause = ": ".join(filter(None, [type(error).__name__, str(error)]))
         return SystemFaultError(f"{self.name}: {place} raised {cause}")
+
+
+def _takes_no_argument(method: Any) -> bool:
+    try:
+        inspect.signature(method).bind()
+    except (TypeError, ValueError):
+        return False
+    return True

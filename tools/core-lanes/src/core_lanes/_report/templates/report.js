@@ -26,7 +26,7 @@ function element(tag, className, ...children) {
 
 function badge({ score }) {
   const outcome = score === 1 ? "found" : score === 0 ? "missed" : "partly";
-  return element("span", `badge ${outcome}`, outcome === "partly" ? `${Math.floor(score * 100)}% found` : outcome);
+  return element("span", `badge ${outcome}`, outcome === "partly" ? `${Math.min(99, Math.round(score * 100))}% found` : outcome);
 }
 
 async function textsOf(number) {
@@ -66,6 +66,9 @@ async function open({ question, number, answer, place }, details) {
     ...gold.map((text) => element("pre", "gold", text)),
     element("div", "contexts", ...columns),
   );
+  for (const context of details.querySelectorAll("pre:has(del, ins)")) {
+    context.scrollTop = context.querySelector("del, ins").offsetTop - 60;
+  }
 }
 
 function entry(row) {
