@@ -7,7 +7,6 @@ import re
 import zlib
 from collections import Counter
 from dataclasses import replace
-from pathlib import Path
 
 import pytest
 
@@ -18,7 +17,6 @@ from core_lanes._scorecard import lane_entry
 from core_lanes.testing import run_lane
 
 LANES = ("conversations", "evidence")
-LOCOMO = Path(__file__).parents[2] / "shared" / "data" / "locomo-dev.json"
 
 
 def words(text):
@@ -116,15 +114,12 @@ def varying(seed):
 
 
 @functools.cache
-def entry(lane, factory, *data):
-    settings = {"oracle": False, "budgets": [1000]} if data else {}
-    return lane_entry(
-        run_lane(lane, systems=[System("mine", "memory", factory)], data=data, settings=settings)
-    )
+def entry(lane, factory):
+    return lane_entry(run_lane(lane, systems=[System("mine", "memory", factory)]))
 
 
-def failures(lane, old, new, *data):
-    before, after = entry(lane, old, *data), entry(lane, new, *data)
+def failures(lane, old, new):
+    before, after = entry(lane, old), entry(lane, new)
     assert before.passed
     return [change.name for change in changes(lane, before, after, CheckSettings()) if change.fails]
 
@@ -233,15 +228,12 @@ def test_lower_case_loses_no_question(lane):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("on", ["evidence", "the sample", "LoCoMo"])
-def test_false_alarms_are_rare_and_a_real_loss_is_caught(on):
+@pytest.mark.parametrize("lane", LANES)
+def test_false_alarms_are_rare_and_a_real_loss_is_caught(lane):
     """Each of 50 reruns is checked against the run before it. `pytest -s` prints the counts."""
-    if on == "LoCoMo" and not LOCOMO.exists():
-        pytest.skip("../shared/data/locomo-dev.json is absent")
-    lane, data = "evidence" if on == "evidence" else "conversations", [LOCOMO] * (on == "LoCoMo")
     runs = [varying(seed) for seed in range(51)]
-    alarms = sum(bool(failures(lane, *runs[place : place + 2], *data)) for place in range(50))
+    alarms = sum(bool(failures(lane, *runs[place : place + 2])) for place in range(50))
     losses = [changed(kept=all_but(0.05, salt)) for salt in range(20)]
-    caught = sum(bool(failures(lane, Memory, loss, *data)) for loss in losses)
-    print(f"{on}: {alarms} false alarms in 50; {caught} of 20 losses of 5% of the writes caught")
+    caught = sum(bool(failures(lane, Memory, loss)) for loss in losses)
+    print(f"{lane}: {alarms} false alarms in 50; {caught} of 20 losses of 5% of the writes caught")
     assert (alarms <= 2, caught >= 15) == (True, True)

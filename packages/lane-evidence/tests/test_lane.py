@@ -25,6 +25,8 @@ def test_every_system_gets_the_same_events_and_only_a_taker_gets_claims(run_smal
     runs = []
 
     class Taker(sound):
+        reproducible = True  # So that it is built only once for each run.
+
         def close(self):
             runs.append([event for events in self.events.values() for event in events.values()])
 

@@ -26,6 +26,8 @@ from lane_evidence._wording import Split, load_wording
 
 _ABLATIONS = ("no-", "with-", "cross-")
 _GETS_FEEDBACK = "/with-reinforcement"
+# Up to here, a system that may vary is built twice, to learn whether it does.
+_SMALL_SCALE = 2000
 
 
 class EvidenceLane(Lane[EvidenceSettings]):
@@ -57,7 +59,12 @@ class EvidenceLane(Lane[EvidenceSettings]):
             Case(
                 f"{system.name}/n{scale}/stream-{stream}",
                 system,
-                {"scale": scale, "stream": stream, "parent": parent},
+                {
+                    "scale": scale,
+                    "stream": stream,
+                    "parent": parent,
+                    "again": not (stream or parent or system.reproducible) and scale <= _SMALL_SCALE,
+                },
                 timed=True,
             )
             for scale in settings.scales
@@ -88,6 +95,11 @@ class EvidenceLane(Lane[EvidenceSettings]):
             if case.params["parent"]:
                 del measures[mode]["asked"]
             measures[mode]["stored_bytes"], measures[mode]["not_vacuumed"] = compacted_size(folder)
+            if case.params["again"]:
+                (folder := bench.folder / f"again-{mode}").mkdir()
+                with MemoryDriver(case.system, folder=folder) as memory:
+                    again = Trial(memory, stream, scorer, settings.budget, counter)
+                    measures[mode]["steady"] = again.repeats(trial, claims=mode == "claims")
             if case.params["parent"] or not takes_claims:
                 break
         source_bytes = sum(len(event.text.encode()) for _, event in stream.events())

@@ -19,6 +19,7 @@ Share = tuple[float, float]
 # For a system that is not reproducible, whose losses must also pass the paired test.
 _NOISE_OF_A_MODEL = 0.02
 _BUDGET_A_FORMAT_MAY_TAKE = 0.1
+_QUESTIONS_A_FORMAT_MAY_COST = 2.5
 _CITATION_TOLERANCE = 0.5
 
 
@@ -206,8 +207,14 @@ def _held(
         return replace(metric, better=measure.better, tolerance=settings.budget * _BUDGET_A_FORMAT_MAY_TAKE)
     if name == "citations_per_token":
         return replace(metric, better=measure.better, tolerance=(value(arm, name) or 0) * _CITATION_TOLERANCE)
+    # Over the few questions of a workload, the tolerance alone would take a longer label for a loss.
+    steady = (
+        scope is None and name in _LEADING and any(run.measures.get("steady") for run in arm.runs.values())
+    )
+    scores = _scores(arm, name, scope)
+    tolerance = max(_NOISE_OF_A_MODEL, _QUESTIONS_A_FORMAT_MAY_COST / len(scores) if steady else 0)
     return replace(
-        metric, better=measure.better, tolerance=_NOISE_OF_A_MODEL, scores=_scores(arm, name, scope)
+        metric, better=measure.better, tolerance=tolerance, scores=scores, spread=0 if steady else None
     )
 
 

@@ -55,12 +55,7 @@ class Trial:
     def run(self, *, claims: bool, feedback: bool = False) -> None:
         """Insert each round, then ask its questions."""
         for batch in self._stream.rounds:
-            for namespace, events in ((NAMESPACE, batch.events), (OTHER_NAMESPACE, batch.other_events)):
-                if events:
-                    given = list(events) if claims else _without_claims(events)
-                    self._write("ingestion_ns", "add", namespace, given)
-            if self._memory.can("maintain"):
-                self._write("maintenance_ns", "maintain")
+            self._insert(batch, claims=claims)
             answered = []
             for question in batch.questions:
                 answered.append((question, self._ask(question, batch, self._budget)))
@@ -72,6 +67,14 @@ class Trial:
             self.asked += answered
         if claims and self._memory.can("history"):
             self._check_revisions()
+
+    def repeats(self, other: "Trial", *, claims: bool) -> bool:
+        """Whether this fresh build answers the first round just as the one that has run did."""
+        self._insert(batch := self._stream.rounds[0], claims=claims)
+        asked = other.asked[: len(batch.questions)]
+        return all(
+            self._ask(question, batch, self._budget).text == context.text for question, context in asked
+        )
 
     def rebuild(self) -> None:
         """Rebuild, then hash every event as the system gives it back."""
@@ -103,6 +106,15 @@ class Trial:
             for (question, context), answer in zip(self.asked, answers, strict=True)
         ]
         return facts, {**self._costs, "asked": asked}
+
+    def _insert(self, batch: Round, *, claims: bool) -> None:
+        for namespace, events in ((NAMESPACE, batch.events), (OTHER_NAMESPACE, batch.other_events)):
+            if events:
+                self._write(
+                    "ingestion_ns", "add", namespace, list(events) if claims else _without_claims(events)
+                )
+        if self._memory.can("maintain"):
+            self._write("maintenance_ns", "maintain")
 
     def _write(self, cost: str, method: str, *arguments: object) -> None:
         before = bytes_written()
