@@ -1,4 +1,4 @@
-"""The C search on an emulated Arm processor, on an x86-64 without AVX2, and under the sanitisers."""
+"""The C search on an emulated Arm processor, on an x86-64 without AVX2, under Wine and under the sanitisers."""
 
 import os
 import platform
@@ -20,9 +20,11 @@ SOURCES = [
 ]
 NEGATED = sum(1 << i for i, square in enumerate(cga_inner(np.eye(32), np.eye(32))) if square < 0)
 SANITISE = ["-fsanitize=address,undefined,float-cast-overflow", "-fno-sanitize-recover=all"]
+DEBIAN = "gcc-aarch64-linux-gnu libc6-dev-arm64-cross qemu-user gcc-mingw-w64-x86-64-win32 wine wine64"
 TARGETS = {
     "neon": (["aarch64-linux-gnu-gcc", "-O3", "-static"], ["qemu-aarch64"]),
     "portable": (["x86_64-linux-gnu-gcc", "-O3", "-static"], ["qemu-x86_64", "-cpu", "Nehalem"]),
+    "windows": (["x86_64-w64-mingw32-gcc", "-O3"], ["wine"]),
     "sanitised": (["gcc", "-O1", *SANITISE], []),
 }
 
@@ -32,8 +34,8 @@ def run_search(request, tmp_path_factory):
     compiler, emulator = TARGETS[request.param]
     for tool in (compiler[0], *emulator[:1]):
         if platform.system() != "Linux" or not shutil.which(tool):
-            pytest.skip(f"needs {tool} (Debian: gcc-aarch64-linux-gnu libc6-dev-arm64-cross qemu-user)")
-    program = tmp_path_factory.mktemp("build") / "driver"
+            pytest.skip(f"needs {tool} (Debian: {DEBIAN})")
+    program = tmp_path_factory.mktemp("build") / "driver.exe"
     flags = ["-std=c11", "-ffp-contract=off", "-Wall", "-Wextra", "-Werror", f"-I{NATIVE}"]
     subprocess.run([*compiler, *flags, *SOURCES, "-lm", "-o", program], check=True)
 
@@ -48,10 +50,10 @@ def run_search(request, tmp_path_factory):
         (data := program.with_name("data")).write_bytes(b"".join(map(bytes, parts)))
         output = subprocess.check_output(
             [*emulator, program, data, *(str(int(number)) for number in numbers)],
-            env={**os.environ, "ASAN_OPTIONS": "detect_leaks=0"},
+            env={**os.environ, "ASAN_OPTIONS": "detect_leaks=0", "WINEDEBUG": "-all"},
         )
         (kernel, scored), *lines = (line.split() for line in output.decode().splitlines())
-        assert kernel == request.param or not emulator
+        assert kernel == request.param or request.param not in ("neon", "portable")
         pairs = [zip(line[::2], line[1::2], strict=True) for line in lines]
         return [[(int(index), float.fromhex(score).hex()) for index, score in each] for each in pairs], int(
             scored

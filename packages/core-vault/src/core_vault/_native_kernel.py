@@ -142,7 +142,9 @@ if hasattr(os, "register_at_fork"):
 def _in_threads(scan: "partial[_Outcome]", parts: int, top_k: int, promote: bool) -> _Outcome:
     """The caller scans too, and takes back any part that no thread has begun, as on a busy machine."""
     handed_out: dict[int, Future[_Outcome]] = {}
-    with suppress(RuntimeError, ImportError):  # No thread can start: a limit is reached, or Python is shutting down.
+    with suppress(
+        RuntimeError, ImportError
+    ):  # No thread can start: a limit is reached, or Python is shutting down.
         for part in range(1, parts):
             handed_out[part] = _pool().submit(scan, part, parts)
     outcomes = [

@@ -24,6 +24,8 @@ from core_vault._inputs import Mask, Rows
 Entries = NDArray[Any]
 """Records of `_format.ENTRY`."""
 
+_FOR_KERNELS = "for kernels"
+
 
 class Shelf:
     def __init__(self, folder: Path, dim: int, entries: Entries) -> None:
@@ -34,12 +36,14 @@ class Shelf:
         self._seeking = threading.Lock()
         with ExitStack() as stack:
             self._files = {name: stack.enter_context(FileIO(folder / name)) for name in (VECTORS, METADATA)}
+            # On Windows a kernel's reads move the file's position, so kernels have one of their own.
+            self._files[_FOR_KERNELS] = stack.enter_context(FileIO(folder / VECTORS))
             self.close = weakref.finalize(self, stack.pop_all().close)
         self.close.atexit = False  # Another exit handler may still recall.
 
     @property
     def descriptor(self) -> int:
-        return self._file(VECTORS).fileno()
+        return self._file(_FOR_KERNELS).fileno()
 
     def rows(self, start: int, checks: Checks) -> Rows:
         """A row for each check. A deleted one is zeros, whatever the file has there."""
