@@ -71,6 +71,13 @@ def _one_way_errors(draw, shape):
     return rows, np.ones((3, shape[1])) * [[1], [-1], [2.0**20]]
 
 
+def _tight_fine_error(draw, shape):
+    """Every 8-bit code is rounded the same way as the queries point, so the bound has no room to spare."""
+    rows = draw.integers(0, 2, shape) + draw.uniform(0.47, 0.499, shape)
+    rows[:, 0] = 127
+    return rows * draw.choice([-1, 1], (shape[0], 1)), np.ones((2, shape[1])) * [[-1], [2.0**20]]
+
+
 def _tight_query_error(draw, shape):
     """The queries' small components round to nothing, and yet decide the order."""
     rows = (127.0 - draw.integers(0, 3, shape)) * draw.choice([-1, 1], (shape[0], 1))
@@ -140,20 +147,21 @@ HARD_DATA = {
     "drifting": _drifting,
     "crowded": _crowded,
     "one-way-errors": _one_way_errors,
+    "tight-fine-error": _tight_fine_error,
     "tight-query-error": _tight_query_error,
 }
 
 
 @pytest.fixture(params=HARD_DATA)
 def hard_data(request):
-    """Makes (rows, queries) of one awkward kind. Some queries are stored rows; one is zero."""
+    """Makes (rows, queries) of one awkward kind. Some queries are stored rows, all ones or zero."""
 
     def make(count, dim):
         draw = np.random.default_rng(dim)
         made = HARD_DATA[request.param](draw, (count + 3, dim))
         rows, queries = made if isinstance(made, tuple) else (made[3:], made[:3])
         plain = draw.normal(size=(1, dim))
-        queries = np.concatenate([queries, rows[[0, count // 3]], plain, np.zeros((1, dim))])
+        queries = np.concatenate([queries, rows[[0, count // 3]], plain, np.ones((1, dim)), np.zeros((1, dim))])
         return rows.astype(np.float32), queries.astype(np.float32)
 
     return make

@@ -1,4 +1,4 @@
-"""The C search on an emulated Arm processor, on an x86-64 without AVX2, under Wine and under the sanitisers."""
+"""The C search on emulated Arm, on an x86-64 without AVX2, under Wine and under the sanitisers."""
 
 import os
 import platform
