@@ -161,7 +161,9 @@ def hard_data(request):
         made = HARD_DATA[request.param](draw, (count + 3, dim))
         rows, queries = made if isinstance(made, tuple) else (made[3:], made[:3])
         plain = draw.normal(size=(1, dim))
-        queries = np.concatenate([queries, rows[[0, count // 3]], plain, np.ones((1, dim)), np.zeros((1, dim))])
+        queries = np.concatenate(
+            [queries, rows[[0, count // 3]], plain, np.ones((1, dim)), np.zeros((1, dim))]
+        )
         return rows.astype(np.float32), queries.astype(np.float32)
 
     return make
