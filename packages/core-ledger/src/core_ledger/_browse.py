@@ -2,17 +2,14 @@
 
 from collections.abc import Iterator
 
-import apsw
-
 from core_ledger._base.conditions import all_hold
 from core_ledger._base.errors import NotFoundError
 from core_ledger._base.events import Row, check_name, checked
 from core_ledger._base.records import Event
-from core_ledger._index.filters import Filters
 from core_ledger._index.selection import Selection
 from core_ledger._store import evidence
 from core_ledger._store.connection import Database
-from core_ledger._store.evidence import BATCH_EVENTS, Namespace
+from core_ledger._store.evidence import BATCH_EVENTS
 
 
 def _missing(name: str, source_id: str, what: str = "event") -> NotFoundError:
@@ -45,20 +42,6 @@ def history(database: Database, name: str, source_id: str, now: int) -> list[Eve
     if not events:
         raise _missing(name, source_id)
     return events
-
-
-def pinned(db: apsw.Connection, namespace: Namespace, now: int) -> list[Row]:
-    """The pinned events that a capsule may show, oldest first. It reads no others."""
-    ids = Selection(Filters(), pinned=True).page(
-        db,
-        namespace,
-        (namespace.first_id, namespace.last_id),
-        mark=namespace.last_sequence,
-        now=now,
-        size=namespace.events,
-        newest_first=False,
-    )
-    return [checked(row, namespace.name) for row in evidence.rows_by_id(db, ids) if row.searchable]
 
 
 def events(
