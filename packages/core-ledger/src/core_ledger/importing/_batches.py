@@ -39,10 +39,10 @@ class Batches:
         self._events += 1
         self._characters += characters
         if self._events >= _BATCH_EVENTS or self._characters >= self._target.batch_characters:
-            began = time.monotonic()
+            began, used = time.monotonic(), time.process_time()
             self.flush()
             # With a model, a large batch would freeze the progress bar and be lost to an interruption.
-            if time.monotonic() - began < _BATCH_SECONDS:
+            if time.process_time() - used < _BATCH_SECONDS and time.monotonic() - began < 10 * _BATCH_SECONDS:
                 self._target.batch_characters = min(3 * self._target.batch_characters, _BATCH_CHARACTERS)
 
     def flush(self) -> None:
