@@ -73,9 +73,13 @@ def test_damage_that_would_make_a_row_lose_is_reported_too(folder, kernel):
         Vault.open(folder, read_only=True, kernel=kernel).recall(ROWS[7], 1)
 
 
-def test_deleting_a_damaged_entry_mends_the_vault(folder):
+def test_damage_stops_no_erasure_and_deleting_the_entry_mends_it(folder):
     flip(folder / "vectors.f32", 7 * 128)
+    (folder / "sketch.bin").write_bytes(b"")
     with Vault.open(folder) as vault:
+        vault.delete([8])
+        vault.flush()
+        assert b'"text 8"' not in (folder / "metadata.jsonl").read_bytes()
         vault.delete([7])
         vault.verify()
         vault.flush()

@@ -231,7 +231,11 @@ class Folder:
             self._write_head(self.committed)
         head, erasing = self.committed, self._erasing
         gone = erasing if dropped is None else np.append(erasing, dropped)
-        self._sketches.write(table, self._kernel.saved(table, head.count // table.segment_rows), gone)
+        try:
+            saved = self._kernel.saved(table, head.count // table.segment_rows)
+        except CorruptVaultError:  # A damaged row must not stop an erasure. A recall will report it.
+            saved = self._kernel.saved(table, 0)
+        self._sketches.write(table, saved, gone)
         if head.erasing:
             self._erase(erasing)
             self._write_head(replace(head, erasing=0))
