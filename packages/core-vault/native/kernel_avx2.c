@@ -21,19 +21,27 @@ SPECIALISED __m256i field(__m256i headers, uint32_t mask) {
     return _mm256_and_si256(headers, _mm256_set1_epi32((int)mask));
 }
 
+/* The headers of eight rows. */
+typedef struct {
+    __m256 scales, errors, tails, offsets;
+} Headers;
+
+SPECIALISED Headers read_headers(const uint8_t *line, bool offsets) {
+    __m256i words = load(line);
+    return (Headers){_mm256_castsi256_ps(field(words, HEADER_SCALE)),
+                     _mm256_cvtepi32_ps(field(words, HEADER_ERROR)),
+                     _mm256_cvtepi32_ps(field(words, HEADER_TAIL)),
+                     offsets ? _mm256_castsi256_ps(load(line + LINE)) : _mm256_setzero_ps()};
+}
+
 /* A bit for each of eight rows, given their (c + 7.5).d. */
-SPECIALISED unsigned passing(const uint8_t *line, __m256i dots, const Probe *probe, bool offsets,
+SPECIALISED unsigned passing(const Headers *rows, __m256i dots, const Probe *probe, bool offsets,
                              float *bounds) {
-    __m256i headers = load(line);
-    __m256 errors = _mm256_cvtepi32_ps(field(headers, HEADER_ERROR));
-    __m256 tails = _mm256_cvtepi32_ps(field(headers, HEADER_TAIL));
-    __m256 slack = _mm256_fmadd_ps(errors, _mm256_set1_ps(probe->error_weight), _mm256_set1_ps(probe->base));
-    slack = _mm256_fmadd_ps(tails, _mm256_set1_ps(probe->tail_weight), slack);
-    __m256 upper = _mm256_mul_ps(_mm256_add_ps(_mm256_cvtepi32_ps(dots), slack),
-                                 _mm256_castsi256_ps(field(headers, HEADER_SCALE)));
-    if (offsets)
-        upper = _mm256_fmadd_ps(_mm256_castsi256_ps(load(line + LINE)), _mm256_set1_ps(probe->offset_weight),
-                                upper);
+    __m256 steps = _mm256_add_ps(_mm256_cvtepi32_ps(dots), _mm256_set1_ps(probe->base));
+    steps = _mm256_fmadd_ps(rows->errors, _mm256_set1_ps(probe->error_weight), steps);
+    steps = _mm256_fmadd_ps(rows->tails, _mm256_set1_ps(probe->tail_weight), steps);
+    __m256 upper = _mm256_mul_ps(steps, rows->scales);
+    if (offsets) upper = _mm256_fmadd_ps(rows->offsets, _mm256_set1_ps(probe->offset_weight), upper);
     _mm256_storeu_ps(bounds, upper);
     return (unsigned)_mm256_movemask_ps(_mm256_cmp_ps(upper, _mm256_set1_ps(probe->floor), _CMP_NLT_UQ));
 }
@@ -73,9 +81,8 @@ SPECIALISED void add_line(Sharing sharing, const uint8_t *const *blocks, size_t 
 }
 
 SPECIALISED unsigned filter_lanes(Sharing sharing, const Layout *layout, Lane *lanes, size_t block_count,
-                                  size_t lines) {
+                                  size_t lines, bool offsets) {
     size_t count = sharing == ONE_LANE ? 1 : TILE, codes_offset = layout->codes_offset;
-    bool offsets = layout->offsets;
     Probe probes[TILE]; /* Copied, so that no store can be thought to change them. */
     const uint8_t *blocks[TILE];
     const int8_t *codes[TILE];
@@ -98,14 +105,19 @@ SPECIALISED unsigned filter_lanes(Sharing sharing, const Layout *layout, Lane *l
                 back_dots[i] = _mm256_add_epi32(back_dots[i], _mm256_madd_epi16(back[i], ones));
             }
         }
+        Headers front_rows, back_rows;
         UNROLLED
         for (size_t i = 0; i < count; i++) {
             const uint8_t *block = blocks[i] + at;
             float *bounds = lanes[i].bounds + number * BLOCK_ROWS;
             if (sharing != SHARED_BLOCKS) prefetch_ahead(block, PREFETCH_BYTES);
             if (sharing != SHARED_BLOCKS && offsets) prefetch_ahead(block + LINE, PREFETCH_BYTES);
-            unsigned bits = passing(block, front_dots[i], &probes[i], offsets, bounds) |
-                            passing(block + LINE / 2, back_dots[i], &probes[i], offsets, bounds + 8) << 8;
+            if (sharing != SHARED_BLOCKS || i == 0) {
+                front_rows = read_headers(block, offsets);
+                back_rows = read_headers(block + LINE / 2, offsets);
+            }
+            unsigned bits = passing(&front_rows, front_dots[i], &probes[i], offsets, bounds) |
+                            passing(&back_rows, back_dots[i], &probes[i], offsets, bounds + 8) << 8;
             seen[i] |= lanes[i].passed[number] = (uint16_t)bits;
         }
     }
@@ -115,8 +127,9 @@ SPECIALISED unsigned filter_lanes(Sharing sharing, const Layout *layout, Lane *l
 
 /* With a single short run, as for multivectors, the loops unroll and no 32-bit sums take up registers. */
 SPECIALISED unsigned filter_tile(Sharing sharing, const Layout *layout, Lane *lanes, size_t block_count) {
-    return layout->lines == SHORT_LINES ? filter_lanes(sharing, layout, lanes, block_count, SHORT_LINES)
-                                        : filter_lanes(sharing, layout, lanes, block_count, layout->lines);
+    return layout->lines == SHORT_LINES && !layout->offsets
+               ? filter_lanes(sharing, layout, lanes, block_count, SHORT_LINES, false)
+               : filter_lanes(sharing, layout, lanes, block_count, layout->lines, layout->offsets);
 }
 
 static TARGET_AVX2 unsigned filter(const Layout *layout, Lane *lanes, size_t lane_count, size_t block_count) {
@@ -125,7 +138,7 @@ static TARGET_AVX2 unsigned filter(const Layout *layout, Lane *lanes, size_t lan
                                                 : filter_tile(SHARED_BLOCKS, layout, lanes, block_count);
     unsigned any = 0;
     for (size_t i = 0; i < lane_count; i++)
-        any |= filter_lanes(ONE_LANE, layout, lanes + i, block_count, layout->lines) << i;
+        any |= filter_lanes(ONE_LANE, layout, lanes + i, block_count, layout->lines, layout->offsets) << i;
     return any;
 }
 
