@@ -3,10 +3,10 @@
 from collections.abc import Iterator, Mapping, Sequence
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
-from benchmarks.scoreboard.network import Example
+from benchmarks.scoreboard.network import Example, Table, fit
 from benchmarks.scoreboard.sets import Score, Sets, answerable, asked_at, scores
 
 from core_ledger import Ledger
@@ -22,6 +22,11 @@ def namespace(name: str, conversation: Conversation) -> str:
     return f"{name}/{conversation.id}"
 
 
+def mappings(conversation: Conversation) -> Iterator[dict[str, Any]]:
+    keys = ("text", "source_id", "speaker", "session", "occurred_at")
+    return ({key: getattr(event, key) for key in keys} for event in conversation.events)
+
+
 def loaded(path: Path, sets: Sets, embedder: Embedder | None) -> Ledger:
     """The file is kept between runs; a ledger indexes itself again when the analysis has changed."""
     path.parent.mkdir(parents=True, exist_ok=True)
@@ -30,9 +35,7 @@ def loaded(path: Path, sets: Sets, embedder: Embedder | None) -> Ledger:
     for name, conversations in sets.items():
         for conversation in conversations:
             if namespace(name, conversation) not in held:
-                keys = ("text", "source_id", "speaker", "session", "occurred_at")
-                events = ({key: getattr(event, key) for key in keys} for event in conversation.events)
-                ledger.remember_many(namespace(name, conversation), events)
+                ledger.remember_many(namespace(name, conversation), mappings(conversation))
     return ledger
 
 
@@ -93,6 +96,26 @@ class LeftOutRanker:
 
     def __call__(self, signals: Mapping[str, Scores]) -> Scores:
         return (self._model if "vector.score" in signals else self._text)(signals)
+
+
+class Fits(NamedTuple):
+    text: Table
+    model: Table | None
+
+    def leaving_out(self, name: str) -> LeftOutRanker:
+        return LeftOutRanker(fit(self.text, name), fit(self.model, name) if self.model else None)
+
+    def on_all(self) -> dict[str, Any]:
+        return fit(self.model or self.text, None)
+
+
+def fitted(ledger: Ledger, sets: Sets, pipeline: Pipeline, with_model: bool) -> Fits:
+    """Where a model cannot read a question, the ranker for text alone serves, so both are fitted."""
+    text = Table([example for example, _ in examples(ledger, sets, pipeline.without("dense"))])
+    read = (
+        [example for example, was_read in examples(ledger, sets, pipeline) if was_read] if with_model else []
+    )
+    return Fits(text, Table(read) if read else None)
 
 
 def scored(

@@ -11,14 +11,16 @@ Values = NDArray[np.float32]
 UNITS = 12
 NETWORKS = 3
 """Fitted from different seeds, and averaged."""
-STEPS, BATCH, RATE = 400, 32, 0.015
+STEPS, BATCH, RATE = 500, 32, 0.012
 LINEAR_DECAY, UNIT_DECAY, DROPOUT = 0.05, 0.005, 0.1
-LIKELIHOOD_SHARE = 0.25
+LIKELIHOOD_SHARE = 0.05
 """Recall under a budget pulls only on gold that is nearly in; the softmax's likelihood pulls on all of it."""
-SET_BALANCE = 0.75
+TRUST = 0.8
+"""The correction is scaled down by this, since a new set needs less of it than those that it was fitted on."""
+SET_BALANCE = 0.6
 """A question is drawn in proportion to its set's size to the minus this."""
 
-_BUDGET_CHARACTERS = (1000, 4000)
+_BUDGET_CHARACTERS = (1200, 4000, 8000)
 _LENGTH_PENALTY, _LINE_OVERHEAD = 0.8, 16
 _GOLD_PASSAGES = 10
 _ABSENT = -1e4
@@ -65,12 +67,12 @@ def fit(table: Table, leaving_out: str | None) -> dict[str, Any]:
     chosen = np.flatnonzero(table.sets != leaving_out)
     networks = [_train(table, chosen, np.random.default_rng(seed)) for seed in range(NETWORKS)]
     linear, inputs, biases, outputs = zip(*networks, strict=True)
-    weights = np.column_stack([np.mean(linear, axis=0), *inputs]) / table.scale[:, None]
+    weights = np.column_stack([TRUST * np.mean(linear, axis=0), *inputs]) / table.scale[:, None]
     shifted = np.concatenate(biases) - table.centre @ weights[:, 1:]
     return {
         "inputs": dict(zip(table.names, _short(weights), strict=True)),
         "biases": _short(shifted),
-        "outputs": _short(np.concatenate(outputs) / NETWORKS),
+        "outputs": _short(TRUST * np.concatenate(outputs) / NETWORKS),
     }
 
 
@@ -79,41 +81,63 @@ def _short(values: Values) -> list[Any]:
     return rounded
 
 
+class Adam:
+    """With a rate that falls through the second half, over which the weights are averaged."""
+
+    def __init__(self, weights: Sequence[NDArray[Any]], steps: int) -> None:
+        self.weights: list[Values] = [each.astype(np.float32) for each in weights]
+        self.steps, self._done = steps, 0
+        self._means, self._squares, self.averages = ([0 * each for each in self.weights] for _ in range(3))
+
+    def step(self, gradients: Sequence[NDArray[Any]]) -> None:
+        self._done += 1
+        rate = RATE * min(1, 2.1 - 2 * self._done / self.steps)
+        for place, gradient in enumerate(gradients):
+            self._means[place] += 0.1 * (gradient - self._means[place])
+            self._squares[place] += 0.01 * (gradient**2 - self._squares[place])
+            spread = np.sqrt(self._squares[place] / (1 - 0.99**self._done)) + 1e-8
+            self.weights[place] -= rate * self._means[place] / (1 - 0.9**self._done) / spread
+            if self._done > self.steps // 2:
+                self.averages[place] += self.weights[place] / (self.steps - self.steps // 2)
+
+
+def batches(
+    sets: NDArray[np.str_], chosen: NDArray[np.intp], draws: np.random.Generator, steps: int
+) -> NDArray[np.intp]:
+    _, own_set, sizes = np.unique(sets[chosen], return_inverse=True, return_counts=True)
+    chances = sizes[own_set] ** -SET_BALANCE
+    return draws.choice(chosen, (steps, BATCH), p=chances / chances.sum())
+
+
 def _train(table: Table, chosen: NDArray[np.intp], draws: np.random.Generator) -> list[Values]:
     width = len(table.names)
-    shapes = [(width,), (width, UNITS), (UNITS,), (UNITS,)]
-    spreads, decays = (0, 0.1, 0, 0.1), (LINEAR_DECAY, UNIT_DECAY, 0, UNIT_DECAY)
-    weights = [
-        draws.normal(0, spread, shape).astype(np.float32)
-        for spread, shape in zip(spreads, shapes, strict=True)
+    starts = [
+        np.zeros(width),
+        draws.normal(0, 0.1, (width, UNITS)),
+        np.zeros(UNITS),
+        draws.normal(0, 0.1, UNITS),
     ]
-    means, squares, averages = ([np.zeros_like(each) for each in weights] for _ in range(3))
-    _, own_set, sizes = np.unique(table.sets[chosen], return_inverse=True, return_counts=True)
-    chances = sizes[own_set] ** -SET_BALANCE
-    for step, batch in enumerate(draws.choice(chosen, (STEPS, BATCH), p=chances / chances.sum()), 1):
+    adam, decays = Adam(starts, STEPS), (LINEAR_DECAY, UNIT_DECAY, 0, UNIT_DECAY)
+    for batch in batches(table.sets, chosen, draws, STEPS):
         kept = ((draws.random((BATCH, 1, width)) > DROPOUT) / (1 - DROPOUT)).astype(np.float32)
         signals = (table.signals[batch] * kept).reshape(-1, width)
-        linear, inputs, biases, outputs = weights
+        linear, inputs, biases, outputs = adam.weights
         units = np.maximum(signals @ inputs + biases, 0)
         scores = table.lead[batch] + (signals @ linear + units @ outputs).reshape(BATCH, -1)
-        pull = (_loss_gradient(scores, table.characters[batch], table.gold[batch]) / BATCH).ravel()
+        pull = (
+            loss_gradient(scores, table.characters[batch], table.gold[batch], _LENGTH_PENALTY).ravel() / BATCH
+        )
         active = (units > 0) * pull[:, None]
         gradients = (pull @ signals, signals.T @ active * outputs, active.sum(axis=0) * outputs, pull @ units)
-        rate = RATE * min(1, 2.1 - 2 * step / STEPS)
-        for each, gradient, decay, mean, square, average in zip(
-            weights, gradients, decays, means, squares, averages, strict=True
-        ):
-            mean += 0.1 * (gradient + decay * each - mean)
-            square += 0.01 * ((gradient + decay * each) ** 2 - square)
-            each -= rate * mean / (1 - 0.9**step) / (np.sqrt(square / (1 - 0.99**step)) + 1e-8)
-            if step > STEPS // 2:
-                average += each / (STEPS - STEPS // 2)
-    return averages
+        adam.step(
+            [each + decay * own for each, decay, own in zip(gradients, decays, adam.weights, strict=True)]
+        )
+    return adam.averages
 
 
-def _loss_gradient(scores: Values, characters: Values, gold: Values) -> Values:
+def loss_gradient(scores: Values, characters: Values, gold: Values, length_penalty: float) -> Values:
     """A gold passage is in the capsule if the passages that beat it leave room. Both tests are softened."""
-    value = scores - _LENGTH_PENALTY * np.log(characters + 1)
+    value = scores - length_penalty * np.log(characters + 1)
     places = np.argsort(-gold, axis=1)[:, :_GOLD_PASSAGES]
     margins = np.take_along_axis(value, places, 1)[:, :, None] - value[:, None, :]
     beaten = 1 / (1 + np.exp(margins.clip(-30, 30)))

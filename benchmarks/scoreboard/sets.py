@@ -52,7 +52,7 @@ def scores(
         contexts = {budget: ask(question, budget) for budget in budgets}
         recalls = {str(budget): scorer.recall(question, context) for budget, context in contexts.items()}
         stale_alone = None
-        if (stale := getattr(question, "stale", ())) and 1000 in contexts:
+        if (stale := question.stale) and 1000 in contexts:
             shares = scorer.shares(Question("", "", "", (*question.evidence, *stale)), contexts[1000])
             standing = {turn for turn, share in shares.items() if share >= 0.5}
             newest_gold = max((order[turn] for turn in standing.intersection(question.evidence)), default=-1)

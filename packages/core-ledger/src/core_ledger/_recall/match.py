@@ -9,6 +9,8 @@ from numpy.typing import NDArray
 from core_ledger._index.layout import Layout, Rows, Scores
 
 STEPS = 100
+HELD = 60
+"""In steps: a term in the longest passage has more, and a related word in most has less."""
 REACH = 12
 """How many passages on each side count as near."""
 
@@ -73,27 +75,39 @@ class Bags:
         self.keys, self.sizes = layout.term_keys(rows)
         self.owners = np.repeat(np.arange(len(rows)), self.sizes)
         """For each key, the position of its passage."""
-        self.distinct, self.places = np.unique(self.keys, return_inverse=True)
-        self.frequencies = layout.document_frequency(self.distinct)
-        self.idf = idf(self.frequencies, len(layout))
+        # One sort of keys packed with their positions is several times as fast as numpy.unique.
+        packed = np.sort(self.keys.astype(np.int64) << 31 | np.arange(len(self.keys)))
+        ascending = packed >> 31
+        is_first = np.ones(len(packed), bool)
+        is_first[1:] = ascending[1:] != ascending[:-1]
+        self.distinct, self.places = ascending[is_first], np.empty(len(packed), np.intp)
+        self.places[packed & (2**31 - 1)] = is_first.cumsum() - 1
+        self._layout = layout
+
+    @cached_property
+    def idf(self) -> Scores:
+        """For each key."""
+        return idf(self._layout.document_frequency(self.distinct), len(self._layout))[self.places]
 
     def shared_terms(self) -> Scores:
         """For each two passages, how many terms they share."""
-        held = np.zeros((len(self.sizes), len(self.distinct)), np.float32)
-        held[self.owners, self.places] = 1
+        is_shared = np.bincount(self.places, minlength=1) > 1
+        held = np.zeros((len(self.sizes), is_shared.sum() + 1), np.float32)
+        held[self.owners, np.where(is_shared, is_shared.cumsum() - 1, -1)[self.places]] = 1
+        held[:, -1] = 0
         shared: Scores = held @ held.T
         return shared
 
     def likeness(self, count: int) -> Scores:
         """The tf-idf cosine of each of the first passages with every one; 0 with itself."""
-        passages, weights = len(self.sizes), self.idf[self.places] ** 2
+        passages, weights = len(self.sizes), self.idf**2
         count = min(count, passages)
         end = self.sizes[:count].sum()
         # Only the terms of the first passages can be shared with them, so only those get a column.
         column = np.full(len(self.distinct), end)
         column[self.places[:end]] = np.arange(end)
         held = np.zeros((passages, end + 1))
-        held[self.owners, column[self.places]] = self.idf[self.places]
+        held[self.owners, column[self.places]] = self.idf
         norms = np.sqrt(np.bincount(self.owners, weights, passages)) + 1e-9
         cosines: Scores = held[:count, :end] @ held[:, :end].T / (norms * norms[:count, None])
         np.fill_diagonal(cosines, 0)

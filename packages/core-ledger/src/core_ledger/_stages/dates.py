@@ -15,7 +15,7 @@ from core_ledger._text.calendar import Period
 from core_ledger._text.dates import mentioned_periods
 from core_ledger._text.traits import Trait
 
-_WITHIN, _SOON_AFTER = 2.0, 1.0
+_WITHIN, _SOON_AFTER = 3.0, 1.5
 _FADE = 14 * DAY
 _PASSAGES_READ = 16
 _VAGUEST_MENTION = 8 * DAY
@@ -41,6 +41,9 @@ class Dates:
         within = (early <= 0) & (late <= 0) & dated
         state.leads[self.name] = np.append(_WITHIN * within + _SOON_AFTER * _closeness(late) * dated, 0)
         state.ties.append(np.flatnonzero(within))
+        state.ties.append(
+            np.flatnonzero((late > 0) & (late <= _FADE) & dated & (layout.traits & Trait.TIME != 0))
+        )
         for row in _still_standing(state, early, (early <= 0) & (late <= _FADE)):
             early[row] = 0
             state.leads[self.name][row] = _WITHIN

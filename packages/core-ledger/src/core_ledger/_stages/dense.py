@@ -11,7 +11,7 @@ from core_ledger._recall.match import STEPS, Match, Shortlist, scaled
 from core_ledger._recall.question import Question
 from core_ledger._recall.state import Product, RecallState
 
-_LEAD = 2.5
+_LEAD = 2.0
 _NEAREST = 300
 _SAMPLED, _SAMPLED_PER_SPEAKER = 128, 16
 # How far a cosine must go, from the usual one towards 1, to tie a passage to the question.

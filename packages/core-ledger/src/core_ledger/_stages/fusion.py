@@ -15,7 +15,7 @@ SHORTLIST = 200
 
 _LEADING = 8
 _COPIES_SHORTLISTED = 3
-_FEWEST_CANDIDATES = 32
+_FEWEST_CANDIDATES = 24
 _CHARACTERS_PER_TOKEN = 5
 _LARGEST_BUDGET = 2**40
 _RANK_OFFSET = 60
@@ -76,19 +76,27 @@ def _best_tied(state: RecallState, lead: Scores) -> Rows:
     count = max(SHORTLIST, min(request.budget, _LARGEST_BUDGET) // 4, 8 * request.hits)
     scores = (lead + 100) * tied_rows(state)
     rows = state.best_rows(scores, count)
-    if len(rows) == count and 2 * np.count_nonzero(_earlier_alike(layout, rows[:SHORTLIST])) > SHORTLIST:
+    if (
+        len(rows) == count
+        and 2 * np.count_nonzero(_earlier_alike(_outlines(layout, rows[:SHORTLIST]))) > SHORTLIST
+    ):
+        # Copies must not fill the shortlist.
         rows = state.best_rows(scores, 100 * count)
-        rows = rows[np.argsort(_earlier_alike(layout, rows) >= _COPIES_SHORTLISTED, kind="stable")][:count]
+        keys, sizes = layout.term_keys(rows)
+        copies = _earlier_alike(np.bincount(np.repeat(np.arange(len(rows)), sizes), keys, len(rows)))
+        rows = rows[np.argsort(copies >= _COPIES_SHORTLISTED, kind="stable")][:count]
     return rows
 
 
-def _earlier_alike(layout: Layout, rows: Rows) -> Rows:
-    """For each row, how many before it have the same terms, so that copies cannot fill the shortlist."""
-    keys, sizes = layout.term_keys(rows)
-    sums = np.bincount(np.repeat(np.arange(len(rows)), sizes), keys, len(rows))
-    order = sums.argsort(kind="stable")
-    counts = np.empty(len(rows), np.intp)
-    counts[order] = np.arange(len(rows)) - sums[order].searchsorted(sums[order])
+def _outlines(layout: Layout, rows: Rows) -> Rows:
+    """Equal for copies of a passage, and for few others."""
+    return (layout.end[rows] - layout.start[rows]) * 1024 + layout.terms[rows]
+
+
+def _earlier_alike(values: Rows) -> Rows:
+    """For each value, how many before it are the same."""
+    order, counts = values.argsort(kind="stable"), np.empty(len(values), np.intp)
+    counts[order] = np.arange(len(values)) - values[order].searchsorted(values[order])
     return counts
 
 
@@ -121,7 +129,7 @@ def _propose(state: RecallState, rows: Rows, parts: Mapping[str, Scores]) -> Non
     if not request.hits:
         # Copies take no room: all but one will give way.
         lengths = layout.end[rows[order]] - layout.start[rows[order]]
-        characters = np.cumsum(lengths * (_earlier_alike(layout, rows[order]) == 0))
+        characters = np.cumsum(lengths * (_earlier_alike(_outlines(layout, rows[order])) == 0))
         to_fill = int(characters.searchsorted(_CHARACTERS_PER_TOKEN * min(request.budget, _LARGEST_BUDGET)))
         order = order[: _FEWEST_CANDIDATES + to_fill]
     event_ids = layout.sequence[rows[order]] + state.view.namespace.first_id

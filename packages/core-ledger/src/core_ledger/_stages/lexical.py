@@ -13,12 +13,13 @@ from core_ledger._index.writer import Kind, key_of
 from core_ledger._recall.match import STEPS, Match, Shortlist, idf, scaled, summed
 from core_ledger._recall.question import Question
 from core_ledger._recall.state import Product, RecallState
-from core_ledger._text.related import related_keys
+from core_ledger._text.related import is_english, related_keys
+from core_ledger._text.spelling import near_spellings, parts
 from core_ledger._text.words import term_keys
 
-_LEAD = 3.0
+_LEAD = 3.3
 _K1, _B = 1.2, 0.4
-_MOST_TERMS = 40
+_MOST_TERMS, _MOST_RESPELT = 40, 3
 _MOST_RELATED_ROWS = 20_000
 _BURST_ROWS = 3
 # A related word counts from the first likeness on, and at the second for nearly as much as the word itself.
@@ -60,8 +61,11 @@ def _wanted(view: View, question: Question) -> tuple[list[tuple[str, ...]], list
     naming = {position for speaker in question.speakers for position in speaker.positions}
     words = (token for position, token in enumerate(question.tokens) if position not in naming)
     wanted = list({each[0]: each for token in words for each in question.spellings(token)}.values())
+    frequencies = view.frequencies([spellings[0] for spellings in wanted])
+    for position in np.flatnonzero(frequencies == 0)[:_MOST_RESPELT].tolist():
+        if len(wanted[position]) == 1:
+            wanted[position] += _respelt(view, wanted[position][0])
     if len(wanted) > _MOST_TERMS:
-        frequencies = view.frequencies([spellings[0] for spellings in wanted])
         wanted = [wanted[i] for i in np.lexsort((frequencies, frequencies == 0))[:_MOST_TERMS]]
     names = [
         np.union1d(speaker.rows, view.about(question.name_of(speaker)))
@@ -71,14 +75,24 @@ def _wanted(view: View, question: Question) -> tuple[list[tuple[str, ...]], list
     return wanted, names
 
 
+def _respelt(view: View, term: str) -> tuple[str, ...]:
+    """For a term that neither English nor the namespace knows, the one that is likeliest to be meant."""
+    for others in (
+        () if is_english(term) else (sorted(near_spellings(term)), sorted(parts(term), key=len, reverse=True))
+    ):
+        if len(held := np.flatnonzero(view.frequencies(others))):
+            return (others[held[0]],)
+    return ()
+
+
 def _postings(layout: Layout, wanted: list[tuple[str, ...]], names: list[Rows]) -> tuple[Rows, Rows, Rows]:
     """Each pair of a part of the question and a row that holds it, in order, and whether it is repeated."""
     spelt = [(part, term) for part, spellings in enumerate(wanted) for term in spellings]
     keys = [key_of(term, kind) for _, term in spelt for kind in (Kind.REPEATED, Kind.WORD)]
     which, rows = layout.holders(keys)
-    parts = np.array([part for part, _ in spelt], np.intp)[which >> 1]
+    owners = np.array([part for part, _ in spelt], np.intp)[which >> 1]
     # Packed so that one sort orders the pairs, and puts a repeated term's entry before its plain one.
-    packed = [(parts * len(layout) + rows) * 2 + (which & 1)]
+    packed = [(owners * len(layout) + rows) * 2 + (which & 1)]
     packed += ((part * len(layout) + own) * 2 + 1 for part, own in enumerate(names, len(wanted)))
     entries = np.sort(np.concatenate(packed))
     entries = entries[np.diff(entries >> 1, prepend=-1) > 0]
@@ -136,5 +150,8 @@ def _signals(
         "terms.coverage": coverage,
         "terms.strongest": scaled((match.weights[:, None] * match.steps[:, best.rows]).max(axis=0)),
         "terms.phrases": shared / (shared + 2),
+        "terms.related": scaled(
+            np.maximum(match.score[best.rows] - exact[best.rows] * match.score[exact.argmax()], 0)
+        ),
         "terms.best_coverage": np.full(len(best.rows), coverage.max()),
     }

@@ -3,6 +3,8 @@
 from dataclasses import dataclass
 from functools import partial
 
+import numpy as np
+
 from core_ledger._index.layout import Mask, Scores
 from core_ledger._index.writer import Kind
 from core_ledger._recall.match import Shortlist
@@ -11,8 +13,8 @@ from core_ledger._recall.state import Product, RecallState
 from core_ledger._text import english
 from core_ledger._text.traits import Trait
 
-_NAMED, _FIRST_NAMED = 1.3, 0.3
-_ASSISTANT, _ASSISTANT_ASKED = -1.2, -0.3
+_NAMED, _FIRST_NAMED = 1.5, 0.3
+_ASSISTANT, _ASSISTANT_ASKED = -1.5, -0.7
 _ABOUT = 6.0
 
 
@@ -50,6 +52,8 @@ def _signals(
     of_the_asker = not asked and not question.words.isdisjoint(english.FIRST_PERSON)
     return {
         "names.named": own,
+        "names.participant": own * participant,
+        "names.between_people": np.full(len(own), float(participant and not by_assistant.any())),
         "names.other": (1 - own) * (1 - by_assistant) * participant,
         "names.of_themselves": own * best.has(Trait.FIRST_PERSON),
         "names.assistant": by_assistant * (not asked),

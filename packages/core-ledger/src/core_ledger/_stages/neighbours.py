@@ -10,7 +10,7 @@ from core_ledger._recall.match import REACH, Match, Shortlist, best_rows, scaled
 from core_ledger._recall.state import Product, RecallState
 from core_ledger._text.traits import Trait
 
-_LEADS = {"terms": 2.5, "vector": 1.0, "words": 1.0}
+_LEADS = {"terms": 2.2, "vector": 1.0, "words": 1.0}
 _SEEDS = 300
 # What a passage lends to the one, two and more after it, and to those before it.
 _LENT_ON, _LENT_BACK = np.array([0.9, 0.7, 0.5, 0.4]), np.array([0.7, 0.6, 0.45])

@@ -10,7 +10,7 @@ from core_ledger._index.layout import Layout, Scores
 from core_ledger._recall.match import Match, Shortlist, idf, scaled
 from core_ledger._recall.state import Product, RecallState
 
-_LEAD = 2.0
+_LEAD = 2.3
 _K1, _B = 1.2, 0.6
 _ENOUGH_SESSIONS = 10
 _LEADING = 10

@@ -51,17 +51,17 @@ def _signals(wanted: list[str], best: Shortlist) -> dict[str, Scores]:
     layout, rows, bags = best.layout, best.rows, best.bags
     signals = {f"style.{name}": best.has(trait) for name, trait in _TRAITS.items()}
     signals |= {f"style.wanted_{name}": signals[f"style.{name}"] for name in wanted}
-    length = np.log(layout.end[rows] - layout.start[rows] + 16)
-    first, stop = (layout.sequence.searchsorted(layout.sequence[rows], side) for side in ("left", "right"))
-    rarity = bags.idf[bags.places] / math.log(len(layout) + 1)
+    rarity = bags.idf / math.log(len(layout) + 1)
+    first_said = np.full(len(bags.distinct), len(layout))
+    np.minimum.at(first_said, bags.places, rows[bags.owners])
+    is_news = first_said[bags.places] == rows[bags.owners]
     return signals | {
+        "style.news": np.bincount(bags.owners, is_news * rarity, len(rows)) / (bags.sizes + 2) * 2,
         "style.rare_words": np.bincount(bags.owners, rarity, len(rows)) / (bags.sizes + 2),
-        "style.very_rare_words": np.bincount(bags.owners, rarity**4, len(rows)) / (bags.sizes + 2) * 2,
-        "style.length": length - 5,
-        "style.relative_length": length - length.mean(),
+        "style.very_rare_words": np.bincount(bags.owners, np.square(rarity * rarity), len(rows))
+        / (bags.sizes + 2)
+        * 2,
         "style.substance": bags.sizes / (bags.sizes + _TYPICAL_TERMS),
-        "style.long_turn": np.log(stop - first),
-        "style.opens_turn": (first == rows) * 1.0,
         "style.opens_session": (best.before[0] < 0) * 1.0,
         "style.early": (best.before[1] < 0) * 1.0,
         "style.ends_session": (best.after[0] < 0) * 1.0,

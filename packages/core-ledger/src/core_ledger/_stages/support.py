@@ -8,7 +8,7 @@ from itertools import islice
 import numpy as np
 
 from core_ledger._base.capsule import Support
-from core_ledger._recall.match import STEPS, Match, best_rows
+from core_ledger._recall.match import HELD, STEPS, Match, best_rows
 from core_ledger._recall.ranker import fitted_verdict
 from core_ledger._recall.state import Product, RecallState
 from core_ledger._text.names import capitalised_runs
@@ -18,8 +18,6 @@ from core_ledger._text.words import term_keys
 
 _PASSAGES_READ = 5
 _MATCHES_COMPARED = 20
-# A term in the longest passage still has this strength.
-_HELD = 0.7 * STEPS
 
 
 @dataclass(frozen=True, slots=True)
@@ -59,9 +57,9 @@ def evidence_of_support(state: RecallState) -> dict[str, float]:
     if match is None or not len(rows):
         return {}
     weights = match.weights / match.weights.sum()
-    own, before = (np.minimum(match.steps[:, each] / _HELD, 1) for each in (rows, layout.previous[rows]))
+    own, before = (np.minimum(match.steps[:, each] / HELD, 1) for each in (rows, layout.previous[rows]))
     anywhere = np.zeros(len(weights))
-    np.maximum.at(anywhere, match.parts, np.minimum(match.strengths * STEPS / _HELD, 1))
+    np.maximum.at(anywhere, match.parts, np.minimum(match.strengths * STEPS / HELD, 1))
     words, coverage = state.match("words"), weights @ own
     return {
         "constant": 1.0,

@@ -10,7 +10,7 @@ from core_ledger._recall.match import STEPS, Match, Shortlist, idf
 from core_ledger._recall.state import Product, RecallState
 from core_ledger._text.words import stem
 
-_LEAD = 2.5
+_LEAD = 2.0
 _MOST_WORDS = 16
 _SEEDS = 200
 _FEWEST_FOR_A_FLOOR = 8

@@ -35,6 +35,10 @@ def _table() -> _Table:
         return _Table(places, terms, keys, stored["nearest"], stored["likeness"])
 
 
+def is_english(term: str) -> bool:
+    return term in _table().places
+
+
 def related_keys(terms: list[str]) -> tuple[list[int], NDArray[np.uint32], NDArray[np.float64]]:
     """The positions of the terms that the table knows, and for each a row of keys and of their likeness.
 

@@ -10,7 +10,7 @@ from core_lanes.tokens import estimate_tokens
 from core_lanes_systems.memory._chunks import Chunker, searchable
 from core_lanes_systems.memory._packing import CountTokens, Excerpt, Hit, pack
 from core_lanes_systems.memory._store import Ids, SourceStore
-from core_lanes_systems.memory._text import search_words
+from core_lanes_systems.memory._text import search_words, spaced
 
 _CHUNKS = """
 CREATE TABLE IF NOT EXISTS chunks (
@@ -90,7 +90,7 @@ class Bm25Chunks:
             first_event, start = tail[0].sequence, tail[0].start
             self._db.execute(
                 "INSERT INTO chunk_text (chunk_text, rowid, text) VALUES ('delete', ?, ?)",
-                (chunk_id, searchable(tail)),
+                (chunk_id, spaced(searchable(tail))),
             )
         cut = self._chunker.cut(self._store.excerpts(first_event, ids.last), start)
         chunks = list(enumerate(cut, chunk_id))
@@ -99,7 +99,8 @@ class Bm25Chunks:
             [(i, c[0].sequence, c[0].start, c[-1].sequence, c[-1].end) for i, c in chunks],
         )
         self._db.executemany(
-            "INSERT INTO chunk_text (rowid, text) VALUES (?, ?)", [(i, searchable(c)) for i, c in chunks]
+            "INSERT INTO chunk_text (rowid, text) VALUES (?, ?)",
+            [(i, spaced(searchable(c))) for i, c in chunks],
         )
 
     def _chunk(self, chunk_id: int) -> list[Excerpt]:

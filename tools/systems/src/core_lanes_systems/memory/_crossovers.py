@@ -11,6 +11,7 @@ from core_lanes_systems.memory._chunks import Chunker, searchable
 from core_lanes_systems.memory._ledger import LedgerMemory
 from core_lanes_systems.memory._packing import CountTokens, Excerpt, Hit, excerpt_of, pack
 from core_lanes_systems.memory._store import SourceStore
+from core_lanes_systems.memory._text import spaced
 from core_ledger.pipeline import passages
 
 Folder = str | os.PathLike[str] | None
@@ -45,7 +46,7 @@ class LedgerStoreWithBm25:
                 claims = " ".join(f"{c.subject} {c.predicate} {c.value}" for c in event.claims)
                 for start, end in passages(event.text):
                     passage = whole._replace(start=start, text=event.text[start:end])
-                    row = (first + len(held), f"{searchable([passage])}\n{claims}")
+                    row = (first + len(held), spaced(f"{searchable([passage])}\n{claims}"))
                     db.execute("INSERT INTO chunk_text (rowid, text) VALUES (?, ?)", row)
                     held.append(passage)
 

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator
 from datetime import date
+from itertools import pairwise
 
 Span = tuple[int, int]
 
@@ -25,6 +26,7 @@ MONTHS = (
 
 _SENTENCE_END = re.compile(r"[.!?…]+[\"'”’)\]]*\s+|[。！？]\s*|\n\s*")
 _WORD = re.compile(r"[^\W_]+")
+_UNSPACED = re.compile("[\u0e00-\u0eff\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af]+")
 _STOP_LIST = """
 a about after again all also am an and any are as at be because been before being both but by can could d did
 do does doing during each for from had has have having he her here hers herself him himself his how i if in
@@ -36,8 +38,17 @@ with would you your yours
 STOP_WORDS = frozenset(_STOP_LIST.split())
 
 
+def spaced(text: str) -> str:
+    """With Chinese and the like split into characters and their pairs, as the ledger splits them."""
+    return text if text.isascii() else _UNSPACED.sub(lambda run: f" {' '.join(_pieces(run[0]))} ", text)
+
+
+def _pieces(run: str) -> list[str]:
+    return [*run, *map("".join, pairwise(run))]
+
+
 def words(text: str) -> list[str]:
-    return _WORD.findall(text.lower())
+    return _WORD.findall(spaced(text).lower())
 
 
 def search_words(query: str) -> list[str]:

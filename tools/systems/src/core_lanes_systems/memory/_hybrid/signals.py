@@ -148,7 +148,9 @@ def _match_speakers(corpus: Corpus, query: str, metadata: Mapping[str, Values]) 
     asked = set(words(query))
     names: set[str] = set()
     for speaker, rows in corpus.by_speaker.items():
-        if (name := words(speaker)) and name[0] in asked:
+        name = words(speaker)
+        # A first name will do, but not the first character of a name written without spaces.
+        if name and asked.issuperset(name[:1] if name[0][1:] else name):
             metadata["speaker_named"][rows] = 1
             names.update(terms(speaker))
         elif name == ["user"] and asked & _FIRST_PERSON:
