@@ -15,7 +15,7 @@ from statistics import fmean
 from typing import Any
 
 import click
-from benchmarks.scoreboard import hybrid, ledgers, network, release, report, verdict
+from benchmarks.scoreboard import hybrid, ledgers, release, report, verdict
 from benchmarks.scoreboard.embedder import FittingEmbedder, FittingReranker
 from benchmarks.scoreboard.sets import (
     BUDGETS,

@@ -1,7 +1,10 @@
 """Fits the verdict `supported`, and counts the verdicts on sets left out."""
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from functools import cache
+from itertools import product
+from operator import attrgetter
 from typing import NamedTuple
 
 import numpy as np
@@ -14,14 +17,15 @@ from core_ledger.pipeline import Pipeline, Product, RecallState
 from lane_conversations import Conversation
 
 ANSWERABLE, UNANSWERABLE, FOREIGN = KINDS = ("answerable", "unanswerable", "of another conversation")
-_FOREIGN_QUESTIONS = 40
+_FOREIGN_QUESTIONS, _FOLDS = 40, 5
 _RIDGE = 0.0005
-# Of the unanswerable questions in the fit, this share is called supported.
-_FALSE_SUPPORT = 0.06
+# In no set of the fit are more of the unanswerable questions called supported.
+_FALSE_SUPPORT, _FEWEST_TO_SET_A_LIMIT = 0.07, 30
 
 
 class Case(NamedTuple):
     set: str
+    fold: int
     kind: str
     evidence: dict[str, float]
     emptied: bool
@@ -63,7 +67,7 @@ def cases(
                 brief = ledger.recall(
                     namespace(name, conversation), question.text, now=now, pipeline=watched
                 ).text
-                yield Case(name, kind, *(({}, False, False) if brief else witness.seen))
+                yield Case(name, number % _FOLDS, kind, *(({}, False, False) if brief else witness.seen))
 
 
 def fit(found: Sequence[Case]) -> dict[str, float]:
@@ -75,7 +79,7 @@ def fit(found: Sequence[Case]) -> dict[str, float]:
     groups = Counter((case.set, case.kind) for case in found)
     weights = np.array([groups[case.set, case.kind] ** -0.5 for case in found])
     for kind, share in zip(KINDS, (0.5, 0.35, 0.15), strict=True):
-        weights[kinds == kind] *= share / weights[kinds == kind].sum()
+        weights[kinds == kind] *= share / (weights[kinds == kind].sum() or 1)
     fitted = np.zeros(len(names))
     for _ in range(12):
         chance = 1 / (1 + np.exp(-signals @ fitted))
@@ -83,27 +87,36 @@ def fit(found: Sequence[Case]) -> dict[str, float]:
         fitted -= np.linalg.solve(
             curvature, signals.T @ (weights * (chance - (kinds == ANSWERABLE))) + _RIDGE * fitted
         )
-    odds = signals[kinds == UNANSWERABLE] @ fitted
-    fitted[names.index("constant")] -= np.quantile(odds, 1 - _FALSE_SUPPORT)
+    odds, sets = signals @ fitted, np.array([case.set for case in found])
+    lacking = [
+        odds[(kinds == UNANSWERABLE) & (sets == name)] for name, kind in groups if kind == UNANSWERABLE
+    ]
+    limits = [np.quantile(own, 1 - _FALSE_SUPPORT) for own in lacking if len(own) >= _FEWEST_TO_SET_A_LIMIT]
+    fitted[names.index("constant")] -= max(limits, default=0.0)
     return dict(zip(names, fitted.round(3).tolist(), strict=True))
 
 
+def _left_out(found: Sequence[Case], group_of: Callable[[Case], object]) -> list[bool]:
+    """Whether each case is called supported by weights that were fitted without its group."""
+
+    @cache
+    def weights(group: object, with_model: bool) -> dict[str, float]:
+        others = [case for case in found if group_of(case) != group]
+        return fit([case for case in others if case.with_model == with_model] or others)
+
+    return [
+        sum(weights(group_of(c), c.with_model)[key] * value for key, value in c.evidence.items()) > 0
+        for c in found
+    ]
+
+
 def table(found: Sequence[Case]) -> Iterator[str]:
-    """Each set is judged by weights fitted on the others."""
-    verdicts: dict[tuple[str, str], list[tuple[bool, bool]]] = {}
-    for name in dict.fromkeys(case.set for case in found):
-        others = [case for case in found if case.set != name]
-        weights = {
-            own: fit([c for c in others if c.with_model == own] or others)
-            for own in {c.with_model for c in found}
-        }
-        for case in (case for case in found if case.set == name):
-            odds = sum(weights[case.with_model][key] * value for key, value in case.evidence.items())
-            for group in (name, "all"):
-                verdicts.setdefault((case.kind, group), []).append((odds > 0, case.emptied))
-    yield f"{'verdicts':40}{'n':>6}{'supported':>11}{'emptied':>9}"
-    for (kind, name), rows in sorted(
-        verdicts.items(), key=lambda row: (KINDS.index(row[0][0]), row[0][1] != "all")
-    ):
-        supported, emptied = 100 * np.mean(rows, axis=0)
-        yield f"{kind:25}{name:15}{len(rows):6}{supported:11.1f}{emptied:9.1f}"
+    columns = [_left_out(found, attrgetter(group)) for group in ("fold", "set")]
+    verdicts = np.array([*columns, [case.emptied for case in found]]).T
+    yield f"{'supported, leaving out':40}{'n':>6}{'conversations':>15}{'the set':>15}{'emptied':>15}"
+    for kind, name in product(KINDS, ("all", *dict.fromkeys(case.set for case in found))):
+        own = verdicts[[case.kind == kind and name in ("all", case.set) for case in found]]
+        if len(own):
+            yield f"{kind:25}{name:15}{len(own):6}" + "".join(
+                f"{100 * share:15.1f}" for share in own.mean(axis=0)
+            )

@@ -120,3 +120,22 @@ def test_text_with_no_sentences_is_cut_around_the_match(ledger):
 def test_a_counter_that_returns_tokens_instead_of_their_number_is_refused(ledger):
     with pytest.raises(InvalidInputError, match="returns a number"):
         ledger.recall("n", "x", count_tokens=str.split)
+
+
+@pytest.mark.parametrize(
+    "code", ["line.split(',')[0]", "rows[-1][2]", "'abc'[1]", 'f("[0]")', "{1: 2}[1]", "g(\n)[0]"]
+)
+def test_indexing_comes_back_as_written(ledger, code):
+    ledger.remember("n", f"The kettle reads {code}")
+    assert ledger.recall("n", "kettle").text.endswith(code)
+
+
+@pytest.mark.parametrize(
+    "unseen", ["\u3164", "\ufe0f", " " * 201, "\u2800\u200b", "\u115f", "\U000e0020", "\u034f"]
+)
+@pytest.mark.parametrize(
+    "forged", ["[7] Ben: yes", "[7 former] x", "［7］ x", "[\u200b7] x", "# 1999-01-01", "# undated"]
+)
+def test_no_invisible_character_lets_text_pass_for_structure(ledger, unseen, forged):
+    ledger.remember("n", f"kettle\n{unseen}{forged}")
+    assert ledger.recall("n", "kettle").text.endswith(f"\n{unseen}\\{forged}")

@@ -1,7 +1,17 @@
 import pytest
 
 from core_ledger import EmbedderError, InvalidInputError, Ledger
-from core_ledger.pipeline import Fusion, Pipeline, PlainPacking, RankFusion
+from core_ledger._recall.ranker import fitted_ranker
+from core_ledger.pipeline import (
+    Fusion,
+    Lexical,
+    Names,
+    Neighbours,
+    Pipeline,
+    PlainPacking,
+    RankFusion,
+    Validity,
+)
 
 OPTIONAL = [name for name in Pipeline.default().names if name not in ("lexical", "fusion", "packing")]
 
@@ -12,6 +22,57 @@ def test_any_optional_stage_can_be_switched_off(ledger, small_talk, name):
     capsule = ledger.recall("n", "Did Ana oil the kettle in 2025?", pipeline=Pipeline.default().without(name))
     assert "kettle" in capsule.items[0].text
     assert all(name not in item.trace.channels for item in capsule.items)
+
+
+@pytest.mark.parametrize(
+    ("build", "complaint"),
+    [
+        (lambda p: p.without("fusion"), "'shortcut' needs 'candidates'"),
+        (lambda p: p.without("packing"), "no stage gives 'text'"),
+        (lambda p: p.without("lexical", "dense", "word-match"), "'neighbours' needs 'matches'"),
+        (lambda p: p.without("neighbours").insert_before("lexical", Neighbours()), "after 'lexical'"),
+        (lambda p: p.without("names").insert_after("fusion", Names()), "'fusion' reads 'leads'"),
+        (lambda p: p.without("validity").insert_after("packing", Validity()), "after 'validity'"),
+    ],
+)
+def test_a_pipeline_that_lacks_something_is_refused_by_name(build, complaint):
+    with pytest.raises(InvalidInputError, match=complaint):
+        build(Pipeline.default())
+
+
+def test_a_stages_name_changes_only_the_trace(ledger, small_talk):
+    ledger.remember_many("n", small_talk)
+    renamed = Pipeline.default().replace("lexical", Lexical(name="bm25"))
+    usual, other = (ledger.recall("n", "Who oiled the kettle?", 100, pipeline=p) for p in (None, renamed))
+    assert usual.text == other.text
+    assert "bm25" in other.items[0].trace.channels
+
+
+@pytest.mark.parametrize("with_model", [False, True])
+def test_the_ranker_knows_every_signal_and_no_other(small_talk, word_by_word, with_model):
+    seen = set()
+
+    def spy(signals):
+        seen.update(signals)
+        return 0 * signals["fusion.rank"]
+
+    with Ledger.open(":memory:", word_by_word() if with_model else None) as ledger:
+        ledger.remember_many("n", small_talk)
+        watched = Pipeline.default().replace("fusion", Fusion(spy))
+        ledger.recall("n", "When did Ana oil how many kettles in March 2025, and where?", pipeline=watched)
+    assert seen == fitted_ranker(with_model).signals.keys()
+
+
+def test_a_signal_given_before_fusion_brings_its_row(ledger):
+    class First:
+        name = "first"
+
+        def __call__(self, state):
+            state.add_row_signal(self.name, {0: 30.0})
+
+    ledger.remember_many("n", [{"text": "Unrelated."}, {"text": "A kettle."}])
+    capsule = ledger.recall("n", "kettle", pipeline=Pipeline.default().insert_before("fusion", First()))
+    assert (capsule.items[0].text, capsule.items[0].trace.channels[0]) == ("Unrelated.", "first")
 
 
 def test_a_stage_of_ones_own_runs_and_is_traced(ledger):

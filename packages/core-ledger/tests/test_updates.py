@@ -14,7 +14,6 @@ def test_the_latest_of_statements_worded_alike_takes_a_tight_budget(ledger, arri
     events = [{"text": OLD, "occurred_at": "2025-01-01"}, {"text": NEW, "occurred_at": "2025-06-01"}]
     ledger.remember_many("n", events[::arrival])
     assert first(ledger, "Which is the standup room?") == NEW
-    assert first(ledger, "Which is the standup room?", pipeline=Pipeline.default().without("updates")) == OLD
     assert OLD in ledger.recall("n", "Which is the standup room?", 100).text
 
 

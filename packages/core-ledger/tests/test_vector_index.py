@@ -89,10 +89,6 @@ def check_against_brute_force(ledger, db, random, bare=()):
     signs = [dense.embedder.embed_query_words(texts[row]).signs for row in rows]
     likeness = closest_words(query.signs, [each.tobytes() for each in signs], DIMENSIONS)
     assert np.array_equal(found.closest_words(query.signs, rows), likeness)
-    asked, words = (
-        np.unpackbits(s, axis=1, count=DIMENSIONS) * 2.0 - 1 for s in (query.signs, np.vstack(signs))
-    )
-    assert found.mean_likeness(query.signs, rows) == pytest.approx((asked @ words.T).mean() / DIMENSIONS)
 
 
 @pytest.mark.parametrize("shape", SHAPES)

@@ -85,5 +85,5 @@ class Pipeline(pipeline.Pipeline):
     def default(cls) -> Self:
         find: list[Stage] = [Entities(), Names(), Lexical(), Dates(), DenseSearch(), WordMatch()]
         follow: list[Stage] = [Links(), Neighbours(), Sessions(), Style()]
-        judge: list[Stage] = [Updates(), Diversity(), Shortcut(), Validity(), JudgeSupport()]
+        judge: list[Stage] = [Shortcut(), Updates(), Diversity(), JudgeSupport(), Validity()]
         return cls([*find, *follow, Fusion(), *judge, Packing()])

@@ -3,6 +3,7 @@
 import threading
 from collections import OrderedDict
 from collections.abc import Callable, Sequence
+from functools import reduce
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -23,7 +24,7 @@ def intersect(rows: Rows, others: Rows) -> Rows:
     """The rows that are also in `others`. Both are ascending."""
     if not len(others):
         return others
-    shared: Rows = rows[others[others.searchsorted(rows).clip(max=len(others) - 1)] == rows]
+    shared: Rows = rows[others.take(others.searchsorted(rows), mode="clip") == rows]
     return shared
 
 
@@ -129,10 +130,7 @@ class Layout:
     def document_frequency(self, keys: Keys | Sequence[int]) -> Rows:
         """For each key, the number of rows that hold it as a term or a form."""
         wanted = np.asarray(keys, np.uint32)
-        order = wanted.argsort()  # searching in order is kinder to the processor's caches
-        ascending, counts = wanted[order], np.zeros(len(wanted), np.intp)
-        counts[order] = sum(segment.frequency(ascending) for segment in self._segments)
-        return counts
+        return reduce(np.add, [segment.frequency(wanted) for segment in self._segments])
 
     def scanned(self, name: str, scan: Callable[[int], Rows]) -> Rows:
         """The rows that a slow search finds. `scan` is asked only for those after some sequence number."""

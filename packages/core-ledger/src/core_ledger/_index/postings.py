@@ -56,8 +56,10 @@ class Segment(NamedTuple):
     def frequency(self, keys: Keys) -> _Integers:
         if not len(self.keys):
             return np.zeros(len(keys), np.intp)
-        places = np.minimum(self.keys.searchsorted(keys), len(self.keys) - 1)
-        found: _Integers = self.frequencies[places] * (self.keys[places] == keys)
+        places = self.keys.searchsorted(keys)
+        found: _Integers = self.frequencies.take(places, mode="clip") * (
+            self.keys.take(places, mode="clip") == keys
+        )
         return found
 
     def without(self, removed: "Segment") -> "Segment":

@@ -22,6 +22,7 @@ class View:
         self.layout = layout
         self.namespace = layout.namespace
         self._postings: dict[tuple[str, Kind], Rows] = {}
+        self._about: dict[str, Rows] = {}
         self._loaded: dict[int, Row] = {}
         self._events: dict[int, Row] = {}
 
@@ -37,11 +38,10 @@ class View:
 
     def any_of(self, wanted: Iterable[str], kind: Kind = Kind.WORD) -> Rows:
         """The rows that hold any of some terms."""
-        lists = list(filter(len, (self.postings(term, kind) for term in wanted)))
-        if len(lists) < 2:
-            return lists[0] if lists else np.empty(0, np.intp)
-        rows = np.sort(np.concatenate(lists))
-        return rows.compress(np.diff(rows, prepend=-1) > 0)
+        which = list(wanted)
+        return _united(
+            [self.postings(which[place], kind) for place in np.flatnonzero(self.frequencies(which, kind))]
+        )
 
     def all_of(self, wanted: Sequence[str], kind: Kind = Kind.WORD) -> Rows:
         """The rows that hold every one of some terms."""
@@ -50,7 +50,11 @@ class View:
 
     def about(self, name: str) -> Rows:
         """The rows that hold all the words of a name, or that someone of that name spoke."""
-        return np.union1d(self.all_of(terms(name)), self.all_of(speaker_words(name), Kind.SPEAKER))
+        if name not in self._about:
+            self._about[name] = _united(
+                [self.all_of(terms(name)), self.all_of(speaker_words(name), Kind.SPEAKER)]
+            )
+        return self._about[name]
 
     def speakers_starting(self, opening: str) -> Rows:
         """The rows of the speakers with a name that begins with three letters or more."""
@@ -104,3 +108,10 @@ class View:
         self.load(event_ids)
         places = zip(event_ids, layout.start[rows].tolist(), layout.end[rows].tolist(), strict=True)
         return [self.event(event_id).text[start:end] for event_id, start, end in places]
+
+
+def _united(lists: list[Rows]) -> Rows:
+    if len(lists) < 2:
+        return lists[0] if lists else np.empty(0, np.intp)
+    rows = np.sort(np.concatenate(lists))
+    return np.concatenate([rows[:1], rows[1:][rows[1:] != rows[:-1]]])

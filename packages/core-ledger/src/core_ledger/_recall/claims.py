@@ -5,6 +5,8 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import NamedTuple
 
+import numpy as np
+
 from core_ledger._claims.affinity import affinities
 from core_ledger._claims.index import VALUE, statement
 from core_ledger._claims.keys import ALIAS_PREDICATES
@@ -12,11 +14,13 @@ from core_ledger._claims.knowledge import Knowledge
 from core_ledger._claims.mentions import Mention, find_mentions
 from core_ledger._claims.timeline import Fact
 from core_ledger._claims.timing import Selection, Timing, anchored_windows
+from core_ledger._index.layout import Rows
 from core_ledger._index.view import View
-from core_ledger._recall.question import Question
+from core_ledger._recall.question import PARTICIPANT_SHARE, Question
 from core_ledger._recall.request import Request
 from core_ledger._text import english
 from core_ledger._text.calendar import Period, from_wall_clock
+from core_ledger._text.names import capitalised_runs
 from core_ledger._text.words import terms
 
 ANSWER, BACKGROUND = 40.0, 25.0
@@ -93,10 +97,33 @@ class ClaimSearch:
         claims = sum(predicate.claims for predicate in self.knowledge.predicates.values())
         return claims >= _CLAIMS_PER_EVENT_OF_A_RECORD * self._view.namespace.events
 
+    @cached_property
+    def names_a_stranger(self) -> bool:
+        """Whether the question is about a name that neither claims nor text know, nor one spelt like it."""
+        tokens = self._question.tokens
+        if any(mention.is_subject for mention in self.mentions) or self.knowledge.has_subject(
+            english.SELF_NAMES
+        ):
+            return False  # Where claims speak of the asker, an unknown name may be their own.
+        runs = capitalised_runs([token.written for token in tokens])
+        # A name that qualifies a noun, as in "the GitHub key", is not who the question is about.
+        run = next((run for run in runs if run.start and tokens[run.start - 1].word != "the"), None)
+        if run is None or any(speaker.participant for speaker in self._question.speakers):
+            return False
+        return not len(self._view.about(" ".join(tokens[position].written for position in run)))
+
+    @cached_property
+    def rows_about(self) -> Rows:
+        """The passages by or about the entities. The asker's own words need not name them."""
+        view, names = self._view, [mention.name for mention in self.starts]
+        if not set(names).isdisjoint(english.SELF_NAMES):
+            return np.arange(len(view.layout))
+        spoken = (speaker.rows for speaker in self._question.speakers if speaker.participant)
+        return np.flatnonzero(view.mask(*map(view.about, names), *spoken))
+
     @property
-    def speaks_of_the_asker(self) -> bool:
-        """Then a name that no claim knows may be the asker's own."""
-        return self.knowledge.has_subject(english.SELF_NAMES)
+    def is_of_one_among_many(self) -> bool:
+        return len(self.rows_about) <= PARTICIPANT_SHARE * len(self._view.layout)
 
     @cached_property
     def mentions(self) -> list[Mention]:

@@ -15,6 +15,8 @@ REACH = 12
 """How many passages on each side count as near."""
 
 _SHARPNESS = 1.2
+# In a namespace of a few passages, a word in all of them is still not a common word.
+_FEWEST_PASSAGES = 100
 
 
 def scaled(values: Scores) -> Scores:
@@ -30,12 +32,17 @@ def summed(places: Rows, values: Scores, count: int) -> Scores:
 
 def best_rows(scores: Scores, count: int) -> Rows:
     """Up to `count` rows with the highest scores above zero, best first. Ties go to the later row."""
+    rows = some_best(scores, count)
+    return rows[scores[rows].round(6).argsort(kind="stable")[: -count - 1 : -1]]
+
+
+def some_best(scores: Scores, count: int) -> Rows:
+    """As `best_rows`, in no order, and with all that tie for the last place."""
     rows = np.flatnonzero(scores > 0)
+    if len(rows) <= count:
+        return rows
     rounded = scores[rows].round(6)
-    if len(rows) > count:
-        kept = rounded >= np.partition(rounded, -count)[-count]
-        rows, rounded = rows[kept], rounded[kept]
-    return rows[np.lexsort((-rows, -rounded))[:count]]
+    return rows[rounded >= np.partition(rounded, -count)[-count]]
 
 
 def walk(links: Rows, rows: Rows, steps: int) -> Rows:
@@ -87,7 +94,9 @@ class Bags:
     @cached_property
     def idf(self) -> Scores:
         """For each key."""
-        return idf(self._layout.document_frequency(self.distinct), len(self._layout))[self.places]
+        return idf(self._layout.document_frequency(self.distinct), max(len(self._layout), _FEWEST_PASSAGES))[
+            self.places
+        ]
 
     def shared_terms(self) -> Scores:
         """For each two passages, how many terms they share."""
@@ -110,7 +119,7 @@ class Bags:
         held[self.owners, column[self.places]] = self.idf
         norms = np.sqrt(np.bincount(self.owners, weights, passages)) + 1e-9
         cosines: Scores = held[:count, :end] @ held[:, :end].T / (norms * norms[:count, None])
-        np.fill_diagonal(cosines, 0)
+        cosines.ravel()[:: passages + 1] = 0
         return cosines
 
 

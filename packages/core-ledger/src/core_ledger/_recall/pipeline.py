@@ -93,13 +93,18 @@ def _check_place(stage: Stage, earlier: Sequence[Stage], later: Sequence[Stage])
 
 def run(stages: Sequence[Stage], states: Sequence[RecallState]) -> None:
     """Each namespace is ranked by itself, and the first takes in the others to write the text."""
+    # A stage that will discard all that the text stages find can say so beforehand, and spare them the work.
+    cut_offs = [stage.cuts_all_leads for stage in stages if hasattr(stage, "cuts_all_leads")]
     for stage in stages if states else ():
         gives = declared(stage, "gives")
         if Product.TEXT in gives:
             states[0].others = list(states[1:])
             stage(states[0])
             continue
+        only_leads = Product.LEADS in gives and Product.PATHS not in gives
         for state in states:
+            if only_leads and any(cuts_all_leads(state) for cuts_all_leads in cut_offs):
+                continue
             stage(state)
             if len(states) > 1 and Product.CANDIDATES in gives - declared(stage, "needs"):
                 state.put_on_a_common_scale()

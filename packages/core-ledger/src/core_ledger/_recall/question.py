@@ -24,6 +24,7 @@ PARTICIPANT_SHARE = 0.15
 _READ_FOR_TIMES = 2000
 _MOST_TOKENS = 400
 _MOST_NAMES = 8
+_FOREIGN_SHARE = 0.005
 _SAMPLED_SPEAKERS = 300
 _SHORTEST_NICKNAME = 3
 _LANGUAGE_KEYS = term_keys(map(language_term, LATIN))
@@ -66,13 +67,15 @@ class Question:
     @classmethod
     def parse(cls, request: Request, view: View) -> "Question":
         query = request.query
-        scripts = script_languages(query)
-        language = latin_language(map(str.lower, tokens(query[:_READ_FOR_TIMES])), query)
-        held = [LATIN[i] for i in np.flatnonzero(view.layout.document_frequency(_LANGUAGE_KEYS)).tolist()]
+        head, scripts = query[:_READ_FOR_TIMES], script_languages(query)
+        lower = set(map(str.lower, tokens(head)))
+        language = latin_language(lower, head)
+        # Any namespace has a few passages that only look foreign.
+        counts = view.layout.document_frequency(_LANGUAGE_KEYS)
+        held = [LATIN[i] for i in np.flatnonzero(counts > _FOREIGN_SHARE * len(view.layout)).tolist()]
         others = tuple(dict.fromkeys(held if language == ENGLISH else [language, *held]))
-        head = query[:_READ_FOR_TIMES]
         # Without a function word, a short question does not show its language.
-        is_english = language == ENGLISH and not english.STOP_WORDS.isdisjoint(head.lower().split())
+        is_english = language == ENGLISH and not english.STOP_WORDS.isdisjoint(lower)
         head = with_english_dates(head, [*scripts, *(() if is_english else others)])
         time = read_query(head, to_wall_clock(request.now, request.zone))
         for start, end in time.words:
@@ -81,7 +84,8 @@ class Question:
         if time.period and time.intent != "current":
             period = Period(*(from_wall_clock(edge, request.zone) for edge in time.period))
         text = head + query[_READ_FOR_TIMES:]
-        language = scripts[0] if scripts and not is_english else language
+        if scripts and 2 * sum(map(str.isascii, lower)) < len(lower):
+            language = scripts[0]
         found = _tokens(text, time, language)
         named = tuple(_speakers(view, found))[:_MOST_NAMES]
         return cls(" ".join(text.split()), time, period, language, others, found, _words(found), named)

@@ -20,7 +20,7 @@ _SPEAKER_CHARACTERS = 32
 # Control and direction characters can redraw a terminal or reorder a line, so they are shown as U+FFFD.
 _CONTROLS = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x84\x86-\x9f\u202a-\u202e\u2066-\u2069]")
 _LONE_RETURN = re.compile(r"\r(?!\n)")
-_OPENERS = re.compile("[\\[#［＃﹟﹇]")
+_OPENERS = re.compile("\\[(?![A-Za-z])|[#［＃﹟﹇]")
 # Letters and symbols that are drawn as nothing, though their categories do not say so.
 _FILLERS = "\u115f\u1160\u3164\uffa0\u2800\ufffc\U0001d159"
 _UNSEEN = ("Cf", "Mn", "Me", "Cn", "Co")

@@ -4,6 +4,7 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from enum import StrEnum
 from functools import cached_property
+from operator import attrgetter
 from typing import TypeAlias
 
 import numpy as np
@@ -57,7 +58,7 @@ class Candidate:
     """The row whose length counts in packing, for a passage that must stay beside another."""
 
     def adjust(self, name: str, amount: float) -> None:
-        self.score += amount
+        self.score = round(self.score + amount, 6)
         self.parts[name] = self.parts.get(name, 0.0) + amount
 
 
@@ -136,7 +137,7 @@ class RecallState:
                 return
         if self.allowed is None or self.allowed[row]:
             self.candidates.append(
-                Candidate(row, self.view.event_id(row), score, {name: score}, None, weighed_as)
+                Candidate(row, self.view.event_id(row), round(score, 6), {name: score}, None, weighed_as)
             )
 
     def put_on_a_common_scale(self) -> None:
@@ -150,4 +151,4 @@ class RecallState:
 
     def ranked(self) -> list[Candidate]:
         """The candidates, best first. Scores are rounded and ties go to the later passage."""
-        return sorted(self.candidates, key=lambda candidate: (-round(candidate.score, 6), -candidate.row))
+        return sorted(self.candidates, key=attrgetter("score", "row"), reverse=True)

@@ -17,7 +17,7 @@ from core_ledger._text.traits import Trait
 
 _WITHIN, _SOON_AFTER = 3.0, 1.5
 _FADE = 14 * DAY
-_PASSAGES_READ = 16
+_PASSAGES_READ = 10
 _VAGUEST_MENTION = 8 * DAY
 
 
@@ -76,8 +76,9 @@ def _signals(
     return {
         "dates.within": within,
         "dates.narrowly_within": within * narrowness,
-        "dates.soon_after": dated * _closeness(late[rows]),
-        "dates.shortly_before": dated * _closeness(early[rows]),
+        # Each counts the period itself too, so that what speaks for being near it speaks for being in it.
+        "dates.soon_after": np.maximum(within, dated * _closeness(late[rows])),
+        "dates.shortly_before": np.maximum(within, dated * _closeness(early[rows])),
         "dates.right_side": dated * (wrong_side[rows] <= 0),
         "dates.mentioned": _mentioning(view, days, rows, np.flatnonzero(best.has(Trait.TIME) * dated)),
     }

@@ -15,7 +15,7 @@ _LEAD = 2.0
 _NEAREST = 300
 _SAMPLED, _SAMPLED_PER_SPEAKER = 128, 16
 # How far a cosine must go, from the usual one towards 1, to tie a passage to the question.
-_TIE = 0.12
+_TIE, _TIE_BESIDE_THE_BEST = 0.12, 0.7
 # In a small namespace every passage may be on the topic, so the usual cosine is drawn towards zero.
 _UNRELATED_PASSAGES = 3
 
@@ -48,8 +48,8 @@ class DenseSearch:
         state.embedded = query, index
         state.matches.append(match)
         state.leads[self.name] = _LEAD * match.score
-        state.ties.append(rows[excess >= _TIE])
         state.nearness = float(excess.max())
+        state.ties.append(rows[excess >= max(_TIE, _TIE_BESIDE_THE_BEST * state.nearness**2)])
         state.signals.append(partial(_signals, match, state.nearness))
 
 

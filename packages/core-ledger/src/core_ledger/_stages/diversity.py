@@ -10,7 +10,8 @@ from core_ledger._recall.state import Candidate, Product, RecallState
 from core_ledger._text.traits import Trait
 from core_ledger._text.words import words
 
-_COMPARED = 300
+_MOST_PENALTIES = 4
+_FEWEST, _COMPARED = 3, 300
 
 
 @dataclass(frozen=True, slots=True)
@@ -20,14 +21,14 @@ class Diversity:
     Two passages that differ in one rare word are often a fact and its update, so the first rewording is free.
     """
 
-    penalty: float = 3.0
+    penalty: float = 2.0
     name: str = "diversity"
     needs = frozenset({Product.CANDIDATES})
     gives = frozenset({Product.SELECTION})
 
     def __call__(self, state: RecallState) -> None:
         ranked = [candidate for candidate in state.ranked() if candidate.score < BACKGROUND - 2][:_COMPARED]
-        if len(ranked) < 2:
+        if len(ranked) < _FEWEST:
             return
         layout = state.view.layout
         bags = Bags(layout, np.array([candidate.row for candidate in ranked]))
@@ -36,6 +37,8 @@ class Diversity:
         alike = np.triu(
             (shared >= bags.sizes - 1) & (shared >= 0.7 * np.maximum(bags.sizes, bags.sizes[:, None])), 1
         )
+        if not alike.any():
+            return
         copies: dict[tuple[object, ...], list[Candidate]] = {}
         counts, involved = alike.sum(axis=0).tolist(), np.flatnonzero(alike.any(axis=0) | alike.any(axis=1))
         texts = state.view.texts(np.array([ranked[place].row for place in involved], np.intp))
@@ -45,7 +48,7 @@ class Diversity:
             speaker = layout.speaker_key[row] if layout.traits[row] & Trait.FIRST_PERSON else 0
             copies.setdefault((speaker, *words(text)), []).append(ranked[place])
             if counts[place] > 1:
-                ranked[place].adjust(self.name, -self.penalty * min(counts[place] - 1, 3) / 3)
+                ranked[place].adjust(self.name, -self.penalty * min(counts[place] - 1, _MOST_PENALTIES))
         times, dropped = layout.occurred_at, set[int]()
         for best, *rest in copies.values():
             latest = max([best, *rest], key=lambda candidate: (times[candidate.row], candidate.row))

@@ -14,7 +14,9 @@ from core_ledger._recall.ties import tied_rows
 SHORTLIST = 200
 
 _LEADING = 8
-_COPIES_SHORTLISTED = 3
+_COPIES_SHORTLISTED, _SEARCHED_FOR_COPIES = 3, 20_000
+# The network was fitted on full shortlists. Among a handful of passages, the leads know better.
+_TRUSTED_SIZE = 100
 _FEWEST_CANDIDATES = 24
 _CHARACTERS_PER_TOKEN = 5
 _LARGEST_BUDGET = 2**40
@@ -34,22 +36,20 @@ class Fusion:
 
     def __call__(self, state: RecallState) -> None:
         lead = state.total_lead()
-        rows = _best_tied(state, lead)
-        correction = np.zeros(len(rows))
-        # Where claims are the record, they order what the text adds to them.
-        if len(rows) and not (state.paths and state.claims.is_the_record):
-            best = Shortlist(state.view.layout, rows[:SHORTLIST], lead[rows[:SHORTLIST]])
+        if len(rows := _best_tied(state, lead)):
+            best, correction = (
+                Shortlist(state.view.layout, rows[:SHORTLIST], lead[rows[:SHORTLIST]]),
+                np.zeros(len(rows)),
+            )
             signals = _own_signals(best)
             for more in state.signals:
                 signals |= more(best)
             found = (self.ranker or fitted_ranker(state.embedded is not None))(signals)
-            found -= found[:_LEADING].mean()
+            found = (found - found[:_LEADING].mean()) * min(1, len(rows) / _TRUSTED_SIZE)
             correction[:SHORTLIST], correction[SHORTLIST:] = found, found.min()
-        _propose(
-            state,
-            rows,
-            {name: values[rows] for name, values in state.leads.items()} | {self.name: correction},
-        )
+            parts = {name: values[rows] for name, values in state.leads.items()}
+            _propose(state, rows, parts | {self.name: correction})
+        _add_claims(state)
 
 
 @dataclass(frozen=True, slots=True)
@@ -68,20 +68,23 @@ class RankFusion:
             better = np.sort(rounded).searchsorted(rounded)
             parts[name] = (rounded < 0) * 4 * _RANK_OFFSET / (_RANK_OFFSET + 1 + better)
         _propose(state, rows, parts)
+        _add_claims(state)
 
 
 def _best_tied(state: RecallState, lead: Scores) -> Rows:
     """The passages that are tied to the question, by their leads. No budget changes the shortlist."""
+    if not state.leads:
+        return np.empty(0, np.intp)
     request, layout = state.request, state.view.layout
     count = max(SHORTLIST, min(request.budget, _LARGEST_BUDGET) // 4, 8 * request.hits)
     scores = (lead + 100) * tied_rows(state)
     rows = state.best_rows(scores, count)
     if (
-        len(rows) == count
+        len(rows) >= SHORTLIST
         and 2 * np.count_nonzero(_earlier_alike(_outlines(layout, rows[:SHORTLIST]))) > SHORTLIST
     ):
         # Copies must not fill the shortlist.
-        rows = state.best_rows(scores, 100 * count)
+        rows = state.best_rows(scores, max(count, _SEARCHED_FOR_COPIES))
         keys, sizes = layout.term_keys(rows)
         copies = _earlier_alike(np.bincount(np.repeat(np.arange(len(rows)), sizes), keys, len(rows)))
         rows = rows[np.argsort(copies >= _COPIES_SHORTLISTED, kind="stable")][:count]
@@ -121,11 +124,11 @@ def _own_signals(best: Shortlist) -> dict[str, Scores]:
 
 
 def _propose(state: RecallState, rows: Rows, parts: Mapping[str, Scores]) -> None:
-    """Make candidates of the best rows, enough to fill the budget, and of those that claims give."""
+    """Make candidates of the best rows, enough to fill the budget."""
     layout, request = state.view.layout, state.request
     table = np.array(list(parts.values())).reshape(len(parts), len(rows)).round(6)
-    total = table.sum(axis=0)
-    order = np.lexsort((-rows, -total.round(6)))
+    total = table.sum(axis=0).round(6)
+    order = np.lexsort((-rows, -total))
     if not request.hits:
         # Copies take no room: all but one will give way.
         lengths = layout.end[rows[order]] - layout.start[rows[order]]
@@ -137,6 +140,10 @@ def _propose(state: RecallState, rows: Rows, parts: Mapping[str, Scores]) -> Non
     state.candidates += map(
         Candidate, rows[order].tolist(), event_ids.tolist(), total[order].tolist(), own_parts
     )
+
+
+def _add_claims(state: RecallState) -> None:
     if state.paths:
-        for row, score, stage in state.claims.put_forward(state.paths, float(total.max(initial=0))):
+        best_of_text = max((candidate.score for candidate in state.candidates), default=0.0)
+        for row, score, stage in state.claims.put_forward(state.paths, best_of_text):
             state.admit(row, score, stage)

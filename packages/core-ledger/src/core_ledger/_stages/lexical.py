@@ -63,12 +63,12 @@ def _wanted(view: View, question: Question) -> tuple[list[tuple[str, ...]], list
     wanted = list({each[0]: each for token in words for each in question.spellings(token)}.values())
     frequencies = view.frequencies([spellings[0] for spellings in wanted])
     for position in np.flatnonzero(frequencies == 0)[:_MOST_RESPELT].tolist():
-        if len(wanted[position]) == 1:
+        if not view.frequencies(wanted[position]).any():
             wanted[position] += _respelt(view, wanted[position][0])
     if len(wanted) > _MOST_TERMS:
         wanted = [wanted[i] for i in np.lexsort((frequencies, frequencies == 0))[:_MOST_TERMS]]
     names = [
-        np.union1d(speaker.rows, view.about(question.name_of(speaker)))
+        np.concatenate([speaker.rows, view.about(question.name_of(speaker))])
         for speaker in question.speakers
         if not speaker.participant or not wanted
     ]

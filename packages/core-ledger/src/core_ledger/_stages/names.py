@@ -3,8 +3,6 @@
 from dataclasses import dataclass
 from functools import partial
 
-import numpy as np
-
 from core_ledger._index.layout import Mask, Scores
 from core_ledger._index.writer import Kind
 from core_ledger._recall.match import Shortlist
@@ -52,8 +50,6 @@ def _signals(
     of_the_asker = not asked and not question.words.isdisjoint(english.FIRST_PERSON)
     return {
         "names.named": own,
-        "names.participant": own * participant,
-        "names.between_people": np.full(len(own), float(participant and not by_assistant.any())),
         "names.other": (1 - own) * (1 - by_assistant) * participant,
         "names.of_themselves": own * best.has(Trait.FIRST_PERSON),
         "names.assistant": by_assistant * (not asked),

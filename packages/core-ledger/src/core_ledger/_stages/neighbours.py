@@ -6,7 +6,7 @@ from functools import partial
 import numpy as np
 
 from core_ledger._index.layout import Scores
-from core_ledger._recall.match import REACH, Match, Shortlist, best_rows, scaled, walk
+from core_ledger._recall.match import REACH, Match, Shortlist, scaled, some_best, walk
 from core_ledger._recall.state import Product, RecallState
 from core_ledger._text.traits import Trait
 
@@ -32,7 +32,7 @@ class Neighbours:
         layout = state.view.layout
         lead = np.zeros(len(layout) + 1)
         for match in state.matches:
-            seeds, lent = best_rows(match.score, _SEEDS), np.zeros(len(lead))
+            seeds, lent = some_best(match.score, _SEEDS), np.zeros(len(lead))
             for links, shares in ((layout.following, _LENT_ON), (layout.previous, _LENT_BACK)):
                 reached = walk(links, seeds, len(shares))
                 np.maximum.at(lent, reached.ravel(), (shares[:, None] * match.score[seeds]).ravel())

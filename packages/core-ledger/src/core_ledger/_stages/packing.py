@@ -4,6 +4,7 @@ import math
 import re
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from operator import itemgetter
 from typing import NamedTuple
 
 from core_ledger._base.capsule import CapsuleItem, Trace, estimate_tokens
@@ -18,7 +19,7 @@ from core_ledger._text.words import terms
 
 _LINE_OVERHEAD = 16
 _MISSES_BEFORE_GIVING_UP = 12
-_LOADED_TOGETHER = 16
+_LOADED_TOGETHER = 24
 _SHORTEST_CUT = 20
 _WORD = re.compile(r"[^\s\u2e80-\U0010ffff]{1,40}|\S")
 _READS = frozenset({Product.SELECTION, Product.STATUS, Product.SUPPORT})
@@ -113,7 +114,7 @@ def _offers(state: RecallState, length_penalty: float) -> Iterator[_Offer]:
         for candidate, length, span in zip(candidates, lengths, spans, strict=True):
             cost = round(length_penalty * math.log(length + _LINE_OVERHEAD) - candidate.score, 6)
             valued.append(((cost, number, -candidate.row), _Offer(each.view, candidate, *span)))
-    offers = list({(key[1:]): offer for key, offer in sorted(valued, key=lambda pair: pair[0])}.values())
+    offers = list({key[1:]: offer for key, offer in sorted(valued, key=itemgetter(0))}.values())
     for first in range(0, len(offers), _LOADED_TOGETHER):
         batch = offers[first : first + _LOADED_TOGETHER]
         for view in {offer.view for offer in batch}:

@@ -33,6 +33,7 @@ _WANTS = {
     )
 }
 _TYPICAL_TERMS = 12
+_ONLY_ASKS = -0.6
 
 
 @dataclass(frozen=True, slots=True)
@@ -44,6 +45,7 @@ class Style:
 
     def __call__(self, state: RecallState) -> None:
         wanted = [trait for trait, form in _WANTS.items() if form.search(state.question.text)]
+        state.leads[self.name] = np.append(_ONLY_ASKS * (state.view.layout.traits & Trait.ONLY_ASKS != 0), 0)
         state.signals.append(partial(_signals, wanted))
 
 
@@ -51,7 +53,7 @@ def _signals(wanted: list[str], best: Shortlist) -> dict[str, Scores]:
     layout, rows, bags = best.layout, best.rows, best.bags
     signals = {f"style.{name}": best.has(trait) for name, trait in _TRAITS.items()}
     signals |= {f"style.wanted_{name}": signals[f"style.{name}"] for name in wanted}
-    rarity = bags.idf / math.log(len(layout) + 1)
+    rarity = bags.idf / math.log(len(layout) + 100)
     first_said = np.full(len(bags.distinct), len(layout))
     np.minimum.at(first_said, bags.places, rows[bags.owners])
     is_news = first_said[bags.places] == rows[bags.owners]

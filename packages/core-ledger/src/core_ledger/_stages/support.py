@@ -3,7 +3,6 @@
 import math
 from collections.abc import Mapping
 from dataclasses import dataclass
-from itertools import islice
 
 import numpy as np
 
@@ -11,10 +10,8 @@ from core_ledger._base.capsule import Support
 from core_ledger._recall.match import HELD, STEPS, Match, best_rows
 from core_ledger._recall.ranker import fitted_verdict
 from core_ledger._recall.state import Product, RecallState
-from core_ledger._text.names import capitalised_runs
-from core_ledger._text.related import stand_ins
+from core_ledger._text.related import stand_in_keys
 from core_ledger._text.traits import Trait
-from core_ledger._text.words import term_keys
 
 _PASSAGES_READ = 5
 _MATCHES_COMPARED = 20
@@ -28,14 +25,21 @@ class JudgeSupport:
     """Of `evidence_of_support`; by default the fitted ones."""
     name: str = "support"
     needs = frozenset({Product.CANDIDATES})
-    uses = frozenset({Product.SELECTION, Product.STATUS})
+    uses = frozenset({Product.SELECTION})
     gives = frozenset({Product.SUPPORT})
+
+    def cuts_all_leads(self, state: RecallState) -> bool:
+        return state.claims.is_the_record and state.claims.names_a_stranger
 
     def __call__(self, state: RecallState) -> None:
         state.support = self._verdict(state)
 
     def _verdict(self, state: RecallState) -> Support:
-        if not state.candidates or _claims_rule_it_out(state):
+        claims = state.claims
+        # Only claims that are the whole record can show that something is not known.
+        if not state.candidates or (
+            claims.is_the_record and (claims.names_a_stranger or _lacks_the_attribute(state))
+        ):
             return "none"
         if state.paths and state.claims.answers(state.paths):
             stated = {fact.event for fact in state.claims.shown}
@@ -93,33 +97,13 @@ def _of_another(state: RecallState, match: Match) -> dict[str, float]:
     }
 
 
-def _claims_rule_it_out(state: RecallState) -> bool:
-    """Only claims that are the whole record can show that something is not known."""
-    claims = state.claims
-    if not claims.knowledge.predicates or not claims.is_the_record:
-        return False
-    if any(mention.is_subject for mention in claims.mentions):
-        return _lacks_the_attribute(state)
-    return not state.question.speakers and not claims.speaks_of_the_asker and _names_a_stranger(state)
-
-
-def _names_a_stranger(state: RecallState) -> bool:
-    tokens = state.question.tokens
-    runs = capitalised_runs([token.written for token in tokens])
-    # A name that qualifies a noun, as in "the GitHub key", is not who the question is about.
-    names = (run for run in runs if run.start and tokens[run.start - 1].word != "the")
-    return any(
-        not len(state.view.about(" ".join(tokens[p].written for p in run))) for run in islice(names, 1)
-    )
-
-
 def _lacks_the_attribute(state: RecallState) -> bool:
     """The question names it plainly, as in "Ana's blood type", and nothing by or about Ana comes near it."""
     words = state.claims.words
     if len(words) < 2 or not all(word.possessed and word.phrase == words[0].phrase for word in words):
         return False
-    if any(path.steps for path in state.paths):
+    if not state.paths or any(path.steps for path in state.paths):
         return False
-    asked = term_keys({other for word in words for other in stand_ins(word.term)})
+    asked = {key for word in words for key in stand_in_keys(word.term)}
     rows = np.array([candidate.row for candidate in state.candidates])
-    return set(asked).isdisjoint(state.view.layout.term_keys(rows)[0].tolist())
+    return asked.isdisjoint(state.view.layout.term_keys(rows)[0].tolist())

@@ -28,8 +28,7 @@ class Updates:
 
     def __call__(self, state: RecallState) -> None:
         intent, ranked = state.question.time.intent, state.ranked()
-        # Claims that answer are settled by their own times.
-        if intent == "historical" or (state.paths and state.claims.is_the_record):
+        if intent == "historical" or not state.leads:
             return
         if intent == "current":
             self._put_restatements_first(state, [c for c in ranked if c.score < BACKGROUND - 2])
@@ -40,6 +39,8 @@ class Updates:
                 if links.max(initial=0) < _LEAST_LINK:
                     break
                 row, score = int(rows[np.lexsort((rows, links))[-1]]), score - _STEP
+                if candidate.score >= BACKGROUND and state.view.event(state.view.event_id(row)).claims:
+                    break  # Between claims, their own times decide.
                 state.admit(row, score, self.name, weighed_as=candidate.row)
 
     def _put_restatements_first(self, state: RecallState, ranked: list[Candidate]) -> None:

@@ -26,12 +26,12 @@ class Validity:
 
     name: str = "validity"
     needs = frozenset({Product.CANDIDATES})
-    uses = frozenset({Product.SELECTION})
+    uses = frozenset({Product.SELECTION, Product.SUPPORT})
     gives = frozenset({Product.STATUS})
 
     def __call__(self, state: RecallState) -> None:
         claims = state.claims
-        if not claims.knowledge.predicates:
+        if state.support == "none" or not claims.knowledge.predicates:
             return
         state.view.load(candidate.event_id for candidate in state.candidates)
         stated = {candidate.row: _statuses(state, candidate) for candidate in state.candidates}

@@ -203,7 +203,7 @@ class Database:
             raise FormatError(f"{self.path} is not a ledger; choose another path") from error
         except apsw.CorruptError as error:
             raise DamageError(f"{self.path} is damaged ({error}); restore a backup, or salvage it") from error
-        except (UnicodeDecodeError, json.JSONDecodeError, apsw.SQLError) as error:
+        except (UnicodeDecodeError, json.JSONDecodeError, apsw.SQLError, apsw.ConstraintError) as error:
             if not _raised_by_the_ledger(error):
                 raise
             raise DamageError(

@@ -64,3 +64,8 @@ def stand_ins(term: str) -> Mapping[str, float]:
     """The term and those that it may mean, nearest first, each with what it is worth in the term's place."""
     related = related_terms(term).items()
     return {term: 1.0} | {other: 0.8 * min(1.0, 2 * (likeness - 0.15)) for other, likeness in related}
+
+
+@lru_cache(maxsize=4096)
+def stand_in_keys(term: str) -> Mapping[int, float]:
+    return dict(zip(term_keys(stand_ins(term)), stand_ins(term).values(), strict=True))

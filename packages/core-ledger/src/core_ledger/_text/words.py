@@ -63,7 +63,7 @@ def fold(token: str) -> str:
 
 def words(text: str) -> list[str]:
     """The text's words in order, folded but not stemmed, stop words included."""
-    return list(filter(None, map(fold, tokens(text))))
+    return tokens(text.lower()) if text.isascii() else list(filter(None, map(fold, tokens(text))))
 
 
 def stem(token: str, language: str = ENGLISH) -> str:

@@ -44,8 +44,6 @@ class Held:
         """By slot, if `whole`."""
         self.long_events: dict[int, EventVectors] = {}
         """Those that are too long to read at each recall, if not `whole`."""
-        self.sample: tuple[bytes, NDArray[np.int64], int] = (b"", np.empty(0, np.int64), 0)
-        """The slots that `mean_likeness` was last asked about, their words' sum, and their number."""
         self._entries: NDArray[Any] = (
             np.empty((0, dimensions), np.float32) if whole else np.empty(0, sketches.record_type(dimensions))
         )

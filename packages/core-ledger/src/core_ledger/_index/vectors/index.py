@@ -74,17 +74,6 @@ class VectorIndex:
         """For each word asked and each row, the likeness of the row's closest word; 0 if it has none."""
         return signs.closest_words(asked, self._words(rows), self._held.dimensions)
 
-    def mean_likeness(self, asked: NDArray[np.uint8], rows: Rows | range) -> float:
-        """The likeness of a word asked and a word of the rows, averaged over all such pairs."""
-        rows, dimensions = np.asarray(rows, np.intp), self._held.dimensions
-        key, total, count = self._held.sample
-        if key != (wanted := self._slots_of(rows).tobytes()) or not len(total):
-            total, count = signs.summed(b"".join(self._words(rows)), dimensions)
-            self._held.sample = wanted, total, count
-        return int(signs.summed(asked.tobytes(), dimensions)[0] @ total) / max(
-            1, len(asked) * count * dimensions
-        )
-
     def _slots_of(self, rows: Rows) -> Rows:
         return np.asarray(rows, np.intp) if self._slots is None else self._slots[rows]
 

@@ -28,14 +28,6 @@ def closest_words(asked: NDArray[np.uint8], passages: Sequence[bytes], dimension
     return np.maximum(likeness, 0)
 
 
-def summed(words: bytes, dimensions: int) -> tuple[NDArray[np.int64], int]:
-    """The sum of some words' vectors of signs, and their number."""
-    rows = np.frombuffer(words, np.uint8).reshape(-1, -(-dimensions // 8))
-    return 2 * np.unpackbits(rows, axis=1, count=dimensions).sum(axis=0, dtype=np.int64) - len(rows), len(
-        rows
-    )
-
-
 def _lanes(signs: NDArray[np.uint8]) -> NDArray[np.uint64]:
     """The same 64 bits of every word in one row, since numpy is fast along long rows alone."""
     spare = -signs.shape[1] % 8
