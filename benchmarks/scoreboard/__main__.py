@@ -183,7 +183,7 @@ def released(run: Run, python: str) -> None:
 @click.argument("python", required=False)
 @click.pass_obj
 def speed(run: Run, python: str | None) -> None:
-    """Processor time of a recall: beside the ledger that PYTHON has installed, or else beside the baseline."""
+    """Processor time of a recall: beside the ledger that PYTHON has installed, or else the baseline."""
     for name, conversations in run.sets.items():
         if python:
             remotes = [release.Remote(sys.executable), release.Remote(python)]
@@ -202,9 +202,8 @@ def speed(run: Run, python: str | None) -> None:
                         own.append(1000 * (time.process_time() - started))
                     memory.close()
             ours, theirs = (percentile(own, 95) for own in times)
-        click.echo(
-            f"{name:14}{'mean' if python else 'p95'} {ours:6.2f} ms against {theirs:6.2f}: {ours / theirs:.2f}"
-        )
+        figures = f"{ours:6.2f} ms against {theirs:6.2f}: {ours / theirs:.2f}"
+        click.echo(f"{name:14}{'mean' if python else 'p95'} {figures}")
 
 
 @main.command()

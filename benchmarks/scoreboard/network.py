@@ -16,7 +16,7 @@ LINEAR_DECAY, UNIT_DECAY, DROPOUT = 0.05, 0.005, 0.1
 LIKELIHOOD_SHARE = 0.05
 """Recall under a budget pulls only on gold that is nearly in; the softmax's likelihood pulls on all of it."""
 TRUST = 0.8
-"""The correction is scaled down by this, since a new set needs less of it than those that it was fitted on."""
+"""The correction is scaled by this, since a new set needs less of it than those that it was fitted on."""
 SET_BALANCE = 0.6
 """A question is drawn in proportion to its set's size to the minus this."""
 

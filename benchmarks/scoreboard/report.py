@@ -42,7 +42,8 @@ def lead(systems: Mapping[str, Sequence[Score]], first: str, second: str) -> Ite
         if value is not None:
             worst = min(ours.keys() & theirs.keys(), key=lambda name: ours[name] - theirs[name])
             spread = "[{:.2f}, {:.2f}]".format(*interval) if interval else ""
-            yield f"{first} minus {second} at {budget}: {value:+.2f} {spread}; worst {worst} {ours[worst] - theirs[worst]:+.1f}"
+            least = f"worst {worst} {ours[worst] - theirs[worst]:+.1f}"
+            yield f"{first} minus {second} at {budget}: {value:+.2f} {spread}; {least}"
 
 
 def reranked(system: str, by_weight: Mapping[float, Sequence[Score]]) -> Iterator[str]:
@@ -54,4 +55,5 @@ def reranked(system: str, by_weight: Mapping[float, Sequence[Score]]) -> Iterato
         for name in means[0]
     }
     gain = fmean(means[weight][name] - means[0][name] for name, weight in chosen.items())
-    yield f"left out, on {len(by_weight[0])} questions: {gain:+.2f} with the weights {sorted(set(chosen.values()))}"
+    weights = sorted(set(chosen.values()))
+    yield f"left out, on {len(by_weight[0])} questions: {gain:+.2f} with the weights {weights}"

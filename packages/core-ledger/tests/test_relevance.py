@@ -77,8 +77,14 @@ def test_a_passage_that_nothing_ties_to_the_question_stays_out(bag_of_words, lab
 
 def test_copies_and_rewordings_do_not_crowd_out_another_statement(ledger):
     ledger.remember("n", "On Sundays Ivo also bakes bread for the harbour market.", occurred_at="2026-01-01")
-    forms = ["Ivo likes rowing on Sundays.", "On Sundays Ivo likes rowing.", "Ivo really likes rowing on Sundays.",
-             "Ivo likes to go rowing on Sundays.", "Ivo likes rowing on most Sundays.", "Ivo likes Sunday rowing."]  # fmt: skip
+    forms = [
+        "Ivo likes rowing on Sundays.",
+        "On Sundays Ivo likes rowing.",
+        "Ivo really likes rowing on Sundays.",
+        "Ivo likes to go rowing on Sundays.",
+        "Ivo likes rowing on most Sundays.",
+        "Ivo likes Sunday rowing.",
+    ]
     ledger.remember_many(
         "n", [{"text": forms[n % 6], "occurred_at": f"2026-02-{n % 28 + 1:02}"} for n in range(900)]
     )

@@ -7,7 +7,7 @@ from core_lanes_systems.memory import _ABLATIONS
 from core_lanes_systems.memory._bm25_chunks import Bm25Chunks
 from core_lanes_systems.memory._ledger import LedgerMemory
 
-# Where the name is not the stage's own. Validity is one thing in two places: the choice by time, and the marks.
+# Where the name is not the stage's own. Validity is in two places: the choice by time, and the marks.
 CHANGED = {
     "no-abstention": {"support"},
     "no-related-words": {"lexical"},

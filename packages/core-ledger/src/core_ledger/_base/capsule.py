@@ -34,6 +34,8 @@ class CapsuleItem:
     status: str | None
     trace: Trace
     namespace: str = ""
+    version: int = 1
+    """Of its source. With `as_of` or `known_at` it may not be the latest."""
 
 
 @dataclass(frozen=True, slots=True)

@@ -86,7 +86,9 @@ class Draft(NamedTuple):
             return "occurred_at"
         if not _same_json(self.metadata, row.metadata):
             return "metadata"
-        return None if self.claims in (None, row.claims) else "claims"
+        # Until format 6, `many=False` was the default, and so was stored as nothing.
+        unsaid = self.claims and self.claims.replace(',{"many":false}', "").replace(',"many":false', "").replace('"many":false,', "")
+        return None if self.claims is None or row.claims in (self.claims, unsaid) else "claims"
 
 
 # The offset, version, pinning, expiry, searchability and retirement of every event from before they existed.

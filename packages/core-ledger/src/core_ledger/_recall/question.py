@@ -97,7 +97,7 @@ class Question:
         """For each of a token's terms, the index terms that count as it: the question's own first."""
         if len(token.terms) != 1:
             return [(term,) for term in token.terms]
-        found = [*token.terms, *hash_prefixes(token.word)[-2:]]
+        found = [*token.terms, *hash_prefixes([token.word])[-2:]]
         if self.other_languages:
             found += (stem(token.written, language) for language in (ENGLISH, *self.other_languages))
         return [tuple(filter(None, dict.fromkeys(found)))]

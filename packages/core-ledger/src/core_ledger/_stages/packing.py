@@ -239,6 +239,7 @@ def _items(excerpts: list[_Excerpt]) -> list[CapsuleItem]:
             status=offer.candidate.status,
             trace=_trace(offer.candidate),
             namespace=offer.view.namespace.name,
+            version=event.version,
         )
         for mark, (offer, event, start, end, _, _) in enumerate(excerpts, 1)
     ]

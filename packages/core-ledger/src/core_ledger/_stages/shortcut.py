@@ -54,7 +54,7 @@ class Shortcut:
                 state.admit(asked, BACKGROUND, self.name)
 
     def _remarks(self, state: RecallState) -> list[Candidate]:
-        """The entities' passages that have a word for what is asked, nearest first; in doubt, the rest too."""
+        """The entities' passages with a word for what is asked, nearest first; in doubt, the rest too."""
         view, claims = state.view, state.claims
         rows = (
             claims.rows_about

@@ -20,7 +20,7 @@ _LEAST_LIKENESS, _LEAST_KEPT = 0.1, 0.8
 
 @dataclass(frozen=True, slots=True)
 class Updates:
-    """The best passages bring their corrections, and in a question about the present yield to restatements."""
+    """The best passages bring their corrections, and for the present give way to restatements."""
 
     name: str = "updates"
     needs = frozenset({Product.CANDIDATES})

@@ -2,6 +2,8 @@
 
 import re
 from collections import Counter
+from collections.abc import Iterable
+from itertools import filterfalse
 from typing import NamedTuple
 
 from core_ledger._text.languages import ENGLISH, latin_language
@@ -9,7 +11,7 @@ from core_ledger._text.names import stop_word_names
 from core_ledger._text.traits import Trait, traits
 from core_ledger._text.words import terms_of, tokens
 
-_HASH = re.compile(r"\b(?=[a-f]{0,63}\d)[0-9a-f]{7,64}\b")
+_HASH = re.compile("[0-9a-f]{7,64}")
 _HASH_PREFIXES = range(4, 9)
 
 
@@ -29,9 +31,9 @@ def language_term(language: str) -> str:
     return f"language:{language}"
 
 
-def hash_prefixes(lower_text: str) -> list[str]:
+def hash_prefixes(lower_words: Iterable[str]) -> list[str]:
     """The beginnings of hashes, by which people cite them."""
-    found = (hashed for hashed in _HASH.findall(lower_text) if not hashed.isdigit())
+    found = (word for word in lower_words if _HASH.fullmatch(word) and not (word.isdigit() or word.isalpha()))
     return [hashed[:length] for hashed in found for length in _HASH_PREFIXES]
 
 
@@ -45,7 +47,7 @@ def analyse(passage: str) -> Analysis:
     kind = traits(passage, lower)
     forms = stop_word_names(written)
     if kind & Trait.NUMBER:
-        forms += hash_prefixes(passage.lower())
+        forms += hash_prefixes(map(str.lower, filterfalse(str.isalpha, written)))
     if language != ENGLISH:
         # With the plain terms too, a word finds itself even where the language was guessed wrongly.
         forms += [language_term(language), *terms_of(written)]

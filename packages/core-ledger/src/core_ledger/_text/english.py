@@ -56,7 +56,12 @@ NUMBER_WORDS = _words("two three four five six seven eight nine ten twice dozen"
 
 # After "I", and in these forms, a speaker tells something lasting of themselves.
 LASTING = _words("live work study own like love prefer hate dislike enjoy always never speak teach a an")
-OF_ONESELF = r"\bI(?:['’]m| am) (?!not sure|\w+ing\b)|\b[Mm]y \w+(?:['’]s \w+| \w+)? (?:is|are) |[Cc]all me "
+OF_ONESELF = {
+    "i": r"I(?<!\wI)(?:['’]m| am) (?!not sure|\w+ing\b)",
+    "my": r"y (?<=\b[Mm]y )\w+(?:['’]s \w+| \w+)? (?:is|are) ",
+    "call": r"all me (?<=[Cc]all me )",
+}
+"""Each under a word that it needs."""
 
 # A statement with one of these reports that something has changed, unless it also says that it adds.
 CHANGE_WORDS = _words(

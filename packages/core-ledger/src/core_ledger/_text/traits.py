@@ -26,10 +26,11 @@ _CUES = (
     (Trait.TIME, english.TIME_WORDS),
     (Trait.NUMBER, english.NUMBER_WORDS),
 )
+# Each pattern begins with the characters that it needs, and looks behind only then: that is far faster.
 _DIGIT = re.compile(r"\d")
 _NAME = re.compile(r" (?<=[a-z] )[\"“']?[A-Z][A-Za-z]")
-_OWN_VERB = re.compile(r"\b(?:I|[Ww]e)(?:['’]ve| have)?(?: \w+ly| just| also| even)? (\w+)")
-_OF_ONESELF = re.compile(english.OF_ONESELF)
+_OWN_VERB = re.compile(r"[IWw](?<!\w.)(?:(?<=I)|(?<!I)e)(?:['’]ve| have)?(?: \w+ly| just| also| even)? (\w+)")
+_OF_ONESELF = {word: re.compile(form) for word, form in english.OF_ONESELF.items()}
 _STATEMENT_END = re.compile(r"[.!](?:\s|$)|[。！]")
 
 
@@ -53,6 +54,7 @@ def traits(passage: str, lower_words: Set[str]) -> int:
         verbs = _OWN_VERB.findall(passage)
         if any(verb.endswith("ed") or verb in english.PAST_FORMS for verb in verbs):
             found |= Trait.OWN_PAST
-        if not english.LASTING.isdisjoint(verbs) or _OF_ONESELF.search(passage):
+        forms = (form for word, form in _OF_ONESELF.items() if word in lower_words)
+        if not english.LASTING.isdisjoint(verbs) or any(form.search(passage) for form in forms):
             found |= Trait.OF_ONESELF
     return found

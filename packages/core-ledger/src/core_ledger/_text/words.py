@@ -21,6 +21,7 @@ _UNSPACED = (
 _TERMINAL_CODE = re.compile(r"\x1b\[[0-9;?]*[A-Za-z]")
 _SIGNS = r"(?:(?<=[A-Za-z])(?:\+\+|#)(?![A-Za-z]))?"
 _ASCII_TOKEN = re.compile(f"[A-Za-z0-9]+{_SIGNS}")
+_SPACE_FOR_SIGNS = bytes(code if chr(code).isalnum() else ord(" ") for code in range(256))
 _HUMP = re.compile(r"(?<=[a-z0-9])(?=[A-Z][a-z])|(?<=[a-z]{2})(?=[A-Z])|(?<=[A-Z]{2})(?=[A-Z][a-z]{2})")
 _PLAIN_LETTERS = str.maketrans({"ø": "o", "ł": "l", "đ": "d", "ð": "d", "ı": "i", "æ": "ae", "œ": "oe"})
 
@@ -41,8 +42,12 @@ def tokens(text: str) -> list[str]:
     if "\x1b" in text:
         text = _TERMINAL_CODE.sub("", text)
     text = text.replace("’", "'").replace("won't", "will not").replace("Won't", "will not")
+    if not text.isascii():  # Often only for its punctuation.
+        text = text.replace("—", " ").replace("–", " ").replace("“", " ").replace("”", " ").replace("…", " ")
     if text.isascii():
-        return _ASCII_TOKEN.findall(text)
+        if "+" in text or "#" in text:
+            return _ASCII_TOKEN.findall(text)
+        return text.encode().translate(_SPACE_FOR_SIGNS).decode().split()  # Three times as fast.
     invisible, _, token = _unicode_patterns()
     found: list[str] = []
     for run, spaced in token.findall(unicodedata.normalize("NFKC", invisible.sub("", text))):
