@@ -4,8 +4,6 @@ import io
 import shutil
 from pathlib import Path
 
-import pytest
-
 from core_ledger import Claim, Ledger
 from core_ledger.importing import import_files
 
@@ -51,9 +49,6 @@ def test_the_export_is_written_as_its_sample_and_imports_with_nothing_lost(ledge
             assert (summary.stored, summary.refused, everything(copy)) == (stored, 0, everything(ledger))
 
 
-@pytest.mark.skipif(
-    not (SAMPLES / "ledger-3.db").exists(), reason="core-ledger import ledger-3.db export-2.jsonl"
-)
 def test_the_format_with_versions_opens_whole(ledger, tmp_path):
     fill(ledger)
     with Ledger.open(shutil.copy(SAMPLES / "ledger-3.db", tmp_path)) as sample:

@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import re
 from collections.abc import Mapping, Sequence
 from datetime import date
 from numbers import Integral
@@ -14,6 +15,8 @@ MAX_TEXT_CHARACTERS = 50_000_000
 MAX_LABEL_CHARACTERS = 1_000_000
 MAX_METADATA_CHARACTERS = 10_000_000
 MAX_METADATA_DEPTH = 100
+
+_SINGLE_VALUED = re.compile(r',\{"many":false\}|,"many":false|"many":false,')
 
 SEQUENCE_BITS = 32
 SEQUENCE_MASK = (1 << SEQUENCE_BITS) - 1
@@ -87,7 +90,7 @@ class Draft(NamedTuple):
         if not _same_json(self.metadata, row.metadata):
             return "metadata"
         # Until format 6, `many=False` was the default, and so was stored as nothing.
-        unsaid = self.claims and self.claims.replace(',{"many":false}', "").replace(',"many":false', "").replace('"many":false,', "")
+        unsaid = self.claims and _SINGLE_VALUED.sub("", self.claims)
         return None if self.claims is None or row.claims in (self.claims, unsaid) else "claims"
 
 
