@@ -69,7 +69,7 @@ class Run:
 @click.option("--set", "names", multiple=True, type=click.Choice(list(FILES)), help="These sets alone.")
 @click.option("--budget", "budgets", multiple=True, type=int, default=BUDGETS)
 @click.pass_context
-def main(context: click.Context, **options: Any) -> None:
+def main(context: click.Context, /, **options: Any) -> None:
     context.obj = Run(**options)
     if context.invoked_subcommand is None:
         context.invoke(ledger)
@@ -194,7 +194,8 @@ def speed(run: Run, python: str | None) -> None:
         else:
             times: tuple[list[float], list[float]] = ([], [])
             for conversation in conversations:
-                for memory, own in zip((LedgerMemory(embedder=True), HybridRag()), times, strict=True):
+                memories: list[LedgerMemory | HybridRag] = [LedgerMemory(embedder=True), HybridRag()]
+                for memory, own in zip(memories, times, strict=True):
                     memory.add("n", conversation.events)
                     for question in answerable(conversation):
                         started = time.process_time()

@@ -28,7 +28,7 @@ def mappings(conversation: Conversation) -> Iterator[dict[str, Any]]:
 
 
 def loaded(path: Path, sets: Sets, embedder: Embedder | None) -> Ledger:
-    """The file is kept between runs; a ledger indexes itself again when the analysis has changed."""
+    """The file is kept between runs: delete it after a change to what is indexed."""
     path.parent.mkdir(parents=True, exist_ok=True)
     ledger = Ledger.open(path, embedder)
     held = set(ledger.namespaces())

@@ -102,8 +102,9 @@ def test_a_date_in_the_question_picks_the_passage(ledger, ask, chat, query, sess
 
 
 def test_a_long_silence_divides_turns_that_have_no_session(ledger):
-    for day, text in [("01", "A telescope!"), ("01", "Same evening."), ("09", "Days later.")]:
-        ledger.remember("n", text, speaker="Ana", occurred_at=f"2026-01-{day}")
+    turns = [("01", "Ana", "A telescope!"), ("01", "Rui", "Same evening."), ("09", "Rui", "Days later.")]
+    for day, speaker, text in turns:
+        ledger.remember("n", text, speaker=speaker, occurred_at=f"2026-01-{day}")
     text = ledger.recall("n", "telescope purchase price").text
     assert ("Same evening." in text, "Days later." in text) == (True, False)
 

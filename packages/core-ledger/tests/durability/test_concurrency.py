@@ -125,8 +125,9 @@ def test_closing_lets_a_call_under_way_finish(path):
     inside, closed = threading.Event(), threading.Event()
 
     def count_slowly(text):
-        inside.set()
-        closed.wait(30)
+        if "Porto" in text:
+            inside.set()
+            closed.wait(30)
         return len(text)
 
     ledger = Ledger.open(path)

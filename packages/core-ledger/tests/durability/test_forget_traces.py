@@ -42,7 +42,10 @@ def test_nothing_is_left_in_the_file_while_another_process_has_it_open(fork, pat
             session=TARGETS["session"],
             source_id=TARGETS["source_id"],
             metadata={"qxzkey": "qxzvalue"},
-            claims=[Claim("Ana", "door", "hvjkwrtzp"), Claim("Qxzsubject", "qxzpredicate", "qxzobject")],
+            claims=[
+                Claim("Ana", "door", "hvjkwrtzp", many=False),
+                Claim("Qxzsubject", "qxzpredicate", "qxzobject"),
+            ],
         )
         ledger.reinforce("n", ["old", TARGETS["source_id"]])
         ledger.remember_many("other", chatter(60, 2))

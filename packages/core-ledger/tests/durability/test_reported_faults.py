@@ -52,9 +52,9 @@ def test_a_query_is_searched_as_words(ledger, query, text):
 
 
 @pytest.mark.parametrize("query", ["", " ", '"', "*", "(", ":", "\0", "\ud83d"], ids=ascii)
-def test_a_query_with_no_words_finds_nothing(ledger, query):
+def test_a_query_with_no_words_gets_the_brief(ledger, query):
     capsule = ledger.recall("n", query)
-    assert (capsule.items, capsule.support) == ((), "none")
+    assert (capsule.text, capsule.support) == (ledger.brief("n", 1000).text, "partial")
 
 
 @pytest.mark.parametrize("field", ["namespace", "text", "speaker", "session", "source_id"])
@@ -72,7 +72,9 @@ def test_times_are_ordered_as_instants(ledger):
         "second": "2026-01-01 08:00",
     }
     for value, time in times.items():
-        ledger.remember("n", f"The rank is {value}.", occurred_at=time, claims=[Claim("it", "rank", value)])
+        ledger.remember(
+            "n", f"The rank is {value}.", occurred_at=time, claims=[Claim("it", "rank", value, many=False)]
+        )
     assert [claim.value for claim in ledger.claims("n", history=True)] == ["first", "second", "third"]
     assert [claim.value for claim in ledger.claims("n", as_of="2026-01-01T03:30:00-05:00")] == ["second"]
 

@@ -42,7 +42,8 @@ def some_best(scores: Scores, count: int) -> Rows:
     if len(rows) <= count:
         return rows
     rounded = scores[rows].round(6)
-    return rows[rounded >= np.partition(rounded, -count)[-count]]
+    best: Rows = rows[rounded >= np.partition(rounded, -count)[-count]]
+    return best
 
 
 def walk(links: Rows, rows: Rows, steps: int) -> Rows:
@@ -94,9 +95,8 @@ class Bags:
     @cached_property
     def idf(self) -> Scores:
         """For each key."""
-        return idf(self._layout.document_frequency(self.distinct), max(len(self._layout), _FEWEST_PASSAGES))[
-            self.places
-        ]
+        frequencies = self._layout.document_frequency(self.distinct.astype(np.uint32))
+        return idf(frequencies, max(len(self._layout), _FEWEST_PASSAGES))[self.places]
 
     def shared_terms(self) -> Scores:
         """For each two passages, how many terms they share."""
