@@ -1,3 +1,5 @@
+import random
+
 import numpy as np
 import pytest
 
@@ -69,3 +71,16 @@ def test_skippable_shares():
     rows, query = np.array([[5, 0], [1, 0], [2, 1], [0, 9]], np.float32), np.array([[1, 0]], np.float32)
     shares = skippable_shares(rows, query, BruteForce(rows, query, "dot", 1))
     assert shares == {"norm buckets": 0.5, "blade signatures": 0.25}
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("runs", [5, 10])
+def test_the_interval_holds_the_true_slope_about_95_times_in_100(runs):
+    chance, held = random.Random(0), 0
+    for _ in range(200):
+        times = {
+            size: [size * chance.lognormvariate(0, 0.2) for _ in range(runs)] for size in (10, 100, 1000)
+        }
+        low, high = slope({size: Latency(each, each) for size, each in times.items()}).interval
+        held += low <= 1 <= high
+    assert 0.92 <= held / 200 <= 0.99

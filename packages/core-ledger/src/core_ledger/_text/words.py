@@ -4,14 +4,14 @@ import re
 import unicodedata
 import zlib
 from collections.abc import Iterable
-from functools import cache, lru_cache
+from functools import cache
 from itertools import chain
 
 from core_ledger._text.english import IRREGULAR, STOP_WORDS
 from core_ledger._text.languages import ENGLISH, script_languages, snowball
 
 MAX_TERM_CHARACTERS = 64
-_REMEMBERED_WORDS = 200_000
+_REMEMBERED_ENGLISH_WORDS, _REMEMBERED_OTHER_WORDS = 200_000, 30_000
 
 # Scripts written without spaces (Thai, Lao, Myanmar, Khmer, kana, Han) and Hangul, whose particles join the
 # word, are indexed by characters and pairs of characters.
@@ -93,9 +93,10 @@ class _Remembered(dict[str, tuple[str, ...]]):
 
     def __init__(self, language: str) -> None:
         self._language = language
+        self._most = _REMEMBERED_ENGLISH_WORDS if language == ENGLISH else _REMEMBERED_OTHER_WORDS
 
     def __missing__(self, token: str) -> tuple[str, ...]:
-        if len(self) >= _REMEMBERED_WORDS:
+        if len(self) >= self._most:
             self.clear()
         found = stems(token, self._language)
         if len(token) <= MAX_TERM_CHARACTERS:
@@ -103,7 +104,7 @@ class _Remembered(dict[str, tuple[str, ...]]):
         return found
 
 
-_remembered = lru_cache(maxsize=4)(_Remembered)
+_remembered = cache(_Remembered)
 
 
 def terms_of(found: Iterable[str], language: str = ENGLISH) -> list[str]:
