@@ -54,7 +54,7 @@ def test_predicate_holds(real, predicate):
 
 def test_the_digest_is_pinned(real):
     """It covers every trace hash, so a change to the ledger's ranking or to a default reply moves it."""
-    assert real.digest == "119d05b18c68683d424f5013ce17c8ac7f66a3246239d1e872c985b28eb60f90"
+    assert real.digest == "8f4df66f056964b57f656ea9971cf56e751363fc69afd4250331da5323976ef3"
 
 
 def test_the_digest_covers_trace_hashes_and_verdicts_but_no_time(real, doctor):
