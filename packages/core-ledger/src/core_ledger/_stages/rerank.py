@@ -19,7 +19,7 @@ class Rerank:
 
     reranker: "Reranker"
     passages: int = 30
-    weight: float = 0.7
+    weight: float = 1.0
     name: str = "rerank"
     needs = frozenset({Product.CANDIDATES})
     gives = frozenset({Product.CANDIDATES})
