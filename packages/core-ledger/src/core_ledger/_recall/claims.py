@@ -25,6 +25,8 @@ from core_ledger._text.words import terms
 
 ANSWER, BACKGROUND = 40.0, 25.0
 """Scores from text alone stay under about 20, so these put claims first."""
+TEXT_CEILING = BACKGROUND - 2
+"""A candidate under this was ranked by its text, and one from here up was put forward by claims."""
 TELLING = 0.25
 """The least affinity at which a word counts as accounted for."""
 

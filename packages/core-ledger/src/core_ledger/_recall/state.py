@@ -13,7 +13,7 @@ from core_ledger._base.capsule import CapsuleItem, Support
 from core_ledger._index.layout import Mask, Rows, Scores
 from core_ledger._index.vectors import Dense, Query, VectorIndex
 from core_ledger._index.view import View
-from core_ledger._recall.claims import BACKGROUND, ClaimSearch, Path
+from core_ledger._recall.claims import TEXT_CEILING, ClaimSearch, Path
 from core_ledger._recall.match import Match, Shortlist, best_rows
 from core_ledger._recall.question import Question
 from core_ledger._recall.request import Request
@@ -142,7 +142,7 @@ class RecallState:
 
     def put_on_a_common_scale(self) -> None:
         """Scores are relative to a namespace's best, so beside another's they go by how good that is."""
-        match, of_text = self.match("terms"), [c for c in self.ranked() if c.score < BACKGROUND - 2]
+        match, of_text = self.match("terms"), [c for c in self.ranked() if c.score < TEXT_CEILING]
         if match and of_text:
             coverage = float(match.coverage(np.array([candidate.row for candidate in of_text[:3]])).max())
             shift = _COMMON_SCALE * max(coverage, self.nearness) - of_text[0].score

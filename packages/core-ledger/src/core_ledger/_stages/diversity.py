@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from core_ledger._recall.claims import BACKGROUND
+from core_ledger._recall.claims import TEXT_CEILING
 from core_ledger._recall.match import Bags
 from core_ledger._recall.state import Candidate, Product, RecallState
 from core_ledger._text.traits import Trait
@@ -27,7 +27,7 @@ class Diversity:
     gives = frozenset({Product.SELECTION})
 
     def __call__(self, state: RecallState) -> None:
-        ranked = [candidate for candidate in state.ranked() if candidate.score < BACKGROUND - 2][:_COMPARED]
+        ranked = [candidate for candidate in state.ranked() if candidate.score < TEXT_CEILING][:_COMPARED]
         if len(ranked) < _FEWEST:
             return
         layout = state.view.layout

@@ -5,7 +5,7 @@ from itertools import repeat
 
 import numpy as np
 
-from core_ledger._recall.claims import BACKGROUND
+from core_ledger._recall.claims import BACKGROUND, TEXT_CEILING
 from core_ledger._recall.match import summed
 from core_ledger._recall.state import Candidate, Product, RecallState
 from core_ledger._text.related import stand_in_keys
@@ -40,9 +40,9 @@ class Shortcut:
         if not (is_answered or claims.is_of_one_among_many):
             return
         stated = {fact.event for fact in claims.shown}
-        kept = [c for c in state.candidates if c.event_id in stated or c.score >= BACKGROUND - 2]
+        kept = [c for c in state.candidates if c.event_id in stated or c.score >= TEXT_CEILING]
         rows, about = {candidate.row for candidate in kept}, view.mask(claims.rows_about)
-        rest = self._remarks(state) if claims.is_of_one_among_many else state.ranked()
+        rest = self._remarks(state, is_answered) if claims.is_of_one_among_many else state.ranked()
         rest = [candidate for candidate in rest if candidate.row not in rows and about[candidate.row]]
         if is_answered:  # A passage with a claim has had its say through that claim.
             view.load(candidate.event_id for candidate in rest[: 3 * _REMARKS])
@@ -53,7 +53,7 @@ class Shortcut:
             if candidate.score >= BACKGROUND and asked >= 0 and layout.traits[asked] & Trait.ONLY_ASKS:
                 state.admit(asked, BACKGROUND, self.name)
 
-    def _remarks(self, state: RecallState) -> list[Candidate]:
+    def _remarks(self, state: RecallState, is_answered: bool) -> list[Candidate]:
         """The entities' passages with a word for what is asked, nearest first; in doubt, the rest too."""
         view, claims = state.view, state.claims
         rows = (
@@ -68,9 +68,7 @@ class Shortcut:
         keys, sizes = view.layout.term_keys(rows)
         met = np.fromiter(map(worth.get, keys.tolist(), repeat(0.0)), float, len(keys))
         scores = summed(np.repeat(np.arange(len(rows)), sizes), met, len(rows)).round(6)
-        order = np.lexsort((-rows, -scores))[
-            : np.count_nonzero(scores) if claims.answers(state.paths) else None
-        ]
+        order = np.lexsort((-rows, -scores))[: np.count_nonzero(scores) if is_answered else None]
         found = zip(rows[order[: 4 * _REMARKS]].tolist(), scores[order].tolist(), strict=False)
         return [
             Candidate(row, view.event_id(row), 2 * score - 2, {self.name: 2 * score - 2})

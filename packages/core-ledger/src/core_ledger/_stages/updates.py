@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from core_ledger._index.layout import Mask, Rows, Scores
-from core_ledger._recall.claims import BACKGROUND
+from core_ledger._recall.claims import BACKGROUND, TEXT_CEILING
 from core_ledger._recall.match import HELD, Bags, summed
 from core_ledger._recall.state import Candidate, Product, RecallState
 from core_ledger._text.traits import Trait
@@ -31,7 +31,7 @@ class Updates:
         if intent == "historical" or not state.leads:
             return
         if intent == "current":
-            self._put_restatements_first(state, [c for c in ranked if c.score < BACKGROUND - 2])
+            self._put_restatements_first(state, [c for c in ranked if c.score < TEXT_CEILING])
         for candidate in ranked[:_CORRECTED]:
             row, score = candidate.row, min(candidate.score, BACKGROUND + 1)
             for _ in range(_CHAIN):
