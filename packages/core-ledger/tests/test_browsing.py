@@ -2,7 +2,8 @@ import random
 
 import pytest
 
-from core_ledger import InvalidInputError, _browse
+from core_ledger import InvalidInputError
+from core_ledger._operations import browse
 
 METADATA = {
     "one": {"n": 1, "tags": ["ops", "db"], "title": "night shift"},
@@ -60,7 +61,7 @@ def test_a_bad_operator_is_an_error(ledger, condition):
 
 
 def test_any_filters_and_paging_give_what_a_plain_list_gives(ledger, monkeypatch):
-    monkeypatch.setattr(_browse, "BATCH_EVENTS", 7)
+    monkeypatch.setattr(browse, "BATCH_EVENTS", 7)
     chance, model = random.Random(0), {}
     for _ in range(300):
         fields = {

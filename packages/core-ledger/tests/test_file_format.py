@@ -5,8 +5,9 @@ from pathlib import Path
 import apsw
 import pytest
 
-from core_ledger import ConflictError, DamageError, FormatError, Ledger, VersionError, _projections
+from core_ledger import ConflictError, DamageError, FormatError, Ledger, VersionError
 from core_ledger._index import writer
+from core_ledger._operations import projections
 from core_ledger._text.analysis import analyse
 
 
@@ -62,9 +63,9 @@ def test_a_file_that_another_analysis_indexed_is_indexed_again(sample, monkeypat
     with Ledger.open(sample, None) as ours:
         expected = ours.recall("user-1", "Porto", now="2099-01-01")
         with monkeypatch.context() as patch:
-            for module in (writer, _projections):
+            for module in (writer, projections):
                 patch.setattr(module, "analyse", by_letters)
-            patch.setattr(_projections, "indexer", _projections.indexer.__wrapped__)
+            patch.setattr(projections, "indexer", projections.indexer.__wrapped__)
             with Ledger.open(sample, None) as theirs:
                 assert theirs.verify() == 6
         assert ours.recall("user-1", "Porto", now="2099-01-01") == expected

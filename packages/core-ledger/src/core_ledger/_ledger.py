@@ -1,22 +1,37 @@
-"""The `Ledger` class: the public face of the store."""
+"""The `Ledger` class: the public face of the operations."""
 
 import os
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from datetime import timedelta, tzinfo
+from itertools import islice
 from pathlib import Path
-from typing import TYPE_CHECKING, Self, TextIO
+from typing import TYPE_CHECKING, Any, Self, TextIO
 
-from core_ledger import _backup, _export, _projections, _salvage, _verify
-from core_ledger._base.events import check_name, check_text
-from core_ledger._base.records import Progress, Receipt, Salvage, Stats
-from core_ledger._base.times import clock
-from core_ledger._claim_methods import ClaimMethods
-from core_ledger._claims import Extractor
-from core_ledger._event_methods import EventMethods
+from core_ledger._base.capsule import Capsule
+from core_ledger._base.claim import Claim
+from core_ledger._base.errors import InvalidInputError
+from core_ledger._base.events import SEQUENCE_MASK, check_count, check_flag, check_name
+from core_ledger._base.records import Event, Hit, Progress, Receipt, Salvage, Stats
+from core_ledger._base.times import TimeLike, clock, now_or
+from core_ledger._claims import ClaimRecord, Entity, Episode, Extractor
 from core_ledger._index.cache import LayoutCache
+from core_ledger._index.filters import Filters, OneOrMany, as_list
+from core_ledger._index.selection import Bound, Selection
 from core_ledger._index.vectors import Dense, EmbedderChoice, Model, preload
-from core_ledger._ingest import Ingestion
-from core_ledger._recall_methods import RecallMethods
-from core_ledger._store import evidence, settings
+from core_ledger._operations import (
+    associations,
+    backup,
+    browse,
+    claims,
+    export,
+    forget,
+    ingest,
+    projections,
+    salvage,
+    verify,
+)
+from core_ledger._operations.recall import Retriever
+from core_ledger._recall.request import Request
 from core_ledger._store.connection import Database
 from core_ledger.pipeline import Pipeline, Rerank
 
@@ -24,7 +39,7 @@ if TYPE_CHECKING:
     from core_ledger.embedding import Reranker
 
 
-class Ledger(EventMethods, RecallMethods, ClaimMethods):
+class Ledger:
     """Long-term memory in one SQLite file, which threads and processes may share. See `Ledger.open`."""
 
     def __init__(
@@ -35,6 +50,7 @@ class Ledger(EventMethods, RecallMethods, ClaimMethods):
         self._model = model
         self._extractor = extractor
         self._layouts = LayoutCache()
+        self._retriever = Retriever(database, model, self._layouts)
 
     @classmethod
     def open(
@@ -56,21 +72,13 @@ class Ledger(EventMethods, RecallMethods, ClaimMethods):
         pipeline = pipeline or Pipeline.default()
         if reranker is not None:
             pipeline = pipeline.insert_after("fusion", Rerank(reranker))
-        database = Database(path, _projections.indexer(), create=create, timeout=timeout)
+        database = Database(path, projections.indexer(), create=create, timeout=timeout)
         try:
             model.attach(database)
         except BaseException:
             database.close()
             raise
         return cls(database, model, extractor, pipeline)
-
-    @property
-    def _dense(self) -> Dense | None:
-        return self._model.dense(self._database)
-
-    def is_own_file(self, path: str | os.PathLike[str]) -> bool:
-        """Whether `path` is the ledger or its journal, which this process must not open a second way."""
-        return self._database.is_own_file(Path(path))
 
     def close(self) -> None:
         self._database.close()
@@ -81,31 +89,311 @@ class Ledger(EventMethods, RecallMethods, ClaimMethods):
     def __exit__(self, *exception: object) -> None:
         self.close()
 
-    def _ingest(
-        self, namespace: str, events: Iterable[object], *, numbered: bool, replaces: bool = False
-    ) -> Receipt:
-        dense = self._dense
-        ingestion = Ingestion(self._database, dense, self._extractor)
-        receipt = ingestion.run(
-            check_name(namespace, "namespace"), events, numbered=numbered, replaces=replaces
+    def is_own_file(self, path: str | os.PathLike[str]) -> bool:
+        """Whether `path` is the ledger or its journal, which this process must not open a second way."""
+        return self._database.is_own_file(Path(path))
+
+    # Storing
+
+    def remember(
+        self,
+        namespace: str,
+        text: str,
+        *,
+        source_id: str | None = None,
+        speaker: str | None = None,
+        session: str | None = None,
+        occurred_at: TimeLike | None = None,
+        recorded_at: TimeLike | None = None,
+        metadata: Mapping[str, Any] | None = None,
+        claims: Iterable[Claim | Mapping[str, Any]] | None = None,
+        pinned: bool = False,
+        expires_at: TimeLike | None = None,
+        searchable: bool = True,
+    ) -> str:
+        """Store one event durably, and return its source id. `occurred_at` may be "undated"."""
+        event = {
+            "text": text, "source_id": source_id, "speaker": speaker, "session": session,
+            "occurred_at": occurred_at, "recorded_at": recorded_at, "metadata": metadata, "claims": claims,
+            "pinned": pinned, "expires_at": expires_at, "searchable": searchable,
+        }  # fmt: skip
+        return self._ingest(namespace, [event], numbered=False).source_ids[0]
+
+    def remember_many(self, namespace: str, events: Iterable[Mapping[str, Any]]) -> Receipt:
+        """Store all of the events or, on any error, none. Each has `text` and any of `remember`'s keys."""
+        return self._ingest(namespace, ingest.many(events), numbered=True)
+
+    def replace(
+        self,
+        namespace: str,
+        source_id: str,
+        text: str,
+        *,
+        if_version: int | None = None,
+        speaker: str | None = None,
+        session: str | None = None,
+        occurred_at: TimeLike | None = None,
+        recorded_at: TimeLike | None = None,
+        metadata: Mapping[str, Any] | None = None,
+        claims: Iterable[Claim | Mapping[str, Any]] | None = None,
+        pinned: bool = False,
+        expires_at: TimeLike | None = None,
+        searchable: bool = True,
+    ) -> int:
+        """Store a source's next version, or its first, and return its number. No field carries over.
+
+        With `if_version`, raise `ConflictError` unless that is the version that `expand` gives, or 0 if none.
+        """
+        event = {
+            "text": text, "source_id": source_id, "speaker": speaker, "session": session,
+            "occurred_at": occurred_at, "recorded_at": recorded_at, "metadata": metadata, "claims": claims,
+            "pinned": pinned, "expires_at": expires_at, "searchable": searchable, "if_version": if_version,
+        }  # fmt: skip
+        return self._ingest(namespace, [event], numbered=False, replaces=True).versions[0]
+
+    def replace_many(self, namespace: str, events: Iterable[Mapping[str, Any]]) -> Receipt:
+        """`replace` all or none. A mapping `{"source_id": ..., "retired": True}` does what `retire` does.
+
+        The key `if_sha256` is as `if_version`, but also fails if the source was forgotten and stored anew.
+        """
+        return self._ingest(namespace, ingest.many(events), numbered=True, replaces=True)
+
+    def retire(self, namespace: str, source_id: OneOrMany, *, occurred_at: TimeLike | None = None) -> int:
+        """End sources, so that only `history`, `as_of` and `known_at` reach them. Returns how many stood."""
+        ends = [
+            {"source_id": each, "retired": True, "occurred_at": occurred_at}
+            for each in as_list(source_id, "source_id") or ()
+        ]
+        return self._ingest(namespace, ends, numbered=False, replaces=True).stored
+
+    # Answering
+
+    def recall(
+        self,
+        namespace: OneOrMany,
+        query: str,
+        budget: int = 1000,
+        *,
+        now: TimeLike | None = None,
+        timezone: str | tzinfo | None = None,
+        as_of: TimeLike | None = None,
+        known_at: TimeLike | None = None,
+        count_tokens: Callable[[str], int] | None = None,
+        speaker: OneOrMany | None = None,
+        session: OneOrMany | None = None,
+        metadata: Mapping[str, Any] | None = None,
+        pipeline: Pipeline | None = None,
+    ) -> Capsule:
+        """The evidence most likely to answer `query`, as text of at most `budget` tokens. Never writes.
+
+        A query with no word to search for, or about the memory itself, gets the brief.
+        """
+        request = Request.checked(query, budget, count_tokens, now, as_of, known_at, timezone)
+        filters = Filters.checked(speaker, session, metadata)
+        return self._retriever.recall(namespace, request, filters, pipeline or self.pipeline)
+
+    def brief(
+        self,
+        namespace: OneOrMany,
+        budget: int = 500,
+        *,
+        now: TimeLike | None = None,
+        count_tokens: Callable[[str], int] | None = None,
+    ) -> Capsule:
+        """What is pinned, where work stopped, the claims in force, and what users said of themselves."""
+        return self._retriever.brief(namespace, Request.checked("", budget, count_tokens, now), Filters())
+
+    def search(
+        self,
+        namespace: OneOrMany,
+        query: str,
+        limit: int = 10,
+        offset: int = 0,
+        *,
+        now: TimeLike | None = None,
+        timezone: str | tzinfo | None = None,
+        as_of: TimeLike | None = None,
+        known_at: TimeLike | None = None,
+        speaker: OneOrMany | None = None,
+        session: OneOrMany | None = None,
+        metadata: Mapping[str, Any] | None = None,
+        pipeline: Pipeline | None = None,
+    ) -> list[Hit]:
+        """The events that bear on `query`, best first, each once. Never writes."""
+        end = check_count(offset, "offset") + check_count(limit, "limit")
+        request = Request.checked(query, 0, None, now, as_of, known_at, timezone, hits=max(1, end))
+        filters = Filters.checked(speaker, session, metadata)
+        return self._retriever.search(
+            namespace, request, filters, pipeline or self.pipeline, slice(offset, end)
         )
-        if dense:
-            preload(dense, self._database, self._layouts, namespace, receipt.stored)
-        return receipt
+
+    # Listing
+
+    def expand(
+        self, namespace: str, source_id: str, *, version: int | None = None, now: TimeLike | None = None
+    ) -> Event:
+        """A whole event, checked against its digest: the latest version, or the one asked for."""
+        version = None if version is None else check_count(version, "version")
+        return browse.expand(self._database, namespace, source_id, version, now_or(now))
+
+    def history(self, namespace: str, source_id: str, *, now: TimeLike | None = None) -> list[Event]:
+        """Every version of a source that has not expired, oldest first."""
+        return browse.history(self._database, namespace, source_id, now_or(now))
+
+    def events(
+        self,
+        namespace: str,
+        *,
+        source_id: OneOrMany | None = None,
+        session: OneOrMany | None = None,
+        speaker: OneOrMany | None = None,
+        metadata: Mapping[str, Any] | None = None,
+        pinned: bool | None = None,
+        since: TimeLike | None = None,
+        until: TimeLike | None = None,
+        newest_first: bool = False,
+        start: str | None = None,
+        after: str | None = None,
+        offset: int = 0,
+        limit: int | None = None,
+        now: TimeLike | None = None,
+    ) -> Iterator[Event]:
+        """The latest versions that pass every filter, in order of arrival or its reverse.
+
+        The list begins at the source id `start`, or just past `after`: the last id of the page before.
+        """
+        selection = Selection(
+            Filters.checked(speaker, session, metadata),
+            as_list(source_id, "source_id"),
+            None if pinned is None else check_flag(pinned, "pinned"),
+            Bound.of(since, "since"),
+            Bound.of(until, "until"),
+        )
+        offset = min(check_count(offset, "offset"), SEQUENCE_MASK)
+        end = None if limit is None else min(offset + check_count(limit, "limit"), SEQUENCE_MASK)
+        found = browse.events(
+            self._database,
+            check_name(namespace, "namespace"),
+            selection,
+            start=start,
+            after=after,
+            newest_first=check_flag(newest_first, "newest_first"),
+            wanted=end,
+            now=now_or(now),
+        )
+        return islice(found, offset, end)
+
+    def contains(self, namespace: str, source_id: OneOrMany) -> set[str]:
+        """Those of some source ids that have a stored version, though it be retired or expired."""
+        return browse.contains(self._database, namespace, source_id)
 
     def namespaces(self, prefix: str = "") -> list[str]:
         """The names of the namespaces that hold events, sorted."""
-        with self._database.read() as db:
-            return evidence.names(db, check_text(prefix, "prefix"))
+        return browse.namespaces(self._database, prefix)
 
     def stats(self, namespace: str | None = None) -> Stats:
-        with self._database.read() as db:
-            name = None if namespace is None else check_name(namespace, "namespace")
-            namespaces, events, sessions, text_bytes, embedded, hidden = evidence.count(db, name, clock())
-            size = db.execute("SELECT page_count * page_size FROM pragma_page_count, pragma_page_size").get
-            return Stats(
-                namespaces, events, sessions, text_bytes, embedded, settings.get(db, "embedder"), size, hidden
+        return browse.stats(self._database, namespace)
+
+    # Claims
+
+    def claims(
+        self,
+        namespace: str,
+        subject: str | None = None,
+        predicate: str | None = None,
+        *,
+        as_of: TimeLike | None = None,
+        known_at: TimeLike | None = None,
+        history: bool = False,
+    ) -> list[ClaimRecord]:
+        """The claims in force at `as_of` (by default, now), among those recorded by `known_at`.
+
+        With `history`, every revision in order of valid time, each with its status at `as_of`.
+        """
+        return claims.claims(self._database, namespace, subject, predicate, as_of, known_at, history)
+
+    def entities(
+        self,
+        namespace: str,
+        name: str | None = None,
+        *,
+        as_of: TimeLike | None = None,
+        known_at: TimeLike | None = None,
+    ) -> list[Entity]:
+        """Every subject of a claim, or those that go by `name`, with their aliases and relations."""
+        return claims.entities(self._database, namespace, name, as_of, known_at)
+
+    def episodes(
+        self, namespace: str, *, session: str | None = None, pause: timedelta = timedelta(hours=6)
+    ) -> list[Episode]:
+        """Each session's events, split wherever more than `pause` goes by between two."""
+        return claims.episodes(self._database, namespace, session, pause)
+
+    def reinforce(self, namespace: str, source_ids: Iterable[str], *, weight: float = 1.0) -> None:
+        """Record that these events were useful together, so that recalling one brings up the others."""
+        associations.reinforce(self._database, namespace, source_ids, weight)
+
+    def associations(self, namespace: str) -> list[dict[str, Any]]:
+        """What `reinforce` has recorded, as JSON-ready pairs: `{"source_ids": [a, b], "weight": w}`."""
+        return associations.pairs(self._database, namespace)
+
+    def restore_associations(self, namespace: str, pairs: Iterable[Mapping[str, Any]]) -> int:
+        """Store what `associations` gave, and count the pairs that were new. Doing it twice adds nothing."""
+        return associations.restore(self._database, namespace, pairs)
+
+    # Erasing
+
+    def forget(
+        self,
+        namespace: str,
+        *,
+        source_id: OneOrMany | None = None,
+        session: OneOrMany | None = None,
+        metadata: Mapping[str, Any] | None = None,
+        before: TimeLike | None = None,
+        expired: bool = False,
+        everything: bool = False,
+    ) -> int:
+        """Remove the events that meet every choice, and every trace of them. Returns how many there were.
+
+        A source goes with all its versions. Where only earlier ones are chosen, only they go.
+        """
+        selection = Selection(
+            Filters.checked(None, session, metadata),
+            as_list(source_id, "source_id"),
+            before=Bound.of(before, "before"),
+            expired_by=clock() if check_flag(expired, "expired") else None,
+        )
+        if (selection == Selection(Filters())) != (everything is True):
+            raise InvalidInputError(
+                "say what to forget with source_id=, session=, metadata=, before= or expired=True, "
+                "or else with everything=True alone"
             )
+        return forget.forget(
+            self._database, check_name(namespace, "namespace"), None if everything is True else selection
+        )
+
+    def forgotten(self, namespace: str, source_id: OneOrMany) -> set[str]:
+        """Those of some source ids that were forgotten, and have not been stored again."""
+        return forget.forgotten_among(self._database, namespace, source_id)
+
+    def has_forgotten(self, namespace: str) -> bool:
+        """Whether the record of forgotten sources holds any of this namespace."""
+        return forget.has_forgotten(self._database, namespace)
+
+    def clear_forgotten(self, namespace: str, source_id: OneOrMany | None = None) -> int:
+        """Drop the record that these sources, or any, were forgotten. Returns how many it held."""
+        return forget.clear_forgotten(self._database, namespace, source_id)
+
+    def mark(self, namespace: str) -> int:
+        """How far a namespace has got, for `rollback`."""
+        return forget.mark_of(self._database, namespace)
+
+    def rollback(self, namespace: str, mark: int) -> int:
+        """Remove the events stored since `mark`; returns how many. Only for a namespace's sole writer."""
+        return forget.rollback(self._database, check_name(namespace, "namespace"), check_count(mark, "mark"))
+
+    # Upkeep
 
     def embed(
         self,
@@ -122,7 +410,7 @@ class Ledger(EventMethods, RecallMethods, ClaimMethods):
 
     def backup(self, path: str | os.PathLike[str], *, overwrite: bool = False) -> None:
         """Write a verified copy of the file, while others go on using it."""
-        _backup.backup(self._database, path, overwrite)
+        backup.backup(self._database, path, overwrite)
 
     def export(
         self,
@@ -132,23 +420,36 @@ class Ledger(EventMethods, RecallMethods, ClaimMethods):
         overwrite: bool = False,
     ) -> int:
         """Write one namespace, or all, as JSON Lines that import again with nothing lost."""
-        return _export.export(self._database, destination, namespace, overwrite)
+        return export.export(self._database, destination, namespace, overwrite)
 
     @staticmethod
     def salvage(
         path: str | os.PathLike[str], destination: str | os.PathLike[str], *, overwrite: bool = False
     ) -> Salvage:
         """Copy every intact event of a damaged file, which need not open, to a new ledger; name the rest."""
-        return _salvage.salvage(path, destination, overwrite)
+        return salvage.salvage(path, destination, overwrite)
 
     def verify(self, *, progress: Progress | None = None) -> int:
         """Check all evidence and indexes, and return the number of events. Raises `DamageError`."""
         with self._database.read() as db:
-            return _verify.verify(db, progress)
+            return verify.verify(db, progress)
 
     def rebuild(self, *, progress: Progress | None = None) -> None:
         """Make the indexes again from the evidence, in one transaction. Damaged evidence is refused."""
-        with self._database.write() as db:
-            _verify.verify_evidence(db)
-            db.execute("REINDEX")
-            _projections.rebuild(db, progress)
+        verify.rebuild(self._database, progress)
+
+    @property
+    def _dense(self) -> Dense | None:
+        return self._model.dense(self._database)
+
+    def _ingest(
+        self, namespace: str, events: Iterable[object], *, numbered: bool, replaces: bool = False
+    ) -> Receipt:
+        dense = self._dense
+        ingestion = ingest.Ingestion(self._database, dense, self._extractor)
+        receipt = ingestion.run(
+            check_name(namespace, "namespace"), events, numbered=numbered, replaces=replaces
+        )
+        if dense:
+            preload(dense, self._database, self._layouts, namespace, receipt.stored)
+        return receipt

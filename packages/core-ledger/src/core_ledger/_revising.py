@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from core_ledger import ConflictError, InvalidInputError, Ledger, NotFoundError
-from core_ledger._local_time import LocalTime
+from core_ledger._base.local_time import LocalTime
 
 
 def revise(

@@ -14,7 +14,7 @@ import click
 import pytest
 
 from core_ledger import Ledger
-from core_ledger._local_time import LocalTime
+from core_ledger._base.local_time import LocalTime
 from core_ledger._revising import revise
 from core_ledger.cli import _options, main
 

@@ -97,3 +97,7 @@ def iso(moment: datetime) -> str:
 
 def clock() -> int:
     return time.time_ns() // 1000
+
+
+def now_or(given: TimeLike | None) -> int:
+    return clock() if given is None else to_micros(given, "now")

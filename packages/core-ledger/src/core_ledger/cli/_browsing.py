@@ -9,8 +9,8 @@ from typing import Any
 import click
 
 from core_ledger import Event, Ledger, NotFoundError
-from core_ledger._export import json_line
-from core_ledger._local_time import LocalTime
+from core_ledger._base.local_time import LocalTime
+from core_ledger._operations.export import json_line
 from core_ledger.cli import _options as options
 from core_ledger.cli._terminal import iso, one_line, say, say_json, warn
 

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any, Literal, TypeVar
 import click
 
 from core_ledger import InvalidInputError, Ledger
-from core_ledger._local_time import LocalTime
+from core_ledger._base.local_time import LocalTime
 from core_ledger.cli._terminal import warn
 
 if TYPE_CHECKING:

@@ -8,7 +8,7 @@ from typing import Any
 import click
 
 from core_ledger import Capsule
-from core_ledger._local_time import LocalTime
+from core_ledger._base.local_time import LocalTime
 from core_ledger.cli import _options as options
 from core_ledger.cli._terminal import counted, iso, one_line, say, say_json, utf8_stdout, warn
 

@@ -8,7 +8,7 @@ import click
 
 from core_ledger import Ledger
 from core_ledger._base.events import check_name
-from core_ledger._local_time import LocalTime
+from core_ledger._base.local_time import LocalTime
 from core_ledger.cli import _options as options
 from core_ledger.cli._terminal import counted, one_line, progress_bar, say, warn
 

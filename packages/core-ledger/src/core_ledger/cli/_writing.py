@@ -9,7 +9,7 @@ import click
 
 from core_ledger import Claim, InvalidInputError, Ledger
 from core_ledger._base.events import MAX_TEXT_CHARACTERS
-from core_ledger._local_time import LocalTime
+from core_ledger._base.local_time import LocalTime
 from core_ledger._revising import revise
 from core_ledger.cli import _options as options
 from core_ledger.cli._creating import LedgerOnDemand

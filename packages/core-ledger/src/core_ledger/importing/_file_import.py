@@ -9,7 +9,7 @@ from datetime import date
 from itertools import chain
 
 from core_ledger import FormatError, InvalidInputError
-from core_ledger._export import parse_record
+from core_ledger._operations.export import parse_record
 
 from ._batches import Batches
 from ._document import Document

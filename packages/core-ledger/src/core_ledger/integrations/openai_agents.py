@@ -11,7 +11,7 @@ from typing import Any
 
 from core_ledger import AsyncLedger, Event, Ledger
 from core_ledger._base.events import MAX_METADATA_CHARACTERS, check_count, check_name
-from core_ledger._local_time import LocalTime
+from core_ledger._base.local_time import LocalTime
 from core_ledger.integrations._shared import FORMAT, extra, storable, stored_by
 
 with extra("openai-agents"):

@@ -7,7 +7,7 @@ from typing import Any
 
 from core_ledger import AsyncLedger, Ledger
 from core_ledger._base.events import check_count
-from core_ledger._local_time import LocalTime
+from core_ledger._base.local_time import LocalTime
 from core_ledger.integrations._shared import extra, storable
 
 with extra("pydantic-ai"):

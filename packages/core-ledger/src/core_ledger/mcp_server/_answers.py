@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterable
 from datetime import datetime
 
 from core_ledger import Capsule, ClaimRecord, Event
-from core_ledger._export import json_line
+from core_ledger._operations.export import json_line
 
 _LONGEST_ID = 48
 _LONGEST_LABEL = 100

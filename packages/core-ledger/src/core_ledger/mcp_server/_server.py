@@ -13,7 +13,7 @@ from mcp.types import CallToolResult, InputRequiredResult, ToolAnnotations
 
 from core_ledger import InvalidInputError, Ledger, LedgerError
 from core_ledger._base.events import check_name
-from core_ledger._local_time import LocalTime
+from core_ledger._base.local_time import LocalTime
 from core_ledger.mcp_server._answers import Answers, cut
 from core_ledger.mcp_server._tools import Tools
 

@@ -8,7 +8,7 @@ from typing import Annotated, Any, TypeVar
 from pydantic import BaseModel, ConfigDict, Field, field_validator
 
 from core_ledger import InvalidInputError, Ledger, NotFoundError
-from core_ledger._local_time import LocalTime
+from core_ledger._base.local_time import LocalTime
 from core_ledger._revising import revise
 from core_ledger.mcp_server._answers import Answers
 

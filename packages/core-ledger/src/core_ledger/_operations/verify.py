@@ -12,7 +12,9 @@ from core_ledger._base.events import is_intact
 from core_ledger._base.records import Progress
 from core_ledger._index import labels, records, vectors, writer
 from core_ledger._index.records import Passages
+from core_ledger._operations import projections
 from core_ledger._store import evidence
+from core_ledger._store.connection import Database
 from core_ledger._store.evidence import Namespace
 
 _SHOWN = 10
@@ -30,6 +32,13 @@ def verify(db: apsw.Connection, progress: Progress | None, *, analysing: bool = 
     )
     _require_none(vectors.damaged_vectors(db), "vectors are damaged", "embed(replace=True) makes them again")
     return sum(namespace.events for namespace in evidence.all_namespaces(db))
+
+
+def rebuild(database: Database, progress: Progress | None) -> None:
+    with database.write() as db:
+        verify_evidence(db)
+        db.execute("REINDEX")
+        projections.rebuild(db, progress)
 
 
 def verify_evidence(db: apsw.Connection) -> None:

@@ -4,10 +4,12 @@ from collections.abc import Iterator
 
 from core_ledger._base.conditions import all_hold
 from core_ledger._base.errors import NotFoundError
-from core_ledger._base.events import Row, check_name, checked
-from core_ledger._base.records import Event
+from core_ledger._base.events import Row, check_name, check_text, checked
+from core_ledger._base.records import Event, Stats
+from core_ledger._base.times import clock
+from core_ledger._index.filters import OneOrMany, as_list
 from core_ledger._index.selection import Selection
-from core_ledger._store import evidence
+from core_ledger._store import evidence, settings
 from core_ledger._store.connection import Database
 from core_ledger._store.evidence import BATCH_EVENTS
 
@@ -95,3 +97,24 @@ def events(
         for row in rows:
             if all_hold(selection.filters.metadata, checked(row, name).metadata):
                 yield Event._from_row(row)
+
+
+def contains(database: Database, name: str, source_id: OneOrMany) -> set[str]:
+    with database.read() as db:
+        found = evidence.find_namespace(db, check_name(name, "namespace"))
+        return evidence.among(db, found, as_list(source_id, "source_id") or ()) if found else set()
+
+
+def namespaces(database: Database, prefix: str) -> list[str]:
+    with database.read() as db:
+        return evidence.names(db, check_text(prefix, "prefix"))
+
+
+def stats(database: Database, name: str | None) -> Stats:
+    with database.read() as db:
+        name = None if name is None else check_name(name, "namespace")
+        spaces, events, sessions, text_bytes, embedded, hidden = evidence.count(db, name, clock())
+        size = db.execute("SELECT page_count * page_size FROM pragma_page_count, pragma_page_size").get
+        return Stats(
+            spaces, events, sessions, text_bytes, embedded, settings.get(db, "embedder"), size, hidden
+        )

@@ -1,10 +1,9 @@
 """Storing events: check them, run any models, then append and index in one transaction."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from itertools import chain, islice
 
-from core_ledger import _projections
 from core_ledger._base.drafts import make_draft
 from core_ledger._base.errors import InvalidInputError
 from core_ledger._base.events import Draft
@@ -12,6 +11,7 @@ from core_ledger._base.records import Receipt
 from core_ledger._base.times import clock
 from core_ledger._claims import Extractor, encode_claims, extract_claims, move_associations
 from core_ledger._index.vectors import Dense, EventVectors
+from core_ledger._operations import projections
 from core_ledger._store import appending, evidence
 from core_ledger._store.connection import Database
 
@@ -37,7 +37,7 @@ class Ingestion:
             for batch, vectors in chain(ready, batches):
                 namespace = evidence.ensure_namespace(db, name)
                 done = appending.append(db, namespace, batch, now + stored)
-                _projections.add(db, namespace, list(done.added.values()))
+                projections.add(db, namespace, list(done.added.values()))
                 move_associations(db, done.successions)
                 if self.dense:
                     self.dense.store(
@@ -78,6 +78,14 @@ class Ingestion:
                 return row is not None and not draft.differs_from(row)
 
             return [p for p, draft in enumerate(drafts) if draft.searchable and not is_stored(draft)]
+
+
+def many(events: Iterable[object]) -> Iterable[object]:
+    if isinstance(events, str | Mapping) or not isinstance(events, Iterable):
+        raise InvalidInputError(
+            "events must be an iterable of mappings; use remember() or replace() for a single one"
+        )
+    return events
 
 
 def _drafts(events: Iterable[object], numbered: bool, replaces: bool) -> Iterator[Draft]:

@@ -5,11 +5,13 @@ from collections.abc import Iterator
 
 import apsw
 
-from core_ledger import _claims, _projections, _verify
+from core_ledger import _claims
 from core_ledger._base.conditions import all_hold
 from core_ledger._base.errors import DamageError, StorageError
-from core_ledger._base.events import Row, is_intact
+from core_ledger._base.events import Row, check_name, is_intact
+from core_ledger._index.filters import OneOrMany, as_list
 from core_ledger._index.selection import Selection
+from core_ledger._operations import projections, verify
 from core_ledger._store import evidence, forgotten
 from core_ledger._store.connection import Database
 from core_ledger._store.evidence import Namespace
@@ -50,6 +52,30 @@ def forget(database: Database, name: str, selection: Selection | None) -> int:
             "Repeat the forget to wipe them"
         ) from error
     return removed
+
+
+def forgotten_among(database: Database, name: str, source_id: OneOrMany) -> set[str]:
+    with database.read() as db:
+        found = evidence.find_namespace(db, check_name(name, "namespace"))
+        marked = forgotten.among(db, name, as_list(source_id, "source_id") or ())
+        return {each for each in marked if not (found and evidence.version_ids(db, found, each))}
+
+
+def has_forgotten(database: Database, name: str) -> bool:
+    with database.read() as db:
+        return forgotten.has_any(db, check_name(name, "namespace"))
+
+
+def clear_forgotten(database: Database, name: str, source_id: OneOrMany | None) -> int:
+    source_ids = as_list(source_id, "source_id")
+    with database.write() as db:
+        return forgotten.clear(db, check_name(name, "namespace"), source_ids)
+
+
+def mark_of(database: Database, name: str) -> int:
+    with database.read() as db:
+        found = evidence.find_namespace(db, check_name(name, "namespace"))
+    return found.last_sequence if found else 0
 
 
 def rollback(database: Database, name: str, mark: int) -> int:
@@ -138,14 +164,14 @@ def _remove(db: apsw.Connection, namespace: Namespace, chosen: list[int]) -> Non
     _close_gaps(db, chosen)
     for ids in _in_groups(db, chosen):
         if rows := _intact_rows(db, ids):
-            _projections.remove(db, namespace, rows)
+            projections.remove(db, namespace, rows)
         else:
             damaged = True
             _delete_unread(db, namespace, ids)
     if damaged:
         # What was derived from a damaged event can no longer be worked out from it.
-        _verify.verify_evidence(db)
-        _projections.rebuild(db, None)
+        verify.verify_evidence(db)
+        projections.rebuild(db, None)
     if chosen:
         _raise_counter(db, "removals", _counter(db, "removals") + 1)
 

@@ -3,8 +3,8 @@
 import os
 from contextlib import closing
 
-from core_ledger import _verify
 from core_ledger._base.errors import DamageError
+from core_ledger._operations import verify
 from core_ledger._store import opening
 from core_ledger._store.connection import Database
 from core_ledger._store.files import replacing
@@ -16,6 +16,6 @@ def backup(database: Database, path: str | os.PathLike[str], overwrite: bool) ->
         database.copy_to(draft, os.fspath(path))
         try:
             with database.translated(), closing(opening.connect_read_only(draft, 0)) as copy:
-                _verify.verify(copy, None, analysing=False)
+                verify.verify(copy, None, analysing=False)
         except DamageError as error:
             raise DamageError(f"no backup was written, and any earlier one is kept: {error}") from error

@@ -7,13 +7,13 @@ from typing import Any
 
 import apsw
 
-from core_ledger import _projections
 from core_ledger._base.drafts import make_draft
 from core_ledger._base.errors import FormatError, LedgerError, NotFoundError, StorageError
 from core_ledger._base.events import PLAIN, SEQUENCE_BITS, SEQUENCE_MASK, Row, is_intact
 from core_ledger._base.records import LostEvent, Salvage
 from core_ledger._base.times import clock
 from core_ledger._index import vectors
+from core_ledger._operations import projections
 from core_ledger._store import appending, evidence, opening, schema, settings
 from core_ledger._store.connection import Database
 from core_ledger._store.files import replacing
@@ -35,7 +35,7 @@ def salvage(path: str | os.PathLike[str], destination: str | os.PathLike[str], o
         raise NotFoundError(f"there is no ledger at {os.fspath(path)}; check the path")
     before = opening.fingerprint(file)
     with replacing(file, destination, overwrite) as draft:
-        with closing(Database(draft, _projections.indexer())) as copy, copy.write() as db:
+        with closing(Database(draft, projections.indexer())) as copy, copy.write() as db:
             found = _Findings(db)
             found.read(file)
             if opening.fingerprint(file) != before:
@@ -44,7 +44,7 @@ def salvage(path: str | os.PathLike[str], destination: str | os.PathLike[str], o
                 )
             report = found.settle()
             _copy_extras(file, db)
-            _projections.rebuild(db)
+            projections.rebuild(db)
         return report
 
 

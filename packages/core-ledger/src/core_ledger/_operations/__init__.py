@@ -1,0 +1,1 @@
+"""One file a job. `Ledger` is the public face of these."""

@@ -1,0 +1,94 @@
+"""Answering: with a capsule, with ranked events, or with a brief."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+
+from core_ledger._base.capsule import Capsule, Support
+from core_ledger._base.events import check_name
+from core_ledger._base.records import Event, Hit
+from core_ledger._base.times import to_datetime
+from core_ledger._index.cache import LayoutCache
+from core_ledger._index.filters import Filters, OneOrMany, as_list, visible
+from core_ledger._index.vectors import Model
+from core_ledger._index.view import View
+from core_ledger._recall.pipeline import Stage, declared, run
+from core_ledger._recall.request import Request
+from core_ledger._recall.state import Candidate, Product, RecallState
+from core_ledger._stages.briefing import Briefing
+from core_ledger._store import evidence
+from core_ledger._store.connection import Database
+from core_ledger.pipeline import Diversity, Packing, Pipeline, Validity
+
+_BRIEF = Pipeline([Briefing(), Diversity(penalty=0.3), Validity(), Packing(length_penalty=0)])
+_FOR_CAPSULES_ALONE = frozenset({Product.SELECTION, Product.STATUS, Product.SUPPORT, Product.TEXT})
+
+
+@dataclass(frozen=True, slots=True)
+class Retriever:
+    database: Database
+    model: Model
+    layouts: LayoutCache
+
+    def recall(self, namespace: OneOrMany, request: Request, filters: Filters, pipeline: Pipeline) -> Capsule:
+        with self._states(namespace, request, filters) as states:
+            is_open = all(state.question.is_about_the_memory for state in states)
+            return _capsule(request, (_BRIEF if is_open else pipeline).stages, states)
+
+    def brief(self, namespace: OneOrMany, request: Request, filters: Filters) -> Capsule:
+        with self._states(namespace, request, filters, with_model=False) as states:
+            return _capsule(request, _BRIEF.stages, states)
+
+    def search(
+        self, namespace: OneOrMany, request: Request, filters: Filters, pipeline: Pipeline, page: slice
+    ) -> list[Hit]:
+        stages = [each for each in pipeline.stages if _FOR_CAPSULES_ALONE.isdisjoint(declared(each, "gives"))]
+        with self._states(namespace, request, filters) as states:
+            run(stages, states)
+            return list(_hits(states, page))
+
+    @contextmanager
+    def _states(
+        self, namespaces: OneOrMany, request: Request, filters: Filters, *, with_model: bool = True
+    ) -> Iterator[list[RecallState]]:
+        """One for each namespace that holds something, all in one snapshot of the file."""
+        is_list = isinstance(namespaces, Iterable) and not isinstance(namespaces, str)
+        names = [
+            check_name(name, "namespace")
+            for name in (as_list(namespaces, "namespace") or [] if is_list else [namespaces])
+        ]
+        with self.database.read() as db:
+            states = []
+            for name in names:
+                found = evidence.find_namespace(db, name)
+                if layout := self.layouts.get(db, found) if found else None:
+                    view = View(db, layout)
+                    allowed = visible(view, filters, request.now, request.as_of, request.known_at)
+                    dense = self.model.dense(self.database, db) if with_model else None
+                    states.append(RecallState(request, view, allowed, dense))
+            yield states
+
+
+def _capsule(request: Request, stages: Sequence[Stage], states: list[RecallState]) -> Capsule:
+    run(stages, states)
+    if not states or not (text := states[0].text):
+        return Capsule("", 0, "none", (), to_datetime(request.now))
+    support: Support = "supported" if any(state.support == "supported" for state in states) else "partial"
+    return Capsule(
+        text, request.count_tokens(text), support, tuple(states[0].items), to_datetime(request.now)
+    )
+
+
+def _hits(states: list[RecallState], page: slice) -> Iterator[Hit]:
+    ranked = [(candidate, state.view) for state in states for candidate in state.ranked()]
+    best: dict[int, tuple[Candidate, View]] = {}
+    for candidate, view in sorted(ranked, key=lambda pair: -round(pair[0].score, 6)):
+        best.setdefault(candidate.event_id, (candidate, view))
+    for candidate, view in list(best.values())[page]:
+        span = (int(view.layout.start[candidate.row]), int(view.layout.end[candidate.row]))
+        yield Hit(
+            Event._from_row(view.event(candidate.event_id)),
+            span,
+            round(candidate.score, 6),
+            view.namespace.name,
+        )
