@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from core_lanes._plugins import discover
+from core_lanes._setup.plugins import discover
 from core_lanes.cli import build_command
 
 ROOT = Path(__file__).parents[1]

@@ -11,9 +11,9 @@ from dataclasses import replace
 import pytest
 
 from core_lanes import System
-from core_lanes._changes import changes
-from core_lanes._config import CheckSettings
-from core_lanes._scorecard import lane_entry
+from core_lanes._checking.changes import changes
+from core_lanes._scorecard.format import lane_entry
+from core_lanes._setup.config import CheckSettings
 from core_lanes.testing import run_lane
 
 LANES = ("conversations", "evidence")

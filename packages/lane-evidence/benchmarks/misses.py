@@ -11,7 +11,7 @@ from pathlib import Path
 
 import click
 
-from core_lanes._plugins import discover
+from core_lanes._setup.plugins import discover
 from core_lanes.protocols.memory import MemoryDriver
 from core_lanes.tokens import estimate_tokens
 from lane_evidence import EvidenceSettings

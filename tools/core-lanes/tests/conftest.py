@@ -7,14 +7,16 @@ from pathlib import Path
 
 import pytest
 
-from core_lanes import _aggregate, _provenance, hookimpl
+from core_lanes import hookimpl
 from core_lanes._execution.pools import InlinePool
-from core_lanes._plugins import discover
+from core_lanes._running import aggregate
+from core_lanes._scorecard import provenance
+from core_lanes._setup.plugins import discover
 from core_lanes.cli import invoke
 
 TOYS = Path(__file__).parent / "toys"
 
-installed_versions = functools.cache(_provenance.installed_versions)
+installed_versions = functools.cache(provenance.installed_versions)
 
 
 @dataclass
@@ -75,12 +77,12 @@ def cli(toy, capfd):
 @pytest.fixture
 def inline(monkeypatch):
     """Runs cases in this process, for the many tests that are not about workers."""
-    monkeypatch.setattr(_aggregate, "LocalPool", lambda jobs, timeout: InlinePool())
+    monkeypatch.setattr(aggregate, "LocalPool", lambda jobs, timeout: InlinePool())
 
 
 @pytest.fixture(autouse=True)
 def _read_versions_once(monkeypatch):
-    monkeypatch.setattr(_provenance, "installed_versions", installed_versions)
+    monkeypatch.setattr(provenance, "installed_versions", installed_versions)
 
 
 @pytest.fixture

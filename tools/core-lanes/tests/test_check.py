@@ -4,10 +4,10 @@ from pathlib import Path
 import pytest
 
 from core_lanes import Findings, LaneSettings, Metric, Plan, Timing
-from core_lanes._changes import changes, movement
-from core_lanes._config import CheckSettings
-from core_lanes._lane_run import LaneRun
-from core_lanes._scorecard import MetricEntry, lane_entry
+from core_lanes._checking.changes import changes, movement
+from core_lanes._execution.lane_run import LaneRun
+from core_lanes._scorecard.format import MetricEntry, lane_entry
+from core_lanes._setup.config import CheckSettings
 
 pytestmark = pytest.mark.usefixtures("inline")
 

@@ -7,7 +7,7 @@ import click
 import pytest
 
 from core_lanes import hookimpl
-from core_lanes._plugins import Catalog, discover
+from core_lanes._setup.plugins import Catalog, discover
 from core_lanes.cli import invoke
 
 pytestmark = pytest.mark.usefixtures("inline")

@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from core_lanes import _scores
+from core_lanes._scorecard import scores as _scores
 
 pytestmark = pytest.mark.usefixtures("inline")
 

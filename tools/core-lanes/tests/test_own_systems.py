@@ -3,7 +3,7 @@ import re
 import pytest
 
 from core_lanes import UsageError
-from core_lanes._own_systems import describe
+from core_lanes._running.own_systems import describe
 
 
 def test_a_factory_in_the_users_repo_runs_beside_the_defaults(cli):

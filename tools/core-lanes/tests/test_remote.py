@@ -6,8 +6,9 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 import numpy as np
 import pytest
 
-from core_lanes import SystemFaultError, UsageError, _planning
-from core_lanes._remote import remote_system
+from core_lanes import SystemFaultError, UsageError
+from core_lanes._remote.system import remote_system
+from core_lanes._running import planning
 from core_lanes.protocols.memory import Event, MemoryDriver
 from core_lanes.protocols.vector import VectorDriver
 
@@ -21,7 +22,7 @@ def serve(project, monkeypatch):
     """Starts a toy server on loopback, and gives it with its address."""
     from toy_server import Server
 
-    monkeypatch.setattr(_planning, "probe", lambda address, *_: (remote_system(address), []))
+    monkeypatch.setattr(planning, "probe", lambda address, *_: (remote_system(address), []))
     started = []
 
     def start(**description):

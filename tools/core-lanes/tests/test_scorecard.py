@@ -7,8 +7,8 @@ from pathlib import Path
 import pytest
 
 from core_lanes import Case, Evidence, Findings, Gate, Lane, LaneSettings, Metric, UsageError, digest
-from core_lanes._files import write_atomically
-from core_lanes._scorecard import read_scorecard
+from core_lanes._base.files import write_atomically
+from core_lanes._scorecard.format import read_scorecard
 
 pytestmark = pytest.mark.usefixtures("inline")
 

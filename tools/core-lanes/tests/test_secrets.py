@@ -3,7 +3,7 @@ from pathlib import Path
 
 import pytest
 
-from core_lanes._secrets import HIDDEN, Secrets
+from core_lanes._base.secrets import HIDDEN, Secrets
 
 pytestmark = pytest.mark.usefixtures("inline")
 

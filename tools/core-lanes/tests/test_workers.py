@@ -8,8 +8,8 @@ from pathlib import Path
 import pytest
 
 COMMAND = (
-    "import sys, toy_plugin; from core_lanes import _plugins, cli; "
-    "sys.exit(cli.invoke(_plugins.discover({'toy': toy_plugin}), sys.argv[1:]))"
+    "import sys, toy_plugin; from core_lanes import cli; from core_lanes._setup import plugins; "
+    "sys.exit(cli.invoke(plugins.discover({'toy': toy_plugin}), sys.argv[1:]))"
 )
 
 

@@ -1,11 +1,11 @@
 """Finds evaluation lanes, runs them, and merges their scorecards."""
 
-from core_lanes._canonical import digest, file_digest
-from core_lanes._errors import LanesError, NotCoveredError, PluginError, SystemFaultError, UsageError
-from core_lanes._findings import Asked, Findings, Gate, Metric, Timing
-from core_lanes._hooks import hookimpl
-from core_lanes._lane import Bench, Case, CaseResult, Evidence, Lane, LaneSettings, Local, Plan
-from core_lanes._system import System
+from core_lanes._base.canonical import digest, file_digest
+from core_lanes._base.errors import LanesError, NotCoveredError, PluginError, SystemFaultError, UsageError
+from core_lanes._model.findings import Asked, Findings, Gate, Metric, Timing
+from core_lanes._model.lane import Bench, Case, CaseResult, Evidence, Lane, LaneSettings, Local, Plan
+from core_lanes._model.system import System
+from core_lanes._setup.hooks import hookimpl
 
 __all__ = [
     "Asked",

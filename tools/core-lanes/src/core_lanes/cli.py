@@ -13,20 +13,20 @@ from typing import Any
 
 import click
 
-from core_lanes import _listing
-from core_lanes._aggregate import Aggregator, Request, Status
-from core_lanes._check import Check
-from core_lanes._compare import compare
-from core_lanes._config import load_config
-from core_lanes._errors import LanesError, UsageError
-from core_lanes._explain import explain
-from core_lanes._files import prepare_folder, write_atomically
-from core_lanes._lane import PROFILES
-from core_lanes._plugins import Catalog, discover
+from core_lanes._base.errors import LanesError, UsageError
+from core_lanes._base.files import prepare_folder, write_atomically
+from core_lanes._checking.check import Check
+from core_lanes._checking.compare import compare
+from core_lanes._checking.explain import explain
+from core_lanes._model.lane import PROFILES
 from core_lanes._report import OUTPUTS, changes, terminal, write_reports
 from core_lanes._report.text import printable
-from core_lanes._scorecard import read_scorecard, scorecard_path
-from core_lanes._settings import parse_assignments
+from core_lanes._running.aggregate import Aggregator, Request, Status
+from core_lanes._scorecard.format import read_scorecard, scorecard_path
+from core_lanes._setup import listing as _listing
+from core_lanes._setup.config import load_config
+from core_lanes._setup.plugins import Catalog, discover
+from core_lanes._setup.settings import parse_assignments
 
 __all__ = ["main"]
 

@@ -12,7 +12,7 @@ from typing import TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
-from core_lanes._canonical import digest
+from core_lanes._base.canonical import digest
 
 __all__ = ["Seeded"]
 

@@ -5,13 +5,13 @@ from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from core_lanes._errors import PluginError, UsageError
+from core_lanes._base.errors import PluginError, UsageError
+from core_lanes._execution.lane_run import LaneRun, judged
 from core_lanes._execution.pools import InlinePool, LocalPool
 from core_lanes._execution.schedule import Silent, run_cases
-from core_lanes._lane import Lane
-from core_lanes._lane_run import LaneRun, judged
-from core_lanes._planning import Planner, SystemLike
-from core_lanes._plugins import discover
+from core_lanes._model.lane import Lane
+from core_lanes._running.planning import Planner, SystemLike
+from core_lanes._setup.plugins import discover
 
 __all__ = ["LaneRun", "assert_gates", "run_lane"]
 

@@ -10,8 +10,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal, NamedTuple
 
-from core_lanes._canonical import file_digest
-from core_lanes._errors import UsageError
+from core_lanes._base.canonical import file_digest
+from core_lanes._base.errors import UsageError
 
 __all__ = ["ESTIMATE", "TokenCounter", "estimate_tokens", "token_counter"]
 

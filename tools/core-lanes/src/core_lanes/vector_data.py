@@ -9,8 +9,8 @@ from typing import Annotated, Any, NamedTuple
 import numpy as np
 from pydantic import Field
 
-from core_lanes._errors import UsageError
-from core_lanes._lane import LaneSettings, Local
+from core_lanes._base.errors import UsageError
+from core_lanes._model.lane import LaneSettings, Local
 from core_lanes.seeded import Seeded
 from core_lanes.vectors import BLADES, Rows, ordered_sum, rows_digest
 

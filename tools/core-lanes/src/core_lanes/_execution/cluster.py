@@ -7,11 +7,11 @@ from typing import Any
 
 import cloudpickle
 
-from core_lanes._errors import UsageError
+from core_lanes._base.errors import UsageError
 from core_lanes._execution.pools import run_packed
+from core_lanes._execution.source import build_digest, package_digests, source_files
 from core_lanes._execution.task import Outcome, Task
 from core_lanes._execution.worker import Worker, WorkerLostError
-from core_lanes._source import build_digest, package_digests, source_files
 
 _CONNECT_SECONDS = 30
 _MAX_SHIPPED_BYTES = 64 * 2**20

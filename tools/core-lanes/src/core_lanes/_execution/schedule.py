@@ -5,11 +5,11 @@ from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
 from dataclasses import dataclass, replace
 from typing import Any, Protocol
 
-from core_lanes._errors import PluginError
+from core_lanes._base.errors import PluginError
 from core_lanes._execution.pools import Pool
 from core_lanes._execution.store import CaseStore
 from core_lanes._execution.task import Outcome, Task
-from core_lanes._lane import Case, Lane, Plan
+from core_lanes._model.lane import Case, Lane, Plan
 
 
 @dataclass(frozen=True)

@@ -4,12 +4,12 @@ import functools
 import json
 from pathlib import Path
 
-from core_lanes._canonical import digest
+from core_lanes._base.canonical import digest
+from core_lanes._base.files import write_atomically
+from core_lanes._execution.source import build_digest
 from core_lanes._execution.task import Outcome
-from core_lanes._files import write_atomically
-from core_lanes._lane import Case
-from core_lanes._remote import Remote
-from core_lanes._source import build_digest
+from core_lanes._model.lane import Case
+from core_lanes._remote.system import Remote
 
 _FORMAT = 1
 

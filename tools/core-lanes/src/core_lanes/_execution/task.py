@@ -8,13 +8,13 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, Literal
 
-from core_lanes import _activity
-from core_lanes._canonical import find_float
-from core_lanes._errors import NotCoveredError, PluginError, SystemFaultError, UsageError
-from core_lanes._lane import Bench, Case, Lane, LaneSettings
-from core_lanes._remote import Remote, private_parts
-from core_lanes._secrets import Secrets
-from core_lanes._source import build_digest, local_sources
+from core_lanes._base import activity
+from core_lanes._base.canonical import find_float
+from core_lanes._base.errors import NotCoveredError, PluginError, SystemFaultError, UsageError
+from core_lanes._base.secrets import Secrets
+from core_lanes._execution.source import build_digest, local_sources
+from core_lanes._model.lane import Bench, Case, Lane, LaneSettings
+from core_lanes._remote.system import Remote, private_parts
 
 Status = Literal["done", "not_covered", "system_fault", "bad_input", "lane_fault", "skipped"]
 
@@ -73,7 +73,7 @@ class Task:
 
 def run_task(task: Task, scratch: Path | None = None) -> Outcome:
     with tempfile.TemporaryDirectory(prefix="case-", dir=scratch, ignore_cleanup_errors=True) as folder:
-        before = _activity.alone.set(task.alone)
+        before = activity.alone.set(task.alone)
         try:
             evidence = task.lane.run_case(task.case, Bench(task.settings, task.seed, Path(folder)))
             if place := find_float(evidence.facts, "facts"):
@@ -83,7 +83,7 @@ def run_task(task: Task, scratch: Path | None = None) -> Outcome:
             outcome, hide = Outcome.of_error(error), task.secrets.from_error
             return replace(outcome, message=hide(outcome.message), traceback=hide(outcome.traceback))
         finally:
-            _activity.alone.reset(before)
+            activity.alone.reset(before)
     facts, measures = task.secrets.from_data([facts, measures])
     return Outcome("done", facts=facts, measures=measures)
 

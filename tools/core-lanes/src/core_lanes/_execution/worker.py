@@ -17,7 +17,7 @@ from typing import IO, Self, TypeVar, cast
 
 import cloudpickle
 
-from core_lanes import _activity
+from core_lanes._base import activity
 
 T = TypeVar("T")
 
@@ -68,7 +68,7 @@ class Worker:
                 how = f"hung: no result in {timeout:g} s (--timeout sets the limit)"
             else:
                 how = f"ended its process ({_ending(process.returncode)})"
-            raise WorkerLostError(how, *_activity.left_in(self.scratch)) from None
+            raise WorkerLostError(how, *activity.left_in(self.scratch)) from None
         finally:
             timer.cancel()
             timer.join()
@@ -94,7 +94,7 @@ class Worker:
         self.close()
 
     def _start(self) -> "subprocess.Popen[bytes]":
-        _activity.clear(self.scratch)
+        activity.clear(self.scratch)
         # Its own process group, so that a kill also ends whatever the system under test started.
         return subprocess.Popen(
             [sys.executable, "-c", _START, str(self.scratch), str(self.imports), *sys.path],
@@ -115,7 +115,7 @@ def serve(scratch: str) -> None:
     if sys.platform != "win32":  # A forked child that kept the pipe open would make a crash look like a hang.
         pipe = answers.fileno()
         os.register_at_fork(after_in_child=lambda: os.dup2(nothing, pipe, inheritable=False))
-    _activity.keep_in(Path(scratch))
+    activity.keep_in(Path(scratch))
     pending: queue.SimpleQueue[bytes] = queue.SimpleQueue()
 
     def listen() -> None:
@@ -129,7 +129,7 @@ def serve(scratch: str) -> None:
     while True:
         function, args = pickle.loads(pending.get())
         answer = pickle.dumps(function(*args))
-        _activity.note("")
+        activity.note("")
         sys.stdout.flush()
         _send(answers, answer)
 
@@ -156,7 +156,7 @@ def _ask_for_stack(pid: int, scratch: Path) -> None:
         seen = ""
         for _ in range(_STACK_POLLS):
             time.sleep(0.05)
-            if (stack := _activity.left_in(scratch)[1]) and stack == seen:
+            if (stack := activity.left_in(scratch)[1]) and stack == seen:
                 return
             seen = stack
 

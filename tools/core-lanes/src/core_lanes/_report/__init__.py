@@ -2,9 +2,9 @@
 
 from pathlib import Path
 
-from core_lanes import _questions
-from core_lanes._aggregate import Run
-from core_lanes._files import write_atomically
+from core_lanes._base.files import write_atomically
+from core_lanes._checking import questions as _questions
+from core_lanes._running.aggregate import Run
 
 OUTPUTS = ("scorecard.json", _questions.FILE, "report.html", "summary.md", "junit.xml")
 

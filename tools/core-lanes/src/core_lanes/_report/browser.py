@@ -11,10 +11,10 @@ from dataclasses import dataclass
 
 from markupsafe import Markup
 
-from core_lanes._aggregate import Run
-from core_lanes._findings import Asked
+from core_lanes._model.findings import Asked
 from core_lanes._report.changes import outcome_in
 from core_lanes._report.text import printable
+from core_lanes._running.aggregate import Run
 
 _BATCH = 50
 

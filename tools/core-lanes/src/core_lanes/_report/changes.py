@@ -2,11 +2,11 @@
 
 from collections.abc import Callable, Iterable, Sequence
 
-from core_lanes._aggregate import Run
-from core_lanes._changes import Change
-from core_lanes._findings import Figure, Metric, Timing
-from core_lanes._questions import Moved
+from core_lanes._checking.changes import Change
+from core_lanes._checking.questions import Moved
+from core_lanes._model.findings import Figure, Metric, Timing
 from core_lanes._report.text import cell_text, counted
+from core_lanes._running.aggregate import Run
 from core_lanes.views import Cell, Table
 
 _COLUMNS = ["what", "old", "new", "change"]

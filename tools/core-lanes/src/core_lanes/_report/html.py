@@ -9,12 +9,12 @@ from importlib import resources
 import jinja2
 from markupsafe import Markup
 
-from core_lanes._aggregate import Run
 from core_lanes._report import changes, verdict
 from core_lanes._report.browser import browser
 from core_lanes._report.plots import Drawn
 from core_lanes._report.text import cell_text, numeric_columns, printable
-from core_lanes._scorecard import LaneEntry
+from core_lanes._running.aggregate import Run
+from core_lanes._scorecard.format import LaneEntry
 from core_lanes.views import Grid, Plot, Table, View
 
 

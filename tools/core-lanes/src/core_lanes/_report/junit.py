@@ -2,9 +2,9 @@
 
 from xml.etree import ElementTree
 
-from core_lanes._aggregate import Run
 from core_lanes._report.text import printable
 from core_lanes._report.verdict import failures
+from core_lanes._running.aggregate import Run
 
 _TOTALS = {"tests": "testcase", "failures": "failure", "errors": "error", "skipped": "skipped"}
 

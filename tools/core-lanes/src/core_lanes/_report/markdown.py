@@ -3,9 +3,9 @@
 import re
 from dataclasses import replace
 
-from core_lanes._aggregate import Run
 from core_lanes._report import changes, verdict
 from core_lanes._report.text import cell_text, first_rows, numeric_columns, one_line
+from core_lanes._running.aggregate import Run
 from core_lanes.views import Note, Table
 
 # GitHub refuses a comment of over 65,536 characters.

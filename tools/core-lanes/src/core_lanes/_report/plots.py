@@ -15,8 +15,8 @@ from matplotlib.axis import Axis
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
-from core_lanes._aggregate import Run
 from core_lanes._report.text import one_line
+from core_lanes._running.aggregate import Run
 from core_lanes.views import Plot
 
 # Okabe and Ito's palette, which survives the common kinds of colour blindness.

@@ -6,11 +6,11 @@ from rich import box
 from rich.console import Console
 from rich.text import Text
 
-from core_lanes._aggregate import Run
-from core_lanes._findings import Asked
-from core_lanes._questions import Moved
+from core_lanes._checking.questions import Moved
+from core_lanes._model.findings import Asked
 from core_lanes._report import changes, verdict
 from core_lanes._report.text import cell_text, first_rows, numeric_columns, one_line, printable
+from core_lanes._running.aggregate import Run
 from core_lanes.views import Note, Table
 
 _PIPED_WIDTH = 120

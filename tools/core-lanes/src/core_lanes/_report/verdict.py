@@ -2,9 +2,9 @@
 
 from dataclasses import dataclass
 
-from core_lanes._aggregate import Run, Status
 from core_lanes._report.text import counted
-from core_lanes._scorecard import LaneEntry
+from core_lanes._running.aggregate import Run, Status
+from core_lanes._scorecard.format import LaneEntry
 from core_lanes.views import Cell, Note, Table
 
 _WORDS = {

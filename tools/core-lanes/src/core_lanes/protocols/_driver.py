@@ -9,10 +9,10 @@ from collections import Counter
 from collections.abc import Awaitable, Callable, Sequence
 from typing import TYPE_CHECKING, Any, ClassVar, Self
 
-from core_lanes import _activity
-from core_lanes._errors import NotCoveredError, SystemFaultError, UsageError
-from core_lanes._secrets import Secrets
-from core_lanes._system import System, accepted
+from core_lanes._base import activity
+from core_lanes._base.errors import NotCoveredError, SystemFaultError, UsageError
+from core_lanes._base.secrets import Secrets
+from core_lanes._model.system import System, accepted
 
 if TYPE_CHECKING:
     import asyncio
@@ -56,7 +56,7 @@ class Driver:
             raise
 
     def _build(self, system: System, offered: dict[str, object]) -> None:
-        _activity.note("its factory")
+        activity.note("its factory")
         try:
             built = system.build(**offered)
             self._target = self._entered(self._wait_for(built) if inspect.iscoroutine(built) else built)
@@ -90,7 +90,7 @@ class Driver:
         return built if speaks or target is None else target
 
     def _reset(self) -> None:
-        if not _activity.alone.get():
+        if not activity.alone.get():
             raise UsageError(f"{self.name} has reset(), so its cases share one store; run it with --jobs 1")
         self.call("reset")
 
@@ -111,7 +111,7 @@ class Driver:
             raise self.nonsense(method, function, "a method")
         keywords = accepted(function, offered) if offered else {}
         self._calls[method] += 1
-        _activity.note(place := self._place(method, args))
+        activity.note(place := self._place(method, args))
         try:
             started = time.perf_counter_ns()
             answer = function(*args, **keywords)
@@ -170,7 +170,7 @@ class Driver:
     def _release(self) -> None:
         try:
             if self._leave:
-                _activity.note("its factory's ending")
+                activity.note("its factory's ending")
                 self._leave()
         except Exception as error:
             raise self._raised("its factory's ending", error) from error

@@ -6,9 +6,9 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Protocol
 
-from core_lanes import _activity
-from core_lanes._canonical import digest
-from core_lanes._system import System
+from core_lanes._base import activity
+from core_lanes._base.canonical import digest
+from core_lanes._model.system import System
 from core_lanes.protocols._driver import Driver
 
 __all__ = ["Context", "ContextItem", "Event", "EventClaim", "Memory", "MemoryDriver"]
@@ -128,7 +128,7 @@ class MemoryDriver(Driver):
         return None if total is None else int(total)
 
     def _reset(self) -> None:
-        if _activity.alone.get():  # It would empty the other cases too, and fresh namespaces will do.
+        if activity.alone.get():  # It would empty the other cases too, and fresh namespaces will do.
             self.call("reset")
 
     def _place(self, method: str, args: Sequence[Any]) -> str:

@@ -6,8 +6,8 @@ from collections.abc import Sequence, Set
 from pathlib import Path
 from typing import Any, Protocol
 
-from core_lanes._errors import NotCoveredError, SystemFaultError, UsageError
-from core_lanes._system import System
+from core_lanes._base.errors import NotCoveredError, SystemFaultError, UsageError
+from core_lanes._model.system import System
 from core_lanes.protocols._driver import Driver
 from core_lanes.vectors import METRICS, Rows
 

@@ -18,10 +18,10 @@ from urllib.parse import unquote, urlsplit
 
 from pydantic import BaseModel, Field, ValidationError
 
-from core_lanes._errors import UsageError
-from core_lanes._secrets import Secrets
-from core_lanes._settings import explain
-from core_lanes._system import System
+from core_lanes._base.errors import UsageError
+from core_lanes._base.secrets import Secrets
+from core_lanes._model.system import System
+from core_lanes._setup.settings import explain
 
 PROTOCOL = 1
 SCHEMES = ("http://", "https://", "cmd:")

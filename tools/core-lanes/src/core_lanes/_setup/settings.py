@@ -6,9 +6,9 @@ from typing import Any
 
 from pydantic import TypeAdapter, ValidationError
 
-from core_lanes._errors import UsageError
-from core_lanes._lane import PROFILES, Lane, S
-from core_lanes._plugins import Catalog, unknown
+from core_lanes._base.errors import UsageError
+from core_lanes._model.lane import PROFILES, Lane, S
+from core_lanes._setup.plugins import Catalog, unknown
 
 
 def resolve(lane: Lane[S], profile: str, *layers: Mapping[str, Any]) -> S:

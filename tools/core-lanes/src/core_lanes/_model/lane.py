@@ -8,10 +8,10 @@ from typing import Any, ClassVar, Generic, TypeVar
 
 from pydantic import BaseModel, ConfigDict, Field, JsonValue
 
-from core_lanes._canonical import file_digest
-from core_lanes._findings import Findings
-from core_lanes._secrets import recordable
-from core_lanes._system import Kind, System
+from core_lanes._base.canonical import file_digest
+from core_lanes._base.secrets import recordable
+from core_lanes._model.findings import Findings
+from core_lanes._model.system import Kind, System
 
 PROFILES = ("quick", "full")
 

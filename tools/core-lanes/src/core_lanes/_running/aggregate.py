@@ -7,27 +7,27 @@ from enum import IntEnum
 from pathlib import Path
 from typing import Any
 
-from core_lanes import _questions
-from core_lanes._canonical import digest
-from core_lanes._changes import Change
-from core_lanes._check import Check
-from core_lanes._config import Config
-from core_lanes._errors import PluginError, UsageError
+from core_lanes._base.canonical import digest
+from core_lanes._base.errors import PluginError, UsageError
+from core_lanes._checking import questions as _questions
+from core_lanes._checking.changes import Change
+from core_lanes._checking.check import Check
+from core_lanes._checking.questions import Moved
 from core_lanes._execution.cluster import ClusterPool
+from core_lanes._execution.lane_run import LaneRun, judged
 from core_lanes._execution.pools import LocalPool, Pool
 from core_lanes._execution.schedule import Progress, run_cases
+from core_lanes._execution.source import package_digests, packages_of
 from core_lanes._execution.store import CaseStore
 from core_lanes._execution.task import Outcome
-from core_lanes._findings import Asked
-from core_lanes._lane import Lane, LaneSettings, Plan
-from core_lanes._lane_run import LaneRun, judged
-from core_lanes._planning import DEFAULT_TIMEOUTS, Planner
-from core_lanes._plugins import Catalog
-from core_lanes._provenance import provenance
-from core_lanes._questions import Moved
-from core_lanes._scorecard import CheckEntry, LaneEntry, Scorecard, build_scorecard, lane_entry
-from core_lanes._source import package_digests, packages_of
-from core_lanes._system import System
+from core_lanes._model.findings import Asked
+from core_lanes._model.lane import Lane, LaneSettings, Plan
+from core_lanes._model.system import System
+from core_lanes._running.planning import DEFAULT_TIMEOUTS, Planner
+from core_lanes._scorecard.format import CheckEntry, LaneEntry, Scorecard, build_scorecard, lane_entry
+from core_lanes._scorecard.provenance import provenance
+from core_lanes._setup.config import Config
+from core_lanes._setup.plugins import Catalog
 
 
 class Status(IntEnum):

@@ -8,9 +8,9 @@ from typing import Annotated, Any, Literal
 
 from pydantic import AliasChoices, BaseModel, ConfigDict, Field, ValidationError, field_validator
 
-from core_lanes._errors import UsageError
-from core_lanes._files import read_text
-from core_lanes._settings import explain
+from core_lanes._base.errors import UsageError
+from core_lanes._base.files import read_text
+from core_lanes._setup.settings import explain
 
 
 class CheckSettings(BaseModel):

@@ -6,7 +6,7 @@ import uuid
 from collections.abc import Iterable
 from pathlib import Path
 
-from core_lanes._errors import UsageError
+from core_lanes._base.errors import UsageError
 
 MAX_BYTES = 256 * 2**20
 

@@ -6,9 +6,9 @@ from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from core_lanes._changes import Change
-from core_lanes._findings import Asked
-from core_lanes._scorecard import LaneEntry, Scorecard
+from core_lanes._checking.changes import Change
+from core_lanes._model.findings import Asked
+from core_lanes._scorecard.format import LaneEntry, Scorecard
 
 FILE = "questions.jsonl"
 SEAL = "questions_sha256"

@@ -2,9 +2,9 @@
 
 from typing import Any
 
-from core_lanes._lane import PROFILES, Lane
-from core_lanes._plugins import Catalog
-from core_lanes._settings import resolve
+from core_lanes._model.lane import PROFILES, Lane
+from core_lanes._setup.plugins import Catalog
+from core_lanes._setup.settings import resolve
 from core_lanes.views import Table
 
 

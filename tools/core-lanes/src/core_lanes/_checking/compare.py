@@ -1,10 +1,10 @@
 """`compare`: what differs between two scorecards."""
 
-from core_lanes._changes import Change, changes
-from core_lanes._check import differences_in_setup, parting
-from core_lanes._config import CheckSettings
-from core_lanes._findings import Figure
-from core_lanes._scorecard import LaneEntry, MetricEntry, Scorecard
+from core_lanes._checking.changes import Change, changes
+from core_lanes._checking.check import differences_in_setup, parting
+from core_lanes._model.findings import Figure
+from core_lanes._scorecard.format import LaneEntry, MetricEntry, Scorecard
+from core_lanes._setup.config import CheckSettings
 from core_lanes.stats import Clusters, paired_difference
 from core_lanes.views import Cell, Note, Table
 

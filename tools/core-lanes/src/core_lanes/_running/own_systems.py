@@ -9,11 +9,11 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from core_lanes._errors import LanesError, UsageError
+from core_lanes._base.errors import LanesError, UsageError
+from core_lanes._execution.source import local_sources
 from core_lanes._execution.worker import Worker, WorkerLostError
-from core_lanes._remote import SCHEMES, remote_system, shown
-from core_lanes._source import local_sources
-from core_lanes._system import Kind, System
+from core_lanes._model.system import Kind, System
+from core_lanes._remote.system import SCHEMES, remote_system, shown
 from core_lanes.protocols._driver import Driver
 from core_lanes.protocols.bounder import BounderDriver
 from core_lanes.protocols.memory import MemoryDriver

@@ -7,13 +7,13 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-from core_lanes._canonical import digest
-from core_lanes._errors import PluginError
+from core_lanes._base.canonical import digest
+from core_lanes._base.errors import PluginError
 from core_lanes._execution.schedule import Finished
 from core_lanes._execution.task import Outcome
-from core_lanes._findings import Findings, Gate
-from core_lanes._lane import CaseResult, Lane, Plan
-from core_lanes._plugins import unknown
+from core_lanes._model.findings import Findings, Gate
+from core_lanes._model.lane import CaseResult, Lane, Plan
+from core_lanes._setup.plugins import unknown
 from core_lanes.views import Grid, Plot, Table, View
 
 

@@ -5,9 +5,9 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Literal
 
-from core_lanes._config import CheckSettings
-from core_lanes._findings import Figure
-from core_lanes._scorecard import LaneEntry, MetricEntry, TimingEntry
+from core_lanes._model.findings import Figure
+from core_lanes._scorecard.format import LaneEntry, MetricEntry, TimingEntry
+from core_lanes._setup.config import CheckSettings
 
 Movement = Literal["same", "better", "worse", "changed"]
 

@@ -18,15 +18,15 @@ from pydantic import (
     model_validator,
 )
 
-from core_lanes import _scores
-from core_lanes._canonical import digest
-from core_lanes._config import CheckSettings
-from core_lanes._errors import UsageError
-from core_lanes._files import read_text
-from core_lanes._findings import Direction, Figure, Metric
-from core_lanes._lane_run import LaneRun
-from core_lanes._secrets import recordable
-from core_lanes._settings import explain
+from core_lanes._base.canonical import digest
+from core_lanes._base.errors import UsageError
+from core_lanes._base.files import read_text
+from core_lanes._base.secrets import recordable
+from core_lanes._execution.lane_run import LaneRun
+from core_lanes._model.findings import Direction, Figure, Metric
+from core_lanes._scorecard import scores as _scores
+from core_lanes._setup.config import CheckSettings
+from core_lanes._setup.settings import explain
 from core_lanes.views import Grid, Plot
 
 SCHEMA = 2

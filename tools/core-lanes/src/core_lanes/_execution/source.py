@@ -9,8 +9,8 @@ from importlib import metadata
 from pathlib import Path
 from typing import Any
 
-from core_lanes._canonical import digest, file_digest
-from core_lanes._lane import Lane, Plan
+from core_lanes._base.canonical import digest, file_digest
+from core_lanes._model.lane import Lane, Plan
 
 _COMPILED = {".so", ".pyd", ".dylib", ".dll"}
 

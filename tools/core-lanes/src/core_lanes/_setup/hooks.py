@@ -8,8 +8,8 @@ import pluggy
 if TYPE_CHECKING:
     import click
 
-    from core_lanes._lane import Lane
-    from core_lanes._system import System
+    from core_lanes._model.lane import Lane
+    from core_lanes._model.system import System
 
 GROUP = "core_lanes"
 

@@ -10,10 +10,10 @@ from typing import Any, get_args
 import click
 import pluggy
 
-from core_lanes import _hooks
-from core_lanes._errors import PluginError, UsageError
-from core_lanes._lane import Lane, LaneSettings
-from core_lanes._system import Kind, System
+from core_lanes._base.errors import PluginError, UsageError
+from core_lanes._model.lane import Lane, LaneSettings
+from core_lanes._model.system import Kind, System
+from core_lanes._setup import hooks
 
 _LANE_NAME = re.compile(r"[a-z0-9][a-z0-9_-]*")
 
@@ -84,7 +84,7 @@ def discover(plugins: Mapping[str, object] | None = None) -> Catalog:
 def _loaders(plugins: Mapping[str, object] | None) -> list[tuple[str, Callable[[], object]]]:
     if plugins is not None:
         return [(repr(name), _constant(plugin)) for name, plugin in sorted(plugins.items())]
-    points = sorted(metadata.entry_points(group=_hooks.GROUP), key=lambda point: (point.name, point.value))
+    points = sorted(metadata.entry_points(group=hooks.GROUP), key=lambda point: (point.name, point.value))
     return [(f"{point.name!r} ({point.value})", point.load) for point in points]
 
 
@@ -93,8 +93,8 @@ def _constant(plugin: object) -> Callable[[], object]:
 
 
 def _registrations(plugin: object, label: str) -> list[tuple[str, Any]]:
-    manager = pluggy.PluginManager(_hooks.GROUP)
-    manager.add_hookspecs(_hooks)
+    manager = pluggy.PluginManager(hooks.GROUP)
+    manager.add_hookspecs(hooks)
     manager.register(plugin, name=label)
     manager.check_pending()
     if not manager.get_hookcallers(plugin):

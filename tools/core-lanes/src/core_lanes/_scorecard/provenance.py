@@ -8,8 +8,8 @@ from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
 
-from core_lanes._canonical import digest
-from core_lanes._source import installed_versions
+from core_lanes._base.canonical import digest
+from core_lanes._execution.source import installed_versions
 
 
 def provenance(*, profile: str, seed: int, packages: Mapping[str, str | None]) -> dict[str, Any]:

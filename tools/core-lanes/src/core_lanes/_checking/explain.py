@@ -2,12 +2,12 @@
 
 from pathlib import Path
 
-from core_lanes import _questions
-from core_lanes._changes import changes
-from core_lanes._config import CheckSettings
-from core_lanes._errors import UsageError
-from core_lanes._questions import Moved
-from core_lanes._scorecard import read_scorecard, scorecard_path
+from core_lanes._base.errors import UsageError
+from core_lanes._checking import questions as _questions
+from core_lanes._checking.changes import changes
+from core_lanes._checking.questions import Moved
+from core_lanes._scorecard.format import read_scorecard, scorecard_path
+from core_lanes._setup.config import CheckSettings
 
 
 def explain(old_path: Path, new_path: Path, settings: CheckSettings) -> tuple[list[Moved], list[str]]:

@@ -5,12 +5,12 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from core_lanes._errors import UsageError
-from core_lanes._lane import Lane, Plan
-from core_lanes._own_systems import describe, make_importable, probe
-from core_lanes._plugins import Catalog, unknown
-from core_lanes._settings import resolve
-from core_lanes._system import Kind, System
+from core_lanes._base.errors import UsageError
+from core_lanes._model.lane import Lane, Plan
+from core_lanes._model.system import Kind, System
+from core_lanes._running.own_systems import describe, make_importable, probe
+from core_lanes._setup.plugins import Catalog, unknown
+from core_lanes._setup.settings import resolve
 
 SystemLike = str | System | Callable[..., Any]
 

@@ -7,7 +7,7 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any, Literal
 
-from core_lanes._errors import UsageError
+from core_lanes._base.errors import UsageError
 
 Kind = Literal["vector-store", "memory", "turn-loop", "bounder"]
 

@@ -4,13 +4,13 @@ from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from core_lanes._changes import Change, Movement, changes
-from core_lanes._config import CheckSettings
-from core_lanes._errors import UsageError
-from core_lanes._findings import Figure
-from core_lanes._lane_run import LaneRun
-from core_lanes._scorecard import LaneEntry, Scorecard, lane_entry
-from core_lanes._settings import resolve
+from core_lanes._base.errors import UsageError
+from core_lanes._checking.changes import Change, Movement, changes
+from core_lanes._execution.lane_run import LaneRun
+from core_lanes._model.findings import Figure
+from core_lanes._scorecard.format import LaneEntry, Scorecard, lane_entry
+from core_lanes._setup.config import CheckSettings
+from core_lanes._setup.settings import resolve
 
 
 @dataclass(frozen=True)

@@ -1,0 +1,1 @@
+"""What a lane's author works with: systems, cases and findings."""

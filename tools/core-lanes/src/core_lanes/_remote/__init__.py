@@ -1,0 +1,1 @@
+"""Systems in any language, reached by JSON-RPC 2.0."""

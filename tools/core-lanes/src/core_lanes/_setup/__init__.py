@@ -1,0 +1,1 @@
+"""The installed plugins, and the user's settings."""
