@@ -36,6 +36,6 @@ def test_one_command_prints_each_set_and_the_mean(tmp_path):
     result = CliRunner().invoke(main, list(map(str, options)), catch_exceptions=False)
     lines = [line.split() for line in result.output.splitlines()[:6]]
     assert [line[0] for line in lines] == ["256", "ledger", "1000", "ledger", "4000", "ledger"]
-    assert all(one == twin and abs(float(one) - float(mean)) < 0.1 for _, one, twin, mean in lines[1::2])
+    assert all(one == twin and abs(float(one) - float(mean)) < 0.1 for _, one, twin, _, mean in lines[1::2])
     means = [float(line[-1]) for line in lines[1::2]]
     assert 50 < means[0] <= means[1] <= means[2] <= 100

@@ -1,6 +1,6 @@
 """Evidence recall on each development set, with that set left out of the fit.
 
-./hatchw run full:python -m benchmarks.scoreboard [ledger | hybrid | release | speed | show] --help
+./hatchw run full:python -m benchmarks.scoreboard [ledger | shipped | hybrid | release | speed | show] --help
 """
 
 import json
@@ -39,6 +39,7 @@ RERANK_WEIGHTS = (0.0, 0.35, 0.7, 1.0, 1.5, 2.5)
 _RERANKED_QUESTIONS = 40
 _COMPARED = (
     ("ledger", "release"),
+    ("shipped", "release"),
     ("ledger-dense", "hybrid-rag"),
     ("ledger-dense", "ledger"),
     ("ledger", "hybrid-rag"),
@@ -133,6 +134,19 @@ def ledger(
         _rewrite(
             FITTED, "model" if model else "text", {"verdict": verdict.fit(own), "ranker": rankers.on_all()}
         )
+
+
+@main.command()
+@click.option("--model", help="An embedder's name, such as default.")
+@click.pass_obj
+def shipped(run: Run, model: str | None) -> None:
+    """The ledger with the weights that it ships. Nothing is fitted or left out, so this is quick."""
+    embedder, pipeline = FittingEmbedder(model) if model else None, Pipeline.default()
+    with ledgers.loaded(run.work / f"{model or 'text'}.db", run.sets, embedder) as store:
+        found = [
+            s for n, own in run.sets.items() for s in ledgers.scored(store, n, own, pipeline, run.budgets)
+        ]
+    run.finish("shipped-dense" if model else "shipped", found)
 
 
 @main.command(name="hybrid")

@@ -7,8 +7,17 @@ from functools import partial
 from typing import NamedTuple
 
 import numpy as np
-from benchmarks.scoreboard.network import BATCH, NETWORKS, STEPS, Adam, Values, batches, loss_gradient
-from benchmarks.scoreboard.sets import Score, Sets, answerable, asked_at, scores
+from benchmarks.scoreboard.network import (
+    BATCH,
+    NETWORKS,
+    STEPS,
+    Adam,
+    Values,
+    batches,
+    fitted_on,
+    loss_gradient,
+)
+from benchmarks.scoreboard.sets import Answer, Score, Sets, answerable, asked_at, scores
 
 from core_lanes_systems.memory._hybrid.corpus import Corpus, child_texts
 from core_lanes_systems.memory._hybrid.encoder import Encoder
@@ -90,7 +99,7 @@ def _rows(
 
 def fit(table: Table, start: Weights, leaving_out: str | None) -> Weights:
     """The retrievers' weights, the boosts and the two constants of rank fusion, all together."""
-    chosen = np.flatnonzero((table.sets != leaving_out) & table.gold.any(axis=1))
+    chosen = np.flatnonzero(fitted_on(table.sets, leaving_out) & table.gold.any(axis=1))
     of_session = np.array([name.endswith("_session") for name in start.retrievers]) * 1
     has_boost = np.array([name in start.boosts for name in METADATA], np.float32)
     # The weights and the constants are fitted as logarithms, which keeps them above zero.
@@ -134,10 +143,11 @@ def scored(
     budgets: Sequence[int],
     reranker: Reranker | None = None,
 ) -> Iterator[Score]:
-    def ask(memory: HybridRag, conversation: Conversation, question: Question, budget: int) -> str:
-        return memory.context("fit", question.text, budget, asked_at(conversation, question)).text
+    def ask(memory: HybridRag, conversation: Conversation, question: Question, budget: int) -> Answer:
+        return Answer(memory.context("fit", question.text, budget, asked_at(conversation, question)).text)
 
     for conversation in conversations:
         with closing(HybridRag(weights=weights, embedder=embedder, reranker=reranker or False)) as memory:
             memory.add("fit", conversation.events)
-            yield from scores(name, conversation, partial(ask, memory, conversation), budgets)
+            with_no_brief = replace(conversation, questions=tuple(answerable(conversation)))
+            yield from scores(name, with_no_brief, partial(ask, memory, conversation), budgets)

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 from benchmarks.scoreboard.network import Example, Table, fit
-from benchmarks.scoreboard.sets import Score, Sets, answerable, asked_at, scores
+from benchmarks.scoreboard.sets import Answer, Score, Sets, answerable, asked_at, scores
 
 from core_ledger import Ledger
 from core_ledger._index.layout import Scores
@@ -125,11 +125,12 @@ def scored(
     pipeline: Pipeline,
     budgets: Sequence[int],
 ) -> Iterator[Score]:
-    def ask(conversation: Conversation, question: Question, budget: int) -> str:
+    def ask(conversation: Conversation, question: Question, budget: int) -> Answer:
         now = asked_at(conversation, question)
-        return ledger.recall(
+        capsule = ledger.recall(
             namespace(name, conversation), question.text, budget, now=now, pipeline=pipeline
-        ).text
+        )
+        return Answer(capsule.text, capsule.support == "supported")
 
     for conversation in conversations:
         yield from scores(name, conversation, partial(ask, conversation), budgets)

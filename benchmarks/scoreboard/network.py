@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
+from benchmarks.scoreboard.sets import NEVER_FITTED
 from numpy.typing import NDArray
 
 Values = NDArray[np.float32]
@@ -55,16 +56,20 @@ class Table:
             )
             self.lead[own], self.gold[own] = example.lead, example.gold
             self.characters[own] = example.characters + _LINE_OVERHEAD
-        present = self.signals[self.lead > _ABSENT]
+        self.sets = np.array([example.set for example in examples])
+        present = self.signals[(self.lead > _ABSENT) & fitted_on(self.sets, None)[:, None]]
         self.centre, self.scale = present.mean(axis=0), np.maximum(present.std(axis=0), 0.25)
         self.signals -= self.centre
         self.signals /= self.scale
-        self.sets = np.array([example.set for example in examples])
+
+
+def fitted_on(sets: NDArray[np.str_], leaving_out: str | None) -> NDArray[np.bool_]:
+    return ~np.isin(sets, [*NEVER_FITTED, leaving_out or ""])
 
 
 def fit(table: Table, leaving_out: str | None) -> dict[str, Any]:
     """The ranker, as `Ranker.from_json` reads it."""
-    chosen = np.flatnonzero(table.sets != leaving_out)
+    chosen = np.flatnonzero(fitted_on(table.sets, leaving_out))
     networks = [_train(table, chosen, np.random.default_rng(seed)) for seed in range(NETWORKS)]
     linear, inputs, biases, outputs = zip(*networks, strict=True)
     weights = np.column_stack([TRUST * np.mean(linear, axis=0), *inputs]) / table.scale[:, None]

@@ -7,7 +7,7 @@ from functools import partial
 from pathlib import Path
 
 from benchmarks.scoreboard.ledgers import mappings
-from benchmarks.scoreboard.sets import Score, answerable, asked_at, scores
+from benchmarks.scoreboard.sets import Answer, Score, answerable, asked_at, scores
 
 from lane_conversations import Conversation, Question
 
@@ -23,13 +23,13 @@ class Remote:
     def load(self, conversation: Conversation) -> None:
         print(json.dumps({"events": list(mappings(conversation))}), file=self._process.stdin, flush=True)
 
-    def ask(self, conversation: Conversation, question: Question, budget: int) -> str:
+    def ask(self, conversation: Conversation, question: Question, budget: int) -> Answer:
         call = {"query": question.text, "budget": budget, "now": asked_at(conversation, question)}
         print(json.dumps(call), file=self._process.stdin, flush=True)
         assert self._process.stdout is not None
-        text, seconds = json.loads(self._process.stdout.readline())
+        text, support, seconds = json.loads(self._process.stdout.readline())
         self.seconds.append(seconds)
-        return str(text)
+        return Answer(text, support == "supported")
 
     def close(self) -> None:
         self._process.communicate()

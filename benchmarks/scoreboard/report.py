@@ -1,35 +1,52 @@
 """The scoreboard as text."""
 
-from collections.abc import Iterator, Mapping, Sequence
+import math
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from statistics import fmean
 
-from benchmarks.scoreboard.sets import BUDGETS, FILES, Score
+from benchmarks.scoreboard.sets import BRIEF, BUDGETS, FILES, GENERAL, Score
 
 from core_lanes.stats import paired_difference
 
+# What each question counts for; None leaves it out.
+_AT_1000: dict[str, Callable[[Score], float | None]] = {
+    "outdated, without successor": lambda s: s.stale_alone,
+    "the same, and supported": lambda s: s.stale_alone and s.supported,
+    "supported": lambda s: s.supported if "1000" in s.recalls else None,
+}
+
+
+def _percentages(found: Sequence[Score], share: Callable[[Score], float | None]) -> dict[str, float]:
+    shares = {
+        name: [each for s in found if s.set == name and (each := share(s)) is not None] for name in FILES
+    }
+    return {name: 100 * fmean(own) for name, own in shares.items() if own}
+
 
 def _by_set(found: Sequence[Score], budget: int) -> dict[str, float]:
-    recalls = {
-        name: [s.recalls[str(budget)] for s in found if s.set == name and str(budget) in s.recalls]
-        for name in FILES
-    }
-    return {name: 100 * fmean(own) for name, own in recalls.items() if own}
+    return _percentages(found, lambda score: score.recalls.get(str(budget)))
 
 
 def board(systems: Mapping[str, Sequence[Score]]) -> Iterator[str]:
     for budget in BUDGETS:
-        yield f"{f'{budget} tokens':34}" + "".join(f"{name:>13}" for name in (*FILES, "mean"))
-        for system, found in systems.items():
-            if means := _by_set(found, budget):
-                cells = [f"{means[name]:13.1f}" if name in means else " " * 13 for name in FILES]
-                yield f"{system:34}{''.join(cells)}{fmean(means.values()):13.2f}"
+        means = {system: _by_set(found, budget) for system, found in systems.items()}
+        yield from _table(f"{budget} tokens", means)
+    for title, share in _AT_1000.items():
+        yield from _table(title, {system: _percentages(found, share) for system, found in systems.items()})
     for system, found in systems.items():
-        alone = {
-            name: [s.stale_alone for s in found if s.set == name and s.stale_alone is not None]
-            for name in FILES
-        }
-        if shares := [f"{name} {100 * fmean(own):.1f}% of {len(own)}" for name, own in alone.items() if own]:
-            yield f"{system}: a stale turn without its successor in {', '.join(shares)}"
+        if briefs := [s.recalls["1000"] for s in found if s.set == BRIEF and "1000" in s.recalls]:
+            yield f"{system}: {100 * fmean(briefs):.1f}% of a profile stands in a brief of 1,000 tokens"
+
+
+def _table(title: str, rows: Mapping[str, Mapping[str, float]]) -> Iterator[str]:
+    """The last columns are the means of the general sets and of all."""
+    if names := [name for name in FILES if any(name in row for row in rows.values())]:
+        yield f"{title:30}" + "".join(f"{name[:10]:>11}" for name in (*names, "general", "mean"))
+    for system, row in rows.items():
+        if row:
+            cells = "".join(f"{row[name]:11.1f}" if name in row else " " * 11 for name in names)
+            general = [row[name] for name in GENERAL if name in row] or [math.nan]
+            yield f"{system:30}{cells}{fmean(general):11.2f}{fmean(row.values()):11.2f}"
 
 
 def lead(systems: Mapping[str, Sequence[Score]], first: str, second: str) -> Iterator[str]:

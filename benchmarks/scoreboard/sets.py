@@ -1,23 +1,32 @@
 """The development sets, and what is measured on them."""
 
+import gzip
 import json
 from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
 from lane_conversations import Conversation, Question, Scorer, load
 
 BUDGETS = (256, 1000, 4000)
-FILES = {
+GENERAL = ("locomo", "longmemeval", "memgallery", "memorycode", "qmsum", "lifebench-zh", "memora", "rhelm")
+OF_CHANGE = ("lives", "carmem", "memsyco", "taulogs")
+FILES = {name: f"{name}.jsonl.gz" for name in GENERAL + OF_CHANGE} | {
     "locomo": "locomo-dev.json",
     "longmemeval": "longmemeval-s-56.json.gz",
-    **{
-        name: f"{name}.jsonl.gz"
-        for name in ("memgallery", "memorycode", "qmsum", "lifebench-zh", "memora", "rhelm")
-    },
 }
+NEVER_FITTED = ("carmem",)
+"""It has no licence, so it is only measured."""
+BRIEF = "brief"
+"""The kind of the empty question, which a ledger answers with its brief. Its gold is a person's profile."""
 
 Sets = dict[str, list[Conversation]]
+
+
+class Answer(NamedTuple):
+    text: str
+    supported: bool = False
 
 
 class Score(NamedTuple):
@@ -29,14 +38,24 @@ class Score(NamedTuple):
     """By budget."""
     stale_alone: bool | None
     """At 1,000 tokens, a replaced turn stands and no later gold turn does; None if none was replaced."""
+    supported: bool
+    """At 1,000 tokens."""
 
 
 def read_sets(folder: Path, names: Sequence[str]) -> Sets:
-    return {name: [c for c in load(folder / FILES[name]) if answerable(c)] for name in names or FILES}
+    sets = {name: [c for c in load(folder / FILES[name]) if answerable(c)] for name in names or FILES}
+    if "lives" in sets:
+        with gzip.open(folder / FILES["lives"]) as lines:
+            profiles = {life["id"]: tuple(life["profile"]) for life in map(json.loads, lines)}
+        sets["lives"] = [
+            replace(life, questions=(*life.questions, Question(BRIEF, "", BRIEF, profiles[life.id])))
+            for life in sets["lives"]
+        ]
+    return sets
 
 
 def answerable(conversation: Conversation) -> list[Question]:
-    return [question for question in conversation.questions if question.evidence]
+    return [question for question in conversation.questions if question.evidence and question.kind != BRIEF]
 
 
 def asked_at(conversation: Conversation, question: Question) -> str | None:
@@ -44,20 +63,23 @@ def asked_at(conversation: Conversation, question: Question) -> str | None:
 
 
 def scores(
-    name: str, conversation: Conversation, ask: Callable[[Question, int], str], budgets: Sequence[int]
+    name: str, conversation: Conversation, ask: Callable[[Question, int], Answer], budgets: Sequence[int]
 ) -> Iterator[Score]:
     """Scored as the conversations lane does: by the gold's characters that stand in the context."""
     scorer, order = Scorer(conversation), {event.source_id: n for n, event in enumerate(conversation.events)}
-    for question in answerable(conversation):
-        contexts = {budget: ask(question, budget) for budget in budgets}
-        recalls = {str(budget): scorer.recall(question, context) for budget, context in contexts.items()}
+    for question in (question for question in conversation.questions if question.evidence):
+        answers = {budget: ask(question, budget) for budget in budgets}
+        recalls = {str(budget): scorer.recall(question, answer.text) for budget, answer in answers.items()}
         stale_alone = None
-        if (stale := question.stale) and 1000 in contexts:
-            shares = scorer.shares(Question("", "", "", (*question.evidence, *stale)), contexts[1000])
+        if (stale := question.stale) and 1000 in answers:
+            shares = scorer.shares(Question("", "", "", (*question.evidence, *stale)), answers[1000].text)
             standing = {turn for turn, share in shares.items() if share >= 0.5}
             newest_gold = max((order[turn] for turn in standing.intersection(question.evidence)), default=-1)
             stale_alone = any(order[turn] > newest_gold for turn in standing.intersection(stale))
-        yield Score(name, conversation.id, recalls, stale_alone)
+        supported = 1000 in answers and answers[1000].supported
+        yield Score(
+            BRIEF if question.kind == BRIEF else name, conversation.id, recalls, stale_alone, supported
+        )
 
 
 def keep(folder: Path, system: str, found: Sequence[Score]) -> None:

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 from benchmarks.scoreboard.ledgers import namespace
-from benchmarks.scoreboard.sets import answerable, asked_at
+from benchmarks.scoreboard.sets import NEVER_FITTED, answerable, asked_at
 
 from core_ledger import Ledger
 from core_ledger._stages.support import evidence_of_support
@@ -72,7 +72,7 @@ def cases(
 
 def fit(found: Sequence[Case]) -> dict[str, float]:
     """Logistic regression, with the threshold then moved to hold false support down."""
-    found = [case for case in found if case.evidence]
+    found = [case for case in found if case.evidence and case.set not in NEVER_FITTED]
     names = sorted(found[0].evidence)
     signals = np.array([[case.evidence[name] for name in names] for case in found])
     kinds = np.array([case.kind for case in found])

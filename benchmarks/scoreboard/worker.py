@@ -17,8 +17,8 @@ def main() -> None:
             ledger.remember_many("n", call["events"])
             continue
         started = time.process_time()
-        text = ledger.recall("n", **call).text
-        print(json.dumps([text, time.process_time() - started]), flush=True)
+        capsule = ledger.recall("n", **call)
+        print(json.dumps([capsule.text, capsule.support, time.process_time() - started]), flush=True)
 
 
 if __name__ == "__main__":
