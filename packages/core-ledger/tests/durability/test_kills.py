@@ -7,7 +7,8 @@ from pathlib import Path
 import pytest
 
 from core_ledger import Claim, Ledger
-from core_ledger.importing import _batches, import_files
+from core_ledger.importing import import_files
+from core_ledger.importing.sync import batches
 
 BASE, ROWS, BATCH = 150, 300, 5
 
@@ -36,7 +37,7 @@ def check_writes(ledger, steps, folder):
 
 
 def import_(ledger, step, folder):
-    _batches._BATCH_EVENTS = 50
+    batches._BATCH_EVENTS = 50
     import_files(ledger, table(folder, step), "imported")
 
 

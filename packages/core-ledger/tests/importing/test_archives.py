@@ -6,7 +6,8 @@ import zipfile
 import pytest
 
 from core_ledger import Ledger
-from core_ledger.importing import _sources, import_files
+from core_ledger.importing import import_files
+from core_ledger.importing.sources import files as sources
 
 
 def zipped(members):
@@ -76,7 +77,7 @@ def nested(depth):
     ids=["deep", "zip bomb", "gzip bomb", "cut zip", "bad name", "cut gzip", "xlsx", "pictures"],
 )
 def test_a_bad_archive_is_refused_with_its_cause(load, monkeypatch, content, reason):
-    monkeypatch.setattr(_sources, "EXPANSION_ALWAYS_ALLOWED", 100_000)
+    monkeypatch.setattr(sources, "EXPANSION_ALWAYS_ALLOWED", 100_000)
     summary = load("a.zip", content)
     assert summary.stored == 0
     assert reason in summary.refusals[0].reason

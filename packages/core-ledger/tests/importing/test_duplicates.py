@@ -1,6 +1,6 @@
 import pytest
 
-from core_ledger.importing import _naming
+from core_ledger.importing.sync import naming
 
 
 def chat(*texts):
@@ -76,5 +76,5 @@ def test_each_namespace_gets_its_own_copy(load):
 
 
 def test_repeats_are_still_counted_once_the_tally_is_on_disk(load, monkeypatch):
-    monkeypatch.setattr(_naming, "_TALLIED_IN_MEMORY", 2)
+    monkeypatch.setattr(naming, "_TALLIED_IN_MEMORY", 2)
     assert [load("a.csv", "text\na\nb\na\nc\na\nb\n").stored for _ in range(2)] == [6, 0]

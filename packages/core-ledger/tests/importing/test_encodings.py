@@ -2,7 +2,7 @@ import pytest
 
 from core_ledger import InvalidInputError
 from core_ledger.importing import Document, ImportOptions
-from core_ledger.importing._sources import find_sources
+from core_ledger.importing.sources.files import find_sources
 
 WESTERN = "Le café d’Émilie est fermé, à côté de la place"
 

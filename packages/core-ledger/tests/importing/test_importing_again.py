@@ -2,7 +2,7 @@ import shutil
 
 import pytest
 
-from core_ledger.importing import _file_import
+from core_ledger.importing.sync import file_import
 
 NOTE = "Boiler service in May.\n\nThe wifi password is {}.\n\nBins go out on Monday.\n"
 
@@ -57,7 +57,7 @@ def test_a_folder_may_be_copied_zipped_or_moved(load):
 
 
 def test_a_note_too_long_to_compare_is_still_stored_once(load, monkeypatch):
-    monkeypatch.setattr(_file_import, "MAX_NOTE_PARAGRAPHS", 2)
+    monkeypatch.setattr(file_import, "MAX_NOTE_PARAGRAPHS", 2)
     assert [load("home.md", NOTE).stored for _ in range(2)] == [3, 0]
 
 

@@ -5,8 +5,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from core_ledger import Ledger
-from core_ledger.importing import _document, _json, import_files
+from core_ledger.importing import import_files
 from core_ledger.importing.readers import records
+from core_ledger.importing.sources import document, json_stream
 
 CHAT = [{"role": "user", "content": "Where is the café?"}, {"role": "assistant", "content": "In Porto."}]
 LINES = "".join(json.dumps(message) + "\n" for message in CHAT)
@@ -130,8 +131,8 @@ def test_brackets_in_text_are_no_nesting(load):
 
 
 def test_a_record_over_the_limit_is_refused(load, monkeypatch):
-    monkeypatch.setattr(_document, "_CHUNK", 64)
-    monkeypatch.setattr(_json, "MAX_RECORD_CHARS", 1000)
+    monkeypatch.setattr(document, "_CHUNK", 64)
+    monkeypatch.setattr(json_stream, "MAX_RECORD_CHARS", 1000)
     summary = load("a.json", [{"text": "fits"}, {"text": "x" * 5000}])
     assert load.texts == ["fits"]
     assert "over 1,000 characters" in summary.refusals[0].reason
@@ -151,7 +152,7 @@ def test_the_size_of_the_window_changes_nothing(tmp_path_factory, texts, window,
         json.dumps({"tags": [1], "messages": messages, "id": "c"} if wrapped else messages, indent=indent)
     )
     with pytest.MonkeyPatch.context() as patch, Ledger.open(":memory:") as ledger:
-        patch.setattr(_document, "_CHUNK", window)
+        patch.setattr(document, "_CHUNK", window)
         patch.setattr(records, "_READ_WHOLE_BYTES", 0)
         import_files(ledger, path)
         stored = [(event.text, event.session, event.metadata["n"]) for event in ledger.events("default")]

@@ -1,11 +1,11 @@
 """Import chat exports, agents' logs, message lists, tables and notes into a ledger."""
 
-from ._document import Document
-from ._folders import Folder
 from ._model import Bad, ImportOptions, Message, Note, Refusal, Skipped, UnreadableError, each
 from ._run import import_files
 from ._summary import ImportSummary
 from .readers import Reader
+from .sources.document import Document
+from .sources.folders import Folder
 
 __all__ = [
     "Bad",

@@ -2,13 +2,17 @@
 
 from __future__ import annotations
 
+import hashlib
+import unicodedata
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
+from pathlib import PurePosixPath
 from typing import Any, Literal, TypeAlias
 
 DateOrder: TypeAlias = Literal["dmy", "mdy", "ymd"]
 
 MAX_RECORD_CHARS = 64_000_000
+DEFAULT_NAMESPACE = "default"
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -151,6 +155,21 @@ def each(records: Iterable[Record], read: Callable[[Any, str], Iterable[Entry]])
 
 def numbered(values: Iterable[Any], place: str) -> Iterator[Record]:
     return ((f"{place}, item {number}", value) for number, value in enumerate(values, 1))
+
+
+def canonical(text: str) -> str:
+    """What is left of a text whichever system saved it."""
+    text = unicodedata.normalize("NFC", text)
+    # Every space but the plain one is unprintable, so most texts need no splitting.
+    return text.strip() if text.isprintable() and "  " not in text else " ".join(text.split())
+
+
+def fingerprint(*parts: object) -> bytes:
+    return hashlib.blake2b(ascii(parts).encode(), digest_size=10).digest()
+
+
+def as_label(path: PurePosixPath) -> str:
+    return unicodedata.normalize("NFC", str(path)).encode(errors="replace").decode()
 
 
 def excerpt(value: object) -> str:

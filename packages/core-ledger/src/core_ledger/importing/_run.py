@@ -14,16 +14,16 @@ from zoneinfo import ZoneInfoNotFoundError
 
 from core_ledger import InvalidInputError, Ledger
 
-from ._document import Document
-from ._fields import CHOOSABLE
-from ._file_import import FileImport
-from ._folders import choose_files
 from ._model import DateOrder, ImportOptions, Refusal, UnreadableError
-from ._sources import READ_ERRORS, PassedOver, Source, describe, find_sources
 from ._summary import Account, ImportSummary
-from ._target import Target
-from ._times import zone_of
 from .readers import Reader, all_readers, choose
+from .readers._fields import CHOOSABLE
+from .readers._times import zone_of
+from .sources.document import Document
+from .sources.files import READ_ERRORS, PassedOver, Source, describe, find_sources
+from .sources.folders import choose_files
+from .sync.file_import import FileImport
+from .sync.target import Target
 
 _Path = str | os.PathLike[str]
 

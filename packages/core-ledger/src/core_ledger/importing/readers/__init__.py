@@ -8,8 +8,8 @@ from typing import Protocol, runtime_checkable
 
 from core_ledger import InvalidInputError
 
-from .._document import Document
 from .._model import Entry
+from ..sources.document import Document
 from . import (
     chatgpt,
     claude,

@@ -6,9 +6,8 @@ import re
 from collections import Counter
 from typing import Any
 
-from .._fields import text_of
-from .._model import Skipped
-from .._naming import canonical, fingerprint
+from .._model import Skipped, canonical, fingerprint
+from ._fields import text_of
 
 COMMAND = Skipped("commands")
 BOOKKEEPING = Skipped("lines that are no message")

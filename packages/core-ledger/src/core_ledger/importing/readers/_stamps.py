@@ -13,7 +13,7 @@ from importlib.resources import files
 from itertools import pairwise
 
 from .._model import DateOrder, UnreadableError, excerpt
-from .._times import AmbiguousDatesError, in_order
+from ._times import AmbiguousDatesError, in_order
 
 MARKS = "\u200e\u200f\u061c\u202a\u202b\u202c\u202d\u202e\u2066\u2067\u2068\u2069"
 _M = f"[{MARKS}]*"

@@ -8,10 +8,10 @@ from collections.abc import Iterator
 from contextlib import suppress
 from typing import Any
 
-from .._document import Document
-from .._fields import label, text_of
-from .._folders import Folder
 from .._model import HIDDEN, NO_TEXT, TOOL_USE, Bad, Entry, Message, Skipped, UnreadableError, each, excerpt
+from ..sources.document import Document
+from ..sources.folders import Folder
+from ._fields import label, text_of
 
 name = "chatgpt"
 folder = Folder(r"(?P<root>.*/)conversations(-\d+)?\.json")

@@ -9,10 +9,10 @@ from contextlib import suppress
 from datetime import datetime
 from typing import Any, NamedTuple
 
-from .._document import Document
-from .._fields import label, text_of
 from .._model import NO_TEXT, Bad, Entry, Message, Skipped, UnreadableError, each, excerpt
+from ..sources.document import Document
 from . import chatgpt
+from ._fields import label, text_of
 
 name = "claude"
 folder = chatgpt.folder

@@ -6,9 +6,9 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
-from .._document import Document
-from .._folders import Folder
 from .._model import HIDDEN, Entry, Message, Skipped, each
+from ..sources.document import Document
+from ..sources.folders import Folder
 from ._agents import BOOKKEEPING, PromptIds, texts
 
 name = "codex"

@@ -13,9 +13,9 @@ from typing import Any
 
 import apsw
 
-from .._document import Document
-from .._folders import Folder
 from .._model import Bad, Entry, Message, Skipped, each
+from ..sources.document import Document
+from ..sources.folders import Folder
 
 name = "gemini"
 folder = Folder(r"(?P<root>.*/Takeout/[^/]+/[^/]+/)[^/]+\.json")

@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections.abc import Iterator
 from typing import Any
 
-from .._document import Document
 from .._model import Entry, Message, each
+from ..sources.document import Document
 
 name = "mcp-memory"
 edited_in_place = True

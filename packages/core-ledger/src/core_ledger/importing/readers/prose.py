@@ -6,9 +6,9 @@ import re
 from collections.abc import Iterable, Iterator
 from datetime import date
 
-from .._document import Document
 from .._model import Entry, Message, Note, UnreadableError, excerpt
-from .._times import AmbiguousDatesError, Times, find_day
+from ..sources.document import Document
+from ._times import AmbiguousDatesError, Times, find_day
 
 name = "text"
 edited_in_place = True

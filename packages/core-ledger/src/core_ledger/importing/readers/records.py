@@ -8,11 +8,11 @@ from decimal import Decimal
 from functools import partial
 from typing import Any
 
-from .._document import Document
-from .._fields import Fields, label
-from .._json import with_floats
 from .._model import Entry, Exported, Message, Record, UnreadableError, each, excerpt, numbered
+from ..sources.document import Document
+from ..sources.json_stream import with_floats
 from . import chatgpt, claude
+from ._fields import Fields, label
 
 name = "json"
 

@@ -7,9 +7,9 @@ from collections.abc import Iterator
 from functools import partial
 from typing import Any
 
-from .._document import Document
-from .._folders import Folder
 from .._model import NOTICE, Bad, Entry, Message, Note, each
+from ..sources.document import Document
+from ..sources.folders import Folder
 
 name = "slack"
 folder = Folder(

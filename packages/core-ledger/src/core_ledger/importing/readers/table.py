@@ -9,9 +9,9 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import islice
 
-from .._document import Document
-from .._fields import Fields
 from .._model import Bad, Entry, Message, Note, UnreadableError, excerpt
+from ..sources.document import Document
+from ._fields import Fields
 
 name = "csv"
 

@@ -7,10 +7,10 @@ from datetime import UTC, datetime, timedelta, timezone
 from functools import partial
 from typing import Any
 
-from .._document import Document
-from .._fields import label
-from .._folders import Folder
 from .._model import NOTICE, Entry, Message, each, numbered
+from ..sources.document import Document
+from ..sources.folders import Folder
+from ._fields import label
 
 name = "telegram"
 folder = Folder(r"(?P<root>.*/)result\.json", beside=r"(chats|contacts|files|lists|stickers)/.*")

@@ -7,9 +7,9 @@ from collections.abc import Iterable, Iterator
 from functools import partial
 from itertools import groupby
 
-from .._document import Document
-from .._folders import Folder
 from .._model import NOTICE, DateOrder, Entry, Message, Skipped, UnreadableError, each
+from ..sources.document import Document
+from ..sources.folders import Folder
 from ._stamps import MARKS, STAMP, learn_order, moment
 
 name = "whatsapp"

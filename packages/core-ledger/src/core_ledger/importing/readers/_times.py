@@ -10,7 +10,7 @@ from functools import cache, lru_cache
 from typing import Any, NamedTuple
 from zoneinfo import ZoneInfo
 
-from ._model import DateOrder, ImportOptions, StopReadingError, UnreadableError, excerpt
+from .._model import DateOrder, ImportOptions, StopReadingError, UnreadableError, excerpt
 
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _SPREADSHEET_EPOCH = datetime(1899, 12, 30)  # noqa: DTZ001 - a serial date has no zone

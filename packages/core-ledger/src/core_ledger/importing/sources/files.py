@@ -19,7 +19,7 @@ from functools import partial
 from pathlib import Path, PurePosixPath
 from typing import IO, Any, TypeAlias, cast
 
-from ._model import Refusal, UnreadableError
+from .._model import Refusal, UnreadableError
 
 MAX_ARCHIVE_DEPTH = 3
 MAX_ARCHIVE_MEMBERS = 200_000

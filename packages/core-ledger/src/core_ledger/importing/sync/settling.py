@@ -8,10 +8,10 @@ from datetime import UTC, tzinfo
 
 from core_ledger import Event
 
-from ._model import Message
-from ._naming import Named, canonical, details_key, fingerprint, instant
-from ._summary import ALREADY_STORED, FORGOTTEN
-from ._target import ALIAS_KEY, Fields, Target, event_fields, next_version
+from .._model import Message, canonical, fingerprint
+from .._summary import ALREADY_STORED, FORGOTTEN
+from .naming import Named, details_key, instant
+from .target import ALIAS_KEY, Fields, Target, event_fields, next_version
 
 _RETIRED = "retired"
 # The most by which a time can be off for having been read in the wrong zone.

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import unicodedata
 from collections import defaultdict, deque
 from collections.abc import Callable, Iterator
 from datetime import timedelta
@@ -11,20 +10,17 @@ from pathlib import Path, PurePosixPath
 
 from core_ledger import Event
 
-from ._naming import Named, canonical, fingerprint
-from ._sources import Source
-from ._summary import ALREADY_STORED, FORGOTTEN
-from ._target import ALIAS_KEY, Fields, Target, event_fields, next_version
+from .._model import as_label, canonical, fingerprint
+from .._summary import ALREADY_STORED, FORGOTTEN
+from ..sources.files import Source
+from .naming import Named
+from .target import ALIAS_KEY, Fields, Target, event_fields, next_version
 
 FILE_KEY = "file"
 
 _MOST_COMPARED = 500
 _LEAST_LIKENESS = 0.3
 _ONE_WRITE = timedelta(microseconds=50)
-
-
-def as_label(path: PurePosixPath) -> str:
-    return unicodedata.normalize("NFC", str(path)).encode(errors="replace").decode()
 
 
 class NoteUpdate:

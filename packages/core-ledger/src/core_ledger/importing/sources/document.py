@@ -13,9 +13,9 @@ from typing import Any, TextIO
 
 import chardet
 
-from . import _json
-from ._model import MAX_RECORD_CHARS, Bad, ImportOptions, Record, StopReadingError, UnreadableError
-from ._sources import Source
+from .._model import MAX_RECORD_CHARS, Bad, ImportOptions, Record, StopReadingError, UnreadableError
+from . import json_stream
+from .files import Source
 
 UNDECODED = "\ufdd0\ufdef"
 """Two noncharacters that stand for bytes that the encoding lacks, so that these cost only their record."""
@@ -48,7 +48,7 @@ class Document:
         with self._open() as stream:
             self.head = stream.read(_HEAD_CHARS).removeprefix("\ufeff")
         self._start = len(_FILLER.match(self.head)[0])  # type: ignore[index]
-        self._json = _json.Json(self._json_chunks, self.notes.add)
+        self._json = json_stream.Json(self._json_chunks, self.notes.add)
 
     def lines(self) -> Iterator[str]:
         with self._open() as stream:
@@ -86,7 +86,7 @@ class Document:
             with suppress(UnreadableError):
                 values = [r[1] for r in islice(self.records(), _SAMPLE_RECORDS) if not isinstance(r, Bad)]
         elif self.is_json:
-            first = _json.opening(self.head[self._start :])
+            first = json_stream.opening(self.head[self._start :])
             values = first[:_SAMPLE_RECORDS] if isinstance(first, list) else [first]
         return [value for value in values if isinstance(value, dict)]
 
@@ -107,10 +107,12 @@ class Document:
         filled = filter(str.strip, self.head[self._start :].split("\n", 50))
         first, second, *_ = [*map(str.strip, islice(filled, 2)), "", ""]
         if first == "{" or self.is_array:
-            return second.startswith(("[", "{")) and _json.is_whole(first)
+            return second.startswith(("[", "{")) and json_stream.is_whole(first)
         if self.suffix in (".jsonl", ".ndjson"):
             return not first.endswith(("[", "{"))
-        return _json.is_whole(first) or (not first.endswith(("[", "{", ",")) and _json.is_whole(second))
+        return json_stream.is_whole(first) or (
+            not first.endswith(("[", "{", ",")) and json_stream.is_whole(second)
+        )
 
     @property
     def is_blank(self) -> bool:

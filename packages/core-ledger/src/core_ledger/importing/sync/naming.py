@@ -6,9 +6,7 @@ with no name is known by its opening.
 
 from __future__ import annotations
 
-import hashlib
 import json
-import unicodedata
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
@@ -20,7 +18,7 @@ import apsw
 
 from core_ledger import Ledger
 
-from ._model import Message
+from .._model import Message, canonical, fingerprint
 
 _OPENING_MESSAGES = 16
 _NAMING_MESSAGES = 6
@@ -35,17 +33,6 @@ class Named(NamedTuple):
     source_id: str
     former_ids: tuple[str, ...] = ()
     """The ids that version 0.2 gave it, where those differ."""
-
-
-def canonical(text: str) -> str:
-    """What is left of a text whichever system saved it."""
-    text = unicodedata.normalize("NFC", text)
-    # Every space but the plain one is unprintable, so most texts need no splitting.
-    return text.strip() if text.isprintable() and "  " not in text else " ".join(text.split())
-
-
-def fingerprint(*parts: object) -> bytes:
-    return hashlib.blake2b(ascii(parts).encode(), digest_size=10).digest()
 
 
 def instant(moment: date | None, zone: tzinfo = UTC) -> datetime | None:

@@ -9,11 +9,11 @@ from typing import Any, TypeVar
 
 from core_ledger import ConflictError, InvalidInputError, NotFoundError
 
-from ._model import Exported, Refusal
-from ._naming import Named
-from ._settling import Settlement
-from ._summary import FORGOTTEN
-from ._target import Target
+from .._model import Exported, Refusal
+from .._summary import FORGOTTEN
+from .naming import Named
+from .settling import Settlement
+from .target import Target
 
 ASSOCIATION_KEY = "association"
 

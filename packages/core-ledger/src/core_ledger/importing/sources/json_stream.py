@@ -13,7 +13,7 @@ from typing import Any
 
 import ijson
 
-from ._model import MAX_RECORD_CHARS, Bad, Record, StopReadingError
+from .._model import MAX_RECORD_CHARS, Bad, Record, StopReadingError
 
 MAX_DEPTH = 500
 

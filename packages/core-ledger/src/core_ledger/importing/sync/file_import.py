@@ -11,17 +11,27 @@ from itertools import chain
 from core_ledger import FormatError, InvalidInputError
 from core_ledger._operations.export import parse_record
 
-from ._batches import Batches
-from ._document import Document
-from ._misread import Misread
-from ._model import Bad, Exported, Message, Note, Refusal, Skipped, StopReadingError, UnreadableError
-from ._naming import Named, Namer
-from ._notes import NoteUpdate
-from ._reading import is_edited_in_place, read_entries
-from ._sources import READ_ERRORS, describe
-from ._summary import FORGOTTEN
-from ._target import DEFAULT_NAMESPACE, Target
-from .readers import GENERAL, Reader, prose, records
+from .._model import (
+    DEFAULT_NAMESPACE,
+    Bad,
+    Exported,
+    Message,
+    Note,
+    Refusal,
+    Skipped,
+    StopReadingError,
+    UnreadableError,
+)
+from .._summary import FORGOTTEN
+from ..readers import GENERAL, Reader, prose, records
+from ..readers._entries import is_edited_in_place, read_entries
+from ..sources.document import Document
+from ..sources.files import READ_ERRORS, describe
+from .batches import Batches
+from .misread import Misread
+from .naming import Named, Namer
+from .notes import NoteUpdate
+from .target import Target
 
 MAX_NOTE_PARAGRAPHS = 20_000
 MAX_NOTE_CHARS = 8_000_000

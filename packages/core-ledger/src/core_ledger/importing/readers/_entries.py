@@ -5,12 +5,20 @@ from __future__ import annotations
 from collections.abc import Iterator
 from contextlib import suppress
 
-from ._document import UNDECODED, Document
-from ._model import NO_TEXT, Bad, Entry, Exported, Message, StopReadingError, UnreadableError
-from ._notes import as_label
-from ._target import DEFAULT_NAMESPACE
+from .._model import (
+    DEFAULT_NAMESPACE,
+    NO_TEXT,
+    Bad,
+    Entry,
+    Exported,
+    Message,
+    StopReadingError,
+    UnreadableError,
+    as_label,
+)
+from ..sources.document import UNDECODED, Document
+from . import Reader
 from ._times import Times
-from .readers import Reader
 
 _UNDECODED_IN_REPR = repr(UNDECODED)[1:-1]
 

@@ -11,8 +11,8 @@ from decimal import Decimal
 from functools import lru_cache
 from typing import Any
 
-from ._json import with_floats
-from ._model import NO_TEXT, TOOL_USE, Bad, Entry, Message, Note, Skipped, UnreadableError, excerpt
+from .._model import NO_TEXT, TOOL_USE, Bad, Entry, Message, Note, Skipped, UnreadableError, excerpt
+from ..sources.json_stream import with_floats
 from ._times import DayAndClock
 
 # The best name comes first. Case, spaces and punctuation do not count.

@@ -7,10 +7,10 @@ from itertools import islice
 
 import apsw
 
-from ._model import Message
-from ._naming import Named, canonical
-from ._settling import suffix
-from ._target import Target
+from .._model import Message, canonical
+from .naming import Named
+from .settling import suffix
+from .target import Target
 
 _PROBED = 64
 _AT_ONCE = 1000

@@ -8,11 +8,10 @@ from typing import Any
 
 from core_ledger import Event, Ledger
 
-from ._model import ImportOptions, Message
-from ._summary import ALREADY_STORED, Account
-from ._times import zone_of
+from .._model import DEFAULT_NAMESPACE, ImportOptions, Message
+from .._summary import ALREADY_STORED, Account
+from ..readers._times import zone_of
 
-DEFAULT_NAMESPACE = "default"
 ALIAS_KEY = "import_alias"
 """In an event's metadata: a second source id, which `Ledger.forget` records with the first."""
 UNDATED = "undated"

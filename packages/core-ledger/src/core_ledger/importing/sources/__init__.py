@@ -1,0 +1,1 @@
+"""Bytes to records: folders, archives, encodings and JSON."""

@@ -1,0 +1,1 @@
+"""Messages to changes: what each is to the ledger, and writing it."""
