@@ -5,8 +5,8 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
 
+from core_ledger.llm import _endpoint as endpoint
 from core_runtime import ChatResponder, Runtime
-from core_runtime._chat import endpoint
 
 LINES = (
     "Ana moved to Porto.",

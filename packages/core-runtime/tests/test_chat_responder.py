@@ -107,7 +107,7 @@ def test_a_slow_server_is_timed_out(chat, server, trouble):
         ([b"<html>"], "not answer in JSON"),
         ([b'{"choices": []}'], "not a chat completion"),
         ([""], "empty reply"),
-        ([b'{"error": {"message": "Provider down"}}'], "Provider down"),
+        ([b'{"error": {"message": "Provider down"}}'] * 3, "Provider down.*tried 3"),
         ([(400, {"message": "Your credit balance is too low"})], "credit balance is too low"),
         ([(429, {"message": "Over quota", "code": "insufficient_quota"})], "insufficient_quota"),
         ([{"content": "Your dose is 1", "finish_reason": "length"}], "cut off.*raise max_tokens"),

@@ -5,8 +5,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from core_ledger.llm._thoughts import Speech
 from core_runtime import InputError, ResponderError, Tool, Usage
-from core_runtime._chat.thoughts import Speech
 
 STOP = {"finish_reason": "stop"}
 ADD = Tool("add", "Add.", lambda a, b: a + b)

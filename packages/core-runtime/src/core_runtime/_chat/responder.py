@@ -6,13 +6,14 @@ from dataclasses import dataclass, field
 from functools import partial
 from typing import Any
 
+from core_ledger import InvalidInputError
+from core_ledger.llm import ModelError, TooLongError
+from core_ledger.llm.chat import Answer, Endpoint, Message, read_answer
 from core_runtime._bounder import MAX_TOOL_NAME, ToolResult
-from core_runtime._chat.answers import Answer, Message, read_answer, usage_of
-from core_runtime._chat.endpoint import Endpoint, TooLongError
 from core_runtime._chat.transcript import Transcript
 from core_runtime._checks import require_int, require_text
 from core_runtime._errors import InputError, ResponderError
-from core_runtime._prompt import Prompt
+from core_runtime._prompt import Prompt, Usage
 from core_runtime._tools import Invocation, Toolbox
 
 _INSTRUCTIONS = (
@@ -59,6 +60,22 @@ _READERS = {
 }  # fmt: skip
 
 
+def _usage_of(completion: Any) -> Usage | None:
+    def count(*path: str) -> int:
+        value = completion
+        for key in ("usage", *path):
+            value = value.get(key) if isinstance(value, dict) else None
+        return value if isinstance(value, int) else 0
+
+    usage = Usage(
+        count("prompt_tokens"),
+        count("completion_tokens"),
+        count("completion_tokens_details", "reasoning_tokens"),
+        count("prompt_tokens_details", "cached_tokens"),
+    )
+    return usage if usage.total_tokens else None
+
+
 class ChatResponder:
     """Replies through `BASE_URL/chat/completions`. There is no default server, model or key.
 
@@ -81,7 +98,10 @@ class ChatResponder:
         max_tool_rounds: int = 8,
         max_request_characters: int = 100_000,
     ) -> None:
-        self._endpoint = Endpoint(base_url, api_key, timeout, retries)
+        try:
+            self._endpoint = Endpoint(base_url, api_key, timeout, retries)
+        except InvalidInputError as error:
+            raise InputError(str(error)) from None
         self._body = {**(options or {}), "model": require_text("model", model, 1000)}
         self._instructions = instructions
         self._max_tool_rounds = require_int("max_tool_rounds", max_tool_rounds, 0)
@@ -120,10 +140,10 @@ class ChatResponder:
                 request["tool_choice"] = "auto"  # A model that must always call could never reply.
             try:
                 return self._send(prompt, request)
-            except TooLongError:
-                # Otherwise one long result would fail this turn, and every retry that is told of it.
-                if not transcript.shrink():
-                    raise
+            except ModelError as error:
+                # Without shrinking, one long result would fail this turn, and every retry that is told of it.
+                if not (isinstance(error, TooLongError) and transcript.shrink()):
+                    raise ResponderError(str(error)) from None
 
     def _send(self, prompt: Prompt, request: Message) -> Answer:
         streamed: list[str] = []
@@ -135,7 +155,7 @@ class ChatResponder:
 
         completing = self._endpoint.complete(self._endpoint.client(), request, prompt.on_text and on_text)
         completion = prompt.tools._waiter.wait(completing)
-        if usage := usage_of(completion):
+        if usage := _usage_of(completion):
             prompt.add_usage(usage)
         answer = read_answer(completion)
         if not streamed:  # A server may answer at once, though it was asked to stream.

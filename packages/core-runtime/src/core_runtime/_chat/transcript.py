@@ -5,8 +5,8 @@ from bisect import bisect_left
 from collections.abc import Callable, Container, Iterable
 from dataclasses import dataclass
 
+from core_ledger.llm.chat import Answer, Message
 from core_runtime._bounder import STORED_NAME, ToolResult
-from core_runtime._chat.answers import Answer, Message
 from core_runtime._dialogue import ToolCall
 from core_runtime._errors import ResponderError
 from core_runtime._prompt import Prompt

@@ -25,11 +25,15 @@ _SENT_HEADERS = ("host", "accept", "accept-encoding", "content-length", "content
 _RESUME = "--resume keeps the finished cases."
 _UNSUPPORTED = re.compile(r"unsupported|not support|deprecated|only 1 is allowed", re.IGNORECASE)
 _LIMIT_REACHED = re.compile(r"output limit was reached", re.IGNORECASE)
+# A lane may not import the ledger, so a test holds this list equal to the one in core_ledger.llm.
+TOO_LONG = (
+    r"context[ _](?:length|size|window)|maximum (?:model|prompt) length|model token limit|input token count"
+    r"|(?:prompt|input|messages?|request)(?: is| are)? too (?:long|large)|string_above_max_length"
+    r"|reduce the length"
+)
 # The only faults that belong to one prompt: it is too long, or a filter stopped it.
 _PROMPT_REFUSED = re.compile(
-    r"context[ _](?:length|size|window)|maximum model length|(?:prompt|input)(?: is)? too (?:long|large)"
-    r"|input token count|maximum prompt length|string_above_max_length|reduce the length"
-    r"|content[ _](?:filter|policy|management|exists risk)|invalid_prompt|data_inspection_failed",
+    rf"{TOO_LONG}|content[ _](?:filter|policy|management|exists risk)|invalid_prompt|data_inspection_failed",
     re.IGNORECASE,
 )
 

@@ -6,9 +6,8 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
-from core_runtime._chat.thoughts import Speech
-from core_runtime._errors import ResponderError
-from core_runtime._prompt import Usage
+from core_ledger.llm._errors import ModelError, ReplyError
+from core_ledger.llm._thoughts import Speech
 
 Message = dict[str, Any]
 
@@ -36,40 +35,22 @@ def read_answer(completion: Any) -> Answer:
         speech.feed(_text_of(message), last=True)
         calls = [_sendable(call, place) for place, call in enumerate(message.get("tool_calls") or ())]
     except (LookupError, TypeError, AttributeError):
-        raise ResponderError(f"the server's answer is not a chat completion: {completion!r:.300}") from None
+        raise ModelError(f"the server's answer is not a chat completion: {completion!r:.300}") from None
     if speech.stopped_in_thought:
-        raise ResponderError("the model stopped in the middle of a thought; raise max_tokens")
+        raise ReplyError("the model stopped in the middle of a thought; raise max_tokens")
     if not calls and not speech.text:
-        raise ResponderError(
-            f"the model gave an empty reply (finish_reason {choice.get('finish_reason')!r:.40})"
-        )
+        raise ReplyError(f"the model gave an empty reply (finish_reason {choice.get('finish_reason')!r:.40})")
     return Answer(message | {"tool_calls": calls}, speech.text, calls)
-
-
-def usage_of(completion: Any) -> Usage | None:
-    def count(*path: str) -> int:
-        value = completion
-        for key in ("usage", *path):
-            value = value.get(key) if isinstance(value, dict) else None
-        return value if isinstance(value, int) else 0
-
-    usage = Usage(
-        count("prompt_tokens"),
-        count("completion_tokens"),
-        count("completion_tokens_details", "reasoning_tokens"),
-        count("prompt_tokens_details", "cached_tokens"),
-    )
-    return usage if usage.total_tokens else None
 
 
 def _require_finished(reason: str) -> None:
     if _OUT_OF_TOKENS.search(reason):
-        raise ResponderError(
+        raise ReplyError(
             f"the reply was cut off (finish_reason {reason!r:.40}); raise max_tokens or the server's "
-            "context size, or lower max_request_characters"
+            "context size, or shorten the request"
         )
     if _STOPPED.search(reason):
-        raise ResponderError(
+        raise ReplyError(
             f"the server stopped the reply (finish_reason {reason!r:.40}); try again, or in other words"
         )
 
@@ -111,7 +92,7 @@ class Stream:
                     _merge(self._message, delta)
                     self._say(self._speech.feed(_text_of(delta)))
         except (LookupError, TypeError, AttributeError):
-            raise ResponderError(f"the server's stream is not a chat completion: {chunk!r:.300}") from None
+            raise ModelError(f"the server's stream is not a chat completion: {chunk!r:.300}") from None
 
     def completion(self) -> Message:
         if not self._finish_reason:

@@ -2,15 +2,16 @@
 
 import asyncio
 import json
-import math
 import re
 from collections.abc import Callable
+from importlib.util import find_spec
 from typing import TYPE_CHECKING, Any
 from urllib.parse import parse_qsl, urlsplit
 
-from core_runtime._chat.answers import Message, Stream
-from core_runtime._checks import require_int
-from core_runtime._errors import InputError, ResponderError
+from core_ledger._base.errors import InvalidInputError
+from core_ledger.llm._answers import Message, Stream
+from core_ledger.llm._errors import ModelError, ReplyError, TooLongError
+from core_ledger.llm._limits import TOO_LONG, checked_timeout
 
 if TYPE_CHECKING:
     import openai
@@ -20,14 +21,24 @@ _MAX_ANSWER_BYTES = 64 << 20
 _FIRST_PAUSE = 0.5
 _LONGEST_PAUSE = 30.0
 _PLAIN_HEADERS = {"host", "accept", "accept-encoding", "content-length", "content-type", "user-agent"}
-_TOO_LONG = re.compile(r"context[ _](?:length|size|window)|too long|input token count", re.IGNORECASE)
 _UNSUPPORTED = re.compile(
     r"unsupported|not support|not permitted|unknown|unrecognized|deprecated|only 1 is allowed", re.IGNORECASE
 )
 
 
-class TooLongError(ResponderError):
-    """The request does not fit the model's window."""
+class _RefusalError(Exception):
+    """The server's error, whether its status said so or it came inside a 200."""
+
+    def __init__(self, status: int, said: object, retry_after: str = "") -> None:
+        self.status, self.said, self.retry_after = status, said, retry_after
+
+    @classmethod
+    def inside_an_answer(cls, said: object) -> "_RefusalError":
+        """A gateway sends 200 before its provider fails, and gives the real status as the error's code."""
+        code = str(said.get("code")) if isinstance(said, dict) else ""
+        if re.fullmatch("[45][0-9][0-9]", code):
+            return cls(int(code), said)
+        return cls(400 if TOO_LONG.search(str(said)) else 200, said)
 
 
 def _renamed_limit(body: Message) -> Message:
@@ -58,14 +69,20 @@ def _remedy_for(refusal: str) -> Callable[[Message], Message] | None:
 class Endpoint:
     def __init__(self, base_url: str, api_key: str | None, timeout: float, retries: int) -> None:
         self._base, self._query = _split_address(base_url)
-        self._shown = self._base + _PATH
-        if not isinstance(timeout, int | float) or not 0 < timeout < math.inf:
-            raise InputError(f"timeout must be a number of seconds above 0, not {timeout!r}")
-        self._timeout = timeout
-        self._retries = require_int("retries", retries, 0)
+        self.address = self._base + _PATH
+        self._timeout = checked_timeout(timeout)
+        if type(retries) is not int or retries < 0:
+            raise InvalidInputError(f"retries must be a whole number of at least 0, not {retries!r:.80}")
+        self._retries = retries
+        if not find_spec("openai"):
+            raise ModelError(
+                "a model's server needs the openai package: pip install 'core-lanes-ledger[llm]'"
+            )
         self._key = (api_key or "").strip()
         if not (self._key.isascii() and self._key.isprintable()):
-            raise InputError("the API key holds a line break or a character that is not ASCII; copy it again")
+            raise InvalidInputError(
+                "the API key holds a line break or a character that is not ASCII; copy it again"
+            )
         self._remedies: list[Callable[[Message], Message]] = []
         """What this server has asked for so far."""
 
@@ -103,49 +120,57 @@ class Endpoint:
                 try:
                     async with asyncio.timeout(self._timeout):  # The package's starts again with every byte.
                         return await self._post(client, body, stream)
-                except openai.APIStatusError as error:
-                    if changed := self._remedied(body, error):
+                except _RefusalError as refusal:
+                    if not (stream and stream.has_spoken) and (changed := self._remedied(body, refusal)):
                         body = changed
                         continue
-                    fault = self._passing_fault(error)
-                    asked = error.response.headers.get("Retry-After", "")
-                    pause = float(asked) if asked.isdecimal() else pause
+                    fault = self._passing_fault(refusal)
+                    pause = float(refusal.retry_after) if refusal.retry_after.isdecimal() else pause
                 except (TimeoutError, ConnectionError, openai.APIConnectionError) as error:
                     cause = "timed out" if isinstance(error, TimeoutError) else error.__cause__ or error
                     fault = f"gave no whole answer ({cause})"
-                except openai.APIError as error:  # An error in the middle of a stream.
-                    raise ResponderError(f"{self._shown} broke off: {self._quoted(error.body)}") from None
                 attempts += 1
                 if attempts > self._retries or (stream and stream.has_spoken):
-                    raise ResponderError(
-                        f"{self._shown} {fault}; tried {attempts} time(s). Check the server and the timeout."
+                    raise ModelError(
+                        f"{self.address} {fault}; tried {attempts} time(s). Check the server and the timeout."
                     )
                 await asyncio.sleep(min(pause, _LONGEST_PAUSE))
 
     async def _post(self, client: "openai.AsyncOpenAI", body: Message, stream: Stream | None) -> Any:
         import openai
 
-        # Plain JSON both ways: the typed methods know only OpenAI's own fields.
-        chunks = await client.post(
-            _PATH, cast_to=object, body=body, stream=True, stream_cls=openai.AsyncStream[object]
-        )
+        try:
+            # Plain JSON both ways: the typed methods know only OpenAI's own fields.
+            chunks = await client.post(
+                _PATH, cast_to=object, body=body, stream=True, stream_cls=openai.AsyncStream[object]
+            )
+        except openai.APIStatusError as error:
+            retry_after = error.response.headers.get("Retry-After", "")
+            raise _RefusalError(error.status_code, error.body, retry_after) from None
         async with chunks:
             try:
                 completion = await self._read(chunks, stream)
             except (ValueError, RecursionError):
-                raise ResponderError(f"{self._shown} did not answer in JSON. Check the address.") from None
-            except (ResponderError, openai.APIError):
+                raise ModelError(f"{self.address} did not answer in JSON. Check the address.") from None
+            except (ModelError, openai.APIConnectionError):
                 raise
+            except openai.APIError as error:  # An error in the middle of a stream.
+                raise _RefusalError.inside_an_answer(error.body) from None
             except Exception as error:  # Of the HTTP library that this version of the package uses.
                 raise ConnectionError(str(error) or type(error).__name__) from None
-        if isinstance(completion, dict) and completion.get("error"):
-            raise ResponderError(f"{self._shown} answered with an error: {self._quoted(completion['error'])}")
-        return completion
+        match completion:
+            case {"error": said} if said:
+                raise _RefusalError.inside_an_answer(said)
+            case {"choices": [{"error": said}, *_]} if said:
+                raise _RefusalError.inside_an_answer(said)
+            case {"choices": _}:
+                return completion
+        raise ModelError(f"{self.address}'s answer is not a chat completion: {self._quoted(completion)}")
 
     async def _read(self, chunks: "openai.AsyncStream[object]", stream: Stream | None) -> Any:
         def check_size() -> None:
             if max(len(data), chunks.response.num_bytes_downloaded) > _MAX_ANSWER_BYTES:
-                raise ResponderError(f"{self._shown} sent over {_MAX_ANSWER_BYTES:,} bytes; set max_tokens")
+                raise ReplyError(f"{self.address} sent over {_MAX_ANSWER_BYTES:,} bytes; set max_tokens")
 
         data = bytearray()
         if stream and "event-stream" in chunks.response.headers.get("Content-Type", ""):
@@ -158,22 +183,23 @@ class Endpoint:
             check_size()
         return json.loads(data)
 
-    def _remedied(self, body: Message, error: "openai.APIStatusError") -> Message | None:
-        remedy = _remedy_for(str(error.body)) if error.status_code in (400, 422) else None
+    def _remedied(self, body: Message, refusal: _RefusalError) -> Message | None:
+        remedy = _remedy_for(str(refusal.said)) if refusal.status in (400, 422) else None
         if remedy is None or remedy(body) == body:
             return None
         self._remedies.append(remedy)
         return remedy(body)
 
-    def _passing_fault(self, error: "openai.APIStatusError") -> str:
+    def _passing_fault(self, refusal: _RefusalError) -> str:
         """Describes a fault that is worth another try, and raises any other."""
-        fault = f"answered {error.status_code}: {self._quoted(error.body)}"
-        if "insufficient_quota" in str(error.body):
-            raise ResponderError(f"{self._shown} {fault}. Credit has run out (insufficient_quota).") from None
-        if error.status_code == 413 or (error.status_code == 400 and _TOO_LONG.search(str(error.body))):
-            raise TooLongError(f"{self._shown} {fault}. Shorten the input, or lower the budget.") from None
-        if error.status_code not in (408, 429) and error.status_code < 500:
-            raise ResponderError(f"{self._shown} {fault}. Check the address, model and key.") from None
+        status, said = refusal.status, str(refusal.said)
+        fault = f"answered {'with an error' if status == 200 else status}: {self._quoted(refusal.said)}"
+        if "insufficient_quota" in said:
+            raise ModelError(f"{self.address} {fault}. Credit has run out (insufficient_quota).") from None
+        if status == 413 or (status in (400, 422) and TOO_LONG.search(said)):
+            raise TooLongError(f"{self.address} {fault}. Shorten the input, or lower the budget.") from None
+        if status not in (200, 408, 429) and status < 500:
+            raise ModelError(f"{self.address} {fault}. Check the address, model and key.") from None
         return fault
 
     def _quoted(self, said: object) -> str:
@@ -196,7 +222,7 @@ def _split_address(base_url: str) -> tuple[str, dict[str, str]]:
     except (ValueError, AttributeError):
         usable = False
     if not usable or not url.geturl().isascii():
-        raise InputError(
+        raise InvalidInputError(
             "base_url must be an http or https address without a user name, such as http://HOST/v1"
         )
     base = url._replace(path=url.path.rstrip("/").removesuffix(_PATH), query="", fragment="")
