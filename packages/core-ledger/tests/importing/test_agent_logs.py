@@ -1,6 +1,10 @@
 """All inputs here are model-written."""
 
+import json
+
 import pytest
+
+from core_ledger.importing.sources.files import zstd
 
 SESSION = "0b7c1a52-1111-4222-8333-444455556666"
 LOG = f".claude/projects/-srv-ferry/{SESSION}.jsonl"
@@ -125,6 +129,56 @@ def test_codexs_whole_folder_gives_what_was_said_once(load):
         assert load.path("codex").stored == stored
     assert load.texts == ["<task>Fix fares</task>", "Fixed.", "again", "again", "Ship it", "lost"]
     assert (load.events[0].session, load.events[0].metadata) == ("s1", {"project": "/srv/ferry"})
+
+
+def turn(words, milliseconds=None):
+    stamp = f"{milliseconds or 0:012x}"
+    start = (
+        [{"type": "task_started", "turn_id": f"{stamp[:8]}-{stamp[8:]}-7000-8000-0"}] if milliseconds else []
+    )
+    return [
+        *start,
+        item("user", words),
+        {"type": "user_message", "message": words},
+        item("assistant", f"Re {words}"),
+    ]
+
+
+def test_rolled_back_turns_are_left_out(load):
+    picture = {"type": "message", "role": "user", "content": [{"type": "input_image", "image_url": "data:"}]}
+    undo = {"type": "thread_rolled_back", "num_turns": 2}
+    load.lines(
+        "r.jsonl", rollout(*turn("a"), *turn("b"), *turn("c"), picture, undo, *turn("d"), undo, *turn("e"))
+    )
+    assert load.texts == ["a", "Re a", "e", "Re e"]
+
+
+def test_a_fork_adds_only_the_turns_that_ran_after_it(load):
+    lines = rollout({"id": "parent"}, *turn("old", 1000), *turn("new", 5001))
+    lines[0]["payload"] = {"id": f"00000000-{5000:04x}-7000-8000-0", "forked_from_id": "parent"}
+    assert load.lines("r.jsonl", lines).skipped_by_reason["replayed by a fork"] == 2
+    assert load.texts == ["new", "Re new"]
+
+
+def test_a_pause_ends_the_replay_of_a_fork_without_turn_ids(load):
+    later = [each | {"timestamp": "2026-01-05T08:00:09Z"} for each in rollout(*turn("new"))[1:]]
+    lines = rollout({"id": "parent"}, *turn("old"))
+    lines[0]["payload"]["forked_from_id"] = "parent"
+    load.lines("r.jsonl", lines + later)
+    assert load.texts == ["new", "Re new"]
+
+
+def test_a_compressed_rollout_is_read_without_the_apps_headers(load):
+    lines = rollout(
+        item("user", "# Files mentioned by the user:\n\n## a.py: /srv/a.py\n\n## My request:\nShip it"),
+        item("user", "<in-app-browser-context>url</in-app-browser-context>\n## My request:\nClick it"),
+        item("user", "Explain\n## My request:\nin that template"),
+    )
+    path = load.folder / "codex/sessions/2026/01/05/rollout-1.jsonl.zst"
+    path.parent.mkdir(parents=True)
+    path.write_bytes(zstd.compress("\n".join(map(json.dumps, lines)).encode()))
+    assert load.path("codex").formats == {"codex": 1}
+    assert load.texts == ["Ship it", "Click it", "Explain\n## My request:\nin that template"]
 
 
 def test_an_early_rollout_has_no_envelopes(load):

@@ -85,6 +85,8 @@ class Message:
     """The source id that the same message has in another of the app's files."""
     echo: bool = False
     """This is such another file, so an event may have this message's id as its alias."""
+    withdrawn: str | None = None
+    """Why it no longer counts as said, such as "rolled back". If it was imported before, it is retired."""
     details: dict[str, Any] = field(default_factory=dict)
     """The part of the metadata that tells it from a record that is otherwise the same."""
     former_times: tuple[Any, ...] = ()

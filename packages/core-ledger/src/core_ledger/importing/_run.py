@@ -6,10 +6,9 @@ import codecs
 import io
 import os
 from collections.abc import Callable, Iterable
-from dataclasses import replace
 from functools import partial
 from pathlib import Path
-from typing import IO, Any, get_args
+from typing import get_args
 from zoneinfo import ZoneInfoNotFoundError
 
 from core_ledger import InvalidInputError, Ledger
@@ -20,7 +19,7 @@ from .readers import Reader, all_readers, choose
 from .readers._fields import CHOOSABLE
 from .readers._times import zone_of
 from .sources.document import Document
-from .sources.files import READ_ERRORS, PassedOver, Source, describe, find_sources
+from .sources.files import READ_ERRORS, PassedOver, Source, describe, find_sources, watched
 from .sources.folders import choose_files
 from .sync.file_import import FileImport
 from .sync.target import Target
@@ -69,7 +68,7 @@ def import_files(
                 names = ", ".join(found.names[:3]) + (", ..." if len(found.names) > 3 else "")
                 account.note(found.container, f"passed over {len(found.names)} other file(s): {names}")
             else:
-                _import(_watched(found, progress) if progress else found, readers, target)
+                _import(watched(found, progress) if progress else found, readers, target)
     return account.summary
 
 
@@ -110,32 +109,3 @@ def _check(options: ImportOptions, readers: list[Reader]) -> None:
         raise InvalidInputError(
             f"unknown time zone {options.timezone!r}; name it like Europe/Lisbon"
         ) from None
-
-
-def _watched(source: Source, progress: Callable[[str, int, int], None]) -> Source:
-    def open_() -> IO[bytes]:
-        reporting = _Reporting(source.open(), lambda done: progress(source.name, done, source.size))
-        return io.BufferedReader(reporting, 2**16)
-
-    return replace(source, open=open_)
-
-
-class _Reporting(io.RawIOBase):
-    def __init__(self, stream: IO[bytes], report: Callable[[int], None]) -> None:
-        self._stream = stream
-        self._report = report
-        self._done = 0
-
-    def readable(self) -> bool:
-        return True
-
-    def readinto(self, buffer: Any) -> int:
-        data = self._stream.read(len(buffer))
-        buffer[: len(data)] = data
-        self._done += len(data)
-        self._report(self._done)
-        return len(data)
-
-    def close(self) -> None:
-        super().close()
-        self._stream.close()

@@ -17,9 +17,14 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path, PurePosixPath
-from typing import IO, Any, TypeAlias, cast
+from typing import IO, Any, TypeAlias
 
 from .._model import Refusal, UnreadableError
+
+if sys.version_info >= (3, 14):
+    from compression import zstd
+else:
+    from backports import zstd
 
 MAX_ARCHIVE_DEPTH = 3
 MAX_ARCHIVE_MEMBERS = 200_000
@@ -32,6 +37,7 @@ READ_ERRORS = (
     zipfile.BadZipFile,
     zlib.error,
     lzma.LZMAError,
+    zstd.ZstdError,
     NotImplementedError,
     UnicodeError,
 )
@@ -160,12 +166,13 @@ def _unpack(source: Source, choose: Choose, allowance: _Allowance, depth: int = 
         with source.open() as stream:
             magic = stream.read(4)
         is_zip = magic in (b"PK\x03\x04", b"PK\x05\x06")
-        if not is_zip and not magic.startswith(b"\x1f\x8b"):
+        codec = gzip if magic.startswith(b"\x1f\x8b") else zstd if magic == b"\x28\xb5\x2f\xfd" else None
+        if not (is_zip or codec):
             yield source
         elif depth == MAX_ARCHIVE_DEPTH:
             raise UnreadableError(f"archives are nested more than {MAX_ARCHIVE_DEPTH} deep; unpack it first")
-        elif not is_zip:
-            yield from _unpack(_gunzipped(source, allowance), choose, allowance, depth + 1)
+        elif codec:
+            yield from _unpack(_decompressed(source, codec.open, allowance), choose, allowance, depth + 1)
         elif depth == 0:
             with source.open() as stream:
                 yield from _from_zip(source, stream, choose, allowance, depth)
@@ -214,29 +221,51 @@ def _open_member(archive: zipfile.ZipFile, info: zipfile.ZipInfo) -> IO[bytes]:
     return archive.open(info)
 
 
-def _gunzipped(source: Source, allowance: _Allowance) -> Source:
+def _decompressed(source: Source, decompress: Callable[[IO[bytes]], Any], allowance: _Allowance) -> Source:
     def open_() -> IO[bytes]:
-        return cast("IO[bytes]", _Gunzip(source.open()))
+        packed = source.open()
+        return io.BufferedReader(_Layer(decompress(packed), packed.close), 2**16)
 
     size = 0
     with open_() as stream:
         while chunk := stream.read(2**20):
             allowance.spend(len(chunk))
             size += len(chunk)
-    path = source.path.with_suffix("") if source.path.suffix.lower() == ".gz" else source.path
+    path = source.path.with_suffix("") if source.path.suffix.lower() in (".gz", ".zst") else source.path
     return replace(source, path=path, size=size, open=open_)
 
 
-class _Gunzip(gzip.GzipFile):
-    """A `GzipFile` that closes the stream under it."""
+def watched(source: Source, progress: Callable[[str, int, int], None]) -> Source:
+    """The same source, which tells `progress` its name, the bytes read and its size."""
 
-    def __init__(self, packed: IO[bytes]) -> None:
-        self._packed = packed
-        super().__init__(fileobj=packed, mode="rb")
+    def open_() -> IO[bytes]:
+        stream = source.open()
+        layer = _Layer(stream, stream.close, lambda done: progress(source.name, done, source.size))
+        return io.BufferedReader(layer, 2**16)
+
+    return replace(source, open=open_)
+
+
+class _Layer(io.RawIOBase):
+    def __init__(
+        self, stream: IO[bytes], close: Callable[[], None], report: Callable[[int], None] = lambda done: None
+    ) -> None:
+        self._stream, self._close, self._report = stream, close, report
+        self._done = 0
+
+    def readable(self) -> bool:
+        return True
+
+    def readinto(self, buffer: Any) -> int:
+        data = self._stream.read(len(buffer))
+        buffer[: len(data)] = data
+        self._done += len(data)
+        self._report(self._done)
+        return len(data)
 
     def close(self) -> None:
         super().close()
-        self._packed.close()
+        self._close()
 
 
 def _open(path: Path) -> io.BufferedReader:

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 
 from .files import Source
 
-_SUFFIXES = {".json", ".jsonl", ".ndjson", ".csv", ".tsv", ".md", ".markdown", ".txt", ".zip", ".gz"}
+_SUFFIXES = {".json", ".jsonl", ".ndjson", ".csv", ".tsv", ".md", ".markdown", ".txt", ".zip", ".gz", ".zst"}
 _TRIED = 5
 
 

@@ -93,6 +93,8 @@ class FileImport:
             for entry in read_entries(self._document, self._reader, self._target.namespace):
                 empty = empty and isinstance(entry, Note)
                 match entry:
+                    case Message(withdrawn=str(reason)):
+                        self._account.skip(reason)
                     case Message():
                         self._account.read(entry)
                         yield entry
