@@ -1,0 +1,1 @@
+"""The ledger on a large namespace of real text, beside another installation."""

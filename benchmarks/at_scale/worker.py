@@ -1,0 +1,47 @@
+"""One measurement, in a process of its own. It uses only what every release has, and prints JSON."""
+
+import json
+import resource
+import statistics
+import sys
+import time
+from itertools import islice
+from pathlib import Path
+
+from core_ledger import Ledger
+
+NOW = "2100-01-01"
+
+
+def store(path: Path, source: Path) -> dict[str, float]:
+    seconds = 0.0
+    with Ledger.open(path) as ledger, source.open(encoding="utf-8") as lines:
+        while batch := list(map(json.loads, islice(lines, 10_000))):
+            started = time.process_time()
+            ledger.remember_many("n", batch)
+            seconds += time.process_time() - started
+    return {"import_s": seconds, "file_mb": path.stat().st_size / 1e6}
+
+
+def ask(path: Path, rare: str, first: str, *later: str) -> dict[str, float]:
+    def timed(question: str) -> float:
+        started = time.process_time()
+        ledger.recall("n", question, now=NOW)
+        return 1000 * (time.process_time() - started)
+
+    started = time.process_time()
+    with Ledger.open(path) as ledger:
+        timed(first)
+        figures = {
+            "first_ms": 1000 * (time.process_time() - started),
+            "first_mb": resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1000,
+        }
+        if later:
+            figures["later_ms"] = statistics.fmean(map(timed, later))
+            figures["rare_ms"] = statistics.median(timed(rare) for _ in range(21))
+    return figures
+
+
+if __name__ == "__main__":
+    job, file, *rest = sys.argv[1:]
+    print(json.dumps(store(Path(file), Path(rest[0])) if job == "store" else ask(Path(file), *rest)))
