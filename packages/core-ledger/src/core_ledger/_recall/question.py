@@ -12,10 +12,12 @@ from core_ledger._index.view import View
 from core_ledger._index.writer import Kind, speaker_words
 from core_ledger._recall.request import Request
 from core_ledger._text import english
-from core_ledger._text.analysis import hash_prefixes, language_term
+from core_ledger._text.analysis import language_term
 from core_ledger._text.calendar import Period, from_wall_clock, to_wall_clock
 from core_ledger._text.foreign_dates import with_english_dates
+from core_ledger._text.forms import UNKNOWN, sought_forms, unless_guessed, whole_numbers
 from core_ledger._text.languages import ENGLISH, LATIN, is_function_word, latin_language, script_languages
+from core_ledger._text.related import is_english
 from core_ledger._text.when import Reading, read_query
 from core_ledger._text.words import fold, stem, term_keys, terms, terms_of, tokens
 
@@ -39,6 +41,8 @@ class Token(NamedTuple):
     """None for a function word, and several for a name such as parseInvoice."""
     in_anchor: bool
     """It is of the clause that gives the time by another event."""
+    forms: tuple[str, ...] = ()
+    """Other index terms that count as it."""
 
 
 class Speaker(NamedTuple):
@@ -75,8 +79,8 @@ class Question:
         held = [LATIN[i] for i in np.flatnonzero(counts > _FOREIGN_SHARE * len(view.layout)).tolist()]
         others = tuple(dict.fromkeys(held if language == ENGLISH else [language, *held]))
         # Without a function word, a short question does not show its language.
-        is_english = language == ENGLISH and not english.STOP_WORDS.isdisjoint(lower)
-        head = with_english_dates(head, [*scripts, *(() if is_english else others)])
+        in_english = language == ENGLISH and not english.STOP_WORDS.isdisjoint(lower)
+        head = with_english_dates(head, [*scripts, *(() if in_english else others)])
         time = read_query(head, to_wall_clock(request.now, request.zone))
         for start, end in time.words:
             head = f"{head[:start]}{' ' * (end - start)}{head[end:]}"
@@ -96,8 +100,8 @@ class Question:
     def spellings(self, token: Token) -> list[tuple[str, ...]]:
         """For each of a token's terms, the index terms that count as it: the question's own first."""
         if len(token.terms) != 1:
-            return [(term,) for term in token.terms]
-        found = [*token.terms, *hash_prefixes([token.word])[-2:]]
+            return [(term, *token.forms) for term in token.terms]
+        found = [*token.terms, *token.forms]
         if self.other_languages:
             found += (stem(token.written, language) for language in (ENGLISH, *self.other_languages))
         return [tuple(filter(None, dict.fromkeys(found)))]
@@ -144,6 +148,8 @@ def _tokens(text: str, time: Reading, language: str) -> tuple[Token, ...]:
         written = written[: _MOST_TOKENS // 2] + written[-_MOST_TOKENS // 2 :]
     latin = language if language in LATIN else ENGLISH
     shouted = text.isupper() or text.istitle()
+    shown = unless_guessed(latin, {token.lower() for token, _ in written})
+    numbers = [(tokens(number), spelt) for number, spelt in whole_numbers(text[:_READ_FOR_TIMES]) if spelt]
     found = []
     for token, inside in written:
         word = fold(token)
@@ -151,7 +157,11 @@ def _tokens(text: str, time: Reading, language: str) -> tuple[Token, ...]:
         # A capital inside a sentence makes a name of a stop word: Will, IT.
         if not own and word in english.STOP_WORDS and token[1:] and _is_name(token, text, shouted):
             own = (word,)
-        found.append(Token(token, word, own, inside))
+        forms = sought_forms(token, latin if shown == UNKNOWN and is_english(stem(token)) else shown)
+        # A number that is written whole meets each of its groups.
+        forms += tuple(term for groups, spelt in numbers if token in groups for term in spelt)
+        found.append(Token(token, word, own, inside, forms))
+    found += (Token(spelt[0], spelt[0], (spelt[0],), False, tuple(spelt[1:])) for _, spelt in numbers)
     return tuple(found)
 
 

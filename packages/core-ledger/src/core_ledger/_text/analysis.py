@@ -1,18 +1,13 @@
 """What the index keeps of a passage."""
 
-import re
 from collections import Counter
-from collections.abc import Iterable
-from itertools import filterfalse
 from typing import NamedTuple
 
+from core_ledger._text.forms import passage_forms, unless_guessed
 from core_ledger._text.languages import ENGLISH, latin_language
 from core_ledger._text.names import stop_word_names
 from core_ledger._text.traits import Trait, traits
 from core_ledger._text.words import terms_of, tokens
-
-_HASH = re.compile("[0-9a-f]{7,64}")
-_HASH_PREFIXES = range(4, 9)
 
 
 class Analysis(NamedTuple):
@@ -31,12 +26,6 @@ def language_term(language: str) -> str:
     return f"language:{language}"
 
 
-def hash_prefixes(lower_words: Iterable[str]) -> list[str]:
-    """The beginnings of hashes, by which people cite them."""
-    found = (word for word in lower_words if _HASH.fullmatch(word) and not (word.isdigit() or word.isalpha()))
-    return [hashed[:length] for hashed in found for length in _HASH_PREFIXES]
-
-
 def analyse(passage: str) -> Analysis:
     written = tokens(passage)
     lower = set(map(str.lower, written))
@@ -46,9 +35,8 @@ def analyse(passage: str) -> Analysis:
     repeated = [] if len(distinct) == len(found) else [t for t, n in Counter(found).items() if n > 1]
     kind = traits(passage, lower)
     forms = stop_word_names(written)
-    if kind & Trait.NUMBER:
-        forms += hash_prefixes(map(str.lower, filterfalse(str.isalpha, written)))
     if language != ENGLISH:
         # With the plain terms too, a word finds itself even where the language was guessed wrongly.
         forms += [language_term(language), *terms_of(written)]
+    forms += passage_forms(passage, written, unless_guessed(language, lower), bool(kind & Trait.NUMBER))
     return Analysis(list(distinct), repeated, [f for f in dict.fromkeys(forms) if f not in distinct], kind)

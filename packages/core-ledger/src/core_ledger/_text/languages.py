@@ -18,7 +18,7 @@ _SCRIPTS = {
     "ru": ("\u0400-\u04ff", "russian"),
     "el": ("\u0370-\u03ff", "greek"),
     "hy": ("\u0530-\u058f", "armenian"),
-    "he": ("\u05d0-\u05f2", "yiddish"),
+    "he": ("\u05d0-\u05f2", None),
     "ar": ("\u0600-\u06ff", "arabic"),
     "hi": ("\u0900-\u097f", "hindi"),
     "ta": ("\u0b80-\u0bff", "tamil"),

@@ -23,7 +23,19 @@ _SIGNS = r"(?:(?<=[A-Za-z])(?:\+\+|#)(?![A-Za-z]))?"
 _ASCII_TOKEN = re.compile(f"[A-Za-z0-9]+{_SIGNS}")
 _SPACE_FOR_SIGNS = bytes(code if chr(code).isalnum() else ord(" ") for code in range(256))
 _HUMP = re.compile(r"(?<=[a-z0-9])(?=[A-Z][a-z])|(?<=[a-z]{2})(?=[A-Z])|(?<=[A-Z]{2})(?=[A-Z][a-z]{2})")
+# Letters and a number that are also written apart: BA2490, 50mg. Ordinals are not.
+_CODE = re.compile(r"([^\W\d]+)(\d\d+)|([^\W\d]{2,})(\d)|(\d+)(?!st$|nd$|rd$|th$)([^\W\d]{2,})")
 _PLAIN_LETTERS = str.maketrans({"ø": "o", "ł": "l", "đ": "d", "ð": "d", "ı": "i", "æ": "ae", "œ": "oe"})
+# What differs between keyboards or is typed at will: the Persian and Urdu shapes of Arabic letters, the
+# stroke that stretches them, Hebrew's final shapes, and the dot under an Indic letter.
+_SAME_LETTERS = str.maketrans(
+    "\u06cc\u0649\u06d2\u06a9\u06c1\u06be\u06d5\u0671\u05da\u05dd\u05df\u05e3\u05e5\u0901",
+    "\u064a\u064a\u064a\u0643\u0647\u0647\u0647\u0627\u05db\u05de\u05e0\u05e4\u05e6\u0902",
+    "\u0640\u093c\u09bc\u0a3c\u0abc\u0b3c",
+)
+# Hindi writes a nasal before a consonant as half a letter or as a dot.
+_HALF_NASAL = re.compile("[\u0919\u091e\u0923\u0928\u092e]\u094d(?=[\u0915-\u0927\u092a-\u092d])")
+_FOLDED_BEFORE_STEMMING = frozenset({"ar", "he", "hi"})
 
 
 @cache
@@ -59,11 +71,14 @@ def tokens(text: str) -> list[str]:
 
 
 def fold(token: str) -> str:
-    """Without case or accents."""
+    """Without case or accents, and with one form of each letter and digit."""
     if token.isascii():
         return token.lower()
     bare = _unicode_patterns()[1].sub("", unicodedata.normalize("NFKD", token).casefold())
-    return unicodedata.normalize("NFC", bare.translate(_PLAIN_LETTERS))
+    bare = _HALF_NASAL.sub("\u0902", bare.translate(_PLAIN_LETTERS).translate(_SAME_LETTERS))
+    if bare.isdecimal():
+        return "".join(str(int(digit)) for digit in bare)
+    return unicodedata.normalize("NFC", bare)
 
 
 def words(text: str) -> list[str]:
@@ -75,6 +90,8 @@ def stem(token: str, language: str = ENGLISH) -> str:
     """A word's term, or nothing for an English stop word. `language` is that of words in Latin letters."""
     token = token[:MAX_TERM_CHARACTERS]
     language = next(iter(script_languages(token)), language)
+    if language in _FOLDED_BEFORE_STEMMING:
+        return snowball(fold(token), language)
     if language != ENGLISH:  # Its rules need the accents.
         return fold(snowball(token.replace("İ", "i").lower(), language))
     word = fold(token)
@@ -82,9 +99,15 @@ def stem(token: str, language: str = ENGLISH) -> str:
 
 
 def stems(token: str, language: str = ENGLISH) -> tuple[str, ...]:
-    """A word's term and, for a name such as parseInvoice, those of its parts."""
-    parts = _HUMP.split(token[: 4 * MAX_TERM_CHARACTERS])
-    whole = [token] if len(parts) == 1 else [token, *parts]
+    """A word's term and, for a name such as parseInvoice or BA2490, those of its parts."""
+    code = None if token.isalpha() else _CODE.fullmatch(token[:MAX_TERM_CHARACTERS])
+    parts = [
+        part
+        for piece in (code.groups("") if code else [token[: 4 * MAX_TERM_CHARACTERS]])
+        if piece
+        for part in _HUMP.split(piece)
+    ]
+    whole = [token] if len(parts) < 2 else [token, *parts]
     return tuple(filter(None, (stem(part, language) for part in whole)))
 
 

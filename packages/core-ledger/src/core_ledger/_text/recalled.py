@@ -1,0 +1,64 @@
+"""Finding the capsules inside a text, as when a host stores the prompt that it put one into."""
+
+import re
+from collections.abc import Iterator
+
+from core_ledger._text.passages import Span, trimmed
+
+_PREAMBLE_CHARACTERS = 600
+
+# Inside a JSON string, a line break is a backslash and an n.
+_BREAK = r"(?:\r?\n|(?:\\+r)?\\+n)[ \t>]*+"
+_MARK = r"\[(\d{1,6})(?: [a-z]+){0,3}\] "
+_OPENING = re.compile(rf"# (?:\d{{4}}-\d\d-\d\d|undated)(?: \([^()\n]*\))?({_BREAK})(?={_MARK})")
+_NEXT_MARK = re.compile(rf"(?:\n|\\n)[ \t>]*+(\\?){_MARK}")
+_REST_OF_LINE, _REST_OF_JSON_STRING = re.compile(r".*"), re.compile(r'(?:[^"\\\n]|\\[^n])*+')
+_OPEN_TAG = re.compile(r"<([A-Za-z][\w:-]*)[^<>]*>([^<>]*)\Z")
+_BLANK_LINE = re.compile(r"\n\s*\n")
+
+
+def recalled_spans(text: str) -> list[Span]:
+    """The stretches of a text that are a capsule, each with the tags that a host put around it, in order.
+
+    A capsule is a date header and then marks that count upwards. Without tags, nothing shows where the last
+    excerpt ends. It is then taken to end with its line, so that the writer's own words are never lost.
+    """
+    spans: list[Span] = []
+    position = 0
+    while "# " in text and (opening := _OPENING.search(text, position)):
+        rest = _REST_OF_LINE if "\n" in opening[1] else _REST_OF_JSON_STRING
+        end = rest.match(text, _last_mark(text, opening)).end()  # type: ignore[union-attr]
+        spans.append(_with_tags(text, position, opening.start(), end))
+        position = spans[-1][1]
+    return spans
+
+
+def own_spans(text: str) -> Iterator[Span]:
+    """What is left of a text without its capsules, and without the white space around the pieces."""
+    edges = [0, *(edge for span in recalled_spans(text) for edge in span), len(text)]
+    pieces = (trimmed(text, start, end) for start, end in zip(edges[::2], edges[1::2], strict=True))
+    return (piece for piece in pieces if piece[0] < piece[1])
+
+
+def _last_mark(text: str, opening: re.Match[str]) -> int:
+    last, number = opening.end(), int(opening[2])
+    for mark in _NEXT_MARK.finditer(text, last):
+        # An escaped mark is of an older capsule that this one quotes.
+        if not mark[1]:
+            if int(mark[2]) != number + 1:
+                break
+            number += 1
+        last = mark.end()
+    return last
+
+
+def _with_tags(text: str, earliest: int, start: int, end: int) -> Span:
+    if not (tag := _OPEN_TAG.search(text, max(earliest, start - _PREAMBLE_CHARACTERS), start)):
+        return start, end
+    closer, following = f"</{tag[1]}>", _OPENING.search(text, end)
+    # The last, since an excerpt may quote an older pair of the same tags.
+    close = text.rfind(closer, start, following.start() if following else len(text))
+    # Tags that hold other text before the capsule may hold the writer's own after it.
+    if close < 0 or (tag[2].strip() and _BLANK_LINE.search(text[end:close].rstrip())):
+        return start, end
+    return tag.start(), close + len(closer)
