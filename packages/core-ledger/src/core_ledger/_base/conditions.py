@@ -45,12 +45,12 @@ class Condition(NamedTuple):
 
     @property
     def choices(self) -> list[Any] | None:
-        """The values that meet it, if they can be listed."""
-        return {"$eq": [self.operand], "$in": self.operand}.get(self.operator)
+        """The values that meet it, if they can be listed and the key must be there."""
+        return None if self.holds({}) else {"$eq": [self.operand], "$in": self.operand}.get(self.operator)
 
     def holds(self, metadata: dict[str, Any]) -> bool:
         if self.key not in metadata:
-            return self.operator == "$ne"
+            return self.operator == "$ne" or (self.operator == "$in" and None in self.operand)
         return _OPERATORS[self.operator](metadata[self.key], self.operand)
 
 

@@ -4,19 +4,21 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator
-from functools import partial
 from typing import Any
 
-from .._model import HIDDEN, TOOL_USE, Entry, Message, Skipped, each
+from .._model import HIDDEN, TOOL_USE, Entry, Message, Skipped
 from ..sources.document import Document
 from ..sources.folders import Folder
-from ._agents import BOOKKEEPING, PromptIds, texts
+from ._actions import Actions
+from ._agents import BOOKKEEPING, Log, texts
 
 name = "claude-code"
 _LOG = r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}\.jsonl"
 folder = Folder(rf"(?P<root>.*/)projects/([^/]+/{_LOG}|(\w-)?-[^/]*/[^/]+\.jsonl)|.*/{_LOG}")
 
 _NOT_SAID = ("isMeta", "isCompactSummary", "isSidechain", "isApiErrorMessage", "isVisibleInTranscriptOnly")
+_SHELLS = ("Bash", "PowerShell")
+_EDITORS = ("Edit", "MultiEdit", "Write", "NotebookEdit")
 _TAGS = (
     r"command-(?:name|message|args|contents)|local-command-[a-z]+|bash-(?:input|stdout|stderr)|ide_[a-z_]+"
     r"|system-reminder|(?:post-tool-use|user-prompt-submit|session-start)-hook"
@@ -45,36 +47,58 @@ def recognises(document: Document) -> bool:
 
 
 def read(document: Document) -> Iterator[Entry]:
-    return each(document.records(), partial(_line, ids=PromptIds()))
+    return Transcript(dry_run=document.options.dry_run).read(document.records())
 
 
-def _line(line: dict[str, Any], place: str, ids: PromptIds) -> list[Entry]:
-    kind, attachment = line.get("type"), line.get("attachment") or {}
-    if kind in ("user", "assistant"):
-        speaker, fields, content = kind, line, line["message"].get("content")
-    elif attachment.get("type") == "queued_command" and attachment.get("commandMode", "prompt") == "prompt":
-        # What the person types while the assistant is at work.
-        speaker, fields, content = "user", line | attachment, attachment["prompt"]
-    else:
-        return [BOOKKEEPING]
-    if any(map(fields.get, _NOT_SAID)) or fields.get("message", {}).get("model") == "<synthetic>":
-        return [HIDDEN]
-    blocks = [block for block in texts(content) if block.strip()]
-    if not blocks:
-        return [TOOL_USE]
-    if speaker == "user":
-        by_a_person = (fields.get("origin") or {}).get("kind", "human") == "human"
-        blocks = list(filter(None, map(_typed, blocks))) if by_a_person else []
-    if not blocks:
-        return [Skipped("added by the tool")]
-    text, session = "\n\n".join(blocks), line.get("sessionId")
-    message = Message(place, text, speaker, session, line.get("timestamp"), local_id=line.get("uuid"))
-    # A resumed or forked session repeats earlier lines, with their uuids.
-    message.scope, message.editable = "", True
-    message.metadata = {"project": line["cwd"]} if line.get("cwd") else {}
-    if speaker == "user" and session:
-        message.alias = f"{session}/{ids.next(session, speaker, text)}"
-    return [message]
+class Transcript(Log):
+    def line(self, line: dict[str, Any], place: str) -> list[Entry]:
+        kind, attachment = line.get("type"), line.get("attachment") or {}
+        if kind in ("user", "assistant"):
+            speaker, fields, content = kind, line, line["message"].get("content")
+        elif (
+            attachment.get("type") == "queued_command" and attachment.get("commandMode", "prompt") == "prompt"
+        ):
+            # What the person types while the assistant is at work.
+            speaker, fields, content = "user", line | attachment, attachment["prompt"]
+        else:
+            return [BOOKKEEPING]
+        if any(map(fields.get, _NOT_SAID)) or fields.get("message", {}).get("model") == "<synthetic>":
+            return [HIDDEN]
+        blocks = [block for block in texts(content) if block.strip()]
+        entries = [] if blocks else list[Entry]([TOOL_USE])
+        if speaker == "user":
+            by_a_person = (fields.get("origin") or {}).get("kind", "human") == "human"
+            blocks = list(filter(None, map(_typed, blocks))) if by_a_person else []
+        if blocks:
+            entries += self._message(line, place, speaker, "\n\n".join(blocks))
+        for block in content if isinstance(content, list) else ():
+            entries += self._tool_block(line, place, block) if isinstance(block, dict) else ()
+        return entries or [Skipped("added by the tool")]
+
+    def _message(self, line: dict[str, Any], place: str, speaker: str, text: str) -> list[Entry]:
+        session = line.get("sessionId")
+        message = Message(place, text, speaker, session, line.get("timestamp"), local_id=line.get("uuid"))
+        # A resumed or forked session repeats earlier lines, with their uuids.
+        message.scope, message.editable = "", True
+        if speaker == "user" and session:
+            message.alias = f"{session}/{self._next_id(session, speaker, text)}"
+        return self._said(message, line.get("cwd"))
+
+    def _tool_block(self, line: dict[str, Any], place: str, block: dict[str, Any]) -> list[Entry]:
+        if block.get("is_error"):
+            self._failed(block.get("tool_use_id"))
+        given, tool = block.get("input"), block.get("name")
+        if block.get("type") != "tool_use" or not isinstance(given, dict):
+            return []
+        first = Actions(
+            place, line.get("sessionId"), line.get("timestamp"), line.get("cwd"), line.get("uuid")
+        )
+        call, path = str(block.get("id")), given.get("file_path") or given.get("notebook_path")
+        if tool in _SHELLS:
+            return self._called(
+                first, call, str(given.get("command", "")), str(given.get("description") or "")
+            )
+        return self._called(first, call, files=[str(path)]) if tool in _EDITORS and path else []
 
 
 def _typed(block: str) -> str:

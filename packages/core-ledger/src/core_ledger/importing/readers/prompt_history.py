@@ -4,13 +4,12 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator
-from functools import partial
 from typing import Any
 
-from .._model import Entry, Message, each
+from .._model import Entry, Message
 from ..sources.document import Document
 from ..sources.folders import Folder
-from ._agents import COMMAND, PromptIds, is_command
+from ._agents import COMMAND, Log, is_command
 
 name = "prompt-history"
 folder = Folder(r"(?P<root>.*/\.(claude|codex)/)history\.jsonl|.*/history\.jsonl")
@@ -26,23 +25,28 @@ def recognises(document: Document) -> bool:
 
 
 def read(document: Document) -> Iterator[Entry]:
-    return each(document.records(), partial(_prompt, document=document, ids=PromptIds()))
+    return _History(document).read(document.records())
 
 
-def _prompt(line: dict[str, Any], place: str, document: Document, ids: PromptIds) -> list[Entry]:
-    def pasted(placeholder: re.Match[str]) -> str:
-        paste = (line.get("pastedContents") or {}).get(placeholder[1], {})
-        digest = paste.get("contentHash", "")
-        cached = document.beside(f"paste-cache/{digest}.txt") if digest.isalnum() else None
-        return paste.get("content") or ("".join(cached.lines()) if cached else placeholder[0])
+class _History(Log):
+    def __init__(self, document: Document) -> None:
+        super().__init__(dry_run=document.options.dry_run)
+        self._document = document
 
-    typed = line["text"] if "text" in line else line["display"]
-    if is_command(typed):
-        return [COMMAND]
-    text, project = _PASTE.sub(pasted, typed).strip(), line.get("project")
-    session = line.get("sessionId") or line.get("session_id")
-    time = line.get("timestamp") or line.get("ts")
-    message = Message(place, text, "user", session or project, time, {"project": project} if project else {})
-    if session:
-        message.local_id, message.echo = ids.next(session, "user", text), True
-    return [message]
+    def line(self, line: dict[str, Any], place: str) -> list[Entry]:
+        def pasted(placeholder: re.Match[str]) -> str:
+            paste = (line.get("pastedContents") or {}).get(placeholder[1], {})
+            digest = paste.get("contentHash", "")
+            cached = self._document.beside(f"paste-cache/{digest}.txt") if digest.isalnum() else None
+            return paste.get("content") or ("".join(cached.lines()) if cached else placeholder[0])
+
+        typed = line["text"] if "text" in line else line["display"]
+        if is_command(typed):
+            return [COMMAND]
+        text, folder = _PASTE.sub(pasted, typed).strip(), line.get("project")
+        session = line.get("sessionId") or line.get("session_id")
+        message = Message(place, text, "user", session or folder, line.get("timestamp") or line.get("ts"))
+        if session:
+            message.local_id, message.echo = self._next_id(session, "user", text), True
+        # Codex's history names no folder. With no project at all, a prompt would count as true everywhere.
+        return self._said(message, folder or "unknown")
