@@ -137,3 +137,13 @@ def test_text_with_no_time_is_counted_and_not_dated_today(load):
 )
 def test_a_line_that_reads_like_a_header_makes_no_table(load, content):
     assert load("a.txt", content).formats == {"text": 1}
+
+
+def test_every_paragraph_is_found_by_its_notes_name_and_shown_under_it(load):
+    load.write(
+        {"Films/Glass Orchard.md": "Seen twice.\n\nThe score is by Ines Brae.", "2026-01-05.md": "Rain."}
+    )
+    load.path("")
+    assert "Glass Orchard: The score is by Ines Brae." in load.ledger.recall("default", "Glass Orchard").text
+    assert "[1] Rain." in load.ledger.recall("default", "rain").text
+    assert "Seen twice." in load.texts

@@ -14,6 +14,7 @@ from core_ledger._index import records
 from core_ledger._index.records import Passages, label_key
 from core_ledger._store.evidence import Namespace
 from core_ledger._text.analysis import analyse
+from core_ledger._text.notes import note_names
 from core_ledger._text.passages import passages
 from core_ledger._text.words import term_keys, words
 
@@ -58,8 +59,9 @@ def analysed(rows: Sequence[Row], first_number: int) -> Passages:
         expiry = END_OF_TIME if row.expires_at is None else row.expires_at
         labels = (label_key(row.session), label_key(row.speaker))
         context = (*labels, row.occurred_at, row.recorded_at, expiry, row.offset)
+        names = note_names(row.session, row.metadata)
         for start, end in passages(row.text):
-            analysis, before = analyse(row.text[start:end]), len(keys)
+            analysis, before = analyse("\n".join((row.text[start:end], *names))), len(keys)
             keys += term_keys(analysis.terms)
             keys += term_keys(analysis.forms)
             keys += [key_of(term, Kind.REPEATED) for term in analysis.repeated]

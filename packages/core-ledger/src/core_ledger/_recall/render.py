@@ -12,6 +12,7 @@ from itertools import pairwise
 
 from core_ledger._base.events import Row
 from core_ledger._base.times import DAY, SECOND, UNDATED, WHOLE_DAY, to_datetime
+from core_ledger._text.notes import note_names
 
 NO_DAY = -(2**40)
 """Undated excerpts stand first."""
@@ -73,7 +74,8 @@ def line(mark: int, status: str | None, said: str) -> str:
 
 
 def body(event: Row, start: int, end: int) -> str:
-    name = " ".join((event.speaker or "")[: _SPEAKER_CHARACTERS + 1].split())
+    label = event.speaker or next(iter(note_names(event.session, event.metadata)), "")
+    name = " ".join(label[: _SPEAKER_CHARACTERS + 1].split())
     if len(name) > _SPEAKER_CHARACTERS:
         name = name[: _SPEAKER_CHARACTERS - 1] + "…"
     return escape(f"{name}: {event.text[start:end]}" if name else event.text[start:end])

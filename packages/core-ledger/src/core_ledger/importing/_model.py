@@ -9,6 +9,8 @@ from dataclasses import dataclass, field
 from pathlib import PurePosixPath
 from typing import Any, Literal, TypeAlias
 
+from core_ledger._text.notes import canonical as canonical
+
 DateOrder: TypeAlias = Literal["dmy", "mdy", "ymd"]
 
 MAX_RECORD_CHARS = 64_000_000
@@ -157,13 +159,6 @@ def each(records: Iterable[Record], read: Callable[[Any, str], Iterable[Entry]])
 
 def numbered(values: Iterable[Any], place: str) -> Iterator[Record]:
     return ((f"{place}, item {number}", value) for number, value in enumerate(values, 1))
-
-
-def canonical(text: str) -> str:
-    """What is left of a text whichever system saved it."""
-    text = unicodedata.normalize("NFC", text)
-    # Every space but the plain one is unprintable, so most texts need no splitting.
-    return text.strip() if text.isprintable() and "  " not in text else " ".join(text.split())
 
 
 def fingerprint(*parts: object) -> bytes:
