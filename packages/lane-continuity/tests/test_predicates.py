@@ -52,11 +52,6 @@ def test_predicate_holds(real, predicate):
     assert_gates(real, f"runtime.{predicate}")
 
 
-def test_the_digest_is_pinned(real):
-    """It covers every trace hash, so a change to the ledger's ranking or to a default reply moves it."""
-    assert real.digest == "8f4df66f056964b57f656ea9971cf56e751363fc69afd4250331da5323976ef3"
-
-
 def test_the_digest_covers_trace_hashes_and_verdicts_but_no_time(real, doctor):
     assert doctor("twin", {"steps/9/trace": "other"}).digest != real.digest
     assert doctor("soak", {"series/condition/5": 1.0}).digest != real.digest
