@@ -20,7 +20,7 @@ from lane_conversations._oracle import line_of
 from lane_conversations._reader.answering import answer_all, grade_labelled
 from lane_conversations._reader.movies import Movies
 from lane_conversations._reader.review import Labelled
-from lane_conversations._scoring import answer_stands_in, normalise, sources_of, within_budget
+from lane_conversations._scoring import Scorer, answer_stands_in, normalise, within_budget
 from lane_conversations._settings import CONTROLS, ORACLE, Settings
 from lane_conversations._tasks import task_of
 
@@ -66,7 +66,8 @@ class _Trial:
         self._namespace = f"c{digest(case.id)[:12]}"  # A conversation's own id can give its kind away.
         self._counter = token_counter(bench.settings.tokenizer)
         self._events = {event.source_id: event for event in self._conversation.events}
-        self._sources = sources_of(self._conversation)
+        self._scorer = Scorer(self._conversation)
+        self._sources = self._scorer.sources
         self._attribution = Attribution(self._conversation.events, self._sources)
         self._questions = sampled(
             scored_questions(self._conversation), self._settings.max_questions, Seeded("asked", *self._labels)
