@@ -1,11 +1,13 @@
 """The cases: one for each system and size, with several runs on fresh stores."""
 
+import contextlib
 import time
 from collections.abc import Mapping, Sequence
 from importlib.metadata import version
 from typing import Any, ClassVar
 
 import numpy as np
+from threadpoolctl import threadpool_limits
 
 from core_lanes import Bench, Case, CaseResult, Evidence, Findings, Lane, Plan
 from core_lanes.protocols.vector import VectorDriver
@@ -48,6 +50,15 @@ class RecallCostLane(Lane[RecallCostSettings]):
         ]
 
     def run_case(self, case: Case, bench: Bench[RecallCostSettings]) -> Evidence:
+        # BLAS shares out only large products, and its threads spin while they wait for each other. On a
+        # busy machine that bends the curve, and no clock can tell the spinning from work.
+        with contextlib.suppress(Exception, SystemExit):  # The driver reports a store that cannot load.
+            if case.system:
+                case.system.load()  # It may bring a BLAS of its own, which must be there to be limited.
+        with threadpool_limits(bench.settings.blas_threads, user_api="blas"):
+            return self._measure(case, bench)
+
+    def _measure(self, case: Case, bench: Bench[RecallCostSettings]) -> Evidence:
         settings, size, own = bench.settings, case.params["size"], case.payload
         rows = own.rows if own else _generated(Seeded(bench.seed, "entries", size), size, settings)
         asked, answers, latencies_ns, processor_ns, ingest_ns, slowdowns = [], [], [], [], [], []

@@ -19,6 +19,7 @@ class RecallCostSettings(VectorSettings):
         5, ge=1, le=100, description="Runs at each size, each with a fresh store and queries."
     )
     top_k: int = Field(5, ge=1, le=1_000, description="Results asked for.")
+    blas_threads: int = Field(1, ge=1, le=1024, description="Threads that BLAS may use in a search.")
     latency_budget_ms: Annotated[float, Local] = Field(
         50.0,
         gt=0,
