@@ -96,12 +96,16 @@ def _load(path: Path, sha256: str) -> TokenCounter:
     except ImportError as error:
         raise UsageError(f"exact token counts need tokenizers; {_INSTALL}") from error
     try:
-        tokenizer = Tokenizer.from_file(path).compile()
-    except ValueError as error:
+        tokenizer = Tokenizer.from_file(str(path))
+    except Exception as error:  # Before 1.0, its errors derive from Exception alone.
         raise UsageError(f"{path} is not a Hugging Face tokenizer.json: {error}") from error
-
-    def count(text: str) -> int:
-        # A file may ask for truncation or padding, and either would falsify the count.
-        return len(tokenizer.encode(text, add_special_tokens=False, padding=None, truncation=None))
-
-    return TokenCounter(count, "tokens_exact", sha256)
+    # A file may ask for truncation or padding, and either would falsify the count.
+    if hasattr(tokenizer, "compile"):
+        tokenizer.padding = tokenizer.truncation = None
+        tokenizer = tokenizer.compile()
+    else:
+        tokenizer.no_padding()
+        tokenizer.no_truncation()
+    return TokenCounter(
+        lambda text: len(tokenizer.encode(text, add_special_tokens=False)), "tokens_exact", sha256
+    )

@@ -49,19 +49,28 @@ def in_threads(run: Callable[[Item], Result], items: Sequence[Item], threads: in
 
 
 class Tokenizer:
+    """Takes tokenizers 0.x too, since other libraries, such as chromadb, work with no later one."""
+
     def __init__(self, path: Path, max_tokens: int) -> None:
         tokenizers = require("tokenizers", "dense")
+        self._before_1 = not hasattr(tokenizers.Tokenizer, "compile")
         try:
-            editable = tokenizers.Tokenizer.from_file(path)
-            editable.padding, editable.truncation = None, tokenizers.Truncation(max_length=max_tokens)
-            self.vocabulary = editable.compile()
+            loaded = tokenizers.Tokenizer.from_file(str(path))
+            if self._before_1:
+                loaded.no_padding()
+                loaded.enable_truncation(max_tokens)
+                loaded.encode_special_tokens = True
+            else:
+                loaded.padding, loaded.truncation = None, tokenizers.Truncation(max_length=max_tokens)
+            self.vocabulary = loaded if self._before_1 else loaded.compile()
         except Exception as error:  # Its errors derive from Exception alone.
             raise ModelError(f"cannot load the tokenizer {path}: {error}") from error
 
     def encode(self, *parts: str) -> Any:
-        """A text, or a pair of texts."""
+        """A text, or a pair of texts. "[SEP]" in one is text, and not the model's separator."""
         texts = [_SURROGATE.sub("\ufffd", part) for part in parts]
-        # "[SEP]" in a user's text is text, and not the model's separator.
+        if self._before_1:
+            return self.vocabulary.encode(*texts)
         return self.vocabulary.encode(texts if len(texts) > 1 else texts[0], encode_special_tokens=True)
 
 
