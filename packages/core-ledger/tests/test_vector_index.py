@@ -1,3 +1,5 @@
+import subprocess
+import sys
 import zlib
 from functools import cache
 
@@ -6,11 +8,12 @@ import numpy as np
 import pytest
 
 from core_ledger import DamageError, Ledger
-from core_ledger._index.vectors import held, index
-from core_ledger._index.vectors.signs import closest_words
+from core_ledger._index.vectors import blocks, closest_words, index
+from core_ledger._index.vectors import cache as vector_cache
 from core_ledger._index.view import View
 from core_ledger._store import evidence
 from core_ledger.embedding import EmbeddedText
+from core_vault import Sketches
 
 DIMENSIONS = 21
 SHAPES = {
@@ -44,12 +47,10 @@ class Seeded:
         return EmbeddedText(self.draw(random), signs, words)
 
 
-@pytest.fixture(autouse=True, params=["whole", "sketched"])
-def way(request, monkeypatch):
-    monkeypatch.setattr(held, "HELD_WHOLE", 10**9 if request.param == "whole" else 0)
-    monkeypatch.setattr(held, "_ROWS_AT_ONCE", 16)
-    monkeypatch.setattr(index, "_ROWS_AT_ONCE", 16)
-    return request.param
+@pytest.fixture(autouse=True)
+def small_blocks(monkeypatch):
+    monkeypatch.setattr(blocks, "BLOCK_PASSAGES", 8)
+    monkeypatch.setattr(index, "_READ_BYTES", 20_000)
 
 
 def notes(numbers):
@@ -62,33 +63,39 @@ def view_of(ledger, db):
     return View(db, ledger._layouts.get(db, evidence.find_namespace(db, "n")))
 
 
-def exact_cosines(dense, texts, query):
-    def whole(vector):
-        return [round(component * 2**26) for component in vector.tolist()]
-
-    asked = whole(query)
-    return np.array([sum(map(int.__mul__, whole(dense.embed_query(t)), asked)) / 2**52 for t in texts])
-
-
 def check_against_brute_force(ledger, db, random, bare=()):
     dense, view = ledger._dense, view_of(ledger, db)
-    found, every = dense.index(view, DIMENSIONS), np.arange(len(view.layout))
-    texts = view.texts(every)
-    query = dense.query(f"question {random.integers(1000)}")
-    has_vector = np.array([text not in bare for text in texts])
-    expected = np.where(has_vector, exact_cosines(dense, texts, query.vector), 0)
-    embedded = has_vector & [dense.embed_query(text).any() for text in texts]
-    assert found.embedded.tolist() == embedded.tolist()
-    assert found.cosines(query.vector, every[::-1]).tobytes() == expected[::-1].tobytes()
-    for count, share in ((1, 1), (10, 1), (10, 0.5), (5, 0.1), (1000, 1), (3, 0), (0, 1)):
-        allowed = random.random(len(every)) < share
-        best = sorted(every[allowed & embedded].tolist(), key=lambda row: -expected[row])[:count]
-        rows, cosines = found.nearest(query.vector, count, None if share == 1 else allowed)
-        assert (rows.tolist(), cosines.tolist()) == (best, expected[best].tolist())
-    rows = every[embedded]
-    signs = [dense.embedder.embed_query_words(texts[row]).signs for row in rows]
-    likeness = closest_words(query.signs, [each.tobytes() for each in signs], DIMENSIONS)
-    assert np.array_equal(found.closest_words(query.signs, rows), likeness)
+    found, every = dense.index(db, view.namespace, DIMENSIONS), np.arange(len(view.layout))
+    texts, keys = view.texts(every), view.keys(every)
+    query, sequences = dense.query(f"question {random.integers(1000)}"), keys >> 18
+    vectors = np.array([dense.query(text).vector * (text not in bare) for text in texts], np.float32)
+    expected = np.zeros(len(keys))
+    for column, weight in zip(vectors.T.astype(float), query.vector.astype(float), strict=True):
+        expected += column * weight
+    embedded = vectors.any(axis=1)
+    assert found.embedded(keys).tolist() == embedded.tolist()
+    assert np.array_equal(found.vectors(keys), vectors)
+    assert found.cosines(query.vector, keys[::-1]).tobytes() == expected[::-1].tobytes()
+    events = np.arange(view.namespace.last_sequence + 3)
+    for count, taken, left in (
+        (1, 1, 0),
+        (10, 1, 0.3),
+        (10, 0.5, 0),
+        (5, 0.2, 0.5),
+        (1000, 1, 0),
+        (3, 0, 0),
+        (0, 1, 0),
+    ):
+        only, without = (events[random.random(len(events)) < share] for share in (taken, left))
+        allowed = embedded & np.isin(sequences, only) & ~np.isin(sequences, without)
+        best = sorted(every[allowed].tolist(), key=lambda row: -expected[row])[:count]
+        nearest, cosines = found.nearest(
+            query.vector, count, only=None if taken == 1 else only, without=without if left else None
+        )
+        assert (nearest.tolist(), cosines.tolist()) == (keys[best].tolist(), expected[best].tolist())
+    signs = [dense.embedder.embed_query_words(text).signs.tobytes() for text in texts]
+    likeness = closest_words(query.signs, signs, DIMENSIONS) * embedded
+    assert np.array_equal(found.closest_words(query.signs, keys), likeness)
 
 
 @pytest.mark.parametrize("shape", SHAPES)
@@ -112,7 +119,24 @@ def test_search_is_exact_through_writes_forgets_and_rollbacks(tmp_path, shape):
             change()
             with ledger._database.read() as db:
                 check_against_brute_force(ledger, db, random, bare={"No vector"})
-        other.verify()
+                assert not db.execute("SELECT count(*) FROM sketch_blocks WHERE checksum IS NULL").get
+            other.verify()
+        ledger.forget("n", everything=True)
+        with ledger._database.read() as db:
+            assert not db.execute("SELECT count(*) FROM sketch_blocks").get
+
+
+def test_vectors_that_come_later_join_their_blocks(tmp_path):
+    random = np.random.default_rng(5)
+    with Ledger.open(tmp_path / "m.db", Seeded()) as ledger, Ledger.open(tmp_path / "m.db", None) as other:
+        for start in range(0, 90, 15):
+            (other if start % 30 else ledger).remember_many("n", notes(range(start, start + 15)))
+            ledger.recall("n", "note")
+        for replace in (False, True):
+            ledger.embed(replace=replace)
+            with ledger._database.read() as db:
+                check_against_brute_force(ledger, db, random)
+            ledger.verify()
 
 
 @pytest.mark.parametrize("loaded_before", [False, True])
@@ -131,27 +155,48 @@ def test_a_reader_that_was_overtaken_sees_its_own_moment(tmp_path, loaded_before
                     check_against_brute_force(ledger, db, random)
 
 
-def test_neither_a_write_nor_a_forget_loads_again_what_is_held(tmp_path, monkeypatch):
-    loaded = []
-    extend = held.Held._extend
-    monkeypatch.setattr(
-        held.Held,
-        "_extend",
-        lambda self, view, row: (loaded.append(len(view.layout) - row), extend(self, view, row)),
-    )
+def test_a_write_or_a_forget_reads_and_sketches_only_the_blocks_that_it_changed(tmp_path, monkeypatch):
+    touched = []
+    for name in ("_intact", "_sketch"):
+        step = getattr(blocks, name)
+        monkeypatch.setattr(blocks, name, lambda *given, step=step: (touched.append(given), step(*given))[1])
     with (
         Ledger.open(tmp_path / "m.db", Seeded()) as ledger,
         Ledger.open(tmp_path / "m.db", Seeded()) as other,
     ):
-        ledger.remember_many("n", notes(range(30)))
+        ledger.remember_many("n", notes(range(300)))
+        touched.clear()
         ledger.recall("n", "note")
-        for writer in (ledger, other):
-            loaded.clear()
+        assert len(touched) > 30
+        for writer, earlier in ((ledger, "3"), (other, "103")):
+            touched.clear()
             added = writer.remember("n", "One more")
             ledger.recall("n", "note")
-            writer.forget("n", source_id=[added, "3"])
+            writer.forget("n", source_id=[added, earlier])
             ledger.recall("n", "note")
-            assert loaded == [1]
+            assert len(touched) <= 8
+
+
+def test_the_cache_is_bounded_by_bytes_and_not_by_namespaces(monkeypatch):
+    with Ledger.open(":memory:", Seeded()) as ledger:
+        held = ledger._dense._cache
+        for number in range(100):
+            ledger.remember(f"n{number}", "A note")
+            ledger.recall(f"n{number}", "note")
+        assert len(held._entries) == 100
+        monkeypatch.setattr(vector_cache, "CACHED_BYTES", held.nbytes // 2)
+        ledger.recall("n0", "note")
+        assert len(held._entries) == 50
+        assert held.nbytes == sum(size for _, size in held._entries.values())
+
+
+def test_a_ledger_with_no_embedder_does_not_import_the_vault(tmp_path):
+    script = (
+        "import sys; from core_ledger import Ledger; ledger = Ledger.open(sys.argv[1]);"
+        "added = ledger.remember('n', 'A note'); ledger.recall('n', 'note'); ledger.rebuild();"
+        "ledger.verify(); ledger.forget('n', source_id=added); assert 'core_vault' not in sys.modules"
+    )
+    subprocess.run([sys.executable, "-c", script, tmp_path / "m.db"], check=True)
 
 
 def test_forget_leaves_no_byte_of_a_vector_a_sketch_or_a_word(tmp_path):
@@ -161,29 +206,33 @@ def test_forget_leaves_no_byte_of_a_vector_a_sketch_or_a_word(tmp_path):
             ledger.remember_many(f"n{start % 60}", notes(range(start, start + 30)))
         with ledger._database.read() as db:
             stored = db.execute(
-                "SELECT source_id, v.passages, words, s.passages FROM events JOIN vectors v USING (id) "
-                "JOIN sketches s USING (id) WHERE id >> 32 = 1 AND length(s.passages)"
+                "SELECT source_id, passages, words FROM events JOIN vectors USING (id) "
+                "WHERE id >> 32 = 1 AND length(passages) = ?",
+                (4 + 4 * DIMENSIONS,),
             ).fetchall()
         chosen = [stored[n] for n in random.permutation(len(stored))[:60]]
-        pieces = [blob[at : at + 12] for _, *blobs in chosen for blob in blobs for at in (0, len(blob) - 16)]
+        pieces = [blob[at : at + 12] for _, *blobs in chosen for blob in blobs for at in (0, len(blob) - 12)]
         pieces = [piece for piece in pieces if len(set(piece)) > 8]
+        sketches = [bytes(Sketches.of([np.frombuffer(row[1][4:], "<f4")]).data[16:32]) for row in chosen]
 
-        def present():
-            content = b"".join(
-                path.read_bytes() for path in tmp_path.glob("m.db*") if path.suffix != ".db-shm"
-            )
-            return sum(piece in content for piece in pieces)
+        def present(wanted):
+            files = (path for path in tmp_path.glob("m.db*") if path.suffix != ".db-shm")
+            content = b"".join(path.read_bytes() for path in files)
+            return sum(piece in content for piece in wanted)
 
-        assert present() > 200
+        assert present(pieces) > 150
+        assert present(sketches) > 50
         for part in (chosen[:1], chosen[1:20], chosen[20:]):
             ledger.forget("n0", source_id=[row[0] for row in part])
-        assert present() == 0
+        assert present(pieces + sketches) == 0
 
 
 def damage(path, statement):
     db = apsw.Connection(str(path))
     db.create_scalar_function("flip", lambda blob: blob[:-5] + bytes([blob[-5] ^ 1]) + blob[-4:])
-    db.execute(f"{statement} WHERE id = (SELECT id FROM events WHERE source_id = '5')")
+    table = "vectors" if "vectors" in statement else "sketch_blocks"
+    first = f"SELECT min(id) FROM {table} WHERE id >= (SELECT id FROM events WHERE source_id = '5')"
+    db.execute(f"{statement} WHERE id = ({first})")
     db.close()
 
 
@@ -207,9 +256,26 @@ def test_a_damaged_vector_is_reported_and_never_used(path, column):
         assert "Note 5 here" in ledger.recall("n", "Note 5 here").text
 
 
-@pytest.mark.parametrize("value", ["flip(passages)", "zeroblob(length(passages))", "substr(passages, 2)"])
-def test_a_damaged_sketch_changes_no_result_and_is_made_again(path, value):
-    damage(path, f"UPDATE sketches SET passages = {value}")
+@pytest.mark.parametrize(
+    "statement",
+    [
+        "DELETE FROM sketch_blocks",
+        *(
+            f"UPDATE sketch_blocks SET {change}"
+            for change in (
+                "sketches = flip(sketches)",
+                "sketches = substr(sketches, 2)",
+                "sketches = NULL",
+                "keys = flip(keys)",
+                "keys = substr(keys, 2)",
+                "has_words = 0",
+                "id = id - 1",
+            )
+        ),
+    ],
+)
+def test_a_damaged_sketch_changes_no_result_and_is_made_again(path, statement):
+    damage(path, statement)
     with Ledger.open(path, Seeded()) as ledger:
         with ledger._database.read() as db:
             check_against_brute_force(ledger, db, np.random.default_rng(4))

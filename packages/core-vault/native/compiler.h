@@ -42,4 +42,12 @@ ALWAYS_INLINE unsigned lowest_bit(uint64_t bits) {
 }
 
 #endif
+
+/* Compilers know this idiom, and use the processor's own instruction where there is one. */
+ALWAYS_INLINE unsigned count_bits(uint64_t bits) {
+    bits -= bits >> 1 & 0x5555555555555555u;
+    bits = (bits & 0x3333333333333333u) + (bits >> 2 & 0x3333333333333333u);
+    return (unsigned)(((bits + (bits >> 4)) & 0x0F0F0F0F0F0F0F0Fu) * 0x0101010101010101u >> 56);
+}
+
 #endif

@@ -203,5 +203,12 @@ static TARGET_AVX2 uint32_t check(const void *row, const uint32_t *keys, size_t 
     return plain_check(row, keys, count);
 }
 
-const Kernel avx2_kernel = {"avx2", filter, score, fine_dot, rotate, check};
+static TARGET_AVX2 int32_t least_hamming(const uint8_t *query, const uint8_t *codes, size_t count,
+                                         size_t width) {
+    enum { USUAL_WIDTH = 384 / 8 }; /* Known in advance, it keeps the query in registers. */
+    return width == USUAL_WIDTH ? plain_least_hamming(query, codes, count, USUAL_WIDTH)
+                                : plain_least_hamming(query, codes, count, width);
+}
+
+const Kernel avx2_kernel = {"avx2", filter, score, fine_dot, rotate, check, least_hamming};
 #endif

@@ -59,5 +59,6 @@ static unsigned filter(const Layout *layout, Lane *lanes, size_t lane_count, siz
     return filter_each_block(filter_block, layout, lanes, lane_count, block_count);
 }
 
-const Kernel neon_kernel = {"neon", filter, plain_score, plain_fine_dot, plain_rotate, plain_check};
+const Kernel neon_kernel = {"neon",       filter,      plain_score,        plain_fine_dot,
+                            plain_rotate, plain_check, plain_least_hamming};
 #endif

@@ -54,4 +54,5 @@ static unsigned filter(const Layout *layout, Lane *lanes, size_t lane_count, siz
     return filter_each_block(filter_block, layout, lanes, lane_count, block_count);
 }
 
-const Kernel portable_kernel = {"portable", filter, plain_score, plain_fine_dot, plain_rotate, plain_check};
+const Kernel portable_kernel = {"portable",   filter,      plain_score,        plain_fine_dot,
+                                plain_rotate, plain_check, plain_least_hamming};

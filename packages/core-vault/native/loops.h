@@ -35,6 +35,24 @@ ALWAYS_INLINE uint32_t plain_check(const void *row, const uint32_t *keys, size_t
     return (uint32_t)(total % 0xFFFFFFFBu) + 1;
 }
 
+/* The fewest bits in which any of the codes differs from the query. Each has `width` bytes. */
+ALWAYS_INLINE int32_t plain_least_hamming(const uint8_t *query, const uint8_t *codes, size_t count,
+                                          size_t width) {
+    size_t fewest = 8 * width;
+    for (; count; count--, codes += width) {
+        size_t differing = 0, at = 0;
+        UNROLLED
+        for (uint64_t a, b; at + sizeof a <= width; at += sizeof a) {
+            memcpy(&a, query + at, sizeof a);
+            memcpy(&b, codes + at, sizeof b);
+            differing += count_bits(a ^ b);
+        }
+        for (; at < width; at++) differing += count_bits(query[at] ^ codes[at]);
+        fewest = smaller(differing, fewest);
+    }
+    return (int32_t)fewest;
+}
+
 ALWAYS_INLINE void plain_score(const Layout *layout, const float *const rows[SCORE_ROWS],
                                const double *weights, double scores[SCORE_ROWS]) {
     double totals[SCORE_ROWS] = {0};

@@ -225,13 +225,97 @@ static PyObject *py_search(PyObject *Py_UNUSED(module), PyObject *args) {
     return result;
 }
 
+static PyObject *py_bounds(PyObject *Py_UNUSED(module), PyObject *args) {
+    enum { CHOSEN, CODES, BOUNDS, VIEWS };
+    Py_buffer views[VIEWS];
+    const Kernel *kernel;
+    PyObject *parts;
+    RowProbe probe;
+    if (!PyArg_ParseTuple(args, "O&O!z*y*dddw*", to_kernel, &kernel, &PyTuple_Type, &parts, &views[CHOSEN],
+                          &views[CODES], &probe.step, &probe.norm, &probe.slack, &views[BOUNDS]))
+        return NULL;
+    probe.codes = views[CODES].buf;
+    probe.width = (size_t)views[CODES].len / sizeof(int16_t) / FINE_STEP * FINE_STEP;
+    size_t part_count = (size_t)PyTuple_Size(parts), bytes = sizeof(RowHeader) + probe.width, rows = 0;
+    const size_t *chosen = views[CHOSEN].buf, chosen_count = (size_t)views[CHOSEN].len / sizeof *chosen;
+    Py_buffer *held = calloc(part_count + 1, sizeof *held);
+    int fits = held || PyErr_NoMemory();
+    for (size_t i = 0; fits && i < part_count; rows += (size_t)held[i++].len / bytes)
+        fits = hold(parts, i, 1, bytes, &held[i]);
+    if ((fits = fits && holds(&views[BOUNDS], chosen ? chosen_count : rows, sizeof(double)))) {
+        Py_BEGIN_ALLOW_THREADS
+        for (size_t i = 0, first = 0, done = 0; i < part_count; first += (size_t)held[i++].len / bytes)
+            done += bound_rows(kernel, &probe, held[i].buf, first, (size_t)held[i].len / bytes,
+                               chosen ? chosen + done : NULL, chosen_count - done,
+                               (double *)views[BOUNDS].buf + done);
+        Py_END_ALLOW_THREADS
+    }
+    if (held) release(held, part_count);
+    free(held);
+    release(views, VIEWS);
+    return fits ? Py_NewRef(Py_None) : NULL;
+}
+
+static PyObject *py_scores(PyObject *Py_UNUSED(module), PyObject *args) {
+    enum { ROWS, WEIGHTS, SCORES, VIEWS };
+    Py_buffer views[VIEWS];
+    const Kernel *kernel;
+    if (!PyArg_ParseTuple(args, "O&y*y*w*", to_kernel, &kernel, &views[ROWS], &views[WEIGHTS],
+                          &views[SCORES]))
+        return NULL;
+    size_t dim = (size_t)views[WEIGHTS].len / sizeof(double),
+           count = (size_t)views[SCORES].len / sizeof(double);
+    int fits = holds(&views[WEIGHTS], 1, sizeof(double)) && holds(&views[ROWS], count, dim * sizeof(float));
+    if (fits) {
+        Py_BEGIN_ALLOW_THREADS
+        score_rows(kernel, dim, views[ROWS].buf, count, views[WEIGHTS].buf, views[SCORES].buf);
+        Py_END_ALLOW_THREADS
+    }
+    release(views, VIEWS);
+    return fits ? Py_NewRef(Py_None) : NULL;
+}
+
+static PyObject *py_least_hamming(PyObject *Py_UNUSED(module), PyObject *args) {
+    enum { QUERIES, CODES, COUNTS, FEWEST, VIEWS };
+    Py_buffer views[VIEWS];
+    const Kernel *kernel;
+    size_t width;
+    if (!PyArg_ParseTuple(args, "O&O&y*y*y*w*", to_kernel, &kernel, to_size, &width, &views[QUERIES],
+                          &views[CODES], &views[COUNTS], &views[FEWEST]))
+        return NULL;
+    const size_t *counts = views[COUNTS].buf, groups = (size_t)views[COUNTS].len / sizeof *counts;
+    int fits = (width && width <= MAX_DIM) || refuse("the width is out of range");
+    size_t asked = fits ? (size_t)views[QUERIES].len / width : 0;
+    for (size_t group = 0, total = 0; fits && group < groups; total += counts[group++])
+        fits =
+            holds(&views[CODES], counts[group], width) && holds(&views[CODES], total + counts[group], width);
+    if ((fits = fits && (!groups || holds(&views[FEWEST], asked, groups * sizeof(int32_t))))) {
+        const uint8_t *queries = views[QUERIES].buf, *codes = views[CODES].buf;
+        int32_t *fewest = views[FEWEST].buf;
+        Py_BEGIN_ALLOW_THREADS
+        for (size_t group = 0; group < groups; codes += counts[group++] * width)
+            for (size_t q = 0; q < asked; q++)
+                fewest[q * groups + group] =
+                    kernel->least_hamming(queries + q * width, codes, counts[group], width);
+        Py_END_ALLOW_THREADS
+    }
+    release(views, VIEWS);
+    return fits ? Py_NewRef(Py_None) : NULL;
+}
+
 static PyMethodDef methods[] = {
-    {"kernels", py_kernels, METH_NOARGS, NULL},          {"checks", py_checks, METH_VARARGS, NULL},
-    {"block_bytes", py_block_bytes, METH_VARARGS, NULL}, {"sketch", py_sketch, METH_VARARGS, NULL},
-    {"search", py_search, METH_VARARGS, NULL},           {NULL, NULL, 0, NULL},
+    {"kernels", py_kernels, METH_NOARGS, NULL},
+    {"checks", py_checks, METH_VARARGS, NULL},
+    {"block_bytes", py_block_bytes, METH_VARARGS, NULL},
+    {"sketch", py_sketch, METH_VARARGS, NULL},
+    {"search", py_search, METH_VARARGS, NULL},
+    {"bounds", py_bounds, METH_VARARGS, NULL},
+    {"scores", py_scores, METH_VARARGS, NULL},
+    {"least_hamming", py_least_hamming, METH_VARARGS, NULL},
+    {NULL, NULL, 0, NULL},
 };
 
 static PyModuleDef definition = {PyModuleDef_HEAD_INIT, .m_name = "core_vault._native",
-                                 .m_doc = "interface 2", .m_methods = methods};
+                                 .m_doc = "interface 3", .m_methods = methods};
 
 PyMODINIT_FUNC PyInit__native(void) { return PyModuleDef_Init(&definition); }

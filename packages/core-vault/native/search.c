@@ -50,12 +50,6 @@ static void judge(Bypass *bypass, bool failed) {
     bypass->next = failed ? smaller(2 * bypass->next + 1, LONGEST_BYPASS) : 0;
 }
 
-static size_t count_bits(uint64_t bits) {
-    bits -= bits >> 1 & 0x5555555555555555u;
-    bits = (bits & 0x3333333333333333u) + (bits >> 2 & 0x3333333333333333u);
-    return (size_t)(((bits + (bits >> 4)) & 0x0F0F0F0F0F0F0F0Fu) * 0x0101010101010101u >> 56);
-}
-
 /* Keeps the rows whose bit, after `flip`, is set. Only `known` blocks have bits; the others' are 0. */
 static void narrow(Chunk *chunk, const uint8_t *bits, size_t known, uint64_t flip) {
     uint64_t words[CHUNK_WORDS] = {0};

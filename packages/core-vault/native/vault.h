@@ -116,6 +116,7 @@ typedef struct {
     int32_t (*fine_dot)(const int8_t *row, const int16_t *query, size_t count);
     void (*rotate)(const Layout *, const float *vector, float *rotated);
     uint32_t (*check)(const void *row, const uint32_t *keys, size_t count);
+    int32_t (*least_hamming)(const uint8_t *query, const uint8_t *codes, size_t count, size_t width);
 } Kernel;
 
 typedef struct {
@@ -163,6 +164,24 @@ void sketch_rows(const Layout *, const float *centred, const float *rotated, siz
 /* probe.c. `scratch` has room for 3 dim doubles, and the query's codes come zeroed. */
 void make_probes(const Layout *, const Kernel *, Query *, double *scratch);
 void raise_floors(const Layout *, Query *, double score);
+
+/* external.c. A caller's sketch of a row is this, then `width` codes. */
+typedef struct {
+    float scale, error;
+} RowHeader;
+
+typedef struct {
+    const int16_t *codes;
+    size_t width;
+    double step, norm, slack;
+} RowProbe;
+
+/* The records are of `count` rows from `first`. Bounds them all, or else the leading `chosen` ones that are
+ * among them, and returns how many. */
+size_t bound_rows(const Kernel *, const RowProbe *, const uint8_t *records, size_t first, size_t count,
+                  const size_t *chosen, size_t chosen_count, double *bounds);
+void score_rows(const Kernel *, size_t dim, const float *rows, size_t count, const double *weights,
+                double *scores);
 
 /* disk.c. Returns whether all the bytes were there. */
 bool read_at(int file, uint64_t offset, size_t size, void *buffer);

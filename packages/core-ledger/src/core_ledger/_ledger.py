@@ -17,12 +17,13 @@ from core_ledger._claims import ClaimRecord, Entity, Episode, Extractor
 from core_ledger._index.cache import LayoutCache
 from core_ledger._index.filters import Filters, OneOrMany, as_list
 from core_ledger._index.selection import Bound, Selection
-from core_ledger._index.vectors import Dense, EmbedderChoice, Model, preload
+from core_ledger._index.vectors import Dense, EmbedderChoice, Model
 from core_ledger._operations import (
     associations,
     backup,
     browse,
     claims,
+    embed,
     export,
     forget,
     ingest,
@@ -406,7 +407,7 @@ class Ledger:
 
         An embedder given here is used from now on. After an interruption, resume without `replace`.
         """
-        return self._model.embed(self._database, embedder, replace, progress)
+        return embed.embed(self._database, self._model, embedder, replace, progress)
 
     def backup(self, path: str | os.PathLike[str], *, overwrite: bool = False) -> None:
         """Write a verified copy of the file, while others go on using it."""
@@ -445,11 +446,5 @@ class Ledger:
     def _ingest(
         self, namespace: str, events: Iterable[object], *, numbered: bool, replaces: bool = False
     ) -> Receipt:
-        dense = self._dense
-        ingestion = ingest.Ingestion(self._database, dense, self._extractor)
-        receipt = ingestion.run(
-            check_name(namespace, "namespace"), events, numbered=numbered, replaces=replaces
-        )
-        if dense:
-            preload(dense, self._database, self._layouts, namespace, receipt.stored)
-        return receipt
+        ingestion = ingest.Ingestion(self._database, self._dense, self._extractor)
+        return ingestion.run(check_name(namespace, "namespace"), events, numbered=numbered, replaces=replaces)

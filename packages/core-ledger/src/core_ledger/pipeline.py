@@ -2,7 +2,7 @@
 
 from typing import Self
 
-from core_ledger._index.vectors.signs import closest_words
+from core_ledger._index.vectors import closest_words
 from core_ledger._recall import pipeline
 from core_ledger._recall.pipeline import Stage
 from core_ledger._recall.question import Question

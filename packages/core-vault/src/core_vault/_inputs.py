@@ -68,6 +68,16 @@ def many_rows(value: ArrayLike, dim: int, what: str) -> Rows:
     return _finite_float32(array, what)
 
 
+def matrix_of(value: ArrayLike, what: str) -> Rows:
+    """Rows of any one length."""
+    array = real_array(value, what)
+    if array.ndim != 2 or not 0 < array.shape[1] <= MAX_DIM:
+        raise InvalidInputError(
+            f"{what} must have shape (n, dim), with dim from 1 to {MAX_DIM}; got {array.shape}"
+        )
+    return _finite_float32(array, what)
+
+
 def _finite_float32(array: NDArray[Any], what: str) -> Rows:
     if array.dtype != np.float32 or not array.flags.c_contiguous or not array.flags.aligned:
         with np.errstate(all="ignore"):

@@ -2,12 +2,14 @@
 
 import os
 import warnings
+from typing import TYPE_CHECKING
 
 from core_vault._errors import InvalidInputError
-from core_vault._numpy_kernel import NumpyKernel
-from core_vault._scan import Kernel
 
-_INTERFACE = "interface 2"  # As in native/module.c.
+if TYPE_CHECKING:
+    from core_vault._scan import Kernel
+
+_INTERFACE = "interface 3"  # As in native/module.c.
 
 
 def available_kernels() -> tuple[str, ...]:
@@ -22,7 +24,7 @@ def available_kernels() -> tuple[str, ...]:
     return (*_native.kernels(), "numpy")
 
 
-def choose_kernel(name: str | None, dim: int, metric: str, threads: int | None) -> Kernel:
+def kernel_name(name: str | None) -> str:
     available = available_kernels()
     chosen = name or os.environ.get("CORE_VAULT_KERNEL") or available[0]
     if chosen not in available:
@@ -31,7 +33,13 @@ def choose_kernel(name: str | None, dim: int, metric: str, threads: int | None) 
             f"{source}={chosen!r} is not available; here there is {', '.join(available)}. "
             "The C kernels need a compiler when the package is installed"
         )
-    if chosen == "numpy":
+    return chosen
+
+
+def choose_kernel(name: str | None, dim: int, metric: str, threads: int | None) -> "Kernel":
+    if (chosen := kernel_name(name)) == "numpy":
+        from core_vault._numpy_kernel import NumpyKernel
+
         return NumpyKernel(dim, metric)
     from core_vault._native_kernel import NativeKernel  # It needs the C module.
 

@@ -41,3 +41,21 @@ def search(
     /,
 ) -> tuple[list[list[tuple[int, float, bool]]], int, int, int]:
     """The matches of each query, how many fine and exact looks they took, and a damaged row or -1."""
+
+def bounds(
+    kernel: str,
+    parts: tuple[memoryview, ...],
+    chosen: _Array | None,
+    codes: _Array,
+    step: float,
+    norm: float,
+    slack: float,
+    bounds: _Array,
+    /,
+) -> None:
+    """Bound the scores of all the rows that a caller's sketches stand for, or of the chosen, which rise."""
+
+def scores(kernel: str, rows: _Array, weights: _Array, scores: _Array, /) -> None: ...
+def least_hamming(
+    kernel: str, width: int, queries: _Array, codes: bytes, counts: _Array, fewest: _Array, /
+) -> None: ...

@@ -9,6 +9,7 @@ import numpy as np
 from core_ledger._base.errors import DamageError
 from core_ledger._base.events import Row, checked
 from core_ledger._index.layout import Layout, Mask, Rows, intersect
+from core_ledger._index.vectors import POSITION_BITS
 from core_ledger._index.writer import OPENING_CHARACTERS, Kind, key_of, speaker_words
 from core_ledger._store import evidence
 from core_ledger._text.words import terms
@@ -77,6 +78,18 @@ class View:
 
     def event_id(self, row: int) -> int:
         return self.namespace.first_id + int(self.layout.sequence[row])
+
+    def keys(self, rows: Rows) -> Rows:
+        """What the vector index calls those passages."""
+        sequences = self.layout.sequence[rows]
+        keys: Rows = sequences << POSITION_BITS | rows - self.layout.sequence.searchsorted(sequences)
+        return keys
+
+    def rows_of_keys(self, keys: Rows) -> Rows:
+        """-1 for a passage that has a vector and no row, as a damaged event's may."""
+        sequences, positions = np.divmod(keys, 1 << POSITION_BITS)
+        rows = self.layout.sequence.searchsorted(sequences) + positions
+        return np.where(rows < self.layout.sequence.searchsorted(sequences, "right"), rows, -1)
 
     def rows_of_event(self, event_id: int) -> range:
         sequence = event_id - self.namespace.first_id

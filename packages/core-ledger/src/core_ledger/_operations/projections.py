@@ -67,7 +67,7 @@ def remove(db: apsw.Connection, namespace: Namespace, rows: Sequence[Row]) -> No
     _claims.drop_associations(db, [row.id for row in rows])
     writer.remove(db, namespace, rows)
     labels.remove(db, rows)
-    db.executemany("DELETE FROM vectors WHERE id = ?", [(row.id,) for row in rows])
+    vectors.remove(db, [row.id for row in rows])
     evidence.delete(db, namespace, rows)
     if not unindexed:
         _claims.clear_claims(db, namespace.id)

@@ -32,14 +32,20 @@ class DenseSearch:
         if dense is None or not dense.reads(question.language) or not any(t.terms for t in question.tokens):
             return
         query = dense.query(_in_first_person(question))
-        index = dense.index(state.view, len(query.vector))
-        rows, cosines = index.nearest(query.vector, max(_NEAREST, state.request.hits), state.eligible)
+        view, eligible = state.view, state.eligible
+        index = dense.index(view.db, view.namespace, len(query.vector))
+        only = None if eligible is None else layout.sequence[eligible[: len(layout)]]
+        keys, cosines = index.nearest(query.vector, max(_NEAREST, state.request.hits), only=only)
+        rows = view.rows_of_keys(keys)
+        rows, cosines = rows[rows >= 0], cosines[rows >= 0]
         if not len(rows):
             return
         sample = np.arange(0, len(layout), len(layout) // _SAMPLED | 1)  # an odd stride meets both speakers
-        sample = sample[index.embedded[sample]]
+        sample = sample[index.embedded(view.keys(sample))]
         usual = _usual(
-            layout.speaker_key[rows], layout.speaker_key[sample], index.cosines(query.vector, sample)
+            layout.speaker_key[rows],
+            layout.speaker_key[sample],
+            index.cosines(query.vector, view.keys(sample)),
         )
         excess = (cosines - usual) / np.maximum(1 - usual, 1e-6)
         steps = np.zeros((1, len(layout) + 1), np.uint8)

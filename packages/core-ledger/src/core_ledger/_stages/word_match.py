@@ -40,7 +40,7 @@ class WordMatch:
         rows = np.flatnonzero(view.mask(seeds, layout.previous[few], layout.following[few])[:-1])
         rarity = idf(view.frequencies([stem(word) for word in query.words]), len(layout))
         chosen = np.argsort(-rarity, kind="stable")[:_MOST_WORDS]
-        likeness = index.closest_words(query.signs[chosen], rows)
+        likeness = index.closest_words(query.signs[chosen], view.keys(rows))
         # Models differ in how alike unrelated words are, so only what exceeds the low end counts.
         floor = np.sort(likeness, axis=1)[:, len(rows) // 4, None] * (len(rows) >= _FEWEST_FOR_A_FLOOR)
         steps = np.zeros((len(chosen), len(layout) + 1), np.uint8)

@@ -161,6 +161,28 @@ CREATE TABLE labels (
 ) STRICT, WITHOUT ROWID;
 """
 
+_SKETCH_BLOCKS = """
+DROP TRIGGER sketches_go_with_vectors;
+DROP TABLE sketches;
+-- A block covers the vectors after the previous block's id, up to its own. With no checksum, it is empty.
+CREATE TABLE sketch_blocks (
+    id INTEGER PRIMARY KEY,
+    checksum INTEGER,
+    has_words INTEGER,
+    keys BLOB,
+    sketches BLOB
+) STRICT;
+CREATE INDEX empty_sketch_blocks ON sketch_blocks (id) WHERE checksum IS NULL;
+""" + "".join(
+    f"""
+CREATE TRIGGER empty_sketch_block_on_{change.lower()} AFTER {change} ON vectors BEGIN
+    UPDATE sketch_blocks SET checksum = NULL, keys = NULL, sketches = NULL WHERE checksum IS NOT NULL
+    AND id = (SELECT min(id) FROM sketch_blocks WHERE id BETWEEN {row}.id AND {row}.id | 0xffffffff);
+END;
+"""
+    for change, row in (("INSERT", "new"), ("DELETE", "old"))
+)
+
 MIGRATIONS = (
     Migration("evidence", _EVIDENCE),
     Migration("text-index", _TEXT_INDEX),
@@ -168,6 +190,7 @@ MIGRATIONS = (
     Migration("claims", _CLAIMS),
     Migration("word-vectors", "ALTER TABLE vectors ADD COLUMN words BLOB"),
     Migration("versions", _VERSIONS),
+    Migration("sketch-blocks", _SKETCH_BLOCKS),
 )
 
 

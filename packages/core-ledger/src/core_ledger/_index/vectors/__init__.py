@@ -1,21 +1,10 @@
-"""Vectors of passages and of their words: made by an embedder, and kept in the ledger's file."""
+"""Vectors of passages and of their words: made by an embedder, kept in SQLite, and scanned by the vault."""
 
-from core_ledger._index.vectors.binding import Dense, Query
-from core_ledger._index.vectors.choice import EmbedderChoice, Model
-from core_ledger._index.vectors.index import VectorIndex
-from core_ledger._index.vectors.preload import preload
-from core_ledger._index.vectors.sketches import damaged_sketches, rebuild_sketches
-from core_ledger._index.vectors.stored import EventVectors, damaged_vectors
+from core_ledger._index.vectors.blocks import damaged_sketches, rebuild_sketches, remove
+from core_ledger._index.vectors.dense import Dense, Query
+from core_ledger._index.vectors.index import VectorIndex, closest_words
+from core_ledger._index.vectors.model import EmbedderChoice, Model
+from core_ledger._index.vectors.stored import POSITION_BITS, EventVectors, damaged_vectors
 
-__all__ = [
-    "Dense",
-    "EmbedderChoice",
-    "EventVectors",
-    "Model",
-    "Query",
-    "VectorIndex",
-    "damaged_sketches",
-    "damaged_vectors",
-    "preload",
-    "rebuild_sketches",
-]
+__all__ = ["POSITION_BITS", "Dense", "EmbedderChoice", "EventVectors", "Model", "Query", "VectorIndex"]
+__all__ += ["closest_words", "damaged_sketches", "damaged_vectors", "rebuild_sketches", "remove"]

@@ -1,117 +1,112 @@
 """Exact search among one namespace's vectors, with the same bits on every machine."""
 
+from collections.abc import Sequence
+from typing import TypeAlias
+
+import apsw
 import numpy as np
 from numpy.typing import NDArray
 
-from core_ledger._base.errors import DamageError
-from core_ledger._index.layout import Mask, Rows, Scores
-from core_ledger._index.vectors import signs, sketches
-from core_ledger._index.vectors.held import Snapshot
-from core_ledger._index.vectors.stored import REMEDY, EventVectors, Matrix, on_the_grid, read
-from core_ledger._index.view import View
+from core_ledger._index.vectors import stored
+from core_ledger._index.vectors.cache import ENTRY_BYTES, ReadEvents, VectorCache
+from core_ledger._index.vectors.stored import POSITION_BITS, Keys, Matrix
+from core_ledger._store.evidence import Namespace
 
-# More than float32 arithmetic, in any order, and the grid can err by for each dimension of unit vectors.
-_ROUNDING = 2.0**-21
-_ROWS_AT_ONCE = 1024
-_LONG_EVENT_PASSAGES = 16
-_REMEMBERED_EVENTS = 4096
+Scores: TypeAlias = NDArray[np.float64]
+
+# Of one namespace's vectors, and again of its word signs: 20,000 passages of the default model.
+_READ_BYTES = 32 << 20
 
 
 class VectorIndex:
-    """The vectors of a view's rows, valid for one recall. A query has unit length, as `Dense.query` gives it.
+    """A namespace's vectors at one moment. A query has unit length, as `Dense.query` gives it."""
 
-    A search bounds each cosine in float32, and works out exactly those that may be among the best. In a large
-    namespace the bounds come from sketches, and only those few vectors are read from the file.
-    """
-
-    def __init__(self, view: View, snapshot: Snapshot) -> None:
-        self.embedded = snapshot.embedded
-        """By row, whether it has a vector."""
-        self.has_words = snapshot.has_words
+    def __init__(self, db: apsw.Connection, namespace: Namespace, width: int, cache: VectorCache) -> None:
+        self._db, self._namespace, self._width, self._cache = db, namespace, width, cache
+        self._snapshot = cache.get(db, namespace, width)
+        self._keys = self._snapshot.keys
+        self.has_words = self._snapshot.has_words
         """Whether every passage that has a vector has word vectors too."""
-        self._view, self._held = view, snapshot.held
-        self._entries, self._slots = snapshot.entries, snapshot.slots
-        self._events: dict[int, EventVectors] = {}
 
-    def __len__(self) -> int:
-        return len(self.embedded)
+    def nearest(
+        self, query: Matrix, count: int, *, only: Keys | None = None, without: Keys | None = None
+    ) -> tuple[Keys, Scores]:
+        """The passages most like the query and their cosines, best first and then in order of key.
 
-    def nearest(self, query: Matrix, count: int, allowed: Mask | None = None) -> tuple[Rows, Scores]:
-        """The allowed rows most like the query, best first and then in order, and their cosines."""
-        rows = np.flatnonzero(self.embedded if allowed is None else self.embedded & allowed[: len(self)])
-        best, cosines = rows[:0], np.empty(0)
-        if count <= 0 or not len(rows):
-            return best, cosines
-        lower, upper = self._bounds(query, rows)
-        possible = np.flatnonzero(
-            upper >= np.partition(lower, -min(count, len(rows)))[-min(count, len(rows))]
+        `only` and `without` are ascending sequence numbers of events.
+        """
+        ids = None if only is None and (without is None or not len(without)) else self._among(only, without)
+        rows, cosines = self._snapshot.sketches.nearest(query, max(count, 0), self._vectors_at, ids=ids)
+        return self._keys[rows], cosines
+
+    def cosines(self, query: Matrix, keys: Keys) -> Scores:
+        from core_vault import inner_products
+
+        return inner_products(self.vectors(keys), query)
+
+    def vectors(self, keys: Keys) -> Matrix:
+        """A row for each key; zeros if it has no vector."""
+        return stored.matrix_of(self._read_or("passages", keys, bytes(4 * self._width)), self._width)
+
+    def embedded(self, keys: Keys) -> NDArray[np.bool_]:
+        """For each key, whether it has a vector."""
+        found: NDArray[np.bool_] = self._keys.searchsorted(keys) < self._keys.searchsorted(keys, "right")
+        return found
+
+    def closest_words(self, asked: NDArray[np.uint8], keys: Keys) -> Scores:
+        """For each word asked and each key, the likeness of the passage's closest word; 0 if it has none."""
+        return closest_words(asked, self._read_or("words", keys, b""), self._width)
+
+    def _among(self, only: Keys | None, without: Keys | None) -> NDArray[np.intp]:
+        """The places in `_keys` of those events' passages. It looks only at the span of `only`."""
+        if only is not None and not len(only):
+            return np.empty(0, np.intp)
+        low, high = (
+            (0, self._namespace.last_sequence + 1) if only is None else (int(only[0]), int(only[-1]) + 1)
         )
-        pending, size = possible[np.argsort(-upper[possible])], count + count // 8
-        while len(pending):
-            batch, pending, size = rows[pending[:size]], pending[size:], _ROWS_AT_ONCE
-            best, cosines = (
-                np.concatenate([best, batch]),
-                np.concatenate([cosines, self.cosines(query, batch)]),
-            )
-            order = np.lexsort((best, -cosines))[:count]
-            best, cosines = best[order], cosines[order]
-            pending = pending[upper[pending] >= cosines[-1]]
-        return best, cosines
+        wanted = np.full(high - low, only is None)
+        if only is not None:
+            wanted[only - low] = True
+        if without is not None:
+            wanted[without[slice(*without.searchsorted((low, high)))] - low] = False
+        start, stop = self._keys.searchsorted((low << POSITION_BITS, high << POSITION_BITS)).tolist()
+        return start + np.flatnonzero(wanted[(self._keys[start:stop] >> POSITION_BITS) - low])
 
-    def cosines(self, query: Matrix, rows: Rows) -> Scores:
-        """The cosine of each row with the query; 0 for a row with no vector."""
-        if self._held.whole:
-            matrix = self._entries.take(self._slots_of(rows), axis=0)
-        else:
-            matrix = np.zeros((len(rows), len(query)), np.float32)
-            for place, each, position in self._stored(rows):
-                matrix[place] = each.passages[position]
-            matrix = on_the_grid(matrix)
-        # Adding zero makes -0.0, which depends on the order of a sum, into 0.0.
-        return matrix.astype(np.float64) @ on_the_grid(query).astype(np.float64) + 0.0
+    def _vectors_at(self, places: NDArray[np.intp]) -> Matrix:
+        return stored.matrix_of(self._read("passages", self._keys[places]), self._width)
 
-    def closest_words(self, asked: NDArray[np.uint8], rows: Rows) -> Scores:
-        """For each word asked and each row, the likeness of the row's closest word; 0 if it has none."""
-        return signs.closest_words(asked, self._words(rows), self._held.dimensions)
+    def _read_or(self, column: str, keys: Keys, missing: bytes) -> list[bytes]:
+        embedded = self.embedded(keys)
+        found = iter(self._read(column, np.asarray(keys, np.int64)[embedded]))
+        return [next(found) if each else missing for each in embedded.tolist()]
 
-    def _slots_of(self, rows: Rows) -> Rows:
-        return np.asarray(rows, np.intp) if self._slots is None else self._slots[rows]
+    def _read(self, column: str, keys: Keys) -> list[bytes]:
+        """Each passage's part of a column of `vectors`, from the cache or else the file."""
+        held = self._snapshot.read.get(column) or ReadEvents()
+        sequences, positions = (each.tolist() for each in np.divmod(keys, 1 << POSITION_BITS))
+        if set(sequences).difference(held.passages):
+            held = self._snapshot.read[column] = held if held.nbytes < _READ_BYTES else ReadEvents()
+            self._load(column, sorted(set(sequences).difference(held.passages)), held)
+            self._cache.keep(self._db, self._namespace, self._snapshot)
+        return [held.passages[sequence][place] for sequence, place in zip(sequences, positions, strict=True)]
 
-    def _bounds(self, query: Matrix, rows: Rows) -> tuple[Matrix, Matrix]:
-        entries, slots = self._entries, self._slots_of(rows)
-        places: Rows | slice = slice(None) if len(slots) == len(entries) else slots
-        if len(slots) < len(entries) // 4:
-            entries, places = entries.take(slots, axis=0), slice(None)
-        query, error = np.asarray(query, np.float32), np.float32(_ROUNDING * (len(query) + 8))
-        if self._held.whole:
-            estimates = (entries @ query)[places]
-        else:
-            estimates, error = sketches.estimate(entries, query)[places], entries["error"][places] + error
-        return estimates - error, estimates + error
+    def _load(self, column: str, sequences: list[int], held: ReadEvents) -> None:
+        split = stored.split_words if column == "words" else stored.split_passages
+        rows: list[tuple[int, bytes, int]] = self._db.execute(
+            f"SELECT value, {column}, {stored.passage_count(self._width)} FROM json_each(?) "
+            "CROSS JOIN vectors ON vectors.id = ? + value",
+            (str(sequences), self._namespace.first_id),
+        ).fetchall()  # type: ignore[assignment]
+        stored.require(len(rows) == len(sequences))
+        held.passages.update({sequence: split(blob, count, self._width) for sequence, blob, count in rows})
+        held.nbytes += sum(len(blob or b"") + ENTRY_BYTES * count for _, blob, count in rows)
 
-    def _words(self, rows: Rows) -> list[bytes]:
-        if self._held.whole:
-            return list(map(self._held.words.__getitem__, self._slots_of(rows).tolist()))
-        words = [b""] * len(rows)
-        for place, each, position in self._stored(rows):
-            words[place] = each.words[position] if each.words else b""
-        return words
 
-    def _stored(self, rows: Rows) -> list[tuple[int, EventVectors, int]]:
-        """For each row that has a vector: its place in `rows`, its event's vectors, and its place there."""
-        if len(self._events) > _REMEMBERED_EVENTS:
-            self._events.clear()
-        view, short, long = self._view, self._events, self._held.long_events
-        places = np.flatnonzero(self.embedded[rows])
-        rows = np.asarray(rows, np.intp)[places]
-        sequences = view.layout.sequence[rows]
-        ids = (sequences + view.namespace.first_id).tolist()
-        unread = np.array([event_id not in short and event_id not in long for event_id in ids], bool)
-        for event_id, _, each in read(view, rows[unread], self._held.dimensions):
-            (long if len(each.passages) > _LONG_EVENT_PASSAGES else short)[event_id] = each
-        positions = (rows - view.layout.sequence.searchsorted(sequences)).tolist()
-        try:
-            found = [short.get(event_id) or long[event_id] for event_id in ids]
-        except KeyError:
-            raise DamageError(f"stored vectors are missing; {REMEDY}") from None
-        return list(zip(places.tolist(), found, positions, strict=True))
+def closest_words(asked: NDArray[np.uint8], passages: Sequence[bytes], dimensions: int) -> Scores:
+    """For each word asked and each passage, the cosine of signs with its closest word, and no less than 0.
+
+    A passage is the bytes of its `EmbeddedText.signs`.
+    """
+    from core_vault import least_hamming
+
+    return np.maximum(1 - 2 * least_hamming(asked, passages) / dimensions, 0)

@@ -9,19 +9,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from core_ledger._base.errors import EmbedderError
-from core_ledger._base.events import Draft, Row
-from core_ledger._index.vectors import sketches
-from core_ledger._index.vectors.held import HeldCache
+from core_ledger._base.events import SEQUENCE_MASK, Draft, Row
+from core_ledger._index.vectors import blocks
+from core_ledger._index.vectors.cache import VectorCache
 from core_ledger._index.vectors.index import VectorIndex
-from core_ledger._index.vectors.stored import (
-    MOST_WORDS,
-    EventVectors,
-    Matrix,
-    bytes_per_word,
-    encode,
-)
-from core_ledger._index.view import View
+from core_ledger._index.vectors.stored import MOST_WORDS, EventVectors, Matrix, word_bytes
 from core_ledger._store import settings
+from core_ledger._store.evidence import Namespace
 from core_ledger._text.languages import ENGLISH
 from core_ledger._text.passages import embedded_text, passages
 
@@ -44,7 +38,7 @@ class Dense:
         self.embedder = embedder
         self.by_word = word_embedder(embedder)
         self._record = record_of(embedder)
-        self._held = HeldCache()
+        self._cache = VectorCache()
 
     def reads(self, language: str) -> bool:
         """False where the model is known not to. Exact terms then serve better than its guesses."""
@@ -86,13 +80,9 @@ class Dense:
             _checked_signs(each.signs, matrix.shape[1])[:MOST_WORDS].tobytes() for each in embedded
         ]
 
-    def embed_query(self, text: str) -> Matrix:
-        vector: Matrix = _unit_rows([self.embedder.embed_query(text)], 1)[0]
-        return vector
-
     def query(self, text: str) -> Query:
         if self.by_word is None:
-            return Query(self.embed_query(text), (), np.empty((0, 0), np.uint8))
+            return Query(_unit_rows([self.embedder.embed_query(text)], 1)[0], (), np.empty((0, 0), np.uint8))
         embedded = self.by_word.embed_query_words(text)
         vector = _unit_rows([embedded.vector], 1)[0]
         signs = _checked_signs(embedded.signs, len(vector))
@@ -106,16 +96,17 @@ class Dense:
             self.record(db)
             db.execute("INSERT OR IGNORE INTO settings VALUES ('dimensions', ?)", (str(width),))
             _require_width(db, width)
-            sketches.write(db, vectors, width)
         db.executemany(
             "INSERT OR REPLACE INTO vectors (id, passages, words) VALUES (?, ?, ?)",
-            [(event_id, *encode(each)) for event_id, each in vectors],
+            [(event_id, *each.encoded()) for event_id, each in vectors],
         )
+        for first_id in {event_id & ~SEQUENCE_MASK for event_id, _ in vectors}:
+            blocks.refresh(db, first_id)
 
-    def index(self, view: View, width: int) -> VectorIndex:
-        self.require_same_model(view.db)
-        _require_width(view.db, width)
-        return VectorIndex(view, self._held.get(view, width))
+    def index(self, db: apsw.Connection, namespace: Namespace, width: int) -> VectorIndex:
+        self.require_same_model(db)
+        _require_width(db, width)
+        return VectorIndex(db, namespace, width, self._cache)
 
 
 def _unit_rows(output: object, count: int) -> Matrix:
@@ -133,7 +124,7 @@ def _unit_rows(output: object, count: int) -> Matrix:
 
 
 def _checked_signs(output: object, dimensions: int) -> NDArray[np.uint8]:
-    signs, width = np.asarray(output), bytes_per_word(dimensions)
+    signs, width = np.asarray(output), word_bytes(dimensions)
     if signs.dtype != np.uint8 or signs.shape[1:] != (width,):
         raise EmbedderError(
             f"the embedder must give signs as numpy.packbits does, a row of {width} uint8 for each word, "

@@ -6,9 +6,7 @@ from typing import TYPE_CHECKING, Literal, TypeAlias
 import apsw
 
 from core_ledger._base.errors import EmbedderError
-from core_ledger._base.records import Progress
-from core_ledger._index.vectors.backfill import backfill
-from core_ledger._index.vectors.binding import Dense
+from core_ledger._index.vectors.dense import Dense
 from core_ledger._store import settings
 from core_ledger._store.connection import Database
 
@@ -47,21 +45,15 @@ class Model:
                 self._dense, self._made = _stored_or_none(made), made
             return self._dense
 
-    def embed(
-        self, database: Database, choice: EmbedderChoice, replace: bool, progress: Progress | None
-    ) -> int:
-        """Fill in vectors. A model that is chosen here is used from now on."""
-        made = _made(database)
+    def for_embedding(self, database: Database, choice: EmbedderChoice, replace: bool) -> Dense:
+        """The model that is chosen here, or else the one in use."""
         if choice is not None and not (isinstance(choice, str) and choice == "stored"):
-            dense = _bind(_checked(choice), (None, None) if replace else made)
-        elif self._dense and not self._follows_the_file:
-            dense = self._dense
-        else:
-            dense = _stored(made)
-        done = backfill(dense, database, replace, progress)
+            return _bind(_checked(choice), (None, None) if replace else _made(database))
+        return self._dense if self._dense and not self._follows_the_file else _stored(_made(database))
+
+    def use(self, dense: Dense) -> None:
         with self._lock:
             self._dense, self._follows_the_file = dense, False
-        return done
 
 
 def _made(database: Database, db: apsw.Connection | None = None) -> _Made:

@@ -4,20 +4,30 @@ import apsw
 
 from core_ledger._base.events import Row
 from core_ledger._base.records import Progress
-from core_ledger._index.vectors.binding import Dense
+from core_ledger._index.vectors import Dense, EmbedderChoice, Model
 from core_ledger._store import evidence, settings
 from core_ledger._store.connection import Database
 
 _EVENTS_PER_COMMIT = 64
 
 
-def backfill(dense: Dense, database: Database, replace: bool, progress: Progress | None) -> int:
+def embed(
+    database: Database, model: Model, choice: EmbedderChoice, replace: bool, progress: Progress | None
+) -> int:
+    """Fill in vectors. A model that is chosen here is used from now on."""
+    dense = model.for_embedding(database, choice, replace)
+    done = _backfill(dense, database, replace, progress)
+    model.use(dense)
+    return done
+
+
+def _backfill(dense: Dense, database: Database, replace: bool, progress: Progress | None) -> int:
     """Embed the events that lack vectors, or word vectors. It commits as it goes, and so can be resumed."""
     complete = "vectors.id = events.id" + (" AND words IS NOT NULL" if dense.by_word else "")
     lacking = f"FROM events WHERE searchable AND NOT EXISTS (SELECT 1 FROM vectors WHERE {complete})"
     with database.write() as db:
         if replace:
-            db.execute("DELETE FROM vectors")
+            db.execute("DELETE FROM sketch_blocks; DELETE FROM vectors")
             db.execute("DELETE FROM settings WHERE name IN ('embedder', 'embedder settings', 'dimensions')")
             _announce(db)
         dense.require_same_model(db)
