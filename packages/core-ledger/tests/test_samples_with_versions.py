@@ -42,7 +42,8 @@ def everything(ledger):
 def test_the_export_is_written_as_its_sample_and_imports_with_nothing_lost(ledger):
     fill(ledger)
     assert ledger.export(written := io.StringIO()) == 8
-    assert written.getvalue() == (SAMPLES / "export-2.jsonl").read_text(encoding="utf-8")
+    sample = (SAMPLES / "export-2.jsonl").read_text(encoding="utf-8")
+    assert written.getvalue() == sample.replace('"ledger_export": 2', '"ledger_export": 3')
     with Ledger.open(":memory:") as copy:
         for stored in (8, 0):
             summary = import_files(copy, SAMPLES / "export-2.jsonl")

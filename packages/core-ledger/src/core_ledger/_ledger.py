@@ -111,12 +111,17 @@ class Ledger:
         pinned: bool = False,
         expires_at: TimeLike | None = None,
         searchable: bool = True,
+        derived_from: OneOrMany | None = None,
     ) -> str:
-        """Store one event durably, and return its source id. `occurred_at` may be "undated"."""
+        """Store one event durably, and return its source id. `occurred_at` may be "undated".
+
+        For a reply, `derived_from` names the sources that its writer was shown: see `forget`.
+        """
         event = {
             "text": text, "source_id": source_id, "speaker": speaker, "session": session,
             "occurred_at": occurred_at, "recorded_at": recorded_at, "metadata": metadata, "claims": claims,
             "pinned": pinned, "expires_at": expires_at, "searchable": searchable,
+            "derived_from": derived_from,
         }  # fmt: skip
         return self._ingest(namespace, [event], numbered=False).source_ids[0]
 
@@ -140,6 +145,7 @@ class Ledger:
         pinned: bool = False,
         expires_at: TimeLike | None = None,
         searchable: bool = True,
+        derived_from: OneOrMany | None = None,
     ) -> int:
         """Store a source's next version, or its first, and return its number. No field carries over.
 
@@ -149,6 +155,7 @@ class Ledger:
             "text": text, "source_id": source_id, "speaker": speaker, "session": session,
             "occurred_at": occurred_at, "recorded_at": recorded_at, "metadata": metadata, "claims": claims,
             "pinned": pinned, "expires_at": expires_at, "searchable": searchable, "if_version": if_version,
+            "derived_from": derived_from,
         }  # fmt: skip
         return self._ingest(namespace, [event], numbered=False, replaces=True).versions[0]
 
@@ -354,10 +361,12 @@ class Ledger:
         before: TimeLike | None = None,
         expired: bool = False,
         everything: bool = False,
-    ) -> int:
+        dry_run: bool = False,
+    ) -> Any:
         """Remove the events that meet every choice, and every trace of them. Returns how many there were.
 
-        A source goes with all its versions. Where only earlier ones are chosen, only they go.
+        A source goes with all its versions. Where only earlier ones are chosen, only they go. So does
+        a reply that is `derived_from` one and repeats it. `dry_run` removes nothing, and returns their ids.
         """
         selection = Selection(
             Filters.checked(None, session, metadata),
@@ -370,7 +379,8 @@ class Ledger:
                 "say what to forget with source_id=, session=, metadata=, before= or expired=True, "
                 "or else with everything=True alone"
             )
-        return forget.forget(
+        run = forget.would_forget if check_flag(dry_run, "dry_run") else forget.forget
+        return run(
             self._database, check_name(namespace, "namespace"), None if everything is True else selection
         )
 

@@ -32,6 +32,7 @@ from core_ledger._text.foreign_dates import with_english_dates
 from core_ledger._text.languages import script_languages
 from core_ledger._text.passages import embedded_text, passages, sentences
 from core_ledger._text.related import related_terms
+from core_ledger._text.repeats import Traces
 from core_ledger._text.when import read_query
 from core_ledger._text.words import terms, words
 
@@ -61,6 +62,7 @@ __all__ = [
     "Shortcut",
     "Stage",
     "Style",
+    "Traces",
     "Updates",
     "Validity",
     "WordMatch",

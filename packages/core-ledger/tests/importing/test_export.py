@@ -98,7 +98,7 @@ def test_one_namespace_can_move_but_two_are_never_merged(original, load):
 
 
 def test_a_newer_format_is_refused_once(load):
-    summary = load("a.jsonl", (json.dumps({"ledger_export": 3, "namespace": "n", "text": "a"}) + "\n") * 3)
+    summary = load("a.jsonl", (json.dumps({"ledger_export": 4, "namespace": "n", "text": "a"}) + "\n") * 3)
     assert (summary.stored, summary.refused) == (0, 1)
     assert "upgrade" in summary.refusals[0].reason
 

@@ -1,11 +1,13 @@
 """Checking an event as a caller hands it in."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
+from itertools import islice
 from typing import Any
 
 from core_ledger._base.claim import encode_claims
 from core_ledger._base.errors import InvalidInputError
 from core_ledger._base.events import (
+    MAX_DERIVED_FROM,
     MAX_TEXT_CHARACTERS,
     SEQUENCE_MASK,
     Draft,
@@ -19,7 +21,7 @@ from core_ledger._base.times import UNDATED, TimeLike, to_local, to_micros
 
 _SHARED_KEYS = frozenset(
     {"text", "speaker", "session", "source_id", "occurred_at", "recorded_at", "metadata", "claims"}
-    | {"pinned", "expires_at", "searchable", "retired"}
+    | {"pinned", "expires_at", "searchable", "retired", "derived_from"}
 )
 # `version` restores what `Event.to_mapping` gave.
 _KEYS = {False: _SHARED_KEYS | {"version"}, True: _SHARED_KEYS | {"if_version", "if_sha256"}}
@@ -59,7 +61,19 @@ def make_draft(event: object, *, replaces: bool) -> Draft:
         replaces,
         None if if_version is None else check_count(if_version, "if_version"),
         _optional_label(get("if_sha256"), "if_sha256"),
+        _source_ids(get("derived_from")),
     )
+
+
+def _source_ids(given: object) -> tuple[str, ...]:
+    if given is None:
+        return ()
+    if not isinstance(given, Iterable) or isinstance(given, Mapping):
+        raise InvalidInputError(f"derived_from must be a list of source ids, not {type(given).__name__}")
+    listed = [given] if isinstance(given, str) else list(islice(given, MAX_DERIVED_FROM + 1))
+    if len(listed) > MAX_DERIVED_FROM:
+        raise InvalidInputError(f"derived_from has over {MAX_DERIVED_FROM:,} source ids; give the latest")
+    return tuple(dict.fromkeys(check_name(each, "a source id in derived_from") for each in listed))
 
 
 def _check_keys(event: object, keys: frozenset[str]) -> Mapping[str, Any]:

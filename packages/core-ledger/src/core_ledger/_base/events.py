@@ -15,6 +15,7 @@ MAX_TEXT_CHARACTERS = 50_000_000
 MAX_LABEL_CHARACTERS = 1_000_000
 MAX_METADATA_CHARACTERS = 10_000_000
 MAX_METADATA_DEPTH = 100
+MAX_DERIVED_FROM = 100_000
 
 _SINGLE_VALUED = re.compile(r',\{"many":false\}|,"many":false|"many":false,')
 
@@ -79,6 +80,7 @@ class Draft(NamedTuple):
     replaces: bool = False
     if_version: int | None = None
     if_sha256: str | None = None
+    derived_from: tuple[str, ...] = ()
 
     def differs_from(self, row: Row) -> str | None:
         """The first field in which a stored event has other content. A time or claims left out match."""

@@ -1,7 +1,7 @@
 """What the ledger's methods return, apart from capsules."""
 
 import json
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from datetime import date, datetime
 from typing import Any, TypeAlias
@@ -30,7 +30,7 @@ class Event:
     metadata: dict[str, Any]
     claims: tuple[Claim, ...]
     sha256: str
-    """The digest of all the other fields."""
+    """The digest of all the other fields but `derived_from`."""
     precision: Precision = "instant"
     """With "day", `occurred_at` is that day's midnight in UTC; with "undated", it is `recorded_at`."""
     version: int = 1
@@ -39,6 +39,8 @@ class Event:
     searchable: bool = True
     retired: bool = False
     """This version, which has no text, marks where `Ledger.retire` ended the source."""
+    derived_from: tuple[str, ...] = ()
+    """The sources that its writer was shown. Forgetting one takes it off this list."""
 
     @property
     def day(self) -> date | None:
@@ -46,7 +48,7 @@ class Event:
         return None if self.precision == "undated" else self.occurred_at.date()
 
     @classmethod
-    def _from_row(cls, row: Row) -> "Event":
+    def _from_row(cls, row: Row, derived_from: Iterable[str] = ()) -> "Event":
         return cls(
             source_id=row.source_id,
             text=row.text,
@@ -63,6 +65,7 @@ class Event:
             expires_at=None if row.expires_at is None else to_datetime(row.expires_at),
             searchable=bool(row.searchable),
             retired=bool(row.retired),
+            derived_from=tuple(derived_from),
         )
 
     def to_mapping(self) -> dict[str, Any]:
@@ -82,6 +85,7 @@ class Event:
             "expires_at": self.expires_at and iso(self.expires_at),
             "searchable": None if self.searchable else False,
             "retired": self.retired or None,
+            "derived_from": list(self.derived_from) or None,
         }
         return {key: value for key, value in fields.items() if value is not None}
 

@@ -10,6 +10,7 @@ from core_ledger._base.times import DAY, END_OF_TIME, SECOND, UNDATED, WHOLE_DAY
 from core_ledger._index import labels
 from core_ledger._index.filters import Filters
 from core_ledger._store.evidence import Namespace
+from core_ledger._store.moment import UNEXPIRED
 
 _WALL_CLOCK = f"(occurred_at + iif(offset < {WHOLE_DAY}, offset * {SECOND}, 0))"
 _LIVE = "NOT retired AND (expires_at IS NULL OR expires_at > :now)"
@@ -86,9 +87,9 @@ class Selection(NamedTuple):
         if self.until:
             tests.append(f"offset != {UNDATED} AND {self.until.not_passed}")
         if self.before:
-            tests.append(f"NOT {self.before.reached}")
+            tests.append(f"offset != {UNDATED} AND NOT {self.before.reached}")
         if self.expired_by is not None:
-            tests.append(f"expires_at <= {self.expired_by:d}")
+            tests.append(f"NOT {UNEXPIRED}")
         return tests
 
     def _routes(self, latest: bool) -> tuple[str | None, list[Route]]:
@@ -116,7 +117,7 @@ class Selection(NamedTuple):
         if latest:
             return None, [Route("events INDEXED BY events_by_successor", "id", "1")]
         if self.expired_by is not None:
-            return None, [Route("events INDEXED BY events_by_expiry", "id", own)]
+            return None, [Route("events INDEXED BY events_by_expiry", "id", f"{own} AND expires_at <= :now")]
         return None, [Route("events INDEXED BY events_by_time", "id", f"{own} AND {self._roughly_in_time}")]
 
     @property
@@ -128,7 +129,7 @@ class Selection(NamedTuple):
 
     def _values(self, namespace: Namespace, served: str | None) -> dict[str, Any]:
         lists = {column: json.dumps(names) for column, names in self._names().items() if column != served}
-        return {"namespace": namespace.id, **lists}
+        return {"namespace": namespace.id, "now": self.expired_by, **lists}
 
     def id_span(self, db: apsw.Connection, namespace: Namespace) -> tuple[int, int]:
         """The lowest and highest id that an event between `since` and `until` may have."""

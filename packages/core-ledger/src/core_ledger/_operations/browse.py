@@ -2,6 +2,8 @@
 
 from collections.abc import Iterator
 
+import apsw
+
 from core_ledger._base.conditions import all_hold
 from core_ledger._base.errors import NotFoundError
 from core_ledger._base.events import Row, check_name, check_text, checked
@@ -9,7 +11,7 @@ from core_ledger._base.records import Event, Stats
 from core_ledger._base.times import clock
 from core_ledger._index.filters import OneOrMany, as_list
 from core_ledger._index.selection import Selection
-from core_ledger._store import evidence, settings
+from core_ledger._store import evidence, lineage, settings
 from core_ledger._store.connection import Database
 from core_ledger._store.evidence import BATCH_EVENTS
 
@@ -18,32 +20,31 @@ def _missing(name: str, source_id: str, what: str = "event") -> NotFoundError:
     return NotFoundError(f"namespace {name[:100]!r} has no {what} {source_id[:100]!r}")
 
 
-def _stored(database: Database, name: str, source_id: str, version: int | None = None) -> Row:
+def _stored(db: apsw.Connection, name: str, source_id: str, version: int | None = None) -> Row:
     check_name(source_id, "source_id")
-    with database.read() as db:
-        found = evidence.find_namespace(db, check_name(name, "namespace"))
-        row = evidence.row_by_source(db, found, source_id, version) if found else None
+    found = evidence.find_namespace(db, check_name(name, "namespace"))
+    row = evidence.row_by_source(db, found, source_id, version) if found else None
     if row is None:
         raise _missing(name, source_id, "event" if version is None else f"version {version} of")
     return row
 
 
 def expand(database: Database, name: str, source_id: str, version: int | None, now: int) -> Event:
-    row = checked(_stored(database, name, source_id, version), name)
-    if not row.is_live(now):
-        raise _missing(name, source_id)
-    return Event._from_row(row)
+    with database.read() as db:
+        row = checked(_stored(db, name, source_id, version), name)
+        if not row.is_live(now) or (version and not evidence.unexpired(db, [row.id], now)):
+            raise _missing(name, source_id)
+        return lineage.events_of(db, [row])[0]
 
 
 def history(database: Database, name: str, source_id: str, now: int) -> list[Event]:
     check_name(source_id, "source_id")
     with database.read() as db:
         found = evidence.find_namespace(db, check_name(name, "namespace"))
-        rows = evidence.rows_by_id(db, evidence.version_ids(db, found, source_id)) if found else []
-    events = [Event._from_row(row) for row in rows if not checked(row, name).is_expired(now)]
-    if not events:
-        raise _missing(name, source_id)
-    return events
+        ids = evidence.unexpired(db, evidence.version_ids(db, found, source_id), now) if found else []
+        if not ids:
+            raise _missing(name, source_id)
+        return lineage.events_of(db, [checked(row, name) for row in evidence.rows_by_id(db, ids)])
 
 
 def events(
@@ -63,11 +64,11 @@ def events(
     """
     with database.read() as db:
         began = evidence.find_namespace(db, name)
-    low, high = (began.first_id + 1, began.first_id + began.last_sequence) if began else (1, 0)
-    for source_id, step in ((start, 0), (after, 1)):
-        if source_id is not None:
-            place = _stored(database, name, source_id).id
-            low, high = (low, min(high, place - step)) if newest_first else (max(low, place + step), high)
+        low, high = (began.first_id + 1, began.first_id + began.last_sequence) if began else (1, 0)
+        for source_id, step in ((start, 0), (after, 1)):
+            if source_id is not None:
+                place = _stored(db, name, source_id).id
+                low, high = (low, min(high, place - step)) if newest_first else (max(low, place + step), high)
     size = min(wanted or 32, BATCH_EVENTS)
     # Finding where a time lies costs all the events in it, so first see whether the page is near at hand.
     timed, looked_near = bool(selection.since or selection.until), False
@@ -90,13 +91,14 @@ def events(
                 db, namespace, span, mark=began.last_sequence, now=now, size=size, newest_first=newest_first
             )
             rows = evidence.first_rows(db, ids)
+            links = lineage.shown(db, ids)
         exhausted = len(rows) == len(ids) < size
         reached = span[not newest_first] if exhausted else rows[-1].id
         low, high = (low, reached - 1) if newest_first else (reached + 1, high)
         size, looked_near = min(2 * size, BATCH_EVENTS), exhausted
         for row in rows:
             if all_hold(selection.filters.metadata, checked(row, name).metadata):
-                yield Event._from_row(row)
+                yield Event._from_row(row, links.get(row.id, ()))
 
 
 def contains(database: Database, name: str, source_id: OneOrMany) -> set[str]:

@@ -9,14 +9,13 @@ import apsw
 
 from core_ledger._base.errors import InvalidInputError, VersionError
 from core_ledger._base.events import check_name, checked
-from core_ledger._base.records import Event
 from core_ledger._claims import export_associations
-from core_ledger._store import evidence
+from core_ledger._store import evidence, lineage
 from core_ledger._store.connection import Database
 from core_ledger._store.files import replacing
 
 FORMAT_KEY = "ledger_export"
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 ASSOCIATION_KEY = "association"
 
 # JSON leaves these as they are, yet a terminal obeys them or a line reader breaks at them.
@@ -60,8 +59,8 @@ def export(
 
 def _records(db: apsw.Connection, namespace: evidence.Namespace) -> Iterator[dict[str, Any]]:
     for rows in evidence.batches(db, namespace):
-        for row in rows:
-            yield Event._from_row(checked(row, namespace.name)).to_mapping() | {"version": row.version}
+        for event in lineage.events_of(db, [checked(row, namespace.name) for row in rows]):
+            yield event.to_mapping() | {"version": event.version}
     yield from ({ASSOCIATION_KEY: pair} for pair in export_associations(db, namespace.id))
 
 

@@ -9,12 +9,15 @@ from core_ledger import _claims
 from core_ledger._base.conditions import all_hold
 from core_ledger._base.errors import DamageError, StorageError
 from core_ledger._base.events import Row, check_name, is_intact
+from core_ledger._base.times import clock
 from core_ledger._index.filters import OneOrMany, as_list
 from core_ledger._index.selection import Selection
 from core_ledger._operations import projections, verify
-from core_ledger._store import evidence, forgotten
+from core_ledger._operations.replies import Replies
+from core_ledger._store import evidence, forgotten, lineage
 from core_ledger._store.connection import Database
 from core_ledger._store.evidence import Namespace
+from core_ledger._store.moment import UNEXPIRED
 
 _EVENTS_AT_ONCE = 20_000
 _CHARACTERS_AT_ONCE = 16_000_000
@@ -29,8 +32,13 @@ def forget(database: Database, name: str, selection: Selection | None) -> int:
     with database.write() as db:
         namespace, removed = evidence.find_namespace(db, name), 0
         if namespace:
-            chosen = _after(db, namespace, 0) if selection is None else _selected(db, namespace, selection)
-            sources = _sources(db, chosen)
+            if selection is None:
+                chosen = _after(db, namespace, 0)
+            else:
+                replies = _with_replies(db, namespace, selection)
+                replies.relink()
+                chosen = sorted(replies.doomed)
+            sources = set(_sources(db, chosen))
             removed = len(sources)
             sources |= _aliases(db, chosen)
             _remove(db, namespace, chosen)
@@ -52,6 +60,16 @@ def forget(database: Database, name: str, selection: Selection | None) -> int:
             "Repeat the forget to wipe them"
         ) from error
     return removed
+
+
+def would_forget(database: Database, name: str, selection: Selection | None) -> list[str]:
+    """The sources that `forget` would count, in order of arrival."""
+    with database.read() as db:
+        if not (namespace := evidence.find_namespace(db, name)):
+            return []
+        if selection is None:
+            return _sources(db, _after(db, namespace, 0))
+        return _sources(db, sorted(_with_replies(db, namespace, selection).doomed))
 
 
 def forgotten_among(database: Database, name: str, source_id: OneOrMany) -> set[str]:
@@ -104,6 +122,13 @@ def _after(db: apsw.Connection, namespace: Namespace, mark: int) -> list[int]:
     return [event_id for (event_id,) in db.execute(query, (namespace.first_id + mark, namespace.last_id))]
 
 
+def _with_replies(db: apsw.Connection, namespace: Namespace, selection: Selection) -> Replies:
+    chosen = _selected(db, namespace, selection)
+    replies = Replies(db, namespace, chosen)
+    replies.follow(_sources(db, chosen))
+    return replies
+
+
 def _selected(db: apsw.Connection, namespace: Namespace, selection: Selection) -> list[int]:
     """The chosen versions, and all others of a source whose last text is among them.
 
@@ -122,12 +147,26 @@ def _selected(db: apsw.Connection, namespace: Namespace, selection: Selection) -
         "next.retired AND next.successor IS NULL FROM events next WHERE next.id = events.successor))",
         (json.dumps(list(chosen)),),
     )
-    return sorted(chosen.union(event_id for (event_id,) in whole))
+    chosen.update(event_id for (event_id,) in whole)
+    return sorted(chosen.union(_hidden_with(db, chosen)))
 
 
-def _sources(db: apsw.Connection, ids: list[int]) -> set[str]:
+def _hidden_with(db: apsw.Connection, chosen: set[int]) -> list[int]:
+    """The earlier versions that these hide by their expiry, and that would come back without them."""
+    cursor = db.execute(
+        "WITH ended AS (SELECT events.id >> 32 AS space, source_id AS source, max(version) AS last "
+        "FROM json_each(:ids) CROSS JOIN events ON events.id = value WHERE expires_at <= :now GROUP BY 1, 2) "
+        "SELECT id FROM ended CROSS JOIN events ON id >> 32 = space AND source_id = source "
+        f"WHERE version < last AND NOT {UNEXPIRED}",
+        {"ids": json.dumps(list(chosen)), "now": clock()},
+    )
+    return [event_id for (event_id,) in cursor]
+
+
+def _sources(db: apsw.Connection, ids: list[int]) -> list[str]:
     query = "SELECT CAST(source_id AS BLOB) FROM json_each(?) CROSS JOIN events ON events.id = value"
-    return {source_id.decode(errors="replace") for (source_id,) in db.execute(query, (json.dumps(ids),))}
+    found = db.execute(query, (json.dumps(ids),))
+    return list(dict.fromkeys(source_id.decode(errors="replace") for (source_id,) in found))
 
 
 def _aliases(db: apsw.Connection, ids: list[int]) -> set[str]:
@@ -199,6 +238,7 @@ def _intact_rows(db: apsw.Connection, ids: list[int]) -> list[Row] | None:
 def _delete_unread(db: apsw.Connection, namespace: Namespace, ids: list[int]) -> None:
     db.execute("REINDEX events")  # SQLite will not delete a row that its indexes disagree with
     _claims.drop_associations(db, ids)
+    lineage.drop(db, ids)
     for table in ("vectors", "events"):
         db.executemany(f"DELETE FROM {table} WHERE id = ?", [(event_id,) for event_id in ids])
     db.execute("UPDATE namespaces SET events = events - ? WHERE id = ?", (len(ids), namespace.id))

@@ -12,7 +12,7 @@ from core_ledger._base.events import Row
 from core_ledger._base.records import Progress
 from core_ledger._claims.keys import name_key, predicate_key
 from core_ledger._index import labels, vectors, writer
-from core_ledger._store import evidence
+from core_ledger._store import evidence, lineage
 from core_ledger._store.connection import Indexer
 from core_ledger._store.evidence import Namespace
 from core_ledger._text.analysis import analyse
@@ -68,6 +68,7 @@ def remove(db: apsw.Connection, namespace: Namespace, rows: Sequence[Row]) -> No
     writer.remove(db, namespace, rows)
     labels.remove(db, rows)
     vectors.remove(db, [row.id for row in rows])
+    lineage.drop(db, (row.id for row in rows))
     evidence.delete(db, namespace, rows)
     if not unindexed:
         _claims.clear_claims(db, namespace.id)

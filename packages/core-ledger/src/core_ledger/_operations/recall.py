@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from core_ledger._base.capsule import Capsule, Support
 from core_ledger._base.events import check_name
-from core_ledger._base.records import Event, Hit
+from core_ledger._base.records import Hit
 from core_ledger._base.times import to_datetime
 from core_ledger._index.cache import LayoutCache
 from core_ledger._index.filters import Filters, OneOrMany, as_list, visible
@@ -16,7 +16,7 @@ from core_ledger._recall.pipeline import Stage, declared, run
 from core_ledger._recall.request import Request
 from core_ledger._recall.state import Candidate, Product, RecallState
 from core_ledger._stages.briefing import Briefing
-from core_ledger._store import evidence
+from core_ledger._store import evidence, lineage
 from core_ledger._store.connection import Database
 from core_ledger.pipeline import Diversity, Packing, Pipeline, Validity
 
@@ -87,7 +87,7 @@ def _hits(states: list[RecallState], page: slice) -> Iterator[Hit]:
     for candidate, view in list(best.values())[page]:
         span = (int(view.layout.start[candidate.row]), int(view.layout.end[candidate.row]))
         yield Hit(
-            Event._from_row(view.event(candidate.event_id)),
+            lineage.events_of(view.db, [view.event(candidate.event_id)])[0],
             span,
             round(candidate.score, 6),
             view.namespace.name,

@@ -25,6 +25,7 @@ _EXTRAS = {
     "settings": "name IN ('removals', 'scrubbed', 'unvacuumed')",
     "forgotten": "0",
     "associations": "event NOT IN (SELECT id FROM events) OR other NOT IN (SELECT id FROM events)",
+    "derivations": "event NOT IN (SELECT id FROM events)",
     "vectors": "id NOT IN (SELECT id FROM events)",
 }
 

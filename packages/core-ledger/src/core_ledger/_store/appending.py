@@ -7,7 +7,7 @@ import apsw
 
 from core_ledger._base.errors import ConflictError
 from core_ledger._base.events import Draft, Row, digest
-from core_ledger._store import evidence
+from core_ledger._store import evidence, lineage
 from core_ledger._store.evidence import Namespace
 
 INSERT = f"INSERT INTO events ({evidence.COLUMNS}) VALUES ({','.join('?' * len(Row._fields))})"
@@ -62,6 +62,9 @@ def append(db: apsw.Connection, namespace: Namespace, drafts: Sequence[Draft], n
 
     if added:
         db.executemany(INSERT, added.values())
+        for position, row in done.added.items():
+            if drafts[position].derived_from:
+                lineage.add(db, row.id, drafts[position].derived_from)
         db.executemany("UPDATE events SET successor = ?2 WHERE id = ?1", done.successions)
         db.execute(
             "UPDATE namespaces SET last_sequence = last_sequence + ?1, events = events + ?1 WHERE id = ?2",

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple, TypeVar
 import apsw
 
 from core_ledger._base.events import SEQUENCE_BITS, SEQUENCE_MASK, Draft, Row, is_intact
-from core_ledger._store.moment import Moment
+from core_ledger._store.moment import UNEXPIRED, Moment
 
 COLUMNS = ", ".join(Row._fields)
 _TEXTUAL = ("source_id", "speaker", "session", "metadata", "claims", "text")
@@ -106,6 +106,12 @@ def row_by_source(
 def version_ids(db: apsw.Connection, namespace: Namespace, source_id: str) -> list[int]:
     query = "SELECT id FROM events WHERE id >> 32 = ? AND source_id = ? ORDER BY version"
     return [event_id for (event_id,) in db.execute(query, (namespace.id, source_id))]
+
+
+def unexpired(db: apsw.Connection, ids: Sequence[int], now: int) -> list[int]:
+    """Those of some versions that no expiry hides."""
+    query = f"SELECT events.id FROM json_each(:ids) CROSS JOIN events ON events.id = value WHERE {UNEXPIRED}"
+    return [event_id for (event_id,) in db.execute(query, {"ids": json.dumps(ids), "now": now})]
 
 
 def among(db: apsw.Connection, namespace: Namespace, source_ids: Iterable[str]) -> set[str]:

@@ -4,6 +4,17 @@ from typing import NamedTuple
 
 from core_ledger._base.times import END_OF_TIME
 
+_OWN_EXPIRY_AHEAD = "(events.expires_at IS NULL OR events.expires_at > :now)"
+# An expiry that has struck hides the earlier versions too. One that a new text replaced in time never struck.
+UNEXPIRED = f"""({_OWN_EXPIRY_AHEAD} AND (events.successor IS NULL OR NOT EXISTS (
+    SELECT 1 FROM events ending INDEXED BY expiring_versions
+    WHERE ending.id >> 32 = events.id >> 32 AND ending.source_id = events.source_id
+    AND ending.expires_at <= :now AND ending.version > events.version AND NOT EXISTS (
+        SELECT 1 FROM events next
+        WHERE next.id = ending.successor AND NOT next.retired AND next.recorded_at < ending.expires_at
+    )
+)))"""
+
 
 class Moment(NamedTuple):
     """When a question is asked, and of when. It gives SQL conditions on `events`, which take its `values`."""
@@ -22,7 +33,7 @@ class Moment(NamedTuple):
 
     @property
     def unexpired(self) -> str:
-        return "(events.expires_at IS NULL OR events.expires_at > :now)"
+        return UNEXPIRED
 
     def reached(self, table: str = "events") -> str:
         """The version had been given. A first one counts before its time, as its claims may reach back."""
@@ -40,4 +51,7 @@ class Moment(NamedTuple):
 
     @property
     def shown(self) -> str:
-        return f"NOT events.retired AND {self.unexpired} AND {self.reached()} AND NOT {self.replaced}"
+        unexpired = (
+            _OWN_EXPIRY_AHEAD if self.is_present else UNEXPIRED
+        )  # The present has no earlier versions.
+        return f"NOT events.retired AND {self.reached()} AND NOT {self.replaced} AND {unexpired}"

@@ -183,6 +183,18 @@ END;
     for change, row in (("INSERT", "new"), ("DELETE", "old"))
 )
 
+_DERIVATIONS = """
+-- The sources that an event was shown, as its writer gave them, so not a projection.
+CREATE TABLE derivations (
+    event INTEGER NOT NULL,
+    place INTEGER NOT NULL,
+    source TEXT NOT NULL,
+    PRIMARY KEY (event, place)
+) STRICT, WITHOUT ROWID;
+CREATE INDEX derivations_by_source ON derivations (source, event, place);
+CREATE INDEX expiring_versions ON events (id >> 32, source_id, expires_at) WHERE expires_at IS NOT NULL;
+"""
+
 MIGRATIONS = (
     Migration("evidence", _EVIDENCE),
     Migration("text-index", _TEXT_INDEX),
@@ -191,6 +203,7 @@ MIGRATIONS = (
     Migration("word-vectors", "ALTER TABLE vectors ADD COLUMN words BLOB"),
     Migration("versions", _VERSIONS),
     Migration("sketch-blocks", _SKETCH_BLOCKS),
+    Migration("derivations", _DERIVATIONS),
 )
 
 

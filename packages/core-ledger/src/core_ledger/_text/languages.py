@@ -51,6 +51,11 @@ _PREFERRED = ("es", "fr", "de", "pt", "it")
 LATIN = tuple(code for code in _STEMMERS if code not in _SCRIPTS and code != ENGLISH)
 
 
+def is_any_function_word(word: str) -> bool:
+    """In any of the languages that are written in Latin letters."""
+    return word in _BY_WORD
+
+
 @cache
 def _script_pattern() -> re.Pattern[str]:
     return re.compile("|".join(f"(?P<{code}>[{letters}]+)" for code, (letters, _) in _SCRIPTS.items()))
