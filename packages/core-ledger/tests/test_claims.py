@@ -150,23 +150,6 @@ def test_extracted_claims_are_kept_without_their_extractor(tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("found", "complaint"),
-    [
-        ([home("Porto")], "no evidence"),
-        ([home("Porto", span=(0, 99))], "span"),
-        ([home("Porto", quote="moved to Braga")], "not in the event's text"),
-        ([home("Porto", span=(0, 5), quote="Porto")], "not the quote"),
-        (None, "list of claims"),
-    ],
-)
-def test_an_extractor_must_point_at_real_words(found, complaint):
-    with Ledger.open(":memory:", extractor=lambda text, **_: found) as ledger:
-        with pytest.raises(InvalidInputError, match=complaint):
-            ledger.remember("n", "I moved to Porto.")
-        assert ledger.namespaces() == []
-
-
-@pytest.mark.parametrize(
     ("claims", "complaint"),
     [
         ([home(" ")], "blank"),

@@ -13,6 +13,7 @@ from core_ledger._base.errors import (
     StorageError,
     VersionError,
 )
+from core_ledger._base.facts import Consolidation, Fact
 from core_ledger._base.records import Event, Hit, LostEvent, Receipt, Salvage, Stats
 from core_ledger._claims import Claim, ClaimRecord, Entity, Episode, Extractor
 from core_ledger._ledger import Ledger
@@ -24,12 +25,14 @@ __all__ = [
     "Claim",
     "ClaimRecord",
     "ConflictError",
+    "Consolidation",
     "DamageError",
     "EmbedderError",
     "Entity",
     "Episode",
     "Event",
     "Extractor",
+    "Fact",
     "FormatError",
     "Hit",
     "InvalidInputError",

@@ -1,15 +1,19 @@
 """`AsyncLedger`: a ledger's methods, run in threads. asyncio is imported late, for the CLI's sake."""
 
 from collections.abc import AsyncIterator, Awaitable, Callable, Coroutine, Generator, Iterator
+from contextlib import AsyncExitStack
 from contextvars import copy_context
 from functools import partial, wraps
+from inspect import isawaitable
 from itertools import islice
 from typing import TYPE_CHECKING, Any, Concatenate, ParamSpec, Self, TypeAlias, TypeVar
 from weakref import WeakValueDictionary
 
 from core_ledger._base.errors import InvalidInputError
-from core_ledger._base.records import Event
+from core_ledger._base.facts import Consolidation
+from core_ledger._base.records import Event, Progress
 from core_ledger._ledger import Ledger
+from core_ledger._operations.consolidate import BATCH_TOKENS, LLM, MAX_CALLS, Run
 
 if TYPE_CHECKING:
     import asyncio
@@ -22,7 +26,8 @@ _Awaited: TypeAlias = Callable[Concatenate["AsyncLedger", _P], Coroutine[Any, An
 _EVENTS_AT_ONCE = 64
 
 # Writes queue here, by loop and ledger, and not in the threads, which a locked file would otherwise use up.
-_turns: "WeakValueDictionary[tuple[object, Ledger], asyncio.Lock]" = WeakValueDictionary()
+# An extractor is slow, so with one each namespace has a queue of its own; None is that of the whole ledger.
+_turns: "WeakValueDictionary[tuple[object, Ledger, str | None], asyncio.Lock]" = WeakValueDictionary()
 
 
 async def _in_thread(call: Callable[[], _T]) -> _T:
@@ -47,11 +52,28 @@ async def _to_the_end(call: Callable[[], _T]) -> _T:
     return running.result()
 
 
+async def _outcome(llm: LLM, prompt: str) -> object:
+    """The model's answer, or what it raised. A sync one waits in a thread that the ledger does not need."""
+    import asyncio
+    from concurrent.futures import ThreadPoolExecutor
+
+    thread = ThreadPoolExecutor(1)
+    try:
+        answer = await asyncio.wrap_future(thread.submit(copy_context().run, llm, prompt))
+        return await answer if isawaitable(answer) else answer
+    except Exception as error:  # The model is the user's code, and may raise anything.
+        return error
+    finally:
+        thread.shutdown(wait=False)
+
+
 def _awaited(method: _Method[_P, _T], *, writes: bool = False) -> _Awaited[_P, _T]:
     @wraps(method)
     async def call(self: "AsyncLedger", /, *args: _P.args, **kwargs: _P.kwargs) -> _T:
         bound = partial(getattr(self.sync, method.__name__), *args, **kwargs)
-        result: _T = await (self.write(bound) if writes else _in_thread(bound))
+        namespace = args[0] if args else kwargs.get("namespace")
+        own = namespace if isinstance(namespace, str) else None
+        result: _T = await (self.write(bound, own) if writes else _in_thread(bound))
         return result
 
     return call
@@ -126,12 +148,49 @@ class AsyncLedger:
     async def __aexit__(self, *exception: object) -> None:
         await self.close()
 
-    async def write(self, steps: Callable[[], _T]) -> _T:
-        """Run several calls to `sync` as one write: in its turn, and never cut short by a cancellation."""
+    async def write(self, steps: Callable[[], _T], namespace: str | None = None) -> _T:
+        """Run several calls to `sync` as one write: in its turn, and never cut short by a cancellation.
+
+        If they keep to one namespace, name it, so that its extractor need not wait for another's.
+        """
         import asyncio
 
-        async with _turns.setdefault((asyncio.get_running_loop(), self.sync), asyncio.Lock()):
+        here = (asyncio.get_running_loop(), self.sync)
+        async with AsyncExitStack() as held:
+            whole = _turns.setdefault((*here, None), asyncio.Lock())
+            if namespace is None or self.sync._extractor is None:
+                await held.enter_async_context(whole)
+                queues = [turn for key, turn in list(_turns.items()) if key[:2] == here and turn is not whole]
+            else:
+                async with whole:
+                    queues = [_turns.setdefault((*here, namespace), asyncio.Lock())]
+            for turn in queues:
+                await held.enter_async_context(turn)
             return await _to_the_end(steps)
+
+    async def consolidate(
+        self,
+        namespace: str,
+        llm: LLM | None,
+        max_calls: int = MAX_CALLS,
+        *,
+        origin: str | None = None,
+        batch_tokens: int = BATCH_TOKENS,
+        dry_run: bool = False,
+        retry: bool = False,
+        progress: Progress | None = None,
+    ) -> Consolidation:
+        """As `Ledger.consolidate`. Writes go on during a call, and a cancellation keeps what was done."""
+        run = Run(
+            self.sync._database, namespace, llm, max_calls, origin, batch_tokens, dry_run, retry, progress
+        )
+        try:
+            while (prompt := await _to_the_end(run.next_prompt)) is not None:
+                if llm is not None and not dry_run:
+                    await self.write(partial(run.take, await _outcome(llm, prompt)), namespace)
+        finally:
+            await _to_the_end(run.close)
+        return run.report
 
     open = staticmethod(_opening(Ledger.open))
     salvage = staticmethod(_unbound(Ledger.salvage))
@@ -147,6 +206,10 @@ class AsyncLedger:
     rollback = _awaited(Ledger.rollback, writes=True)
     reinforce = _awaited(Ledger.reinforce, writes=True)
     restore_associations = _awaited(Ledger.restore_associations, writes=True)
+    add_claims = _awaited(Ledger.add_claims, writes=True)
+    drop_claims = _awaited(Ledger.drop_claims, writes=True)
+    restore_claims = _awaited(Ledger.restore_claims, writes=True)
+    correct = _awaited(Ledger.correct, writes=True)
     rebuild = _awaited(Ledger.rebuild, writes=True)
 
     recall = _awaited(Ledger.recall)
@@ -160,6 +223,7 @@ class AsyncLedger:
     has_forgotten = _awaited(Ledger.has_forgotten)
     mark = _awaited(Ledger.mark)
     claims = _awaited(Ledger.claims)
+    profile = _awaited(Ledger.profile)
     entities = _awaited(Ledger.entities)
     episodes = _awaited(Ledger.episodes)
     associations = _awaited(Ledger.associations)
@@ -170,5 +234,6 @@ class AsyncLedger:
 
     # These take long and let writes through meanwhile. Cancelled, they finish in the background.
     embed = _awaited(Ledger.embed)
+    extract = _awaited(Ledger.extract)
     backup = _awaited(Ledger.backup)
     export = _awaited(Ledger.export)

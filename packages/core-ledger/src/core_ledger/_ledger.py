@@ -8,9 +8,10 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self, TextIO
 
 from core_ledger._base.capsule import Capsule
-from core_ledger._base.claim import Claim
+from core_ledger._base.claim import Claim, Value
 from core_ledger._base.errors import InvalidInputError
 from core_ledger._base.events import SEQUENCE_MASK, check_count, check_flag, check_name
+from core_ledger._base.facts import Consolidation, Fact
 from core_ledger._base.records import Event, Hit, Progress, Receipt, Salvage, Stats
 from core_ledger._base.times import TimeLike, clock, now_or
 from core_ledger._claims import ClaimRecord, Entity, Episode, Extractor
@@ -19,18 +20,24 @@ from core_ledger._index.filters import Filters, OneOrMany, as_list
 from core_ledger._index.selection import Bound, Selection
 from core_ledger._index.vectors import Dense, EmbedderChoice, Model
 from core_ledger._operations import (
+    add_claims,
     associations,
     backup,
     browse,
     claims,
+    consolidate,
     embed,
     export,
+    extract,
     forget,
     ingest,
+    profile,
     projections,
     salvage,
     verify,
 )
+from core_ledger._operations.consolidate import BATCH_TOKENS, LLM, MAX_CALLS
+from core_ledger._operations.profile import FactChoice
 from core_ledger._operations.recall import Retriever
 from core_ledger._recall.request import Request
 from core_ledger._store.connection import Database
@@ -349,6 +356,66 @@ class Ledger:
         """Store what `associations` gave, and count the pairs that were new. Doing it twice adds nothing."""
         return associations.restore(self._database, namespace, pairs)
 
+    # Facts
+
+    def add_claims(
+        self,
+        namespace: str,
+        source_id: str,
+        claims: Iterable[Claim | Mapping[str, Any]],
+        *,
+        origin: str = "caller",
+    ) -> int:
+        """Add claims to a stored event, which stays as it was, and return how many were new."""
+        return add_claims.add(self._database, namespace, source_id, claims, origin)
+
+    def drop_claims(self, namespace: str, origin: str) -> int:
+        """Remove the claims that one origin added, and count them. What a model had read is unread again."""
+        with self._database.write() as db:
+            return add_claims.drop(db, namespace, origin)
+
+    def restore_claims(self, namespace: str, records: Iterable[Mapping[str, Any]]) -> int:
+        """Store the `added_claims` of an export, and count those that were new. Twice adds nothing."""
+        return add_claims.restore(self._database, namespace, records)
+
+    def consolidate(
+        self,
+        namespace: str,
+        llm: LLM | None,
+        max_calls: int = MAX_CALLS,
+        *,
+        origin: str | None = None,
+        batch_tokens: int = BATCH_TOKENS,
+        dry_run: bool = False,
+        retry: bool = False,
+        progress: Progress | None = None,
+    ) -> Consolidation:
+        """Have a model, sync or async, add claims to the events that none has read. Its failures are reported.
+
+        `origin` names the claims for `drop_claims`: by default `llm.name`, or "model".
+        """
+        run = consolidate.Run(
+            self._database, namespace, llm, max_calls, origin, batch_tokens, dry_run, retry, progress
+        )
+        return consolidate.consolidate(run, None if dry_run else llm)
+
+    def extract(self, namespace: str) -> int:
+        """Run the extractor again on every event on which it failed, and return on how many it worked."""
+        if self._extractor is None:
+            raise InvalidInputError("this ledger has no extractor; give Ledger.open one")
+        return extract.catch_up(self._database, check_name(namespace, "namespace"), self._extractor)
+
+    def profile(
+        self, namespace: str, subject: str | None = None, as_of: TimeLike | None = None
+    ) -> list[Fact]:
+        """The facts in force at `as_of` (by default, now), the most important first."""
+        return profile.profile(self._database, namespace, subject, as_of)
+
+    def correct(self, namespace: str, fact: FactChoice, value: Value | None) -> str:
+        """Give a fact another value from now on, or with None end it. Returns the id of the event that does."""
+        event = profile.correction(self._database, namespace, fact, value)
+        return self._ingest(namespace, [event], numbered=False).source_ids[0]
+
     # Erasing
 
     def forget(
@@ -360,6 +427,7 @@ class Ledger:
         metadata: Mapping[str, Any] | None = None,
         before: TimeLike | None = None,
         expired: bool = False,
+        fact: FactChoice | None = None,
         everything: bool = False,
         dry_run: bool = False,
     ) -> Any:
@@ -368,15 +436,19 @@ class Ledger:
         A source goes with all its versions. Where only earlier ones are chosen, only they go. So does
         a reply that is `derived_from` one and repeats it. `dry_run` removes nothing, and returns their ids.
         """
+        source_ids = as_list(source_id, "source_id")
+        if fact is not None:
+            stating = profile.sources_stating(self._database, namespace, fact)
+            source_ids = [each for each in stating if source_ids is None or each in source_ids]
         selection = Selection(
             Filters.checked(None, session, metadata),
-            as_list(source_id, "source_id"),
+            source_ids,
             before=Bound.of(before, "before"),
             expired_by=clock() if check_flag(expired, "expired") else None,
         )
         if (selection == Selection(Filters())) != (everything is True):
             raise InvalidInputError(
-                "say what to forget with source_id=, session=, metadata=, before= or expired=True, "
+                "say what to forget with source_id=, session=, metadata=, before=, fact= or expired=True, "
                 "or else with everything=True alone"
             )
         run = forget.would_forget if check_flag(dry_run, "dry_run") else forget.forget

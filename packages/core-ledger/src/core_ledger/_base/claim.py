@@ -2,8 +2,10 @@
 
 import json
 import math
+import re
 from collections.abc import Iterable, Mapping
 from dataclasses import KW_ONLY, dataclass, fields
+from itertools import islice
 from typing import Any, TypeAlias
 
 from core_ledger._base.errors import InvalidInputError
@@ -11,11 +13,18 @@ from core_ledger._base.events import check_text
 from core_ledger._base.times import TimeLike, to_iso, to_micros
 
 Value: TypeAlias = str | int | float | bool
+Stored: TypeAlias = list[Any]
+"""A claim as it is stored: `[subject, predicate, value, options?]`."""
 
 MAX_NAME_CHARACTERS = 1_000
 MAX_VALUE_CHARACTERS = 100_000
 MAX_CLAIMS_PER_EVENT = 10_000
+MAX_TOPICS = 100
+MINOR, LASTING, ESSENTIAL = 1, 2, 3
+"""The degrees of a claim's importance."""
 _MAX_INTEGER_BITS = 1_000
+_MAX_LOOSE_QUOTE = 5_000
+_QUOTED_UNIT = re.compile(r"[^\W_]")
 
 _JSON = json.JSONEncoder(ensure_ascii=False, allow_nan=False, separators=(",", ":"))
 
@@ -45,7 +54,13 @@ class Claim:
     span: tuple[int, int] | None = None
     """The characters of the event's text that state the claim."""
     quote: str | None = None
-    """The words that state it. They must stand in the text, at `span` if that is given."""
+    """The words that state it. They must stand in the text, though case, spacing and punctuation may differ."""
+    replaces: bool = False
+    """Ends every value stated before it, whatever `many` says of those."""
+    importance: int = LASTING
+    """1 for a minor fact, 2 for a lasting one, 3 for one that should always be known."""
+    topics: tuple[str, ...] = ()
+    """Words of the requests that it bears on: "recipe" and "restaurant", for an allergy."""
 
     def to_json(self) -> dict[str, Any]:
         """The claim as a JSON-ready mapping, which `remember` also accepts."""
@@ -82,6 +97,12 @@ def _options(claim: Claim) -> dict[str, Any]:
         options["retract"] = True
     if claim.span is not None:
         options["span"] = list(claim.span)
+    if claim.replaces:
+        options["replaces"] = True
+    if claim.importance != LASTING:
+        options["importance"] = claim.importance
+    if claim.topics:
+        options["topics"] = list(claim.topics)
     return options
 
 
@@ -119,8 +140,14 @@ def _check(claim: Claim) -> None:
         )
     if not (isinstance(claim.confidence, int | float) and 0 <= claim.confidence <= 1):
         raise InvalidInputError(f"confidence must be a number from 0 to 1, not {claim.confidence!r:.60}")
-    if not (isinstance(claim.many, bool | None) and isinstance(claim.retract, bool)):
-        raise InvalidInputError("a claim's many and retract must be True or False")
+    if not isinstance(claim.many, bool | None) or {type(claim.retract), type(claim.replaces)} != {bool}:
+        raise InvalidInputError("a claim's many, retract and replaces must be True or False")
+    if type(claim.importance) is not int or not MINOR <= claim.importance <= ESSENTIAL:
+        raise InvalidInputError(f"importance must be 1, 2 or 3, not {claim.importance!r:.60}")
+    if not isinstance(claim.topics, tuple | list) or len(claim.topics) > MAX_TOPICS:
+        raise InvalidInputError(f"a claim's topics must be a list of at most {MAX_TOPICS} words or phrases")
+    for topic in claim.topics:
+        _check_filled(topic, "a claim's topic", MAX_NAME_CHARACTERS)
     if claim.valid_from is None and claim.valid_to is None:
         return
     if claim.retract:
@@ -135,20 +162,33 @@ def _check(claim: Claim) -> None:
         )
 
 
+def find_quote(quote: str, text: str) -> tuple[int, int] | None:
+    """Where the text has the quote: exactly, or else with the same letters and digits in the same order."""
+    if quote.strip() and (start := text.find(quote)) >= 0:
+        return start, start + len(quote)
+    units = _QUOTED_UNIT.findall(quote) if len(quote) <= _MAX_LOOSE_QUOTE else []
+    found = units and re.search(r"[\W_]{0,20}+".join(units), text, re.IGNORECASE)
+    return found.span() if found else None
+
+
+def _says(text: str, quote: str) -> bool:
+    return _QUOTED_UNIT.findall(text.lower()) == _QUOTED_UNIT.findall(quote.lower())
+
+
 def _located(claim: Claim, text: str) -> list[int]:
     """The claim's span, checked against the text."""
     quote = None if claim.quote is None else check_text(claim.quote, "a claim's quote")
     if claim.span is None:
-        if not quote or quote not in text:
+        if not (found := find_quote(quote or "", text)):
             raise InvalidInputError(f"the quote {quote!r:.80} is not in the event's text; quote it exactly")
-        return [text.index(quote), text.index(quote) + len(quote)]
+        return list(found)
     span = list(claim.span) if isinstance(claim.span, tuple | list) else []
     if [type(edge) for edge in span] != [int, int] or not 0 <= span[0] < span[1] <= len(text):
         raise InvalidInputError(
             f"span {claim.span!r:.60} must be (start, end) with 0 <= start < end <= {len(text)}, "
             "counted in characters of the event's text"
         )
-    if quote is not None and text[span[0] : span[1]] != quote:
+    if quote is not None and not _says(text[span[0] : span[1]], quote):
         raise InvalidInputError(
             f"span {claim.span} holds {text[span[0] : span[1]]!r:.80}, not the quote {quote!r:.80}; "
             "count in characters, or give the quote alone"
@@ -156,29 +196,37 @@ def _located(claim: Claim, text: str) -> list[int]:
     return span
 
 
-def encode_claims(claims: Iterable[Claim | Mapping[str, Any]] | None, text: str) -> str | None:
-    """Checks an event's claims and gives them as stored: `[[subject, predicate, value, options?], ...]`."""
-    if claims is None:
-        return None
+def stored_form(given: object, text: str) -> Stored:
+    """Checks a claim against the text of its event."""
+    claim = as_claim(given)
+    _check(claim)
+    span = None if claim.span is None and claim.quote is None else _located(claim, text)
+    options = _options(claim) | ({"span": span} if span else {})
+    return [claim.subject, claim.predicate, claim.value, *([options] if options else [])]
+
+
+def stored_forms(claims: Iterable[Claim | Mapping[str, Any]], text: str) -> list[Stored]:
     if type(claims) is not list and (isinstance(claims, str | Mapping) or not isinstance(claims, Iterable)):
         raise InvalidInputError(f"claims must be a list of claims, not {type(claims).__name__}")
-    rows: list[list[object]] = []
-    for given in claims:
-        claim = as_claim(given)
-        _check(claim)
-        span = None if claim.span is None and claim.quote is None else _located(claim, text)
-        options = _options(claim) | ({"span": span} if span else {})
-        rows.append([claim.subject, claim.predicate, claim.value, *([options] if options else [])])
-        if len(rows) > MAX_CLAIMS_PER_EVENT:
-            raise InvalidInputError(f"an event may carry {MAX_CLAIMS_PER_EVENT:,} claims at most; split it")
+    rows = [stored_form(given, text) for given in islice(claims, MAX_CLAIMS_PER_EVENT + 1)]
+    if len(rows) > MAX_CLAIMS_PER_EVENT:
+        raise InvalidInputError(f"an event may carry {MAX_CLAIMS_PER_EVENT:,} claims at most; split it")
+    return rows
+
+
+def encode_stored(rows: list[Stored]) -> str | None:
     return _JSON.encode(rows) if rows else None
 
 
-def decode_claim(stored: list[Any]) -> Claim:
+def encode_claims(claims: Iterable[Claim | Mapping[str, Any]] | None, text: str) -> str | None:
+    return None if claims is None else encode_stored(stored_forms(claims, text))
+
+
+def decode_claim(stored: Stored) -> Claim:
     subject, predicate, value, *rest = stored
     options = rest[0] if rest else {}
-    span = {"span": tuple(options["span"])} if "span" in options else {}
-    return Claim(subject, predicate, value, **options | span)
+    tuples = {name: tuple(options[name]) for name in ("span", "topics") if name in options}
+    return Claim(subject, predicate, value, **options | tuples)
 
 
 def decode_claims(stored: str | None) -> list[Claim]:

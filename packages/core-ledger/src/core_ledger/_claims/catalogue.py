@@ -3,12 +3,11 @@
 from collections.abc import Iterable, Iterator
 from datetime import datetime
 from functools import partial
-from itertools import groupby
+from itertools import chain, groupby
 from typing import Any
 
 import apsw
 
-from core_ledger._base.claim import decode_claims
 from core_ledger._base.events import checked
 from core_ledger._base.times import to_datetime
 from core_ledger._claims.index import VALUE
@@ -21,7 +20,7 @@ from core_ledger._store.moment import Moment
 from core_ledger._text.calendar import Period
 
 
-def _datetime_or_none(instant: int) -> datetime | None:
+def datetime_or_none(instant: int) -> datetime | None:
     try:
         return to_datetime(instant)
     except OverflowError:  # no start or no end
@@ -92,17 +91,19 @@ class Catalogue:
             (row,) = rows_by_id(self._db, [fact.event])
             self._events[fact.event] = (checked(row, self._name).source_id, row.recorded_at)
         source_id, recorded_at = self._events[fact.event]
+        addition = knowledge.addition(fact)
         return ClaimRecord(
             claim.subject,
             claim.predicate,
             claim.value,
             status,
-            _datetime_or_none(fact.start),
-            _datetime_or_none(end),
+            datetime_or_none(fact.start),
+            datetime_or_none(end),
             claim.confidence,
             source_id,
             claim.span,
-            to_datetime(recorded_at),
+            to_datetime(addition.recorded_at if addition else recorded_at),
+            addition.origin if addition else None,
         )
 
     def entities(self, name: str | None) -> Iterator[Entity]:
@@ -148,30 +149,31 @@ def episodes(
 ) -> list[Episode]:
     """In order of their start."""
     cursor = db.execute(
-        "SELECT session, occurred_at, source_id, speaker, claims, offset FROM events "
+        "SELECT session, occurred_at, source_id, speaker, claims, offset, id FROM events "
         f"WHERE id BETWEEN :first AND :last AND (:session IS NULL OR session = :session) AND {moment.shown} "
         "ORDER BY session, occurred_at, id",
         {"first": namespace.first_id, "last": namespace.last_id, "session": session, **moment.values},
     )
-    found = []
+    found, knowledge = [], Knowledge(db, namespace, now=moment.now)
     for _, rows in groupby(cursor, key=lambda row: row[0]):
         run: list[Any] = []
         for row in rows:
             if run and row[1] - run[-1][1] > pause:
-                found.append(_episode(run))
+                found.append(_episode(knowledge, run))
                 run = []
             run.append(row)
-        found.append(_episode(run))
+        found.append(_episode(knowledge, run))
     return sorted(found, key=lambda episode: episode.start)
 
 
-def _episode(run: list[Any]) -> Episode:
-    sessions, times, source_ids, speakers, stored, offsets = zip(*run, strict=True)
+def _episode(knowledge: Knowledge, run: list[Any]) -> Episode:
+    sessions, times, source_ids, speakers, stored, offsets, ids = zip(*run, strict=True)
+    facts = chain.from_iterable(map(knowledge.facts_of_event, ids, stored, times))
     return Episode(
         sessions[0],
         to_datetime(times[0], offsets[0]),
         to_datetime(times[-1], offsets[-1]),
         source_ids,
         tuple(dict.fromkeys(filter(None, speakers))),
-        tuple(dict.fromkeys(claim.subject for claims in stored for claim in decode_claims(claims))),
+        tuple(dict.fromkeys(knowledge.claim(fact).subject for fact in facts)),
     )

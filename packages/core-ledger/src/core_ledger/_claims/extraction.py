@@ -1,12 +1,16 @@
 """The extractor protocol: claims derived from text by the user's own code."""
 
 from collections.abc import Iterable
+from dataclasses import replace
 from datetime import datetime
 from typing import Protocol
 
-from core_ledger._base.claim import Claim, as_claim
+from core_ledger._base.claim import MAX_CLAIMS_PER_EVENT, Claim, Stored, as_claim, stored_form
 from core_ledger._base.errors import InvalidInputError
 from core_ledger._base.times import to_datetime
+
+EXTRACTOR = "extractor"
+"""The origin of the claims that an extractor gave at a later try."""
 
 
 class Extractor(Protocol):
@@ -22,16 +26,34 @@ class Extractor(Protocol):
 
 def extract_claims(
     extractor: Extractor, text: str, speaker: str | None, occurred_at: int, offset: int
-) -> list[Claim]:
-    """Runs an extractor. The spans are checked against the text when the claims are encoded."""
-    found = extractor(text, speaker=speaker, occurred_at=to_datetime(occurred_at, offset))
-    if not isinstance(found, Iterable):
-        raise InvalidInputError(f"the extractor must give a list of claims, not {type(found).__name__}")
-    claims = [as_claim(claim) for claim in found]
-    for claim in claims:
-        if claim.span is None and claim.quote is None:
-            raise InvalidInputError(
-                f"the extracted claim {claim.subject!r:.60} {claim.predicate!r:.60} has no evidence; "
-                "give it the span or the quote that states it"
-            )
+) -> list[Stored] | None:
+    """None if the extractor fails. That, and each claim that is dropped, is logged."""
+    try:
+        found = list(extractor(text, speaker=speaker, occurred_at=to_datetime(occurred_at, offset)))
+    except Exception as error:  # It is the user's code, and the evidence must be stored whatever it does.
+        _warn(f"the extractor failed, and will be tried again: {type(error).__name__}: {error}")
+        return None
+    claims = []
+    for given in found[:MAX_CLAIMS_PER_EVENT]:
+        try:
+            claims.append(_pointing(as_claim(given), text))
+        except InvalidInputError as error:
+            _warn(f"an extracted claim was dropped: {error}")
     return claims
+
+
+def _pointing(claim: Claim, text: str) -> Stored:
+    if claim.span is None and claim.quote is None:
+        raise InvalidInputError("it has no evidence; give it the span or the quote that states it")
+    try:
+        return stored_form(claim, text)
+    except InvalidInputError:
+        if claim.quote is None:
+            raise
+    return stored_form(replace(claim, span=None), text)  # Models miscount characters.
+
+
+def _warn(message: str) -> None:
+    import logging
+
+    logging.getLogger("core_ledger").warning(message)

@@ -3,25 +3,44 @@
 import json
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from functools import cache
-from typing import TypeAlias
+from typing import NamedTuple
 
 import apsw
 
-from core_ledger._base.events import SEQUENCE_MASK
+from core_ledger._base.claim import Stored
+from core_ledger._base.events import SEQUENCE_MASK, Row
+from core_ledger._claims import added
 from core_ledger._claims.keys import name_key, predicate_key
 from core_ledger._store import evidence
+from core_ledger._text.english import SELF_NAMES
 from core_ledger._text.passages import sentences
 from core_ledger._text.words import terms
 
-SUBJECT, VALUE = 0, 1
+SUBJECT, VALUE, TERM, TOPIC = range(4)
+"""The roles of a mention: a whole subject or value; a term of the claim, or of its topics."""
 MAX_VALUE_AS_NAME = 80
 
 _SHORT_TEXT = 160
 _MAX_CUE_CHARACTERS = 400
 
-ClaimRow: TypeAlias = tuple[int, str, str]
-"""An event's id, text and stored claims."""
+
+class Claimed(NamedTuple):
+    """An event with its own claims, followed by those that were added."""
+
+    row: Row
+    claims: list[Stored]
+    own: int
+
+
+def claims_of(db: apsw.Connection, rows: Sequence[Row]) -> list[Claimed]:
+    later, found = added.intact_claims(db, rows), []
+    for row in rows:
+        if row.claims or row.id in later:
+            own = json.loads(row.claims or "[]")
+            found.append(Claimed(row, own + later.get(row.id, []), len(own)))
+    return found
 
 
 def statement(text: str, value: object, span: Sequence[int] | None) -> tuple[int, int] | None:
@@ -46,23 +65,31 @@ def wording(text: str, value: object, span: Sequence[int] | None, alone: bool) -
 class _Projection:
     """What some events add to the tables, with predicates by name."""
 
-    def __init__(self, rows: Iterable[ClaimRow] = ()) -> None:
+    def __init__(self, events: Iterable[Claimed]) -> None:
         self.predicates: Counter[str] = Counter()
+        self.added: Counter[str] = Counter()
         self.mentions: set[tuple[int, str, str, int]] = set()
         self._wordings: Counter[tuple[str, str]] = Counter()
         self._key = cache(name_key)
-        for event_id, text, stored in rows:
-            self._add(event_id & SEQUENCE_MASK, text, stored)
+        for event in events:
+            self._add(event)
 
-    def _add(self, sequence: int, text: str, stored: str) -> None:
-        claims = json.loads(stored)
-        for subject, given, value, *options in claims:
-            predicate, value = predicate_key(given), str(value)
+    def _add(self, event: Claimed) -> None:
+        sequence = event.row.id & SEQUENCE_MASK
+        for position, (subject, given, value, *rest) in enumerate(event.claims):
+            predicate, value, options = predicate_key(given), str(value), rest[0] if rest else {}
+            name, is_added = self._key(subject), position >= event.own
             self.predicates[predicate] += 1
-            self.mentions.add((SUBJECT, self._key(subject), predicate, sequence))
+            self.added[predicate] += is_added
+            self.mentions.add((SUBJECT, name, predicate, sequence))
             if len(value) <= MAX_VALUE_AS_NAME:
                 self.mentions.add((VALUE, self._key(value), predicate, sequence))
-            said = wording(text, value, options[0].get("span") if options else None, len(claims) == 1)
+            # A record of many entities is reached by their names alone, which keeps its index small.
+            if is_added or name in SELF_NAMES or "topics" in options:
+                spelt = f"{'' if name in SELF_NAMES else subject} {predicate} {value[:_MAX_CUE_CHARACTERS]}"
+                for role, text in ((TERM, spelt), (TOPIC, " ".join(options.get("topics", ())))):
+                    self.mentions.update((role, term, predicate, sequence) for term in terms(text))
+            said = wording(event.row.text, value, options.get("span"), len(event.claims) == 1)
             self._wordings[predicate, _without(_without(said, subject), value)] += 1
 
     def cues(self) -> Counter[tuple[str, str]]:
@@ -83,9 +110,9 @@ def _apply(db: apsw.Connection, namespace: int, projection: _Projection, sign: i
     """Adds or subtracts the counts, and gives the ids of the predicates."""
     ids = {
         name: db.execute(
-            "INSERT INTO predicates (namespace, name, claims) VALUES (?, ?, ?) "
-            "ON CONFLICT DO UPDATE SET claims = claims + excluded.claims RETURNING id",
-            (namespace, name, sign * count),
+            "INSERT INTO predicates (namespace, name, claims, added) VALUES (?, ?, ?, ?) ON CONFLICT DO "
+            "UPDATE SET claims = claims + excluded.claims, added = added + excluded.added RETURNING id",
+            (namespace, name, sign * count, sign * projection.added[name]),
         ).get
         for name, count in projection.predicates.items()
     }
@@ -104,20 +131,22 @@ def _mention_rows(
     )
 
 
-def index_claims(db: apsw.Connection, namespace: int, rows: Sequence[ClaimRow]) -> None:
-    if rows:
-        projection = _Projection(rows)
+def index_claims(db: apsw.Connection, namespace: int, rows: Sequence[Row]) -> None:
+    if events := claims_of(db, rows):
+        projection = _Projection(events)
         ids = _apply(db, namespace, projection, +1)
         db.executemany(
             "INSERT INTO mentions VALUES (?, ?, ?, ?, ?)", _mention_rows(namespace, projection, ids)
         )
 
 
-def unindex_claims(db: apsw.Connection, namespace: int, rows: Sequence[ClaimRow]) -> bool:
+def _unindex(db: apsw.Connection, namespace: int, rows: Sequence[Row]) -> bool:
     """False if the index did not hold what these rows give, as when another analysis wrote it."""
-    if not rows:
+    if added.any_damaged(db, rows):
+        return False
+    if not (events := claims_of(db, rows)):
         return True
-    projection = _Projection(rows)
+    projection = _Projection(events)
     ids = _apply(db, namespace, projection, -1)
     before = db.total_changes()
     db.executemany(
@@ -145,6 +174,19 @@ def clear_claims(db: apsw.Connection, namespace: int | None) -> None:
             db.execute(f"DELETE FROM {table} WHERE namespace = ?", (namespace,))
 
 
+@contextmanager
+def changing(db: apsw.Connection, namespace: evidence.Namespace, rows: Sequence[Row]) -> Iterator[None]:
+    """Keeps the projections in step while these events, or the claims added to them, are changed."""
+    unindexed = _unindex(db, namespace.id, rows)
+    yield
+    if unindexed:
+        index_claims(db, namespace.id, evidence.rows_by_id(db, [row.id for row in rows]))
+    else:
+        clear_claims(db, namespace.id)
+        for batch in evidence.intact_batches(db, namespace):
+            index_claims(db, namespace.id, batch)
+
+
 def _fingerprint(rows: Iterable[object]) -> int:
     """The same for the same rows in any order, so that verifying needs no memory for them."""
     return sum(hash(repr(row)) for row in rows)
@@ -152,16 +194,18 @@ def _fingerprint(rows: Iterable[object]) -> int:
 
 def _differing_tables(db: apsw.Connection, namespace: evidence.Namespace) -> Iterator[str]:
     mentions, predicates, cues = 0, Counter[str](), Counter[tuple[str, str]]()
+    later = Counter[str]()
     for batch in evidence.batches(db, namespace):
-        projection = _Projection((row.id, row.text, row.claims) for row in batch if row.claims)
+        projection = _Projection(claims_of(db, batch))
+        later.update(projection.added)
         mentions += _fingerprint(projection.mentions)
         predicates.update(projection.predicates)
         cues.update(projection.cues())
     joined = "t LEFT JOIN predicates p ON p.id = t.predicate WHERE t.namespace = ?"
     checks = {
         "predicates": (
-            "SELECT name, claims FROM predicates WHERE namespace = ?",
-            _fingerprint(predicates.items()),
+            "SELECT name, claims, added FROM predicates WHERE namespace = ?",
+            _fingerprint((name, count, later[name]) for name, count in predicates.items()),
         ),
         "mentions": (f"SELECT role, t.name, p.name, sequence FROM mentions {joined}", mentions),
         "cues": (

@@ -7,8 +7,9 @@ from typing import Any, Literal, NamedTuple
 
 import apsw
 
-from core_ledger._base.claim import Claim, decode_claim, valid_end
+from core_ledger._base.claim import LASTING, Claim, decode_claim, valid_end
 from core_ledger._base.times import clock, to_micros
+from core_ledger._claims import added
 from core_ledger._claims.index import SUBJECT, VALUE, wording
 from core_ledger._claims.keys import ALIAS_PREDICATES, name_key, predicate_key, value_key
 from core_ledger._claims.timeline import Fact, Timeline
@@ -26,6 +27,8 @@ class Predicate(NamedTuple):
     id: int
     name: str
     claims: int
+    added: int
+    """How many of them were added after their events."""
 
 
 def _validity(options: dict[str, Any], said_at: int) -> tuple[int, int]:
@@ -63,6 +66,7 @@ class Knowledge:
         self._times = moment.values
         self._hides_by_request = known_at is not None or scope == "replaced"
         self._stored: dict[int, list[list[Any]]] = {}
+        self._additions: dict[Fact, added.Addition] = {}
         self._name_keys: dict[str, str] = {}
         self._facts: dict[int, list[Fact]] = {}
         self._timelines: dict[tuple[str, str], Timeline] = {}
@@ -74,7 +78,7 @@ class Knowledge:
     def _sees_all(self) -> bool:
         """Whether what the index holds needs no check against the events."""
         return (
-            not self._hides_by_request
+            not (self._hides_by_request or self.has_added)
             and not self._db.execute(
                 "SELECT 1 FROM events WHERE id BETWEEN ? AND ? AND claims IS NOT NULL AND "
                 "(successor IS NOT NULL OR expires_at IS NOT NULL OR version > 1 OR NOT searchable) LIMIT 1",
@@ -85,9 +89,14 @@ class Knowledge:
     @cached_property
     def predicates(self) -> dict[str, Predicate]:
         cursor = self._db.execute(
-            "SELECT id, name, claims FROM predicates WHERE namespace = ? ORDER BY name", (self._namespace.id,)
+            "SELECT id, name, claims, added FROM predicates WHERE namespace = ? ORDER BY name",
+            (self._namespace.id,),
         )
         return {row[1]: Predicate._make(row) for row in cursor}
+
+    @cached_property
+    def has_added(self) -> bool:
+        return any(predicate.added for predicate in self.predicates.values())
 
     @cached_property
     def _predicate_names(self) -> dict[int, str]:
@@ -100,10 +109,21 @@ class Knowledge:
     def claim(self, fact: Fact) -> Claim:
         return decode_claim(self._stored[fact.event][fact.position])
 
+    def addition(self, fact: Fact) -> added.Addition | None:
+        """None for a claim that was stored with its event."""
+        return self._additions.get(fact)
+
     def facts_of_event(self, event_id: int, stored: str | None, said_at: int) -> list[Fact]:
         if event_id not in self._facts:
             claims = self._stored[event_id] = json.loads(stored) if stored else []
-            self._facts[event_id] = [self._fact(event_id, said_at, *each) for each in enumerate(claims)]
+            facts = self._facts[event_id] = [
+                self._fact(event_id, said_at, *each) for each in enumerate(claims)
+            ]
+            for addition in added.of_event(self._db, self._namespace, event_id) if self.has_added else ():
+                for claim in addition.stored if addition.recorded_at <= self._times["known_at"] else ():
+                    facts.append(self._fact(event_id, said_at, len(claims), claim))
+                    claims.append(claim)
+                    self._additions[facts[-1]] = addition
         return self._facts[event_id]
 
     def _fact(self, event_id: int, said_at: int, position: int, stored: list[Any]) -> Fact:
@@ -123,6 +143,8 @@ class Knowledge:
             *_validity(options, said_at),
             predicate in ALIAS_PREDICATES or options.get("many"),
             options.get("retract", False),
+            options.get("replaces", False),
+            options.get("importance", LASTING),
         )
 
     def _mentioning(self, role: int, name: str, predicate: str, limit: int = -1) -> Iterator[Fact]:
@@ -140,6 +162,11 @@ class Knowledge:
             for fact in self.facts_of_event(*row):
                 if fact.predicate == predicate and name == (fact.name if role == VALUE else fact.subject):
                     yield fact
+
+    def timelines(self, subject: str | None = None) -> Iterator[Timeline]:
+        """Those of one entity, or of all."""
+        subjects = [subject] if subject else sorted({self.canonical(name) for name in self.names_from("")})
+        return (self.timeline(name, each) for name in subjects for each in self.predicates_of(name))
 
     def timeline(self, subject: str, predicate: str) -> Timeline:
         """All that is claimed of an entity, under any of its names, for one predicate."""

@@ -23,6 +23,8 @@ class ClaimRecord:
     source_id: str
     span: tuple[int, int] | None
     recorded_at: datetime
+    origin: str | None = None
+    """Who added it; None if it was stored with its event."""
 
 
 @dataclass(frozen=True, slots=True)

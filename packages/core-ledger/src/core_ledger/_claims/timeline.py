@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from itertools import groupby
 from typing import Literal
 
+from core_ledger._base.claim import LASTING
 from core_ledger._text.calendar import DAWN_OF_TIME, END_OF_TIME, Period
 
 Status = Literal["current", "disputed", "superseded", "expired", "future", "retracted", "retraction"]
@@ -35,10 +36,19 @@ class Fact:
     end: int
     many: bool | None = None
     retract: bool = False
+    replaces: bool = False
+    importance: int = LASTING
 
     @property
     def has_explicit_interval(self) -> bool:
         return self.start != DAWN_OF_TIME and self.end != END_OF_TIME
+
+
+def _can_end(ending: Fact, fact: Fact) -> bool:
+    """A plan can be called off before it starts. Of two events with one time, the later stored is later."""
+    if ending.start == DAWN_OF_TIME and ending.end == ending.said_at:
+        return (ending.said_at, ending.event) > (fact.said_at, fact.event)
+    return ending.said_at >= fact.said_at and ending.end > fact.start
 
 
 class _TwoEarliest:
@@ -69,6 +79,8 @@ class Timeline:
         self.many = any(fact.many for fact in self.facts)
         self._single = any(fact.many is False for fact in self.facts)
         self.periods: dict[Fact, Period] = {}
+        self.ended_by: dict[Fact, Fact] = {}
+        """For a claim that a later one declared over, that later one."""
         self._replaced: set[Fact] = set()
         self._statuses: dict[int, dict[Fact, Status]] = {}
         self.last_said = max((fact.said_at for fact in self.facts), default=DAWN_OF_TIME)
@@ -81,7 +93,10 @@ class Timeline:
         ]
         self._end_by_statement(live)
         if not self.many and len({fact.value for fact in live}) > 1:
-            self._supersede(live, {fact for fact in live if self._single or reports_change(fact)})
+            replacing = (f for f in live if not f.replaces and (self._single or reports_change(f)))
+            self._supersede(live, set(replacing))
+        if any(fact.replaces for fact in live):
+            self._replace_outright(live)
         if not self.many and len(live) > 1:
             self._place_undated(live)
 
@@ -94,9 +109,31 @@ class Timeline:
         for fact in live:
             end = fact.end
             if end == END_OF_TIME and fact.value in endings:
-                later = (e for e in endings[fact.value] if e.said_at >= fact.said_at)
-                end = min((e.end for e in later if e.end > fact.start), default=end)
+                later = (e for e in endings[fact.value] if _can_end(e, fact))
+                if ending := min(later, key=lambda e: e.end, default=None):
+                    end, self.ended_by[fact] = max(ending.end, fact.start), ending
             self.periods[fact] = Period(fact.start, end)
+
+    def _replace_outright(self, live: list[Fact]) -> None:
+        """A claim with `replaces` ends the other values before it; if it is an ending itself, all of them.
+
+        What is said later counts as later, though it reach back: "I have lived in Porto since 2020".
+        """
+        later = _TwoEarliest()
+        closing: Fact | None = None
+        for fact in sorted(live, key=lambda f: (max(f.start, f.said_at), f.event, f.position), reverse=True):
+            start, end = self.periods[fact]
+            if closing and closing.end < end:
+                end, self.ended_by[fact] = max(start, closing.end), closing
+            if (successor := later.differing_from(fact)) < end and start != DAWN_OF_TIME:
+                end = max(start, successor)
+                self._replaced.add(fact)
+                self.ended_by.pop(fact, None)
+            self.periods[fact] = Period(start, end)
+            if fact.replaces and fact.start == DAWN_OF_TIME:
+                closing = fact
+            elif fact.replaces and fact.end > fact.said_at:
+                later.add(fact)
 
     def _supersede(self, live: list[Fact], replacing: set[Fact]) -> None:
         """A later, different value ends an earlier one, unless both give their whole interval."""

@@ -1,4 +1,4 @@
-"""The export format: JSON Lines, each line a version of an event or an association that stands on its own."""
+"""The export format: JSON Lines, each line a version of an event, claims added to one, or an association."""
 
 import json
 import os
@@ -10,6 +10,7 @@ import apsw
 from core_ledger._base.errors import InvalidInputError, VersionError
 from core_ledger._base.events import check_name, checked
 from core_ledger._claims import export_associations
+from core_ledger._operations import add_claims
 from core_ledger._store import evidence, lineage
 from core_ledger._store.connection import Database
 from core_ledger._store.files import replacing
@@ -17,6 +18,7 @@ from core_ledger._store.files import replacing
 FORMAT_KEY = "ledger_export"
 FORMAT_VERSION = 3
 ASSOCIATION_KEY = "association"
+ADDED_CLAIMS_KEY = "added_claims"
 
 # JSON leaves these as they are, yet a terminal obeys them or a line reader breaks at them.
 _ESCAPED = [*range(0x7F, 0xA0), 0x2028, 0x2029, *range(0x202A, 0x202F), *range(0x2066, 0x206A)]
@@ -53,7 +55,7 @@ def export(
                 destination.write(
                     json_line({FORMAT_KEY: FORMAT_VERSION, "namespace": found.name, **fields}) + "\n"
                 )
-                events += ASSOCIATION_KEY not in fields
+                events += "source_id" in fields
     return events
 
 
@@ -61,6 +63,7 @@ def _records(db: apsw.Connection, namespace: evidence.Namespace) -> Iterator[dic
     for rows in evidence.batches(db, namespace):
         for event in lineage.events_of(db, [checked(row, namespace.name) for row in rows]):
             yield event.to_mapping() | {"version": event.version}
+    yield from ({ADDED_CLAIMS_KEY: record} for record in add_claims.records(db, namespace))
     yield from ({ASSOCIATION_KEY: pair} for pair in export_associations(db, namespace.id))
 
 

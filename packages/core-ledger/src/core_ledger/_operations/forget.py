@@ -237,7 +237,7 @@ def _intact_rows(db: apsw.Connection, ids: list[int]) -> list[Row] | None:
 
 def _delete_unread(db: apsw.Connection, namespace: Namespace, ids: list[int]) -> None:
     db.execute("REINDEX events")  # SQLite will not delete a row that its indexes disagree with
-    _claims.drop_associations(db, ids)
+    _claims.drop_attached(db, ids)
     lineage.drop(db, ids)
     for table in ("vectors", "events"):
         db.executemany(f"DELETE FROM {table} WHERE id = ?", [(event_id,) for event_id in ids])

@@ -4,15 +4,17 @@ from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from itertools import chain, islice
 
+from core_ledger._base.claim import encode_stored
 from core_ledger._base.drafts import make_draft
 from core_ledger._base.errors import InvalidInputError
 from core_ledger._base.events import Draft
 from core_ledger._base.records import Receipt
 from core_ledger._base.times import clock
-from core_ledger._claims import Extractor, encode_claims, extract_claims, move_associations
+from core_ledger._claims import Extractor, move_associations
+from core_ledger._claims.extraction import EXTRACTOR, extract_claims
 from core_ledger._index.vectors import Dense, EventVectors
-from core_ledger._operations import projections
-from core_ledger._store import appending, evidence
+from core_ledger._operations import add_claims, extract, projections
+from core_ledger._store import appending, evidence, setbacks
 from core_ledger._store.connection import Database
 
 
@@ -34,11 +36,13 @@ class Ingestion:
         stored = 0
         with self.database.write() as db:
             now = clock()  # read in turn, so that a later version is never recorded before an earlier
-            for batch, vectors in chain(ready, batches):
+            for batch, vectors, failed in chain(ready, batches):
                 namespace = evidence.ensure_namespace(db, name)
                 done = appending.append(db, namespace, batch, now + stored)
                 projections.add(db, namespace, list(done.added.values()))
                 move_associations(db, done.successions)
+                add_claims.carry_over(db, namespace, done.successions)
+                setbacks.record(db, (row.id for p, row in done.added.items() if p in failed), EXTRACTOR)
                 if self.dense:
                     self.dense.store(
                         db, [(row.id, vectors[p]) for p, row in done.added.items() if p in vectors]
@@ -49,22 +53,33 @@ class Ingestion:
                 )
                 versions += (row.version if row else 0 for row in done.rows)
                 stored += len(done.added)
+        if self.extractor and stored and not any(failed for _, _, failed in ready):
+            extract.catch_up(self.database, name, self.extractor, extract.AFTER_A_WRITE)
         return Receipt(source_ids, stored, len(source_ids) - stored, versions)
 
-    def _enrich(self, name: str, drafts: list[Draft]) -> tuple[list[Draft], dict[int, EventVectors]]:
-        """Add extracted claims and vectors, by position, to the drafts that are not stored yet."""
+    def _enrich(
+        self, name: str, drafts: list[Draft]
+    ) -> tuple[list[Draft], dict[int, EventVectors], set[int]]:
+        """Give the drafts that are not stored yet their extracted claims.
+
+        With them come their vectors, by position, and the positions at which the extractor failed.
+        """
+        failed: set[int] = set()
         if not (self.dense or self.extractor):
-            return drafts, {}
+            return drafts, {}, failed
         new = self._new_positions(name, drafts)
         for position in new:
             draft = drafts[position]
             if self.extractor and draft.claims is None:
                 moment = next(t for t in (draft.occurred_at, draft.recorded_at, clock()) if t is not None)
                 claims = extract_claims(self.extractor, draft.text, draft.speaker, moment, draft.offset)
-                drafts[position] = draft._replace(claims=encode_claims(claims, draft.text))
+                if claims is None:
+                    failed.add(position)
+                else:
+                    drafts[position] = draft._replace(claims=encode_stored(claims))
         if not (self.dense and new):
-            return drafts, {}
-        return drafts, dict(zip(new, self.dense.embed_events([drafts[p] for p in new]), strict=True))
+            return drafts, {}, failed
+        return drafts, dict(zip(new, self.dense.embed_events([drafts[p] for p in new]), strict=True)), failed
 
     def _new_positions(self, name: str, drafts: list[Draft]) -> list[int]:
         """Of the searchable drafts, for no model is shown the others."""

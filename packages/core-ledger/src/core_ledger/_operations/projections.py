@@ -12,6 +12,7 @@ from core_ledger._base.events import Row
 from core_ledger._base.records import Progress
 from core_ledger._claims.keys import name_key, predicate_key
 from core_ledger._index import labels, vectors, writer
+from core_ledger._operations import add_claims
 from core_ledger._store import evidence, lineage
 from core_ledger._store.connection import Indexer
 from core_ledger._store.evidence import Namespace
@@ -50,30 +51,22 @@ def indexer() -> Indexer:
     return Indexer(fingerprint, rebuild)
 
 
-def _with_claims(rows: Sequence[Row]) -> list[tuple[int, str, str]]:
-    return [(row.id, row.text, row.claims) for row in rows if row.claims]
-
-
 def add(db: apsw.Connection, namespace: Namespace, rows: Sequence[Row]) -> None:
     writer.add(db, namespace, rows)
     labels.add(db, rows)
-    if claimed := _with_claims(rows):
-        _claims.index_claims(db, namespace.id, claimed)
+    _claims.index_claims(db, namespace.id, rows)
 
 
 def remove(db: apsw.Connection, namespace: Namespace, rows: Sequence[Row]) -> None:
     """Delete events, and all that was derived from them."""
-    unindexed = _claims.unindex_claims(db, namespace.id, _with_claims(rows))
-    _claims.drop_associations(db, [row.id for row in rows])
-    writer.remove(db, namespace, rows)
-    labels.remove(db, rows)
-    vectors.remove(db, [row.id for row in rows])
-    lineage.drop(db, (row.id for row in rows))
-    evidence.delete(db, namespace, rows)
-    if not unindexed:
-        _claims.clear_claims(db, namespace.id)
-        for batch in evidence.intact_batches(db, namespace):
-            _claims.index_claims(db, namespace.id, _with_claims(batch))
+    add_claims.remove(db, namespace, _claims.borrowers(db, namespace, rows))
+    with _claims.changing(db, namespace, rows):
+        _claims.drop_attached(db, [row.id for row in rows])
+        writer.remove(db, namespace, rows)
+        labels.remove(db, rows)
+        vectors.remove(db, [row.id for row in rows])
+        lineage.drop(db, (row.id for row in rows))
+        evidence.delete(db, namespace, rows)
 
 
 def rebuild(db: apsw.Connection, progress: Progress | None = None) -> None:

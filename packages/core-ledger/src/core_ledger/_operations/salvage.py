@@ -12,6 +12,7 @@ from core_ledger._base.errors import FormatError, LedgerError, NotFoundError, St
 from core_ledger._base.events import PLAIN, SEQUENCE_BITS, SEQUENCE_MASK, Row, is_intact
 from core_ledger._base.records import LostEvent, Salvage
 from core_ledger._base.times import clock
+from core_ledger._claims import added
 from core_ledger._index import vectors
 from core_ledger._operations import projections
 from core_ledger._store import appending, evidence, opening, schema, settings
@@ -26,6 +27,7 @@ _EXTRAS = {
     "forgotten": "0",
     "associations": "event NOT IN (SELECT id FROM events) OR other NOT IN (SELECT id FROM events)",
     "derivations": "event NOT IN (SELECT id FROM events)",
+    "setbacks": "event NOT IN (SELECT id FROM events)",
     "vectors": "id NOT IN (SELECT id FROM events)",
 }
 
@@ -44,6 +46,7 @@ def salvage(path: str | os.PathLike[str], destination: str | os.PathLike[str], o
                     f"{file} was written to while it was read; stop what uses it and try again"
                 )
             report = found.settle()
+            added.keep_only_intact(db)
             _copy_extras(file, db)
             projections.rebuild(db)
         return report
@@ -101,6 +104,14 @@ class _Findings:
             self._db.execute(appending.INSERT.replace("INSERT", "INSERT OR IGNORE"), row)
             if len(values) == _COLUMNS and isinstance(values[12], int):
                 self._db.execute("UPDATE events SET successor = ? WHERE id = ?", (values[12], row_id))
+        elif len(values) == 7 and _is([*values[:5], values[6]], type(None), int, bytes, int, int, bytes):
+            origin, claims = (
+                each.decode(errors="replace") if type(each) is bytes else None for each in values[2:6:3]
+            )
+            self._db.execute(
+                "INSERT OR IGNORE INTO added_claims VALUES (?, ?, ?, ?, ?, ?, ?)",
+                (row_id, values[1], origin, values[3], values[4], claims, values[6]),
+            )
         elif (
             len(values) in (6, 7)
             and _is(values[:6], type(None), bytes, int, int, int, int)

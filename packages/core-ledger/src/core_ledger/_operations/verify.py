@@ -10,6 +10,7 @@ from core_ledger import _claims
 from core_ledger._base.errors import DamageError
 from core_ledger._base.events import is_intact
 from core_ledger._base.records import Progress
+from core_ledger._claims import added
 from core_ledger._index import labels, records, vectors, writer
 from core_ledger._index.records import Passages
 from core_ledger._operations import projections
@@ -26,6 +27,7 @@ def verify(db: apsw.Connection, progress: Progress | None, *, analysing: bool = 
     Without `analysing`, which takes most of the time, passages are held to their checksums alone.
     """
     _require_none(_damaged_evidence(db), "evidence is damaged", "restore a backup, or forget those events")
+    _require_none(added.damaged(db), "added claims are damaged", added.REMEDY)
     _require_none(_damaged_pages(db), "the file is damaged", "try rebuild(), restore a backup, or salvage it")
     _require_none(
         _damaged_indexes(db, progress, analysing), "an index is damaged", "rebuild() makes it again"

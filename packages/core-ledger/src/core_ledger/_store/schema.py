@@ -183,6 +183,30 @@ END;
     for change, row in (("INSERT", "new"), ("DELETE", "old"))
 )
 
+_ADDED_CLAIMS = """
+-- Claims given after their event was stored. A row with none records that a model read it and found nothing.
+CREATE TABLE added_claims (
+    id INTEGER PRIMARY KEY,
+    event INTEGER NOT NULL,
+    origin TEXT NOT NULL,
+    recorded_at INTEGER NOT NULL,
+    consolidated INTEGER NOT NULL,
+    claims TEXT,
+    sha256 BLOB NOT NULL
+) STRICT;
+CREATE INDEX added_claims_by_event ON added_claims (event, consolidated);
+ALTER TABLE predicates ADD COLUMN added INTEGER NOT NULL DEFAULT 0;
+-- How often the extractor or a model has failed on an event that it has still to read.
+CREATE TABLE setbacks (
+    event INTEGER NOT NULL,
+    origin TEXT NOT NULL,
+    failures INTEGER NOT NULL,
+    PRIMARY KEY (event, origin)
+) STRICT, WITHOUT ROWID;
+-- Who is consolidating a namespace.
+CREATE TABLE leases (namespace INTEGER PRIMARY KEY, holder TEXT NOT NULL, until INTEGER NOT NULL) STRICT;
+"""
+
 _DERIVATIONS = """
 -- The sources that an event was shown, as its writer gave them, so not a projection.
 CREATE TABLE derivations (
@@ -204,6 +228,7 @@ MIGRATIONS = (
     Migration("versions", _VERSIONS),
     Migration("sketch-blocks", _SKETCH_BLOCKS),
     Migration("derivations", _DERIVATIONS),
+    Migration("added-claims", _ADDED_CLAIMS),
 )
 
 

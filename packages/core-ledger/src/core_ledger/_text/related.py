@@ -39,6 +39,11 @@ def is_english(term: str) -> bool:
     return term in _table().places
 
 
+def is_everyday(term: str) -> bool:
+    """Among the thousand commonest."""
+    return _table().places.get(term, 1000) < 1000
+
+
 def related_keys(terms: list[str]) -> tuple[list[int], NDArray[np.uint32], NDArray[np.float64]]:
     """The positions of the terms that the table knows, and for each a row of keys and of their likeness.
 

@@ -1,0 +1,137 @@
+"""Adding claims to stored events, dropping them again, and carrying them through an export."""
+
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from typing import Any
+
+import apsw
+
+from core_ledger._base.claim import (
+    MAX_CLAIMS_PER_EVENT,
+    MAX_NAME_CHARACTERS,
+    Claim,
+    Stored,
+    decode_claims,
+    encode_claims,
+    encode_stored,
+    stored_forms,
+)
+from core_ledger._base.errors import InvalidInputError, NotFoundError
+from core_ledger._base.events import Row, check_count, check_flag, check_name, check_text, checked
+from core_ledger._base.times import clock, to_iso, to_micros
+from core_ledger._claims import added
+from core_ledger._claims.index import changing, claims_of
+from core_ledger._store import evidence, setbacks
+from core_ledger._store.connection import Database
+from core_ledger._store.evidence import Namespace
+
+_RECORD_KEYS = frozenset({"source_id", "version", "origin", "recorded_at", "consolidated", "claims"})
+
+
+def check_origin(origin: object) -> str:
+    return check_text(check_name(origin, "origin"), "origin", MAX_NAME_CHARACTERS)
+
+
+def add(
+    database: Database, name: str, source_id: str, claims: Iterable[Claim | Mapping[str, Any]], origin: str
+) -> int:
+    name, source_id = check_name(name, "namespace"), check_name(source_id, "source_id")
+    with database.write() as db:
+        namespace = evidence.find_namespace(db, name)
+        row = evidence.row_by_source(db, namespace, source_id) if namespace else None
+        if not (namespace and row and row.is_live(clock())):
+            raise NotFoundError(
+                f"namespace {name!r:.100} has no event {source_id!r:.100}; remember it before adding claims"
+            )
+        given = stored_forms(claims, checked(row, name).text)
+        held = [claim for event in claims_of(db, [row]) for claim in event.claims]
+        if len(held) + len(given) > MAX_CLAIMS_PER_EVENT:
+            raise InvalidInputError(f"an event may carry {MAX_CLAIMS_PER_EVENT:,} claims at most")
+        seen = set(map(repr, held))
+        new = [claim for key, claim in {repr(claim): claim for claim in given}.items() if key not in seen]
+        return store(db, namespace, [(row, new)], check_origin(origin), consolidated=False)
+
+
+def store(
+    db: apsw.Connection,
+    namespace: Namespace,
+    found: Sequence[tuple[Row, list[Stored]]],
+    origin: str,
+    *,
+    consolidated: bool,
+) -> int:
+    now = clock()
+    with changing(db, namespace, [row for row, claims in found if claims]):
+        for row, claims in found:
+            if claims or consolidated:
+                added.insert(db, row, origin, now, consolidated, encode_stored(claims))
+    setbacks.clear(db, (row.id for row, _ in found), origin)
+    return sum(len(claims) for _, claims in found)
+
+
+def drop(db: apsw.Connection, name: str, origin: str) -> int:
+    namespace = evidence.find_namespace(db, check_name(name, "namespace"))
+    if not namespace:
+        return 0
+    setbacks.clear(db, setbacks.failures(db, namespace, check_origin(origin)), origin)
+    # Damage may have struck the origin's name itself.
+    chosen = [a for a in added.of_namespace(db, namespace) if a.origin == origin or not a.is_intact]
+    remove(db, namespace, chosen)
+    return sum(len(addition.stored) for addition in chosen if addition.is_intact)
+
+
+def remove(db: apsw.Connection, namespace: Namespace, additions: Sequence[added.Addition]) -> None:
+    if additions:
+        with changing(db, namespace, evidence.rows_by_id(db, {a.event for a in additions if a.claims})):
+            added.delete(db, additions)
+
+
+def carry_over(db: apsw.Connection, namespace: Namespace, successions: Sequence[tuple[int, int]]) -> None:
+    """A new version with the same words, as when an event is pinned, keeps what was added to the old."""
+    for old_id, new_id in successions:
+        if additions := [addition for addition in added.of_events(db, [old_id]) if addition.is_intact]:
+            old, new = evidence.rows_by_id(db, [old_id, new_id])
+            if (old.text, old.speaker, old.claims) == (new.text, new.speaker, new.claims):
+                with changing(db, namespace, [new]):
+                    for each in additions:
+                        added.insert(db, new, each.origin, each.recorded_at, each.consolidated, each.claims)
+
+
+def records(db: apsw.Connection, namespace: Namespace) -> Iterator[dict[str, Any]]:
+    for addition in added.of_namespace(db, namespace):
+        source_id, version = db.execute(
+            "SELECT source_id, version FROM events WHERE id = ?", (addition.event,)
+        ).get
+        yield {
+            "source_id": source_id,
+            "version": version,
+            "origin": added.checked(addition, namespace).origin,
+            "recorded_at": to_iso(addition.recorded_at),
+            "consolidated": addition.consolidated,
+            "claims": [claim.to_json() for claim in decode_claims(addition.claims)],
+        }
+
+
+def restore(database: Database, name: str, given: Iterable[Mapping[str, Any]]) -> int:
+    with database.write() as db:
+        namespace = evidence.find_namespace(db, check_name(name, "namespace"))
+        return sum(_restore(db, namespace, record) for record in given) if namespace else 0
+
+
+def _restore(db: apsw.Connection, namespace: Namespace, record: Mapping[str, Any]) -> bool:
+    if not isinstance(record, Mapping) or record.keys() != _RECORD_KEYS:
+        raise InvalidInputError(f"added claims must be a mapping of {', '.join(sorted(_RECORD_KEYS))}")
+    source_id, version = (
+        check_name(record["source_id"], "source_id"),
+        check_count(record["version"], "version"),
+    )
+    if not (row := evidence.row_by_source(db, namespace, source_id, version)):
+        return False
+    origin, consolidated = check_origin(record["origin"]), check_flag(record["consolidated"], "consolidated")
+    claims = encode_claims(record["claims"], checked(row, namespace.name).text)
+    for held in added.of_events(db, [row.id]):
+        same_claims = decode_claims(held.claims) == decode_claims(claims) if held.is_intact else False
+        if same_claims and (held.origin, held.consolidated) == (origin, consolidated):
+            return False
+    with changing(db, namespace, [row] if claims else []):
+        added.insert(db, row, origin, to_micros(record["recorded_at"], "recorded_at"), consolidated, claims)
+    return True
