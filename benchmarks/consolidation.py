@@ -2,8 +2,8 @@
 
     python -m benchmarks.consolidation --data DIR --answers DIR [--llm URL --model NAME] [--only ID]...
 
-Each answer is kept in `--answers` under the hash of its prompt, so a run can be replayed with no model. Without
-`--llm`, a prompt that has no answer is written there as HASH.prompt, to be answered in HASH.answer.
+Each answer is kept in `--answers` under the hash of its prompt, so a run can be replayed with no model.
+Without `--llm`, a prompt with no answer is written there as HASH.prompt, to be answered in HASH.answer.
 """
 
 import argparse
@@ -105,9 +105,10 @@ def main() -> None:
                     continue
                 held = sum(estimate_tokens(event.text) for event in talk.events)
                 print(
-                    f"{talk.id}: done. {report.calls} calls, {len(report.errors)} failed; {report.tokens_sent:,} "
-                    f"tokens sent of {held:,} held, {report.tokens_received:,} received; {report.claims} claims, "
-                    f"{report.dropped} dropped; {report.pending} events pending"
+                    f"{talk.id}: done. {report.calls} calls, {len(report.errors)} failed; "
+                    f"{report.tokens_sent:,} tokens sent of {held:,} held, "
+                    f"{report.tokens_received:,} received; {report.claims} claims, {report.dropped} dropped; "
+                    f"{report.pending} events pending"
                 )
                 for column in () if options.no_scores else (1, 0):
                     for figure, value in measure(ledger, talk, labels.get(talk.id, {})):

@@ -390,7 +390,7 @@ class Ledger:
         retry: bool = False,
         progress: Progress | None = None,
     ) -> Consolidation:
-        """Have a model, sync or async, add claims to the events that none has read. Its failures are reported.
+        """Have a model, sync or async, add claims to the events that none has read. Failures are reported.
 
         `origin` names the claims for `drop_claims`: by default `llm.name`, or "model".
         """
@@ -412,7 +412,7 @@ class Ledger:
         return profile.profile(self._database, namespace, subject, as_of)
 
     def correct(self, namespace: str, fact: FactChoice, value: Value | None) -> str:
-        """Give a fact another value from now on, or with None end it. Returns the id of the event that does."""
+        """Give a fact another value from now on, or with None end it. Returns the new event's source id."""
         event = profile.correction(self._database, namespace, fact, value)
         return self._ingest(namespace, [event], numbered=False).source_ids[0]
 

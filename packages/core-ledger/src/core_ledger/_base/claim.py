@@ -54,7 +54,7 @@ class Claim:
     span: tuple[int, int] | None = None
     """The characters of the event's text that state the claim."""
     quote: str | None = None
-    """The words that state it. They must stand in the text, though case, spacing and punctuation may differ."""
+    """The words that state it. They must stand in the text, but for case, spacing and punctuation."""
     replaces: bool = False
     """Ends every value stated before it, whatever `many` says of those."""
     importance: int = LASTING
@@ -148,6 +148,10 @@ def _check(claim: Claim) -> None:
         raise InvalidInputError(f"a claim's topics must be a list of at most {MAX_TOPICS} words or phrases")
     for topic in claim.topics:
         _check_filled(topic, "a claim's topic", MAX_NAME_CHARACTERS)
+    _check_times(claim)
+
+
+def _check_times(claim: Claim) -> None:
     if claim.valid_from is None and claim.valid_to is None:
         return
     if claim.retract:

@@ -17,8 +17,8 @@ REMEDY = "restore a backup, salvage the file, or drop that origin's claims and m
 
 # Text is read as bytes, since a flipped bit may leave some that is not UTF-8.
 _SELECT = (
-    "SELECT a.id, event, CAST(origin AS BLOB), a.recorded_at, consolidated, CAST(a.claims AS BLOB), a.sha256, "
-    "events.sha256 FROM added_claims a CROSS JOIN events ON events.id = event"
+    "SELECT a.id, event, CAST(origin AS BLOB), a.recorded_at, consolidated, CAST(a.claims AS BLOB), "
+    "a.sha256, events.sha256 FROM added_claims a CROSS JOIN events ON events.id = event"
 )
 
 

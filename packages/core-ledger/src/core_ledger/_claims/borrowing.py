@@ -1,6 +1,6 @@
 """Words that a model took from one event and wrote into the claims of another.
 
-"Doc upped me to 100" gets its drug's name from an earlier event. When that one is forgotten, the name must go.
+"Doc upped me to 100" gets its drug's name from an earlier event. When that is forgotten, the name must go.
 """
 
 from collections.abc import Iterable, Sequence

@@ -5,7 +5,7 @@
 
 from collections import deque
 from collections.abc import Awaitable, Callable, Iterator
-from contextlib import ExitStack, closing, contextmanager
+from contextlib import closing, contextmanager
 from dataclasses import replace
 from inspect import isawaitable
 from itertools import islice
@@ -207,7 +207,7 @@ class Run:
             yield message
 
     def _failed(self, call: _Call, error: str) -> None:
-        """Its halves are tried next, which gets past a prompt that is too long, or one event that is refused."""
+        """Its halves are tried next, which gets past a prompt that is too long, or one refused event."""
         self.report = replace(self.report, errors=(*self.report.errors, error[:_ERROR_CHARACTERS]))
         self._failures_in_a_row += 1
         ids, middle = call.ids, len(call.ids) // 2
@@ -264,7 +264,7 @@ def consolidate(run: Run, llm: LLM | None) -> Consolidation:
 
 @contextmanager
 def _waiter() -> Iterator[Callable[[Awaitable[str]], str]]:
-    """Awaits in one loop for the whole run, in a thread of its own, since the caller's may have one running."""
+    """Awaits in one loop for the whole run, in a thread of its own, as the caller's may be running one."""
     import asyncio
     from concurrent.futures import ThreadPoolExecutor
 

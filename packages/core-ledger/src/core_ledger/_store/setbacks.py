@@ -1,6 +1,7 @@
 """How often the extractor or a model has failed on the events that it has still to read."""
 
 from collections.abc import Iterable
+from typing import Any
 
 import apsw
 
@@ -19,9 +20,8 @@ def record(db: apsw.Connection, event_ids: Iterable[int], origin: str) -> None:
 
 def failures(db: apsw.Connection, namespace: Namespace, origin: str) -> dict[int, int]:
     query = "SELECT event, failures FROM setbacks WHERE event BETWEEN ? AND ? AND origin = ? ORDER BY event"
-    return {
-        event: count for event, count in db.execute(query, (namespace.first_id, namespace.last_id, origin))
-    }
+    rows: list[Any] = db.execute(query, (namespace.first_id, namespace.last_id, origin)).fetchall()
+    return dict(rows)
 
 
 def clear(db: apsw.Connection, event_ids: Iterable[int], origin: str | None = None) -> None:
