@@ -40,18 +40,38 @@ def borrowers(
     """A model's readings of other events that hold words which only the events about to go had said."""
     if not db.execute("SELECT 1 FROM predicates WHERE namespace = ? AND added", (namespace.id,)).fetchall():
         return []
-    gone, lent = {row.id for row in going}, dict[int, set[str]]()
+    gone = {row.id for row in going}
     stated = {
         term for row, claims, _ in claims_of(db, going) for term in terms_used(claims) & terms_said(row)
     }
-    for term in stated:
+    lent = _unsupported(db, namespace, stated, gone)
+    for row in going:
+        for event_id in set(_turns_after(db, namespace, row)) - gone:
+            lent.setdefault(event_id, set()).update(terms_said(row) - stated - _said_in(db, event_id))
+    return _readings(db, lent)
+
+
+def borrowers_of_claims(
+    db: apsw.Connection, namespace: evidence.Namespace, claims: Iterable[Stored]
+) -> list[added.Addition]:
+    """The same for events that are gone already, and of which an old export still has the claims."""
+    return _readings(db, _unsupported(db, namespace, terms_used(claims), set()))
+
+
+def _unsupported(
+    db: apsw.Connection, namespace: evidence.Namespace, wanted: set[str], gone: set[int]
+) -> dict[int, set[str]]:
+    """By event, those of the terms that its claims use, and that none of the events which use them says."""
+    lent: dict[int, set[str]] = {}
+    for term in wanted:
         users = [event_id for event_id in _using(db, namespace, term) if event_id not in gone]
         if not any(term in _said_in(db, event_id) for event_id in users):
             for event_id in users:
                 lent.setdefault(event_id, set()).add(term)
-    for row in going:
-        for event_id in set(_turns_after(db, namespace, row)) - gone:
-            lent.setdefault(event_id, set()).update(terms_said(row) - stated - _said_in(db, event_id))
+    return lent
+
+
+def _readings(db: apsw.Connection, lent: dict[int, set[str]]) -> list[added.Addition]:
     return [
         addition
         for addition in added.of_events(db, lent)

@@ -32,6 +32,7 @@ def _unread(db: apsw.Connection, columns: str, among: str, values: dict[str, obj
         "(SELECT 1 FROM added_claims WHERE event = events.id AND consolidated) "
         "AND NOT EXISTS (SELECT 1 FROM json_each(:machines) WHERE lower(speaker) = value "
         "OR speaker LIKE value || ':%') "
+        "AND (lower(speaker) IS 'user' OR NOT EXISTS (SELECT 1 FROM derivations WHERE event = events.id)) "
         f"AND searchable AND claims IS NULL AND {moment.shown} AND metadata ->> 'attachment' IS NULL "
         "ORDER BY occurred_at, id",
         {"machines": _MACHINES, **moment.values, **values},

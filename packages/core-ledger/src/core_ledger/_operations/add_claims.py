@@ -1,6 +1,7 @@
 """Adding claims to stored events, dropping them again, and carrying them through an export."""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
 import apsw
@@ -10,6 +11,7 @@ from core_ledger._base.claim import (
     MAX_NAME_CHARACTERS,
     Claim,
     Stored,
+    as_claim,
     decode_claims,
     encode_claims,
     encode_stored,
@@ -19,6 +21,7 @@ from core_ledger._base.errors import InvalidInputError, NotFoundError
 from core_ledger._base.events import Row, check_count, check_flag, check_name, check_text, checked
 from core_ledger._base.times import clock, to_iso, to_micros
 from core_ledger._claims import added
+from core_ledger._claims.borrowing import borrowers_of_claims
 from core_ledger._claims.index import changing, claims_of
 from core_ledger._store import evidence, setbacks
 from core_ledger._store.connection import Database
@@ -112,22 +115,29 @@ def records(db: apsw.Connection, namespace: Namespace) -> Iterator[dict[str, Any
 
 
 def restore(database: Database, name: str, given: Iterable[Mapping[str, Any]]) -> int:
+    """A record whose event is not there is passed over, as it may have been forgotten since the export."""
     with database.write() as db:
-        namespace = evidence.find_namespace(db, check_name(name, "namespace"))
-        return sum(_restore(db, namespace, record) for record in given) if namespace else 0
+        if not (namespace := evidence.find_namespace(db, check_name(name, "namespace"))):
+            return 0
+        restored, orphaned = 0, list[Stored]()
+        for record in given:
+            if not isinstance(record, Mapping) or record.keys() != _RECORD_KEYS:
+                raise InvalidInputError(
+                    f"added claims must be a mapping of {', '.join(sorted(_RECORD_KEYS))}"
+                )
+            source_id, version = check_name(record["source_id"], "source_id"), record["version"]
+            if row := evidence.row_by_source(db, namespace, source_id, check_count(version, "version")):
+                restored += _restore(db, namespace, checked(row, name), record)
+            elif isinstance(record["claims"], list):
+                unplaced = (replace(as_claim(claim), span=None, quote=None) for claim in record["claims"])
+                orphaned += stored_forms(unplaced, "")
+        remove(db, namespace, borrowers_of_claims(db, namespace, orphaned))
+        return restored
 
 
-def _restore(db: apsw.Connection, namespace: Namespace, record: Mapping[str, Any]) -> bool:
-    if not isinstance(record, Mapping) or record.keys() != _RECORD_KEYS:
-        raise InvalidInputError(f"added claims must be a mapping of {', '.join(sorted(_RECORD_KEYS))}")
-    source_id, version = (
-        check_name(record["source_id"], "source_id"),
-        check_count(record["version"], "version"),
-    )
-    if not (row := evidence.row_by_source(db, namespace, source_id, version)):
-        return False
+def _restore(db: apsw.Connection, namespace: Namespace, row: Row, record: Mapping[str, Any]) -> bool:
     origin, consolidated = check_origin(record["origin"]), check_flag(record["consolidated"], "consolidated")
-    claims = encode_claims(record["claims"], checked(row, namespace.name).text)
+    claims = encode_claims(record["claims"], row.text)
     for held in added.of_events(db, [row.id]):
         same_claims = decode_claims(held.claims) == decode_claims(claims) if held.is_intact else False
         if same_claims and (held.origin, held.consolidated) == (origin, consolidated):

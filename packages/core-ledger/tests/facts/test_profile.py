@@ -1,0 +1,99 @@
+import json
+
+import pytest
+
+from core_ledger import Claim, Fact, InvalidInputError, Ledger, NotFoundError
+
+LISBON = ("live in Lisbon", "set", "home", "Lisbon", {"rank": 3})
+HOBBIES = ("chess", "add", "hobby", "chess"), ("judo", "add", "hobby", "judo")
+
+
+def test_facts_come_with_dates_and_sources_the_most_important_first(ledger, tell, scripted):
+    ids = tell("I live in Lisbon.", "I play chess.", "Yes, I live in Lisbon.", "Bo has a cold.")
+    cold = ("a cold", "add", "illness", "cold\nand cough", {"subject": "Bo", "rank": 1})
+    ledger.consolidate("n", scripted(LISBON, *HOBBIES, cold))
+    facts = ledger.profile("n")
+    assert list(map(str, facts)) == [
+        f"user, home: Lisbon (since 2025-01-01; from {ids[0]}, {ids[2]})",
+        f"user, hobby: chess (since 2025-01-02; from {ids[1]})",
+        f"Bo, illness: cold and cough (since 2025-01-04; from {ids[3]})",
+    ]
+    assert ledger.profile("n", "bo") == facts[2:]
+    assert [Fact.from_json(json.loads(json.dumps(fact.to_json()))) for fact in facts] == facts
+    assert ledger.profile("nobody") == []
+
+
+@pytest.mark.parametrize("named", [lambda fact: fact, lambda fact: fact.id, Fact.to_json])
+def test_a_correction_is_an_event_that_can_be_forgotten(ledger, tell, values, scripted, named):
+    tell("I live in Lisbon.")
+    ledger.consolidate("n", scripted(LISBON))
+    (old,) = ledger.profile("n")
+    correction = ledger.correct("n", named(old), "Porto")
+    assert [(f.value, f.importance, f.source_ids) for f in ledger.profile("n")] == [
+        ("Porto", 3, (correction,))
+    ]
+    assert ledger.expand("n", correction).text == "Correction: my home: now Porto."
+    assert ledger.consolidate("n", scripted()).calls == 0
+    with pytest.raises(NotFoundError):
+        ledger.correct("n", named(old), "Faro")
+    ledger.forget("n", source_id=correction)
+    assert values() == ["Lisbon"]
+
+
+@pytest.mark.parametrize(("value", "expected"), [("Porto", ["Porto"]), (None, [])])
+@pytest.mark.parametrize("op", ["set", "add"])
+def test_no_reading_of_older_text_undoes_a_correction(ledger, tell, values, scripted, value, expected, op):
+    tell("I live in Lisbon.")
+    ledger.consolidate("n", scripted(LISBON))
+    ledger.correct("n", ledger.profile("n")[0], value)
+    tell("Our flat is in Alfama.")
+    ledger.drop_claims("n", "scripted")
+    ledger.consolidate("n", scripted(LISBON, ("Alfama", op, "home", "Alfama, Lisbon")))
+    assert values() == expected
+
+
+def test_correcting_one_value_of_several_leaves_the_others(ledger, tell, values, scripted):
+    tell("I play chess.", "I do judo.")
+    ledger.consolidate("n", scripted(*HOBBIES))
+    judo, chess = ledger.profile("n")
+    ledger.correct("n", chess, "go")
+    assert values() == ["go", "judo"]
+    ledger.correct("n", judo, None)
+    assert values() == ["go"]
+
+
+def test_a_correction_settles_a_dispute(ledger, tell):
+    for city in ("Lisbon", "Porto"):
+        tell(city, occurred_at="2025-01-01", claims=[Claim("user", "home", city)])
+    porto, lisbon = ledger.profile("n")
+    assert (porto.disputed, lisbon.disputed) == (True, True)
+    ledger.correct("n", lisbon, "Lisbon")
+    assert [(fact.value, fact.disputed) for fact in ledger.profile("n")] == [("Lisbon", False)]
+
+
+def test_bad_corrections_store_nothing(ledger, tell):
+    tell("Lisbon", claims=[Claim("user", "home", "Lisbon")])
+    (fact,) = ledger.profile("n")
+    for named, value in ((fact, " "), (fact, ["Porto"]), (7, "Porto"), ({"subject": "user"}, "Porto")):
+        with pytest.raises(InvalidInputError):
+            ledger.correct("n", named, value)
+    assert ledger.stats("n").events == 1
+
+
+def test_forgetting_a_fact_erases_every_event_that_states_it(tmp_path, scripted):
+    with Ledger.open(tmp_path / "m.db") as ledger:
+        for source_id, text in enumerate(
+            ["I take sertraline daily.", "I play chess.", "Still on sertraline."]
+        ):
+            ledger.remember("n", text, source_id=str(source_id))
+        ledger.consolidate("n", scripted(("sertraline", "add", "medicine", "sertraline"), *HOBBIES))
+        ledger.replace("n", "2", "Never mind.")
+        ledger.remember("n", "Hello. I take sertraline daily.", source_id="unread")
+        ledger.remember(
+            "n", "You take sertraline.", source_id="reply", speaker="assistant", derived_from=["0"]
+        )
+        (fact,) = (fact for fact in ledger.profile("n") if fact.predicate == "medicine")
+        assert sorted(ledger.forget("n", fact=fact, dry_run=True)) == ["0", "2", "reply", "unread"]
+        assert [ledger.forget("n", fact=each) for each in (fact, fact, fact.id)] == [4, 0, 0]
+        assert ([fact.value for fact in ledger.profile("n")], ledger.verify()) == (["chess"], 1)
+    assert b"sertralin" not in b"".join(path.read_bytes() for path in tmp_path.iterdir())
