@@ -219,3 +219,19 @@ def test_it_follows_calls_to_their_results_and_still_tells_that_they_ran(folder,
         ]
     assert files_holding(folder, "zanzibar") == files_holding(folder, "quetzal") == []
     assert replay(folder).tool_calls == 2
+
+
+@pytest.mark.parametrize("order", [(1, 3), (3, 1)])
+@pytest.mark.parametrize("apart", [0, 10])
+def test_a_secret_said_twice_leaves_nothing_in_either_order(folder, files_holding, order, apart):
+    with Runtime.open(folder, responder=scripted({"Well?": "Try zanzibar."}), budget=0) as runtime:
+        runtime.turn(SECRET)
+        runtime.tool_result("notes", "code: zanzibar")
+        runtime.turn("Well?")
+        for number in range(apart):
+            runtime.turn(f"Small talk {number}.")
+        turns = {1: 1, 3: runtime.turn("Remember zanzibar.").number}
+        runtime.turn("Well?")
+        for turn in order:
+            runtime.forget(turns[turn])
+    assert files_holding(folder, "zanzibar") == []

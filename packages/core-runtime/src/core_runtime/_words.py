@@ -1,4 +1,4 @@
-"""Words and sentences, as the field, the default responder and forgetting see them."""
+"""Words and sentences, as the field and the default responder see them."""
 
 import re
 
