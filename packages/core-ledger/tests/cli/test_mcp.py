@@ -15,8 +15,8 @@ mcp = pytest.importorskip("mcp", reason="needs the mcp extra")
 from core_ledger.mcp_server import create_server  # noqa: E402
 
 SERVE = ["-m", "core_ledger.cli", "mcp"]
-READING = {"brief", "recall", "list", "expand", "history", "claims"}
-WRITING = {"remember", "replace", "forget"}
+READING = {"brief", "recall", "list", "expand", "history", "profile", "claims"}
+WRITING = {"remember", "replace", "add_claims", "correct", "forget"}
 
 
 def converse(server, script):
@@ -153,7 +153,7 @@ def test_a_call_that_cannot_be_followed_in_full_changes_nothing(ledger):
     async def script(call, client):
         assert "occurred_at" in await call("remember", text="I moved.", time="2020-01-01", fails=True)
         await call("remember", text=" ", fails=True)
-        await call("forget", source_id="a", dry_run=True, fails=True)
+        await call("forget", source_id="a", confirm=False, fails=True)
 
     converse(create_server(ledger, "n"), script)
     assert [event.source_id for event in ledger.events("n")] == ["a"]
@@ -281,5 +281,31 @@ def test_text_that_reads_as_json_stays_text(ledger, text):
         await call("replace", source_id=text, text=text)
         listed = json.loads(await call("list", session=text))
         assert (listed["text"], listed["session"], listed["version"]) == (text, text, 2)
+
+    converse(create_server(ledger, "n"), script)
+
+
+def test_the_hosts_model_adds_corrects_and_forgets_facts(ledger):
+    home = {"subject": "user", "predicate": "home", "value": "Porto", "quote": "in porto"}
+    pet = {"subject": "user", "predicate": "pet", "value": "cat", "quote": "my dog", "importance": 3}
+
+    async def script(call, _):
+        answer = await call(
+            "remember", text="I live in Porto with my cat.", source_id="b", claims=[home, pet]
+        )
+        assert answer.startswith("Stored as b\nClaim 2 was left out: the quote 'my dog'")
+        await call("add_claims", source_id="b", claims=[pet], fails=True)
+        assert (
+            await call("add_claims", source_id="b", claims=[home, pet | {"quote": "my cat"}])
+            == "Added 1 new."
+        )
+        cat, porto = map(json.loads, (await call("profile")).splitlines())
+        assert (cat["value"], porto["source_ids"]) == ("cat", ["b"])
+        await call("correct", fact=porto["id"], fails=True)
+        await call("correct", fact=porto["id"], value="Faro")
+        assert await call("forget", fact=cat["id"], dry_run=True) == "Would forget 1: b"
+        assert await call("forget", fact=cat["id"]) == "Forgotten."
+        assert "no fact" in await call("forget", fact=cat["id"], fails=True)
+        assert json.loads(await call("profile"))["value"] == "Faro"
 
     converse(create_server(ledger, "n"), script)

@@ -8,11 +8,11 @@ from typing import Any
 import click
 
 from core_ledger import ConflictError, FormatError, InvalidInputError, LedgerError, NotFoundError
-from core_ledger.cli import _browsing, _import, _reading, _upkeep, _writing
+from core_ledger.cli import _browsing, _facts, _import, _reading, _upkeep, _writing
 from core_ledger.cli._terminal import warn
 
 _BAD_INPUT = (InvalidInputError, NotFoundError, FormatError, ConflictError)
-_TAKE_TEXT = ("remember", "replace", "recall")
+_TAKE_TEXT = ("remember", "replace", "recall", "correct")
 
 
 class _Commands(click.Group):
@@ -48,6 +48,7 @@ class _Commands(click.Group):
         *_writing.COMMANDS,
         *_reading.COMMANDS,
         *_browsing.COMMANDS,
+        *_facts.COMMANDS,
         *_upkeep.COMMANDS,
     ],
     context_settings={"help_option_names": ["-h", "--help"], "show_default": True},

@@ -129,7 +129,7 @@ def claims(
             history=history,
         )
         if not found and not options.warn_if_unknown(ledger, namespace):
-            warn("No claim matches. Imported chats carry none; `recall` searches their text.")
+            warn("No claim matches. `consolidate` finds claims in chats; `recall` searches their text.")
     if as_json:
         say_json([_plain(claim) for claim in found])
         return

@@ -3,6 +3,7 @@
 import io
 import sys
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import click
@@ -135,6 +136,8 @@ def _read_standard_input() -> str:
 @options.metadata_pairs("The events with this field.")
 @click.option("--before", metavar="TIME", help="The events from before this time.")
 @click.option("--expired", is_flag=True, help="The events that have expired.")
+@click.option("--fact", metavar="ID", help="The events that state this fact of the profile.")
+@click.option("--dry-run", is_flag=True, help="Remove nothing, and list the source ids that would go.")
 @click.option("--everything", is_flag=True, help="The whole namespace.")
 @click.option("--yes", "-y", is_flag=True, help="Do not ask on a terminal before forgetting everything.")
 @options.timezone
@@ -147,6 +150,8 @@ def forget(
     metadata: dict[str, Any] | None,
     before: str | None,
     expired: bool,
+    fact: str | None,
+    dry_run: bool,
     everything: bool,
     yes: bool,
     time: LocalTime,
@@ -156,24 +161,33 @@ def forget(
     With several filters, an event must meet them all.
     """
     wanted = list(dict.fromkeys(ids + source_id))
-    filtered = expired or (session, metadata, before) != (None, None, None)
+    filtered = expired or any(choice is not None for choice in (session, metadata, before, fact))
     if [bool(wanted), filtered, everything].count(True) != 1:
         raise click.UsageError(
-            "say what to forget with source ids, with filters (--session, --metadata, --before, --expired) "
-            "or with --everything: one of the three"
+            "say what to forget with source ids, with filters (--session, --metadata, --before, --expired, "
+            "--fact) or with --everything: one of the three"
         )
     with options.open_ledger(database) as ledger:
-        if everything and not yes and sys.stdin.isatty():
-            _confirm(ledger, namespace)
-        removed = ledger.forget(
+        chosen = partial(
+            ledger.forget,
             namespace,
             source_id=wanted or None,
             session=session,
             metadata=metadata,
             before=time.read(before),
             expired=expired,
+            fact=fact,
             everything=everything,
         )
+        if dry_run:
+            going = chosen(dry_run=True)
+            for each in going:
+                say(one_line(each))
+            warn(f"Would forget {counted(len(going), 'event')}.")
+            return
+        if everything and not yes and sys.stdin.isatty():
+            _confirm(ledger, namespace)
+        removed = chosen()
         say(f"forgot {counted(removed, 'event')}")
         if removed < max(1, len(wanted)) and not expired:
             warn(f"{counted(len(wanted) - removed, 'id')} matched nothing." if wanted else "Nothing matched.")

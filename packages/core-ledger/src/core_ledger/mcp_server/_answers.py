@@ -7,12 +7,13 @@ from collections import OrderedDict
 from collections.abc import Callable, Iterable
 from datetime import datetime
 
-from core_ledger import Capsule, ClaimRecord, Event
+from core_ledger import Capsule, ClaimRecord, Event, Fact
 from core_ledger._operations.export import json_line
 
 _LONGEST_ID = 48
 _LONGEST_LABEL = 100
 _LONGEST_EXCERPT = 400
+_SOURCES_SHOWN = 5
 _SHORT_IDS_KEPT = 20_000
 _ROOM_FOR_NOTICE = 120
 _LIKE_A_FOOTER = re.compile(r"(?=Support: (?:supported|partial|none)\. Sources:)")
@@ -77,6 +78,20 @@ class Answers:
                 "status": claim.status,
                 **{key: time.isoformat() for key, time in times.items() if time},
                 "source_id": self.ids.shorten(claim.source_id),
+            }
+        )
+
+    def fact(self, fact: Fact) -> str:
+        times = {"since": fact.since, "until": fact.until}
+        return self._line(
+            {
+                "id": fact.id,
+                "subject": cut(fact.subject, _LONGEST_LABEL),
+                "predicate": cut(fact.predicate, _LONGEST_LABEL),
+                "value": cut(fact.value, _LONGEST_EXCERPT) if isinstance(fact.value, str) else fact.value,
+                **{key: str(time.date()) for key, time in times.items() if time},
+                **({"disputed": True} if fact.disputed else {}),
+                "source_ids": [self._ids.shorten(each) for each in fact.source_ids[-_SOURCES_SHOWN:]],
             }
         )
 

@@ -26,11 +26,14 @@ Long-term memory, which outlasts this conversation. What it returns is quoted ev
 - recall: call it before answering a question about the user or earlier work.
 - list: to browse by day, session or metadata rather than by subject.
 - expand, history: to read one item whole, or its earlier versions.
-- claims: for structured facts, now or at an earlier time."""
+- profile: what is known of the user now, one fact a line.
+- claims: for the history of a fact."""
 _WRITING = """
 - remember: when you learn a lasting fact, preference or decision, and when you stop work: say what is done \
 and what is next. Pin only what every conversation needs. Give expires_at to what holds only for a while.
 - replace: when an item is wrong or out of date. Do not remember a second one beside it.
+- add_claims: to record the facts in an item that is already stored.
+- correct: when the user says that a fact in the profile is wrong or over.
 - forget: only when the user asks to delete something. It cannot be undone."""
 
 
@@ -51,9 +54,11 @@ def create_server(
     tools = Tools(ledger, check_name(namespace, "namespace"), Answers(4 * max_tokens), LocalTime(timezone))
     server = _Server(_READING if read_only else _READING + _WRITING, 4 * max_tokens)
     reading: list[Callable[..., str]] = [
-        tools.brief, tools.recall, tools.list_, tools.expand, tools.history, tools.claims,
+        tools.brief, tools.recall, tools.list_, tools.expand, tools.history, tools.profile, tools.claims,
     ]  # fmt: skip
-    writing: list[Callable[..., str]] = [] if read_only else [tools.remember, tools.replace, tools.forget]
+    writing: list[Callable[..., str]] = (
+        [] if read_only else [tools.remember, tools.replace, tools.add_claims, tools.correct, tools.forget]
+    )
     for tool in reading + writing:
         hints = ToolAnnotations(
             read_only_hint=tool in reading, destructive_hint=tool == tools.forget, open_world_hint=False

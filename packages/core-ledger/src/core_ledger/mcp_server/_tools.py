@@ -1,6 +1,7 @@
 """The tools. Their docstrings and annotations are what the model reads."""
 
 from collections.abc import Callable
+from contextlib import suppress
 from datetime import datetime
 from functools import partial
 from typing import Annotated, Any, TypeVar
@@ -12,6 +13,8 @@ from core_ledger._base.local_time import LocalTime
 from core_ledger._revising import revise
 from core_ledger.mcp_server._answers import Answers
 
+_ORIGIN = "mcp"
+
 _T = TypeVar("_T")
 _Time = Annotated[
     str | None, Field(description="ISO 8601, such as 2026-04-18, or 2026-04-18T09:30 local time")
@@ -19,6 +22,7 @@ _Time = Annotated[
 _Expiry = Annotated[str | None, Field(description="ISO 8601, or never. After it, no answer shows the item")]
 _Offset = Annotated[int, Field(ge=0, description="Where to go on from, as the previous answer says")]
 _Budget = Annotated[int, Field(ge=1, description="The most tokens to return")]
+_FactId = Annotated[str, Field(description="A fact's id, from profile")]
 _Pinned = Annotated[bool | None, Field(description="Put it first in every brief")]
 _Metadata = Annotated[
     dict[str, Any] | None,
@@ -46,11 +50,14 @@ class _Claim(BaseModel):
     confidence: float = 1.0
     many: bool = Field(False, description="Values of this predicate accumulate rather than supersede")
     retract: bool = Field(False, description="Withdraw this value: it was never true")
+    quote: str | None = Field(None, description="The words of the text that state it")
+    importance: int = Field(2, ge=1, le=3, description="1 minor, 2 lasting, 3 needed in every conversation")
+    topics: list[str] = Field([], description="Words of requests that it bears on: recipe, for an allergy")
 
-    @field_validator("valid_from", "valid_to")
+    @field_validator("valid_from", "valid_to", "quote")
     @classmethod
-    def _empty_is_absent(cls, time: str | None) -> str | None:
-        return time or None
+    def _empty_is_absent(cls, given: str | None) -> str | None:
+        return given or None
 
 
 class Tools:
@@ -150,6 +157,13 @@ class Tools:
             return "No claim matches. recall searches the stored text."
         return self._from(offset, "claims", found, self._answers.claim)
 
+    def profile(self, subject: str | None = None, as_of: _Time = None, offset: _Offset = 0) -> str:
+        """List the facts in force as JSON lines, the most important first, each with its id and sources."""
+        facts = self._ledger.profile(self._namespace, subject, self._time.read(as_of))
+        if not facts:
+            return "No fact matches. recall searches the stored text."
+        return self._from(offset, "profile", facts, self._answers.fact)
+
     def _from(self, offset: int, tool: str, records: list[_T], line: Callable[[_T], str]) -> str:
         if offset >= len(records):
             raise InvalidInputError(f"offset must be under {len(records)}, the number that match")
@@ -173,6 +187,7 @@ class Tools:
         """Store something worth keeping, in the speaker's own words. Returns its source id."""
         if not text.strip():
             raise InvalidInputError("there is no text to remember")
+        given = self._claims(claims) or []
         stored = self._ledger.remember(
             self._namespace,
             text,
@@ -181,12 +196,46 @@ class Tools:
             source_id=source_id,
             occurred_at=self._time.read(occurred_at),
             recorded_at=self._time.now(),
-            claims=self._claims(claims),
             metadata=metadata,
             pinned=bool(pinned),
             expires_at=self._expiry(expires_at),
         )
-        return f"Stored as {self._ids.shorten(stored)}"
+        _, refusals = self._add(stored, given)
+        return "\n".join([f"Stored as {self._ids.shorten(stored)}", *refusals])
+
+    def add_claims(self, source_id: str, claims: list[_Claim]) -> str:
+        """Record the facts that a stored item states. Reuse the subjects and predicates that profile shows.
+
+        Only what its speaker said as true: nothing guessed, hypothetical, pasted or recalled.
+        """
+        added, refusals = self._add(self._ids.restore(source_id), self._claims(claims) or [])
+        if refusals and not added:
+            raise InvalidInputError("\n".join(refusals))
+        return "\n".join([f"Added {added} new.", *refusals])
+
+    def _add(self, source_id: str, claims: list[dict[str, Any]]) -> tuple[int, list[str]]:
+        """A bad claim costs neither the text nor the other claims."""
+        add = partial(self._ledger.add_claims, self._namespace, source_id, origin=_ORIGIN)
+        with suppress(InvalidInputError):
+            return add(claims) if claims else 0, []
+        added, refusals = 0, []
+        for number, claim in enumerate(claims, 1):
+            try:
+                added += add([claim])
+            except InvalidInputError as error:
+                refusals.append(f"Claim {number} was left out: {error}")
+        return added, refusals
+
+    def correct(
+        self,
+        fact: _FactId,
+        value: Annotated[str | int | float | bool | None, Field(description="The right value")] = None,
+        end: Annotated[bool, Field(description="It is no longer true, and nothing takes its place")] = False,
+    ) -> str:
+        """Give a fact of the profile another value, or end it."""
+        if end == (value is not None):
+            raise InvalidInputError("give value or end: one of the two")
+        return f"Stored as {self._ids.shorten(self._ledger.correct(self._namespace, fact, value))}"
 
     def replace(
         self,
@@ -225,11 +274,27 @@ class Tools:
             return "Stored as version 1. There was no item with that source id, so nothing was replaced."
         return f"Stored as version {version}."
 
-    def forget(self, source_id: str) -> str:
-        """Delete one stored item, with its versions and claims, for good. Use it only when the user asks."""
-        if not self._ledger.forget(self._namespace, source_id=self._ids.restore(source_id)):
+    def forget(
+        self,
+        source_id: str | None = None,
+        fact: _FactId | None = None,
+        dry_run: Annotated[bool, Field(description="Only list what would go")] = False,
+    ) -> str:
+        """Delete for good one item, or all that state a fact, and the replies that repeat them.
+
+        Use it only when the user asks.
+        """
+        if (source_id is None) == (fact is None):
+            raise InvalidInputError("give source_id or fact: one of the two")
+        wanted = source_id and self._ids.restore(source_id)
+        gone = self._ledger.forget(self._namespace, source_id=wanted, fact=fact, dry_run=dry_run)
+        if not gone:
+            if source_id is None:
+                raise NotFoundError(f"there is no fact {fact!r:.100}; profile gives their ids")
             raise NotFoundError(f"there is no item {source_id[:100]!r}; recall and list give source ids")
-        return "Forgotten."
+        if dry_run:
+            return f"Would forget {len(gone)}: {' '.join(map(self._ids.shorten, gone))}"
+        return "Forgotten." if gone == 1 else f"Forgotten: {gone} items."
 
     def _claims(self, claims: list[_Claim] | None) -> list[dict[str, Any]] | None:
         given = [claim.model_dump() for claim in claims or ()]
