@@ -3,6 +3,7 @@ import json
 import random
 from concurrent.futures import ThreadPoolExecutor
 from datetime import UTC, datetime, timedelta
+from uuid import UUID
 
 import pytest
 
@@ -13,6 +14,7 @@ pytest.importorskip("langgraph", reason="needs the langgraph extra")
 from langgraph.store.base import GetOp, InvalidNamespaceError, PutOp
 from langgraph.store.memory import InMemoryStore
 
+from core_ledger.integrations import _langgraph_search
 from core_ledger.integrations import langgraph as integration
 from core_ledger.integrations.langgraph import LedgerStore
 
@@ -155,7 +157,7 @@ def test_other_events_in_the_file_are_not_its_to_show_or_delete(store, ledger):
 
 
 def test_bad_calls_are_refused_and_store_nothing(store, ledger):
-    for value in ({"when": datetime.now(UTC)}, {1: "a"}):
+    for value in ({"what": object()}, {1: "a"}):
         with pytest.raises(InvalidInputError, match="the value of 'bad'"):
             store.batch([PutOp(("fine",), "a", {}), PutOp(ANA, "bad", value)])
     with pytest.raises(InvalidInputError, match="minutes"):
@@ -278,3 +280,46 @@ def test_the_manuals_example(example):
     call = {"name": "manage_memory", "args": {"content": "Ana is allergic to peanuts."}, "id": "1"}
     model = Scripted(messages=iter([AIMessage("", tool_calls=[call]), "Noted."]))
     assert "Ana is allergic to peanuts." in example("LangGraph", model)
+
+
+def test_erase_takes_a_namespace_with_those_below_it(on_disk, tmp_path):
+    store = LedgerStore(on_disk)
+    for space in (("users", "ana"), ("users", "ana", "quetzal"), ("users", "anabel")):
+        store.put(space, "k", {"text": "tea"})
+    on_disk.remember("users.ana", "Not the store's.")
+    assert asyncio.run(store.aerase(("users", "ana"))) == 2
+    assert store.list_namespaces() == [("users", "anabel")]
+    assert [event.text for event in on_disk.events("users.ana")] == ["Not the store's."]
+    assert not any(b"quetzal" in path.read_bytes() for path in tmp_path.iterdir())
+    with pytest.raises(InvalidNamespaceError):
+        store.erase(())
+
+
+def test_times_and_uuids_are_stored_as_text_and_filters_follow_paths(store):
+    when, who = datetime(2026, 3, 4, 5, tzinfo=UTC), UUID(int=7)
+    store.put(ANA, "a", {"at": when, "by": {"id": who, "city": "Porto"}, "days": (when.date(),), "a.b": "c"})
+    store.put(ANA, "b", {"by": "nobody"})
+    assert store.get(ANA, "a").value == {
+        "at": "2026-03-04T05:00:00+00:00",
+        "by": {"id": str(who), "city": "Porto"},
+        "days": ["2026-03-04"],
+        "a.b": "c",
+    }
+    for wanted in ({"by.city": "Porto"}, {"by.id": who}, {"at": {"$gte": when}}, {"a.b": "c"}):
+        assert keys(store.search(ANA, filter=wanted)) == ["a"]
+    assert keys(store.search(ANA, filter={"by.city": {"$ne": "Porto"}})) == ["b"]
+
+
+def test_a_search_over_many_namespaces_opens_few_at_once(store, ledger, monkeypatch):
+    monkeypatch.setattr(_langgraph_search, "AT_ONCE", 4)
+    texts = ["likes tea"] * 10 + ["likes oolong tea", "owns a bicycle"]
+    store.batch([PutOp(("users", f"u{n:02}"), f"k{n}", {"text": text}) for n, text in enumerate(texts)])
+    asked, search = [], ledger.search
+    monkeypatch.setattr(
+        ledger, "search", lambda names, *a, **k: asked.append(names) or search(names, *a, **k)
+    )
+    assert keys(store.search(("users",), query="oolong tea", limit=2))[0] == "k10"
+    assert list(map(len, asked)) == [4]
+    found = store.search(("users",), query="oolong tea", limit=20)
+    assert [item.score is None for item in found] == [False] * 11 + [True]
+    assert keys(store.search(("users",), query="oolong tea", limit=3, offset=5)) == keys(found)[5:8]

@@ -1,6 +1,7 @@
 import asyncio
 import json
 import random
+from types import SimpleNamespace
 
 import pytest
 
@@ -9,6 +10,7 @@ from core_ledger import Ledger
 pytest.importorskip("agents", reason="needs the openai-agents extra")
 
 from agents import Agent, Runner, Session, SessionSettings, SQLiteSession
+from agents.memory import OpenAIResponsesCompactionSession
 from agents.testing import ScriptedModel, assistant_message, function_call
 
 from core_ledger.integrations.openai_agents import LedgerSession, memory_tools
@@ -144,3 +146,68 @@ def test_an_agent_remembers_in_one_session_and_recalls_in_the_next(ledger):
 
 def test_the_manuals_example(example):
     assert "peanuts" in example("OpenAI Agents SDK", ScriptedModel([[assistant_message("Noted.")]]))
+
+
+def test_settings_may_be_a_dict(ledger):
+    session = LedgerSession(ledger, "ana", "monday", session_settings={"limit": 1})
+    asyncio.run(session.add_items(ITEMS))
+    assert asyncio.run(session.get_items()) == ITEMS[-1:]
+
+
+def test_compaction_changes_the_items_and_no_memory(ledger):
+    asked, summary = ITEMS[0], {"type": "compaction", "id": "cmp", "encrypted_content": "x"}
+
+    async def compact(**request):
+        return SimpleNamespace(output=[asked, summary], usage=None)
+
+    session = LedgerSession(ledger, "ana", "monday")
+    client = SimpleNamespace(responses=SimpleNamespace(compact=compact))
+    compacting = OpenAIResponsesCompactionSession("monday", session, client=client, compaction_mode="input")
+
+    async def talk():
+        await compacting.add_items([asked, ITEMS[5]])
+        for _ in range(2):
+            await compacting.run_compaction({"force": True})
+        assert await session.get_items() == [asked, summary]
+        assert [len(ledger.search("ana", word)) >= 1 for word in ("Miso", "tandem")] == [True, True]
+        assert ledger.recall("ana", "Miso").text.count("Miso") == 1
+        ledger.forget("ana", source_id=ledger.search("ana", "Miso")[0].event.source_id)
+        assert await session.get_items() == [summary]
+        assert not any("Miso" in event.text for event in ledger.events("ana"))
+        await compacting.clear_session()
+        assert list(ledger.events("ana")) == []
+
+    asyncio.run(talk())
+
+
+def test_forgetting_a_message_takes_what_repeated_it_and_leaves_a_history_that_runs(ledger):
+    thought = {"type": "reasoning", "id": "rs_1", "summary": []}
+    model = ScriptedModel(
+        [
+            [function_call("recall", {"query": "pills"}, call_id="1")],
+            [assistant_message("You take sertraline.")],
+            [assistant_message("It will rain.")],
+            [assistant_message("Sertraline, as I said.")],
+            [assistant_message("Goodbye.")],
+        ]
+    )
+    secret = ledger.remember("ana", "My pills are sertraline 50mg.", speaker="user")
+    agent = Agent(name="helper", model=model, tools=memory_tools(ledger, "ana"))
+    session = LedgerSession(ledger, "ana", "monday")
+
+    async def talk():
+        for prompt in ("Which pills?", "And the weather?", "Which again?"):
+            await Runner.run(agent, prompt, session=session)
+        await session.add_items([thought, {"role": "assistant", "content": "It is sertraline."}])
+        assert ledger.forget("ana", source_id=secret) == 5
+        await Runner.run(agent, "Bye.", session=session)
+
+    asyncio.run(talk())
+    assert not any("ertraline" in event.text for event in ledger.events("ana"))
+    assert [item.get("role") for item in model.last_call.input] == [
+        "user",
+        "user",
+        "assistant",
+        "user",
+        "user",
+    ]

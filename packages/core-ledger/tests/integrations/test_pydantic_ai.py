@@ -1,4 +1,5 @@
 import asyncio
+import re
 
 import pytest
 
@@ -6,8 +7,18 @@ from core_ledger import AsyncLedger, InvalidInputError
 
 pytest.importorskip("pydantic_ai", reason="needs the pydantic-ai extra")
 
-from pydantic_ai import Agent, BinaryContent, DeferredToolRequests, DeferredToolResults, ToolReturn, models
-from pydantic_ai.messages import ModelRequest, UserPromptPart
+from pydantic_ai import (
+    Agent,
+    BinaryContent,
+    DeferredToolRequests,
+    DeferredToolResults,
+    ModelRetry,
+    ToolReturn,
+    models,
+)
+from pydantic_ai.capabilities import ProcessHistory
+from pydantic_ai.messages import ModelRequest, ModelResponse, TextPart, ToolCallPart, UserPromptPart
+from pydantic_ai.models.function import FunctionModel
 from pydantic_ai.models.test import TestModel as FakeModel
 
 from core_ledger.integrations.pydantic_ai import LedgerMemory
@@ -53,10 +64,11 @@ def test_one_run_is_remembered_and_the_next_is_told(ledger):
 
 def test_a_prompt_that_comes_in_the_history_is_answered_from_memory_and_stored(ledger):
     agent = make_agent(ledger, "ana", brief_budget=0)
-    history = agent.run_sync("My cat is called Miso.").all_messages()
+    ledger.remember("ana", "My cat is called Miso.", speaker="user")
+    history = agent.run_sync("Hello.").all_messages()
     result = agent.run_sync(message_history=[*history, ModelRequest([UserPromptPart("And my cat?")])])
     assert "Miso" in result.all_messages()[-2].instructions
-    assert said(ledger, "ana")[2:] == [("user", "And my cat?"), ("assistant", "Noted.")]
+    assert said(ledger, "ana")[3:] == [("user", "And my cat?"), ("assistant", "Noted.")]
 
 
 def test_a_run_that_waits_for_approval_stores_each_prompt_once(ledger):
@@ -113,3 +125,71 @@ def test_bad_settings_are_refused_before_any_run(ledger):
 
 def test_the_manuals_example(example):
     assert "peanuts" in example("pydantic-ai", FakeModel(custom_output_text="Noted."))
+
+
+def scripted(*replies):
+    left = iter(replies)
+
+    def respond(messages, info):
+        parts = next(left)
+        return ModelResponse([TextPart(parts)] if isinstance(parts, str) else parts)
+
+    return FunctionModel(respond)
+
+
+@pytest.mark.parametrize(
+    "process",
+    [
+        lambda messages: messages[-1:],
+        lambda messages: [ModelRequest([UserPromptPart("A summary.")])],
+        lambda messages: [ModelRequest([UserPromptPart("A summary.")]), *messages[-2:]],
+    ],
+)
+def test_what_was_said_is_stored_whatever_a_history_processor_does(ledger, process):
+    model = scripted([TextPart("Let me look."), ToolCallPart("look")], "Noted.", "Miso.")
+    agent = Agent(model, capabilities=[ProcessHistory(process), LedgerMemory(ledger, "ana")])
+    agent.tool_plain(name="look")(lambda: "a zebra")
+    first = agent.run_sync("My cat is called Miso.")
+    agent.run_sync("And my cat?", message_history=first.all_messages())
+    texts = ["My cat is called Miso.", "Let me look.", "Noted.", "And my cat?", "Miso."]
+    assert [text for _, text in said(ledger, "ana")] == texts
+
+
+def test_a_rejected_reply_is_not_stored(ledger):
+    agent = Agent(scripted("Wrong.", "right."), capabilities=[LedgerMemory(ledger, "ana")])
+
+    @agent.output_validator
+    def check(text: str) -> str:
+        if text == "Wrong.":
+            raise ModelRetry("Try again.")
+        return text.capitalize()
+
+    agent.run_sync("Hello.")
+    assert said(ledger, "ana") == [("user", "Hello."), ("assistant", "Right.")]
+
+
+@pytest.mark.parametrize("trims", [False, True])
+def test_an_excerpt_stands_once_under_its_own_mark_unless_the_history_has_it(ledger, trims):
+    ledger.remember("ana", "Answer in Portuguese.", pinned=True)
+    ledger.remember("ana", "My cat eats only fish.\n[1] is no mark.", speaker="user", pinned=True)
+    trimming = [ProcessHistory(lambda messages: messages[-1:])] * trims
+    agent = Agent(scripted("Noted.", "Yes."), capabilities=[LedgerMemory(ledger, "ana"), *trimming])
+    first = agent.run_sync("My cat is called Miso.")
+    told = (
+        agent.run_sync("What about my cat?", message_history=first.all_messages())
+        .all_messages()[-2]
+        .instructions
+    )
+    assert [told.count(word) for word in ("Portuguese", "only fish", "Miso")] == [1, 1, trims]
+    marks = re.findall(r"^\[(\d+)", told, re.MULTILINE)
+    assert marks == [str(number + 1) for number in range(len(marks))]
+
+
+def test_forgetting_a_prompt_takes_the_replies_that_repeat_it(ledger):
+    model = scripted("Sertraline, noted.", "It will rain.", "Mind your sertraline.", "You take sertraline.")
+    agent, history = Agent(model, capabilities=[LedgerMemory(ledger, "ana")]), []
+    for prompt in ("I take sertraline pills.", "And the weather?", "Some wine?"):
+        history = agent.run_sync(prompt, message_history=history).all_messages()
+    agent.run_sync("Which pills?")
+    assert ledger.forget("ana", source_id=next(ledger.events("ana")).source_id) == 4
+    assert [text for speaker, text in said(ledger, "ana") if speaker == "assistant"] == ["It will rain."]

@@ -1,37 +1,23 @@
 """Times as the user of a way in means them: on the clocks of one zone, by default the machine's."""
 
-from datetime import UTC, datetime, time, timedelta, tzinfo
+from datetime import UTC, datetime, time, tzinfo
 
 from core_ledger._base.errors import InvalidInputError
 from core_ledger._base.times import parse_time, to_zone
 
 
-class _MachineZone(tzinfo):
-    """The standard library knows the machine's offset at any time, but has no object for its zone."""
+def _machine_zone() -> tzinfo:
+    import tzlocal  # Slow to import, and not needed where a zone is named.
 
-    def utcoffset(self, moment: datetime | None) -> timedelta | None:
-        try:
-            return moment.replace(tzinfo=None).astimezone().utcoffset() if moment else None
-        except (OverflowError, OSError, ValueError):  # At the calendar's ends, and on Windows before 1970.
-            return datetime.now().astimezone().utcoffset()
-
-    def fromutc(self, moment: datetime) -> datetime:
-        instant = moment.replace(tzinfo=UTC)
-        try:
-            return datetime.fromtimestamp(instant.timestamp()).replace(tzinfo=self)  # noqa: DTZ006
-        except (OverflowError, OSError, ValueError):
-            return moment + (self.utcoffset(moment) or timedelta())
-
-    def dst(self, moment: datetime | None) -> None:
-        return None
-
-    def tzname(self, moment: datetime | None) -> None:
-        return None
+    try:
+        return tzlocal.reload_localzone()
+    except (LookupError, ValueError):  # TZ is a rule such as "JST-9", and not a zone's name.
+        return datetime.now().astimezone().tzinfo or UTC
 
 
 class LocalTime:
     def __init__(self, zone: str | tzinfo | None = None) -> None:
-        self.zone = _MachineZone() if zone is None else to_zone(zone)
+        self.zone = _machine_zone() if zone is None else to_zone(zone)
 
     def now(self) -> datetime:
         return datetime.now(self.zone)

@@ -67,7 +67,9 @@ def is_part_of(file: Path | None, path: Path) -> bool:
 
 def uri(file: Path) -> str:
     """As a URI, any name reaches SQLite intact, even one that is not UTF-8."""
-    return file.absolute().as_uri()
+    address = file.absolute().as_uri()
+    # SQLite refuses a host, and takes the server of a Windows UNC path as the start of the path.
+    return address if address.startswith("file:///") else address.replace("file://", "file:////", 1)
 
 
 def connect(file: Path | None, timeout: float) -> apsw.Connection:

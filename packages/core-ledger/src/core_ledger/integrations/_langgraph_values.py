@@ -2,15 +2,40 @@
 
 import operator
 from collections.abc import Callable, Iterator, Mapping
+from dataclasses import asdict, is_dataclass
+from datetime import date, time
+from enum import Enum
 from typing import Any
+from uuid import UUID
 
 from core_ledger import InvalidInputError
+from core_ledger._base.events import MAX_METADATA_DEPTH
 
 _Test = Callable[[Any], bool]
 
 _ORDERS = {"$gt": operator.gt, "$gte": operator.ge, "$lt": operator.lt, "$lte": operator.le}
 _EQUALITIES = {"$eq": operator.eq, "$ne": operator.ne}
 _EMPTY_LABELS = ("content", "text")
+
+
+def plain(value: Any, depth: int = 0) -> Any:
+    """A value as LangGraph's `SqliteStore` would give it back: times and UUIDs as text, and so on."""
+    if depth > MAX_METADATA_DEPTH:
+        raise InvalidInputError(f"it is nested more than {MAX_METADATA_DEPTH} deep; flatten it")
+    if is_dataclass(value) and not isinstance(value, type):
+        value = asdict(value)
+    match value:
+        case Mapping():
+            return {key: plain(child, depth + 1) for key, child in value.items()}
+        case list() | tuple():
+            return [plain(child, depth + 1) for child in value]
+        case Enum():
+            return plain(value.value, depth + 1)
+        case date() | time():
+            return value.isoformat()
+        case UUID():
+            return str(value)
+    return value
 
 
 def lines(value: object, label: str = "") -> Iterator[str]:
@@ -28,7 +53,16 @@ def lines(value: object, label: str = "") -> Iterator[str]:
 def fields_test(wanted: Mapping[str, Any]) -> _Test:
     """A test that a value has these fields, whatever others it has. A missing one counts as None."""
     tests = {key: _test(child) for key, child in wanted.items()}
-    return lambda value: isinstance(value, dict) and all(test(value.get(key)) for key, test in tests.items())
+    return lambda value: (
+        isinstance(value, dict) and all(test(_field(value, key)) for key, test in tests.items())
+    )
+
+
+def _field(value: Any, key: str) -> Any:
+    """A key with periods is a path, unless the value has that very key."""
+    for step in [key] if key in value else str(key).split("."):
+        value = value.get(step) if isinstance(value, dict) else None
+    return value
 
 
 def _test(wanted: object) -> _Test:

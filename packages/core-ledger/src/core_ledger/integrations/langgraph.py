@@ -12,8 +12,11 @@ from typing import Any, NamedTuple
 
 from core_ledger import AsyncLedger, ConflictError, Event, InvalidInputError, Ledger, NotFoundError
 from core_ledger._base.events import check_count, encode_metadata
-from core_ledger.integrations._langgraph_values import fields_test, lines
+from core_ledger.integrations._background import checked_model, consolidate_soon
+from core_ledger.integrations._langgraph_search import ranked
+from core_ledger.integrations._langgraph_values import fields_test, lines, plain
 from core_ledger.integrations._shared import FORMAT, extra, stored_by
+from core_ledger.llm import Model
 
 with extra("langgraph"):
     from langgraph.store.base import (
@@ -62,7 +65,10 @@ class _Found(NamedTuple):
 
 
 class LedgerStore(BaseStore):
-    """`fields` are the paths to index, by default the whole value. `ttl` is LangGraph's `TTLConfig`."""
+    """`fields` are the paths to index, by default the whole value. `ttl` is LangGraph's `TTLConfig`.
+
+    `llm` is a model that turns what is put into facts, in the background.
+    """
 
     supports_ttl = True
 
@@ -72,10 +78,12 @@ class LedgerStore(BaseStore):
         *,
         fields: Sequence[str] | None = None,
         ttl: TTLConfig | None = None,
+        llm: Model | None = None,
     ) -> None:
         self._async = AsyncLedger(ledger)
         self._ledger = self._async.sync
         self._fields = fields
+        self._llm = checked_model(llm)
         self._swept = -float("inf")
         self.ttl_config = ttl
 
@@ -91,6 +99,20 @@ class LedgerStore(BaseStore):
         if any(isinstance(op, PutOp) for op in ops):
             return await self._async.write(lambda: self.batch(ops))
         return await asyncio.to_thread(self.batch, ops)
+
+    def erase(self, prefix: tuple[str, ...]) -> int:
+        """Erase every item of a namespace and of those below it, and return how many there were."""
+        if not _name(prefix):
+            raise InvalidNamespaceError("erase needs a namespace, such as ('users', 'ana')")
+        erased = 0
+        for name in self._names(prefix):
+            erased += self._ledger.forget(name, metadata=_OURS)
+            if not self._ledger.forget(name, everything=True, dry_run=True):
+                self._ledger.forget(name, everything=True)  # Its name may be a person's.
+        return erased
+
+    async def aerase(self, prefix: tuple[str, ...]) -> int:
+        return await self._async.write(lambda: self.erase(prefix))
 
     def sweep_ttl(self) -> int:
         """Erase what has expired from the file, and return how many keys that touched."""
@@ -124,25 +146,18 @@ class LedgerStore(BaseStore):
 
     def _search(self, op: SearchOp) -> Iterator[_Found]:
         """Like a vector store's, the list holds all that passes the filter: unranked items come last."""
-        wanted, names = op.filter or {}, self._names(op.namespace_prefix)
+        wanted, names = plain(op.filter or {}), self._names(op.namespace_prefix)
         passes = fields_test(wanted)
-        indexed = {f"{_FIELD}{key}": value for key, value in wanted.items() if isinstance(value, str)} | _OURS
-        ranked = self._ranked(names, op.query, indexed, _page(op)[1]) if op.query and names else ()
+        texts = {key: value for key, value in wanted.items() if isinstance(value, str) and "." not in key}
+        indexed = {_FIELD + key: value for key, value in texts.items()} | _OURS
+        hits = ranked(self._ledger, names, op.query, indexed, _page(op)[1]) if op.query and names else ()
+        best = (_Found(hit.namespace, hit.event, hit.score) for hit in hits)
         rest = (_Found(name, event) for name in names for event in self._oldest_first(name, indexed))
         seen = set()
-        for found in chain(ranked, rest):
+        for found in chain(best, rest):
             if (key := (found.name, found.event.source_id)) not in seen and passes(found.value):
                 seen.add(key)
                 yield found
-
-    def _ranked(self, names: list[str], query: str, indexed: dict[str, Any], limit: int) -> Iterator[_Found]:
-        """Hits come again whenever the filter has left too few and more are fetched."""
-        while True:
-            hits = self._ledger.search(names, query, limit, metadata=indexed)
-            yield from (_Found(hit.namespace, hit.event, hit.score) for hit in hits)
-            if len(hits) < limit:
-                return
-            limit *= 8
 
     def _oldest_first(self, name: str, indexed: dict[str, Any]) -> Iterator[Event]:
         """In order of creation, so that pages hold still while items are updated."""
@@ -174,6 +189,7 @@ class LedgerStore(BaseStore):
                 deleted[name].append(source_id)
         for name, events in versions.items():
             self._ledger.replace_many(name, events)
+            consolidate_soon(self._ledger, name, self._llm)
         for name, source_ids in deleted.items():
             self._ledger.forget(name, source_id=source_ids, metadata=_OURS)
         minutes = (self.ttl_config or {}).get("sweep_interval_minutes")
@@ -182,18 +198,19 @@ class LedgerStore(BaseStore):
 
     def _next_version(self, name: str, source_id: str, op: PutOp) -> dict[str, Any]:
         try:
-            encode_metadata(op.value)
+            value = plain(op.value)
+            encode_metadata(value)
         except InvalidInputError as error:
             raise InvalidInputError(f"the value of {op.key!r:.100} cannot be stored: {error}") from None
-        metadata: dict[str, Any] = _OURS | {_FIELD + key: value for key, value in (op.value or {}).items()}
+        metadata: dict[str, Any] = _OURS | {_FIELD + key: field for key, field in value.items()}
         for previous in self._get(name, source_id):
             metadata |= _lineage(previous.event)
         paths = self._fields if op.index is None else op.index or ()
         paths = [paths] if isinstance(paths, str) else paths
         if paths is None or "$" in paths:
-            text = "\n".join(lines(op.value))
+            text = "\n".join(lines(value))
         else:
-            text = "\n".join(text for path in paths for text in get_text_at_path(op.value, path))
+            text = "\n".join(text for path in paths for text in get_text_at_path(value, path))
         event = {"source_id": source_id, "text": text, "searchable": bool(text), "metadata": metadata}
         if op.ttl is not None:
             event |= {"metadata": metadata | {"ttl": op.ttl}, "expires_at": _in_minutes(op.ttl)}

@@ -1,30 +1,47 @@
 """A session and memory tools for the OpenAI Agents SDK."""
 
 import asyncio
-import json
 from bisect import insort
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from datetime import datetime, tzinfo
 from itertools import islice
 from operator import itemgetter
 from typing import Any
 
 from core_ledger import AsyncLedger, Event, Ledger
-from core_ledger._base.events import MAX_METADATA_CHARACTERS, check_count, check_name
+from core_ledger._base.events import check_count, check_name
 from core_ledger._base.local_time import LocalTime
-from core_ledger.integrations._shared import FORMAT, extra, storable, stored_by
+from core_ledger.integrations._agents_items import (
+    NEEDS,
+    OURS,
+    mended,
+    note_recall,
+    said,
+    to_copies,
+    to_events,
+    to_item,
+)
+from core_ledger.integrations._background import checked_model, consolidate_soon
+from core_ledger.integrations._shared import extra, storable, stored_by
+from core_ledger.integrations._shown import HISTORY_EVENTS
+from core_ledger.llm import Model
 
 with extra("openai-agents"):
     from agents import SessionSettings, Tool, TResponseInputItem, function_tool
     from agents.memory import SessionABC
+    from agents.memory.session_settings import coerce_session_settings
 
 __all__ = ["LedgerSession", "memory_tools"]
 
-_OURS = {"openai_agents": FORMAT}
+_START = "compacted"
+"""In the metadata of an empty event: the session's items begin after it."""
 
 
 class LedgerSession(SessionABC):
-    """One conversation, an event an item. Recall finds what the user and the assistant said, and no more."""
+    """One conversation, an event an item. Recall finds what the user and the assistant said, and no more.
+
+    `llm` is a model that turns what was said into facts, in the background.
+    """
 
     def __init__(
         self,
@@ -32,30 +49,50 @@ class LedgerSession(SessionABC):
         namespace: str,
         session_id: str,
         *,
-        session_settings: SessionSettings | None = None,
+        session_settings: SessionSettings | dict[str, Any] | None = None,
         timezone: str | tzinfo = "UTC",
+        llm: Model | None = None,
     ) -> None:
         self.session_id = check_name(session_id, "session_id")
-        self.session_settings = session_settings or SessionSettings()
+        self.session_settings = coerce_session_settings(session_settings or {})
         self._ledger = AsyncLedger(ledger)
         self._namespace = check_name(namespace, "namespace")
         self._time = LocalTime(timezone)
+        self._llm = checked_model(llm)
 
     async def get_items(self, limit: int | None = None) -> list[TResponseInputItem]:
         if limit is None and self.session_settings:
             limit = self.session_settings.limit
-        newest = islice(self._newest_first(), None if limit is None or limit < 0 else limit)
-        return await asyncio.to_thread(lambda: [_item(event) for event in newest][::-1])
+        return await asyncio.to_thread(self._items, None if limit is None or limit < 0 else limit)
 
     async def add_items(self, items: list[TResponseInputItem]) -> None:
-        shared = {"session": self.session_id, "occurred_at": self._time.now()}
-        await self._ledger.remember_many(self._namespace, (_event(item) | shared for item in list(items)))
+        added = list(items)
+        await self._ledger.write(lambda: self._store(to_events(self._namespace, added, self._latest())))
+        consolidate_soon(self._ledger.sync, self._namespace, self._llm)
+
+    async def _atomic_replace_items(self, items: list[TResponseInputItem]) -> bool:
+        """The SDK's hook for compaction, which would otherwise clear the session, and the memory with it."""
+        kept, start = list(items), {"text": "", "searchable": False, "metadata": OURS | {_START: True}}
+        await self._ledger.write(lambda: self._store([start, *to_copies(kept, self._latest())]))
+        return True
 
     async def pop_item(self) -> TResponseInputItem | None:
         return await self._ledger.write(self._pop)
 
     async def clear_session(self) -> None:
-        await self._ledger.forget(self._namespace, session=self.session_id, metadata=_OURS)
+        await self._ledger.forget(self._namespace, session=self.session_id, metadata=OURS)
+
+    def _items(self, limit: int | None) -> list[TResponseInputItem]:
+        events = self._latest(limit)
+        needed = {event.metadata[NEEDS] for event in events if NEEDS in event.metadata}
+        return list(mended(events, needed - self._ledger.sync.contains(self._namespace, needed)))
+
+    def _latest(self, limit: int | None = HISTORY_EVENTS) -> list[Event]:
+        return list(islice(self._newest_first(), limit))[::-1]
+
+    def _store(self, events: list[dict[str, Any]]) -> None:
+        shared = {"session": self.session_id, "occurred_at": self._time.now()}
+        self._ledger.sync.remember_many(self._namespace, [event | shared for event in events])
 
     def _newest_first(self) -> Iterator[Event]:
         """An item that was since pinned or edited is listed as new, and is held back for its own place."""
@@ -66,6 +103,8 @@ class LedgerSession(SessionABC):
                 yield held.pop()[1]
             if not stored_by("openai_agents", event):
                 continue
+            if event.metadata.get(_START):
+                return
             if event.version == 1:
                 yield event
             else:
@@ -74,42 +113,34 @@ class LedgerSession(SessionABC):
         yield from (event for _, event in reversed(held))
 
     def _pop(self) -> TResponseInputItem | None:
+        ledger = self._ledger.sync
         while last := next(self._newest_first(), None):
-            if self._ledger.sync.forget(self._namespace, source_id=last.source_id):  # Or another took it.
-                return _item(last)
+            item: TResponseInputItem = to_item(last)
+            # A message that compaction kept is a copy, and it is the original that is recalled.
+            sources = (
+                ()
+                if last.speaker
+                else ledger.events(self._namespace, source_id=last.derived_from, session=self.session_id)
+            )
+            originals = [event.source_id for event in sources if event.text == said(item)]
+            if ledger.forget(self._namespace, source_id=[last.source_id, *originals]):  # Or another took it.
+                return item
         return None
 
 
-def _event(item: Mapping[str, Any]) -> dict[str, Any]:
-    # The escape that stands for half an emoji is also JSON's, so even that comes back.
-    encoded = json.dumps(item, ensure_ascii=False).encode(errors="backslashreplace").decode()
-    said, metadata = _said(item), {**_OURS, "item": encoded}
-    if said.strip() and len(json.dumps(metadata, ensure_ascii=False)) <= MAX_METADATA_CHARACTERS:
-        return {"text": storable(said), "speaker": item["role"], "metadata": metadata}
-    return {"text": encoded, "searchable": False, "metadata": _OURS}
-
-
-def _item(event: Event) -> TResponseInputItem:
-    item: TResponseInputItem = json.loads(event.metadata.get("item", event.text))
-    return item
-
-
-def _said(item: Mapping[str, Any]) -> str:
-    if item.get("type", "message") != "message" or item.get("role") not in ("user", "assistant"):
-        return ""
-    content = item.get("content")
-    parts = content if isinstance(content, list | tuple) else [{"text": content}]
-    texts = (part.get("text") or part.get("refusal") for part in parts if isinstance(part, Mapping))
-    return "\n".join(text for text in texts if isinstance(text, str))
-
-
 def memory_tools(
-    ledger: Ledger | AsyncLedger, namespace: str, *, budget: int = 1000, timezone: str | tzinfo = "UTC"
+    ledger: Ledger | AsyncLedger,
+    namespace: str,
+    *,
+    budget: int = 1000,
+    timezone: str | tzinfo = "UTC",
+    llm: Model | None = None,
 ) -> list[Tool]:
     """`recall` and `remember`, bound to one namespace. An answer has at most `budget` tokens."""
     memory, time = AsyncLedger(ledger), LocalTime(timezone)
     check_name(namespace, "namespace")
     check_count(budget, "budget")
+    checked_model(llm)
 
     async def recall(query: str) -> str:
         """Search long-term memory before answering anything about the user or earlier conversations.
@@ -120,6 +151,7 @@ def memory_tools(
             query: A question in plain words. Leave it empty for an overview.
         """
         capsule = await memory.recall(namespace, query, budget, timezone=time.zone)
+        note_recall(namespace, capsule)
         return capsule.text or "Nothing found."
 
     async def remember(text: str) -> str:
@@ -131,6 +163,7 @@ def memory_tools(
         if not text.strip():
             return "Nothing was stored: the text is empty."
         await memory.remember(namespace, storable(text), occurred_at=time.now())
+        consolidate_soon(memory.sync, namespace, llm)
         return "Remembered."
 
     return [function_tool(recall), function_tool(remember)]
