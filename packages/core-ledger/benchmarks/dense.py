@@ -5,7 +5,7 @@
 PYTHON has the other release installed, which makes the file; this one upgrades a copy. The two then take
 turns, each time in a new process. No model runs: a stand-in gives seeded vectors of 384 dimensions, whose
 spread falls off as a sentence model's does, and signs for each of a passage's 8 to 40 words.
-Times are processor time, with one BLAS thread.
+Times are processor time, of all threads.
 """
 
 import json
@@ -104,7 +104,7 @@ def in_new_process(python: str, call: str, path: Path) -> dict[str, float]:
     code = (
         f"import dense, json, pathlib, sys; path = pathlib.Path(sys.argv[1]); print(json.dumps(dense.{call}))"
     )
-    settings = os.environ | {"OPENBLAS_NUM_THREADS": "1", "PYTHONPATH": str(Path(__file__).parent)}
+    settings = os.environ | {"PYTHONPATH": str(Path(__file__).parent)}
     figures: dict[str, float] = json.loads(subprocess.check_output([python, "-c", code, path], env=settings))
     return figures
 
@@ -130,7 +130,7 @@ def main(folder: Path, beside: str, events: int, rounds: int) -> None:
     click.echo(f"{'':36}{'other':>10}{'this':>10}{'ratio':>8}")
     for name in runs[beside][-1]:
         other, this = (statistics.median(run[name] for run in each if name in run) for each in runs.values())
-        click.echo(f"{name:36}{other:10.1f}{this:10.1f}{other / this:8.1f}")
+        click.echo(f"{name:36}{other:10.1f}{this:10.1f}{this / other:8.2f}")
 
 
 if __name__ == "__main__":

@@ -283,3 +283,12 @@ def test_a_damaged_sketch_changes_no_result_and_is_made_again(path, statement):
             ledger.verify()
         ledger.rebuild()
         assert ledger.verify() == 30
+
+
+def test_a_forget_beside_a_long_event_does_not_sketch_that_again(tmp_path, monkeypatch):
+    with Ledger.open(tmp_path / "m.db", Seeded()) as ledger:
+        ledger.remember_many("n", notes(range(4, 30)))
+        sketched, make = [], Sketches.of
+        monkeypatch.setattr(Sketches, "of", lambda rows: (sketched.append(len(rows)), make(rows))[1])
+        ledger.forget("n", source_id=["6", "8"])
+        assert 0 < max(sketched) < blocks.BLOCK_PASSAGES

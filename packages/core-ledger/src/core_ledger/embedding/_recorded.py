@@ -45,7 +45,32 @@ def as_made(embedder: Embedder, identity: str | None, record: str | None) -> Emb
     return embedder if found is embedder else found.load()
 
 
-def from_record(identity: str, record: str | None) -> Embedder:
+def from_record(identity: str | None, record: str | None) -> Embedder:
+    """The embedder that made a ledger's vectors."""
+    if identity is None:
+        raise EmbedderError("this ledger has no embedder; call embed('default'), or pass your own")
+    try:
+        return _load(identity, record)
+    except EmbedderError as error:
+        raise type(error)(f"this ledger's vectors were made by {identity!r}, but {error}") from error
+
+
+def from_record_or_warn(identity: str, record: str | None) -> Embedder | None:
+    """A caller who asked for no model in particular is not stopped by the lack of one."""
+    try:
+        return from_record(identity, record)
+    except EmbedderError as error:
+        import logging
+
+        logging.getLogger("core_ledger").warning(
+            "%s. Until then, recall goes by words alone, and new events wait for embed() "
+            "(from a shell: core-ledger embed DB) to get their vectors.",
+            "".join(character if character.isprintable() else " " for character in str(error)),
+        )
+        return None
+
+
+def _load(identity: str, record: str | None) -> Embedder:
     model = _read(record).get("model")
     if model is None and identity.startswith(f"{EMBEDDERS['default'].pin.repository}@"):
         model = "default"

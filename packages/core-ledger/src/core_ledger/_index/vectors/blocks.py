@@ -6,9 +6,10 @@ the newest events, which are too few for a block. So blocks never change a resul
 """
 
 import zlib
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from typing import TYPE_CHECKING, NamedTuple
+from itertools import pairwise
+from typing import TYPE_CHECKING, NamedTuple, TypeAlias
 
 import apsw
 import numpy as np
@@ -23,7 +24,10 @@ if TYPE_CHECKING:
 
 # Larger blocks make a first recall quicker, and a forget slower.
 BLOCK_PASSAGES = 256
-_EMPTY = "UPDATE sketch_blocks SET checksum = NULL, keys = NULL, sketches = NULL"
+_LIST = "SELECT id, checksum, coalesce(length(sketches), 0) FROM sketch_blocks"
+_HEAD = "SELECT checksum, has_words, keys FROM sketch_blocks WHERE id = ?"
+_NEXT = "SELECT min(id) FROM sketch_blocks WHERE id > ? AND id <= ?"
+_PREVIOUS = "SELECT coalesce(max(id), ?1) FROM sketch_blocks WHERE id > ?1 AND id < ?2"
 
 
 class Block(NamedTuple):
@@ -33,9 +37,12 @@ class Block(NamedTuple):
     has_words: bool
 
     def checksum(self, after: int, last: int) -> int:
-        return zlib.crc32(
-            self.keys.data, zlib.crc32(b"%d %d %d %d" % (after, last, self.has_words, self.sketches.checksum))
-        )
+        numbers = b"%d %d %d %d" % (after, last, self.has_words, self.sketches.checksum)
+        return zlib.crc32(self.keys.data, zlib.crc32(numbers))
+
+
+Blocks: TypeAlias = dict[tuple[int, int], Block]
+"""By id and checksum, which is -1 for one that is not from the file."""
 
 
 def _sketch(db: apsw.Connection, after: int, last: int, width: int) -> Block:
@@ -54,61 +61,58 @@ def _sketch(db: apsw.Connection, after: int, last: int, width: int) -> Block:
     return Block(np.array(keys, "<i8")[kept], Sketches.of(matrix[kept]), has_words)
 
 
-def read(
-    db: apsw.Connection, after: int, width: int, known: Mapping[tuple[int, int], Block]
-) -> Iterator[tuple[tuple[int, int], Block]]:
-    """The blocks of the namespace whose ids follow `after`, each under its id and checksum, or -1."""
-    query = "SELECT id, checksum FROM sketch_blocks WHERE id > ? AND id <= ?"
-    for last, checksum in db.execute(query, (after, after | SEQUENCE_MASK)).fetchall():
-        block = known.get((last, checksum)) or _intact(db, after, last)
-        yield ((last, checksum), block) if block else ((last, -1), _sketch(db, after, last, width))
-        after = last
-    yield (-1, -1), _sketch(db, after, after | SEQUENCE_MASK, width)
+def read(db: apsw.Connection, first_id: int, width: int, known: Blocks) -> Blocks:
+    """A namespace's blocks, in order. Those that are `known` and unchanged are not read again."""
+    found, after, end = {}, first_id, first_id | SEQUENCE_MASK
+    listed = db.execute(f"{_LIST} WHERE id > ? AND id <= ?", (after, end)).fetchall()
+    # One allocation can get huge pages, which spares a first recall most of its page faults.
+    room = np.empty(
+        sum(size for last, checksum, size in listed if (last, checksum) not in known), np.uint8
+    ).data
+    for last, checksum, size in listed:
+        if (block := known.get((last, checksum))) is None:
+            block, room = _intact(db, after, last, room[:size]), room[size:]
+        found[last, checksum if block else -1], after = block or _sketch(db, after, last, width), last
+    return found | {(end, -1): _sketch(db, after, end, width)}
 
 
-def _intact(db: apsw.Connection, after: int, last: int) -> Block | None:
+def _intact(db: apsw.Connection, after: int, last: int, room: memoryview) -> Block | None:
     from core_vault import Sketches, VaultError
 
-    query = "SELECT checksum, has_words, keys, sketches FROM sketch_blocks WHERE id = ?"
-    checksum, has_words, keys, data = db.execute(query, (last,)).get
-    with suppress(VaultError, TypeError, ValueError):
-        block = Block(np.frombuffer(keys, "<i8"), Sketches(data), bool(has_words))
-        if block.checksum(after, last) == checksum:
-            return block
+    checksum, has_words, keys = db.execute(_HEAD, (last,)).get
+    with suppress(VaultError, TypeError, ValueError, apsw.SQLError):
+        with db.blob_open("main", "sketch_blocks", "sketches", last, False) as blob:
+            blob.read_into(room)
+        block = Block(np.frombuffer(keys, "<i8"), Sketches(room), bool(has_words))
+        return block if block.checksum(after, last) == checksum else None
     return None
 
 
-def refresh(db: apsw.Connection, event_id: int) -> None:
-    """Fill the empty blocks of that event's namespace, and add blocks for its newest events."""
-    width, first, end = (
-        int(settings.get(db, "dimensions") or 0),
-        event_id & ~SEQUENCE_MASK,
-        event_id | SEQUENCE_MASK,
-    )
-    empty = "SELECT min(id) FROM sketch_blocks WHERE checksum IS NULL AND id > ? AND id <= ?"
-    previous = "SELECT coalesce(max(id), ?1) FROM sketch_blocks WHERE id > ?1 AND id < ?2"
-    last = first
+def refresh(db: apsw.Connection, first_id: int) -> None:
+    """Fill a namespace's empty blocks, and add blocks for its newest events."""
+    width, last, end = int(settings.get(db, "dimensions") or 0), first_id, first_id | SEQUENCE_MASK
     while width and last < end:
-        last = db.execute(empty, (last, end)).get or end
-        after = db.execute(previous, (first, last)).get
+        last = db.execute(f"{_NEXT} AND checksum IS NULL", (last, end)).get or end
+        after = db.execute(_PREVIOUS, (first_id, last)).get
         ends, rest = _cut(db, after, last, width)
-        if last < end and (ends or 4 * rest >= BLOCK_PASSAGES):
-            ends[-1:] = [last]
-        elif last < end:  # Too little is left of it, so the next block takes that over.
+        if last < end and (ends or rest):  # The block keeps its id, on which the next one's checksum depends.
+            ends = [*ends, last] if rest else [*ends[:-1], last]
+        elif last < end:  # Nothing is left of the block, so the next one takes over its range.
             db.execute("DELETE FROM sketch_blocks WHERE id = ?", (last,))
-            db.execute(
-                f"{_EMPTY} WHERE id = (SELECT min(id) FROM sketch_blocks WHERE id BETWEEN ? AND ?)",
-                (last, end),
-            )
-        for start, stop in zip([after, *ends], ends, strict=False):
+            db.execute(f"UPDATE sketch_blocks SET checksum = NULL WHERE id = ({_NEXT})", (last, end))
+        for start, stop in pairwise([after, *ends]):
             _write(db, start, stop, width)
 
 
 def _cut(db: apsw.Connection, after: int, last: int, width: int) -> tuple[list[int], int]:
-    """The ids at which full blocks end, and how many passages are left over."""
+    """The ids at which blocks end, and how many passages are left over."""
     query = f"SELECT id, {stored.passage_count(width)} FROM vectors WHERE id > ? AND id <= ?"
     ends, rest = [], 0
     for event_id, count in db.execute(query, (after, last)):
+        if (
+            rest and count >= BLOCK_PASSAGES
+        ):  # A long event stands alone, or forgetting beside it would be slow.
+            ends.append(event_id - 1)
         if (rest := rest + count) >= BLOCK_PASSAGES:
             ends.append(event_id)
             rest = 0
@@ -128,7 +132,7 @@ def remove(db: apsw.Connection, event_ids: Sequence[int]) -> None:
     before = db.total_changes()
     db.executemany("DELETE FROM vectors WHERE id = ?", [(event_id,) for event_id in event_ids])
     if db.total_changes() > before:
-        refresh(db, event_ids[0])
+        refresh(db, event_ids[0] & ~SEQUENCE_MASK)
 
 
 def rebuild_sketches(db: apsw.Connection) -> None:
@@ -139,7 +143,8 @@ def rebuild_sketches(db: apsw.Connection) -> None:
 
 def damaged_sketches(db: apsw.Connection) -> Iterator[str]:
     after = 0
-    for last, checksum in db.execute("SELECT id, checksum FROM sketch_blocks").fetchall():
-        if checksum is not None and not _intact(db, max(after, last & ~SEQUENCE_MASK), last):
+    for last, checksum, size in db.execute(_LIST).fetchall():
+        room = memoryview(bytearray(size))
+        if checksum is not None and not _intact(db, max(after, last & ~SEQUENCE_MASK), last, room):
             yield "a block of the vectors' sketches does not match its checksum"
         after = last

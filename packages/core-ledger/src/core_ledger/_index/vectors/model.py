@@ -1,11 +1,11 @@
 """Which model a ledger uses: the one that it was given, the one that its file records, or none."""
 
 import threading
+from contextlib import nullcontext
 from typing import TYPE_CHECKING, Literal, TypeAlias
 
 import apsw
 
-from core_ledger._base.errors import EmbedderError
 from core_ledger._index.vectors.dense import Dense
 from core_ledger._store import settings
 from core_ledger._store.connection import Database
@@ -20,10 +20,12 @@ _Made: TypeAlias = tuple[str | None, str | None]
 
 
 class Model:
+    """`core_ledger.embedding` is slow to import, so that waits until there is a model."""
+
     def __init__(self, choice: EmbedderChoice) -> None:
         """Refuses what is no embedder, before any file is made."""
         self._follows_the_file = isinstance(choice, str) and choice == "stored"
-        self._given = None if choice is None or self._follows_the_file else _checked(choice)
+        self._given = _embedder(choice)
         self._dense: Dense | None = None
         self._made: _Made = (None, None)
         self._lock = threading.Lock()
@@ -31,7 +33,7 @@ class Model:
     def attach(self, database: Database) -> None:
         """Load a model that was given, and refuse it if the file's vectors are another's."""
         if self._given is not None:
-            self._dense = _bind(self._given, _made(database))
+            self._dense = self.for_embedding(database, self._given, replace=False)
             with database.read() as db:
                 self._dense.require_same_model(db)
 
@@ -39,17 +41,26 @@ class Model:
         """The file's own model is loaded here, at its first use. `db` is a read that is under way."""
         if not self._follows_the_file:
             return self._dense
-        made = _made(database, db)
+        identity, record = made = _made(database, db)
         with self._lock:
             if self._follows_the_file and made != self._made:
-                self._dense, self._made = _stored_or_none(made), made
+                from core_ledger.embedding._recorded import from_record_or_warn
+
+                embedder = from_record_or_warn(identity, record) if identity else None
+                self._dense, self._made = None if embedder is None else Dense(embedder), made
             return self._dense
 
     def for_embedding(self, database: Database, choice: EmbedderChoice, replace: bool) -> Dense:
         """The model that is chosen here, or else the one in use."""
-        if choice is not None and not (isinstance(choice, str) and choice == "stored"):
-            return _bind(_checked(choice), (None, None) if replace else _made(database))
-        return self._dense if self._dense and not self._follows_the_file else _stored(_made(database))
+        from core_ledger.embedding._recorded import as_made, from_record
+
+        if (embedder := _embedder(choice)) is not None:
+            return Dense(as_made(embedder, *((None, None) if replace else _made(database))))
+        return (
+            self._dense
+            if self._dense and not self._follows_the_file
+            else Dense(from_record(*_made(database)))
+        )
 
     def use(self, dense: Dense) -> None:
         with self._lock:
@@ -57,47 +68,14 @@ class Model:
 
 
 def _made(database: Database, db: apsw.Connection | None = None) -> _Made:
-    if db is None:
-        with database.read() as db:
-            return _made(database, db)
-    identity = settings.get(db, "embedder")
-    return identity, identity and settings.get(db, "embedder settings")
+    with nullcontext(db) if db else database.read() as db:
+        identity = settings.get(db, "embedder")
+        return identity, identity and settings.get(db, "embedder settings")
 
 
-def _checked(choice: "Embedder | str") -> "Embedder":
+def _embedder(choice: EmbedderChoice) -> "Embedder | None":
+    if choice is None or (isinstance(choice, str) and choice == "stored"):
+        return None
     from core_ledger.embedding._recorded import checked
 
     return checked(choice)
-
-
-def _bind(embedder: "Embedder", made: _Made) -> Dense:
-    from core_ledger.embedding._recorded import as_made
-
-    return Dense(as_made(embedder, *made))
-
-
-def _stored(made: _Made) -> Dense:
-    from core_ledger.embedding._recorded import from_record
-
-    identity, record = made
-    if identity is None:
-        raise EmbedderError("this ledger has no embedder; call embed('default'), or pass your own")
-    try:
-        return Dense(from_record(identity, record))
-    except EmbedderError as error:
-        raise type(error)(f"this ledger's vectors were made by {identity!r}, but {error}") from error
-
-
-def _stored_or_none(made: _Made) -> Dense | None:
-    """A caller who asked for no model in particular is not stopped by the lack of one."""
-    try:
-        return _stored(made) if made[0] else None
-    except EmbedderError as error:
-        import logging
-
-        logging.getLogger("core_ledger").warning(
-            "%s. Until then, recall goes by words alone, and new events wait for embed() "
-            "(from a shell: core-ledger embed DB) to get their vectors.",
-            "".join(character if character.isprintable() else " " for character in str(error)),
-        )
-        return None

@@ -20,7 +20,6 @@ Keys: TypeAlias = NDArray[np.int64]
 
 POSITION_BITS = 18
 """A passage's key is its event's sequence number, and then so many bits for its place in the event."""
-MOST_WORDS = 2**16 - 1
 _CHECKSUM_BYTES = 4
 
 
@@ -32,12 +31,8 @@ class EventVectors(NamedTuple):
     def encoded(self) -> tuple[bytes, bytes | None]:
         if self.words is None:
             return _sealed(self.passages.tobytes()), None
-        counts = np.array([len(signs) // word_bytes(self.passages.shape[1]) for signs in self.words], "<u2")
+        counts = np.array([len(signs) // -(-self.passages.shape[1] // 8) for signs in self.words], "<u2")
         return _sealed(self.passages.tobytes()), _sealed(b"".join([counts.tobytes(), *self.words]))
-
-
-def word_bytes(width: int) -> int:
-    return -(-width // 8)
 
 
 def passage_count(width: int) -> str:
@@ -55,7 +50,7 @@ def split_words(blob: bytes | None, count: int, width: int) -> list[bytes]:
     """The word signs of each of an event's passages, checked."""
     if blob is None:
         return [b""] * count
-    at, size = _CHECKSUM_BYTES + 2 * count, word_bytes(width)
+    at, size = _CHECKSUM_BYTES + 2 * count, -(-width // 8)
     require(_is_intact(blob) and len(blob) >= at)
     signs = [
         blob[at : (at := at + size * n)] for n in struct.unpack_from(f"<{count}H", blob, _CHECKSUM_BYTES)
