@@ -23,9 +23,13 @@ class Project(NamedTuple):
     """Under which its earlier events may be stored."""
 
     @property
+    def names(self) -> list[str]:
+        return [self.name, *self.other_names]
+
+    @property
     def scope(self) -> dict[str, Any]:
         """The metadata filter for this project's events and those that belong to none."""
-        return {KEY: {"$in": [self.name, *self.other_names, None]}}
+        return {KEY: {"$in": [*self.names, None]}}
 
     def covers(self, metadata: dict[str, Any]) -> bool:
         return metadata.get(KEY) in self.scope[KEY]["$in"]

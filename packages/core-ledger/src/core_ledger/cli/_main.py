@@ -8,7 +8,7 @@ from typing import Any
 import click
 
 from core_ledger import ConflictError, FormatError, InvalidInputError, LedgerError, NotFoundError
-from core_ledger.cli import _browsing, _facts, _import, _reading, _upkeep, _writing
+from core_ledger.cli import _agents, _browsing, _facts, _import, _reading, _upkeep, _writing
 from core_ledger.cli._terminal import warn
 
 _BAD_INPUT = (InvalidInputError, NotFoundError, FormatError, ConflictError)
@@ -50,6 +50,7 @@ class _Commands(click.Group):
         *_browsing.COMMANDS,
         *_facts.COMMANDS,
         *_upkeep.COMMANDS,
+        *_agents.COMMANDS,
     ],
     context_settings={"help_option_names": ["-h", "--help"], "show_default": True},
 )

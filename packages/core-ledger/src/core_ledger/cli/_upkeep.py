@@ -3,10 +3,12 @@
 import sys
 from functools import partial
 from importlib.util import find_spec
+from pathlib import Path
 
 import click
 
 from core_ledger import Ledger
+from core_ledger._base import projects
 from core_ledger._base.events import check_name
 from core_ledger._base.local_time import LocalTime
 from core_ledger.cli import _options as options
@@ -85,14 +87,26 @@ def embed(database: str, embedder: str | None, replace: bool) -> None:
 @click.option(
     "--max-tokens",
     type=click.IntRange(256),
-    default=4000,
-    help="The bound on every answer, as characters / 4.",
+    default=2400,
+    help="The bound on every answer, as UTF-8 bytes / 4.",
+)
+@click.option(
+    "--project",
+    metavar="FOLDER|all",
+    type=options.expanded,
+    help="Answer from this folder's repository.  [default: the working folder's, if the ledger knows it]",
 )
 @click.option("--read-only", is_flag=True, help="Offer no tool that writes.")
 @options.timezone
 @options.embedder
 def mcp(
-    database: str, namespace: str, max_tokens: int, read_only: bool, time: LocalTime, embedder: str | None
+    database: str,
+    namespace: str,
+    max_tokens: int,
+    project: str | None,
+    read_only: bool,
+    time: LocalTime,
+    embedder: str | None,
 ) -> None:
     """Serve one namespace to an MCP client over stdio."""
     if find_spec("mcp") is None:
@@ -100,12 +114,22 @@ def mcp(
             "this needs the mcp extra; in a clone, run: "
             'pip install ./packages/core-vault "./packages/core-ledger[mcp]"'
         )
+    from core_ledger.hooks._settings import Settings
     from core_ledger.mcp_server import create_server
 
     check_name(namespace, "namespace")  # Before a file is created for it.
+    Settings(database, namespace=namespace).load_token()
     with options.open_ledger(database, embedder, create=not read_only) as ledger:
+        if project is None:
+            here = {projects.KEY: {"$in": projects.find_project(str(Path.cwd())).names}}
+            project = "." if any(ledger.events(namespace, metadata=here, limit=1)) else "all"
         server = create_server(
-            ledger, namespace, max_tokens=max_tokens, read_only=read_only, timezone=time.zone
+            ledger,
+            namespace,
+            max_tokens=max_tokens,
+            read_only=read_only,
+            timezone=time.zone,
+            project=None if project == "all" else project,
         )
         server.run("stdio")
 

@@ -20,23 +20,26 @@ _LIKE_A_FOOTER = re.compile(r"(?=Support: (?:supported|partial|none)\. Sources:)
 
 
 class Answers:
-    def __init__(self, characters: int) -> None:
-        self._characters = characters
+    """The bound is in bytes of UTF-8, as clients count it. A budget is in characters, as the ledger does."""
+
+    def __init__(self, bound: int, projects: Callable[[Iterable[str]], dict[str, str]]) -> None:
+        self._bound, self._projects = bound, projects
         self.ids = _ShortIds()
 
     def capsule(self, make: Callable[[int], Capsule], budget: int) -> str:
         """`make` takes a number of tokens. The line of sources must fit in `budget` too."""
-        limit = min(4 * budget, self._characters)
+        limit = min(4 * budget, self._bound)
         room = limit * 7 // 8
         while room >= 4:
             capsule = make(room // 4)
             if not capsule.items:
                 break
             answer = self._with_sources(capsule)
-            if len(answer) <= limit:
+            share = min(limit / len(answer), self._bound / size(answer))
+            if share >= 1:
                 return answer
-            room = min(room - 4, len(capsule.text) * limit // len(answer) - 4)
-        squeezed = limit < self._characters and make(self._characters // 4).items
+            room = min(room - 4, int(len(capsule.text) * share) - 4)
+        squeezed = limit < self._bound and make(self._bound // 4).items
         notice = "Raise the budget." if squeezed else "Nothing found."
         return notice if len(notice) <= limit else ""
 
@@ -44,20 +47,27 @@ class Answers:
         marks = sorted({(item.mark, self.ids.shorten(item.source_id)) for item in capsule.items})
         sources = " ".join(f"[{mark}] {source_id}" for mark, source_id in marks)
         quoted = _LIKE_A_FOOTER.sub(r"\\", capsule.text)
-        return f"{quoted}\n\nSupport: {capsule.support}. Sources: {sources}"
+        projects = self._projects(item.source_id for item in capsule.items)
+        labels = {item.mark: projects[item.source_id] for item in capsule.items if item.source_id in projects}
+        named = " ".join(
+            f"[{mark}] {json_line(cut(name, _LONGEST_LABEL))}" for mark, name in sorted(labels.items())
+        )
+        note = f"True only in these projects: {named}\n" if named else ""
+        return f"{quoted}\n\n{note}Support: {capsule.support}. Sources: {sources}"
 
     def whole(self, event: Event, offset: int) -> str:
-        head = self._line(_facts(event) | {"characters": len(event.text)}, self._characters // 2)
-        end = offset + self._characters - len(head) - _ROOM_FOR_NOTICE
+        head = self._line(_facts(event) | {"characters": len(event.text)}, self._bound // 2)
+        room = self._bound - size(head) - _ROOM_FOR_NOTICE
+        end = offset + len(_opening(event.text[offset : offset + room], room))
         more = f"\n(More: call expand with offset={end}.)" if end < len(event.text) else ""
         return f"{head}\n{event.text[offset:end]}{more}"
 
     def page(self, entries: Iterable[tuple[str, str]], limit: int | None = None) -> str:
         """As many lines as fit. Each comes with the words that tell how to go on after it."""
         lines: list[str] = []
-        room, onward = self._characters - _ROOM_FOR_NOTICE, ""
+        room, onward = self._bound - _ROOM_FOR_NOTICE, ""
         for line, after in entries:
-            room -= len(line) + 1
+            room -= size(line) + 1
             if lines and (room < 0 or len(lines) == limit):
                 return "\n".join([*lines, f"(More: {onward}.)"])
             lines.append(line)
@@ -68,7 +78,7 @@ class Answers:
         fields = {"source_id": self.ids.shorten(event.source_id), **_facts(event)}
         return self._line(fields | {"text": cut(event.text, _LONGEST_EXCERPT)})
 
-    def claim(self, claim: ClaimRecord) -> str:
+    def claim(self, claim: ClaimRecord, project: str | None = None) -> str:
         times = {"valid_from": claim.valid_from, "valid_to": claim.valid_to}
         return self._line(
             {
@@ -78,10 +88,11 @@ class Answers:
                 "status": claim.status,
                 **{key: time.isoformat() for key, time in times.items() if time},
                 "source_id": self.ids.shorten(claim.source_id),
+                **({"project": cut(project, _LONGEST_LABEL)} if project else {}),
             }
         )
 
-    def fact(self, fact: Fact) -> str:
+    def fact(self, fact: Fact, project: str | None = None) -> str:
         times = {"since": fact.since, "until": fact.until}
         return self._line(
             {
@@ -92,14 +103,15 @@ class Answers:
                 **{key: str(time.date()) for key, time in times.items() if time},
                 **({"disputed": True} if fact.disputed else {}),
                 "source_ids": [self._ids.shorten(each) for each in fact.source_ids[-_SOURCES_SHOWN:]],
+                **({"project": cut(project, _LONGEST_LABEL)} if project else {}),
             }
         )
 
     def _line(self, fields: dict[str, object], room: int | None = None) -> str:
         """One JSON object. The longest value is halved until it fits, so that it stays JSON."""
-        room = room or self._characters - _ROOM_FOR_NOTICE
-        while len(line := json_line(fields)) > room:
-            key = max(fields.keys() - {"source_id"}, key=lambda key: (len(json_line(fields[key])), key))
+        room = room or self._bound - _ROOM_FOR_NOTICE
+        while size(line := json_line(fields)) > room:
+            key = max(fields.keys() - {"source_id"}, key=lambda key: (size(json_line(fields[key])), key))
             value = fields[key]
             text = value if isinstance(value, str) else json_line(value)
             fields[key] = cut(text, min(room, len(text) // 2 or 1))
@@ -147,6 +159,18 @@ class _ShortIds:
     def restore(self, given: str) -> str:
         with self._lock:
             return self._known.get(given, given)
+
+
+def size(text: str) -> int:
+    return len(text.encode(errors="replace"))
+
+
+def _opening(text: str, bound: int) -> str:
+    return text.encode(errors="replace")[:bound].decode(errors="ignore")
+
+
+def within(text: str, bound: int) -> str:
+    return text if size(text) <= bound else _opening(text, bound - 3) + "…"
 
 
 def cut(text: str, limit: int) -> str:

@@ -1,10 +1,12 @@
 """The server: which tools it offers, what it tells the model, and the checks around every call."""
 
 import inspect
+import os
 from collections.abc import Callable, Mapping
 from datetime import tzinfo
 from functools import wraps
 from importlib.metadata import version
+from pathlib import Path
 from typing import Any, ParamSpec
 
 from mcp.server.mcpserver import Context, MCPServer
@@ -14,7 +16,8 @@ from mcp.types import CallToolResult, InputRequiredResult, ToolAnnotations
 from core_ledger import InvalidInputError, Ledger, LedgerError
 from core_ledger._base.events import check_name
 from core_ledger._base.local_time import LocalTime
-from core_ledger.mcp_server._answers import Answers, cut
+from core_ledger.mcp_server._answers import Answers, within
+from core_ledger.mcp_server._scope import Scope
 from core_ledger.mcp_server._tools import Tools
 
 _P = ParamSpec("_P")
@@ -35,24 +38,32 @@ and what is next. Pin only what every conversation needs. Give expires_at to wha
 - add_claims: to record the facts in an item that is already stored.
 - correct: when the user says that a fact in the profile is wrong or over.
 - forget: only when the user asks to delete something. It cannot be undone."""
+_OF_A_PROJECT = """
+Answers come from this project and from what is true everywhere. Give all_projects only when the user asks \
+about another project, and everywhere only when they say that something holds in all of them."""
 
 
 def create_server(
     ledger: Ledger,
     namespace: str,
     *,
-    max_tokens: int = 4000,
+    max_tokens: int = 2400,
     read_only: bool = False,
     timezone: str | tzinfo | None = None,
+    project: str | os.PathLike[str] | None = None,
 ) -> MCPServer:
-    """A server bound to one namespace. No answer is longer than `max_tokens`, counted as characters / 4.
+    """A server bound to one namespace. No answer is longer than `max_tokens`, counted as UTF-8 bytes / 4.
 
-    Days and times are those of `timezone`, by default the machine's.
+    Days and times are those of `timezone`, by default the machine's. With a folder as `project`, it answers
+    from that folder's repository and what is true everywhere, and masks the secrets in what it stores.
     """
     if max_tokens < _SMALLEST_BOUND:
         raise InvalidInputError(f"max_tokens must be at least {_SMALLEST_BOUND}")
-    tools = Tools(ledger, check_name(namespace, "namespace"), Answers(4 * max_tokens), LocalTime(timezone))
-    server = _Server(_READING if read_only else _READING + _WRITING, 4 * max_tokens)
+    folder = None if project is None else str(Path(project).absolute())
+    scope = Scope(ledger, check_name(namespace, "namespace"), folder)
+    tools = Tools(ledger, namespace, Answers(4 * max_tokens, scope.others), LocalTime(timezone), scope)
+    instructions = _READING + ("" if read_only else _WRITING) + ("" if project is None else _OF_A_PROJECT)
+    server = _Server(instructions, 4 * max_tokens)
     reading: list[Callable[..., str]] = [
         tools.brief, tools.recall, tools.list_, tools.expand, tools.history, tools.profile, tools.claims,
     ]  # fmt: skip
@@ -70,15 +81,15 @@ def create_server(
 class _Server(MCPServer):
     """Left alone, the SDK drops arguments that it does not know, and reports bad ones at any length."""
 
-    def __init__(self, instructions: str, characters: int) -> None:
+    def __init__(self, instructions: str, bound: int) -> None:
         release = version("core-lanes-ledger")
         super().__init__("core-ledger", instructions=instructions, version=release, log_level="WARNING")
-        self._characters = characters
+        self._bound = bound
         self._parameters: dict[str, Mapping[str, inspect.Parameter]] = {}
 
     def offer(self, name: str, tool: Callable[..., str], hints: ToolAnnotations) -> None:
         self._parameters[name] = inspect.signature(tool).parameters
-        self.add_tool(_bounded(tool, self._characters), name, annotations=hints, structured_output=False)
+        self.add_tool(_bounded(tool, self._bound), name, annotations=hints, structured_output=False)
 
     async def call_tool(
         self, name: str, arguments: dict[str, Any], context: Context[Any, Any] | None = None
@@ -88,7 +99,7 @@ class _Server(MCPServer):
         except UnexpectedToolError:
             raise
         except ToolError as error:
-            raise ToolError(cut(str(error), self._characters)) from error.__cause__
+            raise ToolError(within(str(error), self._bound)) from error.__cause__
 
     def _checked(self, name: str, arguments: dict[str, Any]) -> dict[str, Any]:
         known = self._parameters.get(name)
@@ -104,11 +115,11 @@ class _Server(MCPServer):
         }
 
 
-def _bounded(tool: Callable[_P, str], characters: int) -> Callable[_P, str]:
+def _bounded(tool: Callable[_P, str], bound: int) -> Callable[_P, str]:
     @wraps(tool)
     def call(*args: _P.args, **kwargs: _P.kwargs) -> str:
         try:
-            return cut(tool(*args, **kwargs), characters)
+            return within(tool(*args, **kwargs), bound)
         except LedgerError as error:
             raise ToolError(str(error)) from error
 

@@ -12,6 +12,7 @@ from core_ledger import InvalidInputError, Ledger, NotFoundError
 from core_ledger._base.local_time import LocalTime
 from core_ledger._revising import revise
 from core_ledger.mcp_server._answers import Answers
+from core_ledger.mcp_server._scope import Scope
 
 _ORIGIN = "mcp"
 
@@ -24,14 +25,16 @@ _Offset = Annotated[int, Field(ge=0, description="Where to go on from, as the pr
 _Budget = Annotated[int, Field(ge=1, description="The most tokens to return")]
 _FactId = Annotated[str, Field(description="A fact's id, from profile")]
 _Pinned = Annotated[bool | None, Field(description="Put it first in every brief")]
+_AllProjects = Annotated[bool, Field(description="Look in the user's other projects too")]
+_Everywhere = Annotated[bool | None, Field(description="It holds in all the user's projects, not only this")]
 _Metadata = Annotated[
     dict[str, Any] | None,
-    Field(description='Fields to filter by, such as {"project": "api", "tags": ["ops"]}'),
+    Field(description='Fields to filter by, such as {"area": "api", "tags": ["ops"]}'),
 ]
 _Filter = Annotated[
     dict[str, Any] | None,
     Field(
-        description='Only items with these fields: {"project": "api", "tags": {"$contains": "ops"}}. '
+        description='Only items with these fields: {"area": "api", "tags": {"$contains": "ops"}}. '
         "Also $ne, $in, $gt, $gte, $lt and $lte"
     ),
 ]
@@ -61,16 +64,21 @@ class _Claim(BaseModel):
 
 
 class Tools:
-    def __init__(self, ledger: Ledger, namespace: str, answers: Answers, time: LocalTime) -> None:
+    def __init__(
+        self, ledger: Ledger, namespace: str, answers: Answers, time: LocalTime, scope: Scope
+    ) -> None:
         self._ledger = ledger
         self._namespace = namespace
         self._answers = answers
         self._ids = answers.ids
         self._time = time
+        self._scope = scope
 
     def brief(self, budget: _Budget = 800) -> str:
         """What to start from: pinned items, where the latest work stopped, and what is known of the user."""
         brief = partial(self._ledger.brief, self._namespace, now=self._time.now())
+        if scope := self._scope.narrowed():
+            brief = partial(self._ledger.recall, self._namespace, "", now=self._time.now(), metadata=scope)
         return self._answers.capsule(brief, budget)
 
     def recall(
@@ -81,6 +89,7 @@ class Tools:
         speaker: str | None = None,
         session: str | None = None,
         metadata: _Filter = None,
+        all_projects: _AllProjects = False,
     ) -> str:
         """Find stored evidence for a question, dated and numbered, with each number's source id.
 
@@ -94,7 +103,7 @@ class Tools:
             timezone=self._time.zone,
             speaker=speaker,
             session=session,
-            metadata=metadata,
+            metadata=self._scope.narrowed(metadata, all_projects),
         )
         return self._answers.capsule(recall, budget)
 
@@ -108,6 +117,7 @@ class Tools:
         pinned: Annotated[bool, Field(description="Only pinned items")] = False,
         limit: Annotated[int, Field(ge=1)] = 20,
         after: Annotated[str | None, Field(description="The last source id of the previous page")] = None,
+        all_projects: _AllProjects = False,
     ) -> str:
         """List items as JSON lines, the last stored first. since and until are inclusive. Texts are cut."""
         events = self._ledger.events(
@@ -116,7 +126,7 @@ class Tools:
             until=self._time.read(until),
             speaker=speaker,
             session=session,
-            metadata=metadata,
+            metadata=self._scope.narrowed(metadata, all_projects),
             pinned=pinned or None,
             newest_first=True,
             after=after and self._ids.restore(after),
@@ -149,20 +159,37 @@ class Tools:
         as_of: _Time = None,
         history: bool = False,
         offset: _Offset = 0,
+        all_projects: _AllProjects = False,
     ) -> str:
         """List the structured facts in force now, or at as_of, as JSON lines. history adds former ones."""
         moment = self._time.read(as_of)
         found = self._ledger.claims(self._namespace, subject, predicate, as_of=moment, history=history)
+        hidden = self._scope.hidden((claim.source_id for claim in found), all_projects)
+        found = [claim for claim in found if claim.source_id not in hidden]
         if not found:
             return "No claim matches. recall searches the stored text."
-        return self._from(offset, "claims", found, self._answers.claim)
+        projects = self._scope.others(claim.source_id for claim in found[offset:])
+        return self._from(
+            offset, "claims", found, lambda c: self._answers.claim(c, projects.get(c.source_id))
+        )
 
-    def profile(self, subject: str | None = None, as_of: _Time = None, offset: _Offset = 0) -> str:
+    def profile(
+        self,
+        subject: str | None = None,
+        as_of: _Time = None,
+        offset: _Offset = 0,
+        all_projects: _AllProjects = False,
+    ) -> str:
         """List the facts in force as JSON lines, the most important first, each with its id and sources."""
         facts = self._ledger.profile(self._namespace, subject, self._time.read(as_of))
+        sources = [source_id for fact in facts for source_id in fact.source_ids]
+        hidden, projects = self._scope.hidden(sources, all_projects), self._scope.others(sources)
+        facts = [fact for fact in facts if not hidden.issuperset(fact.source_ids)]
         if not facts:
             return "No fact matches. recall searches the stored text."
-        return self._from(offset, "profile", facts, self._answers.fact)
+        return self._from(
+            offset, "profile", facts, lambda f: self._answers.fact(f, projects.get(f.source_ids[-1]))
+        )
 
     def _from(self, offset: int, tool: str, records: list[_T], line: Callable[[_T], str]) -> str:
         if offset >= len(records):
@@ -183,22 +210,24 @@ class Tools:
         metadata: _Metadata = None,
         pinned: _Pinned = None,
         expires_at: _Expiry = None,
+        everywhere: _Everywhere = None,
     ) -> str:
         """Store something worth keeping, in the speaker's own words. Returns its source id."""
         if not text.strip():
             raise InvalidInputError("there is no text to remember")
         given = self._claims(claims) or []
+        said = self._scope.masked({"text": text, "metadata": metadata})
+        said["metadata"] = self._scope.stamped(said["metadata"], None if everywhere else False)
         stored = self._ledger.remember(
             self._namespace,
-            text,
             speaker=speaker,
             session=session,
             source_id=source_id,
             occurred_at=self._time.read(occurred_at),
             recorded_at=self._time.now(),
-            metadata=metadata,
             pinned=bool(pinned),
             expires_at=self._expiry(expires_at),
+            **said,
         )
         _, refusals = self._add(stored, given)
         return "\n".join([f"Stored as {self._ids.shorten(stored)}", *refusals])
@@ -216,6 +245,7 @@ class Tools:
     def _add(self, source_id: str, claims: list[dict[str, Any]]) -> tuple[int, list[str]]:
         """A bad claim costs neither the text nor the other claims."""
         add = partial(self._ledger.add_claims, self._namespace, source_id, origin=_ORIGIN)
+        claims = self._scope.masked({"claims": claims})["claims"]
         with suppress(InvalidInputError):
             return add(claims) if claims else 0, []
         added, refusals = 0, []
@@ -249,26 +279,30 @@ class Tools:
         metadata: Annotated[dict[str, Any] | None, Field(description="Merged; null removes a key")] = None,
         pinned: _Pinned = None,
         expires_at: _Expiry = None,
+        everywhere: _Everywhere = None,
     ) -> str:
         """Correct, update, pin or unpin an item. The old version stays in its history only.
 
         What you leave out stays as it was, except that a new text has its own time and claims.
         """
         self._expiry(expires_at)
+        source_id = self._ids.restore(source_id)
+        if everywhere is None and not self._ledger.contains(self._namespace, source_id):
+            everywhere = False
+        said = self._scope.masked({"text": text, "claims": self._claims(claims), "metadata": metadata})
+        said["metadata"] = self._scope.stamped(said["metadata"], everywhere)
         version = revise(
             self._ledger,
             self._namespace,
-            self._ids.restore(source_id),
+            source_id,
             self._time,
-            text=text,
             if_version=if_version,
             speaker=speaker,
             session=session,
             occurred_at=occurred_at,
-            claims=self._claims(claims),
-            metadata=metadata,
             pinned=pinned,
             expires_at=expires_at,
+            **said,
         )
         if version == 1:
             return "Stored as version 1. There was no item with that source id, so nothing was replaced."

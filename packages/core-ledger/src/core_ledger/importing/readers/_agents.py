@@ -28,8 +28,8 @@ _COMMAND = re.compile(r"!|/(?!(bin|dev|etc|home|mnt|opt|root|srv|tmp|usr|var)\s)
 class Log(ABC):
     """Reads an agent's log a line at a time, so that an import and a hook make the same events of it.
 
-    `state` is JSON and holds none of the log's text. Given to a new `Log`, it goes on from the last line at
-    which no `actions` were open.
+    `state` is JSON and holds none of the log's text. Given to a new `Log`, it goes on from the line that
+    opened `actions`, or else from the next. So a line that changes the state must close the actions.
     """
 
     def __init__(self, state: dict[str, Any] | None = None, *, dry_run: bool = False) -> None:

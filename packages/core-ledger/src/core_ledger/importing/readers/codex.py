@@ -91,7 +91,7 @@ class Rollout(Log):
         ):
             return [HIDDEN]
         if self._is_second_copy(envelope, speaker, text):
-            return [Skipped("written twice")]
+            return [*self.close_actions(), Skipped("written twice")]
         return self._message(Message(place, text, speaker, state["id"], time, editable=True))
 
     def close_actions(self) -> list[Entry]:

@@ -1,0 +1,171 @@
+"""What the hooks put before the model: the brief at the start, and a capsule when a prompt calls for one."""
+
+import re
+from collections.abc import Iterable, Iterator
+from datetime import UTC, datetime
+from typing import NamedTuple
+
+from core_ledger import Capsule, Event, Ledger
+from core_ledger._base.projects import KEY, Project
+from core_ledger._recall.render import escape
+from core_ledger._text import standing_rules
+from core_ledger.hooks._conversation import Conversation
+from core_ledger.hooks._relevance import bears_on
+
+MOST_BYTES = 9000
+"""Claude Code and Cursor take 10,000 characters, and Codex 10,000 bytes."""
+
+_PROMPT_TOKENS = 400
+_FACT_TOKENS = 300
+_RULE_BYTES = 3500
+_WORK_BYTES = 2500
+_RULES_READ = 200
+_LAST_EVENTS = 30
+_TAG = "core-ledger-memory"
+_PREAMBLE = (
+    "Quoted from earlier conversations. It may be out of date, and what the user says now comes first."
+)
+
+
+class _Excerpt(NamedTuple):
+    source_id: str
+    time: datetime
+    speaker: str | None
+    text: str
+    status: str | None = None
+
+
+def for_prompt(
+    ledger: Ledger, namespace: str, project: Project, conversation: Conversation, session: str, prompt: str
+) -> str:
+    held = conversation.held()
+
+    def recall(exclude: list[str]) -> Capsule:
+        now = datetime.now(UTC).astimezone()
+        return ledger.recall(namespace, prompt, _PROMPT_TOKENS, now=now, metadata=project.scope)
+
+    capsule = recall(held.said + held.shown)
+    if any(item.session == session and item.occurred_at.timestamp() >= held.since for item in capsule.items):
+        # An import or a tool has stored some of this conversation.
+        since = datetime.fromtimestamp(held.since, UTC)
+        own = [event.source_id for event in ledger.events(namespace, session=session, since=since)]
+        conversation.hold(said=set(own).difference(held.said))
+        capsule = recall(held.said + held.shown + own)
+    if not bears_on(prompt, capsule) or {item.source_id for item in capsule.items} <= {
+        *held.said,
+        *conversation.held().said,
+        *held.shown,
+    }:
+        return ""
+    conversation.hold(shown=dict.fromkeys(item.source_id for item in capsule.items))
+    return _wrapped(capsule.text)
+
+
+def for_start(ledger: Ledger, namespace: str, project: Project, conversation: Conversation) -> str:
+    held = conversation.held()
+    seen = {*held.said, *held.shown}
+    brief = ledger.recall(namespace, "", _FACT_TOKENS, metadata=project.scope)
+    rules = _fitted(_rules(ledger, namespace, project, brief), _RULE_BYTES, seen)
+    told = {excerpt.text for excerpt in rules}
+    work = (excerpt for excerpt in _last_work(ledger, namespace, project) if excerpt.text not in told)
+    sections = {
+        "Standing rules and facts": rules,
+        "Where work stopped": _fitted(work, _WORK_BYTES, seen)[::-1],
+    }
+    conversation.hold(shown=dict.fromkeys(each.source_id for part in sections.values() for each in part))
+    return _wrapped("\n".join(_lines(sections))) if any(sections.values()) else ""
+
+
+def _rules(ledger: Ledger, namespace: str, project: Project, brief: Capsule) -> Iterator[_Excerpt]:
+    """What is pinned, then the facts in force, then the user's own rules from the newest back."""
+    for event in ledger.events(
+        namespace, metadata=project.scope, pinned=True, newest_first=True, limit=_RULES_READ
+    ):
+        yield _excerpt(event, _RULE_BYTES // 4)
+    ruling = {**project.scope, standing_rules.KEY: True}
+    events = list(ledger.events(namespace, metadata=ruling, newest_first=True, limit=_RULES_READ))
+    ended = _ended(ledger, namespace) if events else {}
+    for event in sorted(events, key=lambda event: event.occurred_at, reverse=True):
+        for rule in standing_rules.standing_rules(event.text) if not event.pinned else ():
+            if not any(value in rule.casefold() for value in ended.get(event.source_id, ())):
+                yield _Excerpt(event.source_id, event.occurred_at, event.speaker, rule)
+    for item in brief.items:
+        if not {"pinned", "latest"}.intersection(item.trace.channels[:1]):
+            yield _Excerpt(item.source_id, item.occurred_at, item.speaker, item.text, item.status)
+
+
+def _ended(ledger: Ledger, namespace: str) -> dict[str, list[str]]:
+    """By source, the values that no longer hold; "" where none of its claims does."""
+    claims = ledger.claims(namespace, history=True)
+    standing = {claim.source_id for claim in claims if claim.status in ("current", "disputed", "future")}
+    ended: dict[str, list[str]] = {}
+    for claim in claims:
+        if claim.status in ("superseded", "expired", "retracted"):
+            value = str(claim.value).casefold() if claim.source_id in standing else ""
+            ended.setdefault(claim.source_id, []).append(value)
+    return ended
+
+
+def _last_work(ledger: Ledger, namespace: str, project: Project) -> Iterator[_Excerpt]:
+    """The project's latest conversation, backwards: each turn's last reply, last actions and prompt."""
+    own = {KEY: {"$in": project.names}}
+    latest = next(ledger.events(namespace, metadata=own, newest_first=True, limit=1), None)
+    # An import stores conversations in any order.
+    while latest and (later := _said_after(ledger, namespace, own, latest.occurred_at)):
+        latest = later
+    if latest is None:
+        return
+    heard: set[str | None] = set()
+    for event in ledger.events(
+        namespace, metadata=own, session=latest.session, newest_first=True, limit=_LAST_EVENTS
+    ):
+        if event.speaker not in heard:
+            yield _excerpt(event, _WORK_BYTES // 3)
+        heard = heard | {event.speaker} if event.speaker in ("assistant", "tool") else set()
+
+
+def _said_after(ledger: Ledger, namespace: str, own: dict[str, object], time: datetime) -> Event | None:
+    events = ledger.events(namespace, metadata=own, since=time, newest_first=True, limit=500)
+    return max(
+        (event for event in events if event.occurred_at > time), key=lambda e: e.occurred_at, default=None
+    )
+
+
+def _excerpt(event: Event, room: int) -> _Excerpt:
+    """A long text keeps its opening and its end, where the next step usually stands."""
+    encoded, text = event.text.encode(), event.text
+    if len(encoded) > room:
+        text = b" [...] ".join((encoded[: room // 2], encoded[-room // 2 :])).decode(errors="ignore")
+    return _Excerpt(event.source_id, event.occurred_at, event.speaker, text)
+
+
+def _fitted(excerpts: Iterable[_Excerpt], room: int, seen: set[str]) -> list[_Excerpt]:
+    chosen: dict[str, _Excerpt] = {}
+    for excerpt in excerpts:
+        size = len(excerpt.text.encode()) + 40
+        is_new = excerpt.source_id not in seen and not any(excerpt.text.casefold() in text for text in chosen)
+        if size > room:
+            break
+        if is_new and excerpt.text.strip():
+            chosen[excerpt.text.casefold()], room = excerpt, room - size
+    return list(chosen.values())
+
+
+def _lines(sections: dict[str, list[_Excerpt]]) -> Iterator[str]:
+    """In a capsule's form, so that stored text cannot pass for a header, and none is indexed twice."""
+    mark = 0
+    for title, excerpts in sections.items():
+        day = None
+        for excerpt in excerpts:
+            if excerpt.time.astimezone().date() != day:
+                note, day = "" if day else f" ({title})", excerpt.time.astimezone().date()
+                yield f"# {day}{note}"
+            mark, speaker = mark + 1, " ".join((excerpt.speaker or "").split())[:32]
+            said = escape(f"{speaker}: {excerpt.text}" if speaker else excerpt.text)
+            yield f"[{mark} {excerpt.status}] {said}" if excerpt.status else f"[{mark}] {said}"
+
+
+def _wrapped(text: str) -> str:
+    """Stored text cannot close our tag, or the one that the client puts around it."""
+    quoted = re.sub(rf"(?i)<(?=\s*/?\s*(?:{_TAG}|system[-_]reminder))", "&lt;", text)
+    return f"<{_TAG}>\n{_PREAMBLE}\n{quoted.encode()[: MOST_BYTES - 200].decode(errors='ignore')}\n</{_TAG}>"

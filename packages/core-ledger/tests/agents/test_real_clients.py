@@ -1,0 +1,128 @@
+"""Claude Code and Codex from npm, each in a throwaway home, against a mock of its API on loopback."""
+
+import json
+import os
+import shutil
+import subprocess
+import threading
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from pathlib import Path
+
+import pytest
+
+pytestmark = pytest.mark.slow
+
+PACKAGES = {"claude-code": "@anthropic-ai/claude-code@2.1.358", "codex": "@openai/codex@0.177.4"}
+BINARIES = {
+    "claude-code": "@anthropic-ai/claude-code-*/claude",
+    "codex": "@openai/codex-*/vendor/*/bin/codex",
+}
+
+
+class Api(ThreadingHTTPServer):
+    """Answers each request that offers tools with the next step of `script`: a text, or a tool's call."""
+
+    def __init__(self):
+        super().__init__(("127.0.0.1", 0), Handler)
+        self.url, self.requests, self.script = f"http://127.0.0.1:{self.server_port}", [], []
+
+
+class Handler(BaseHTTPRequestHandler):
+    def do_POST(self):
+        body = json.loads(self.rfile.read(int(self.headers["content-length"])))
+        self.server.requests.append(body)
+        step = self.server.script.pop(0) if self.server.script and body.get("tools") else "Understood."
+        events = (anthropic if "/messages" in self.path else openai)(step, len(self.server.requests))
+        self.send_response(200)
+        self.send_header("content-type", "text/event-stream")
+        self.end_headers()
+        self.wfile.write("".join(f"event: {e['type']}\ndata: {json.dumps(e)}\n\n" for e in events).encode())
+
+    def log_message(self, *_):
+        pass
+
+
+def anthropic(step, number):
+    block, delta = {"type": "text", "text": ""}, {"type": "text_delta", "text": step}
+    if not isinstance(step, str):
+        block = {"type": "tool_use", "id": f"toolu_{number}", "name": step[0], "input": {}}
+        delta = {"type": "input_json_delta", "partial_json": json.dumps(step[1])}
+    usage, reason = {"input_tokens": 1, "output_tokens": 1}, "tool_use" if "id" in block else "end_turn"
+    message = {"id": f"msg_{number}", "type": "message", "role": "assistant", "model": "mock", "content": []}
+    return [
+        {"type": "message_start", "message": message | {"usage": usage}},
+        {"type": "content_block_start", "index": 0, "content_block": block},
+        {"type": "content_block_delta", "index": 0, "delta": delta},
+        {"type": "content_block_stop", "index": 0},
+        {"type": "message_delta", "delta": {"stop_reason": reason}, "usage": usage},
+        {"type": "message_stop"},
+    ]
+
+
+def openai(step, number):
+    item = {"type": "message", "role": "assistant", "content": [{"type": "output_text", "text": step}]}
+    if not isinstance(step, str):
+        item = {"type": "function_call", "call_id": f"call_{number}", "name": step[0]}
+        item["arguments"] = json.dumps(step[1])
+    return [
+        {"type": "response.created", "response": {"id": f"resp_{number}"}},
+        {"type": "response.output_item.done", "item": item | {"id": f"item_{number}"}},
+        {"type": "response.completed", "response": {"id": f"resp_{number}"}},
+    ]
+
+
+@pytest.fixture
+def api():
+    with Api() as server:
+        threading.Thread(target=server.serve_forever, daemon=True).start()
+        yield server
+        server.shutdown()
+
+
+def from_npm(client, folder):
+    """Never a client on the PATH. CORE_LEDGER_TEST_CLIENTS names a folder where npm has put them already."""
+    folder = Path(os.environ.get("CORE_LEDGER_TEST_CLIENTS") or folder)
+    if not list(folder.glob(f"node_modules/{BINARIES[client]}")):
+        if not shutil.which("npm"):
+            pytest.skip("npm is not installed")
+        options = ["--ignore-scripts", "--no-audit", "--no-fund", "--prefix", folder]
+        subprocess.run(["npm", "install", *options, PACKAGES[client]], check=True, capture_output=True)
+    return min(folder.glob(f"node_modules/{BINARIES[client]}"), key=lambda path: len(str(path)))
+
+
+CODEX_SETTINGS = """\
+# Only the mock.
+model = "mock"
+model_provider = "mock"
+check_for_update_on_startup = false
+analytics.enabled = false
+feedback.enabled = false
+features.plugins = false
+features.apps = false
+
+[model_providers.mock]
+name = "mock"
+base_url = "{url}/v1"
+env_key = "MOCK_KEY"
+"""
+
+
+def client_command(client, binary, home, url):
+    """The command that takes a prompt, and its environment. Any other host is asked of the mock, in vain."""
+    quiet = {"HTTPS_PROXY": url, "HTTP_PROXY": url, "NO_PROXY": "127.0.0.1"}
+    if client == "codex":
+        (home / ".codex").mkdir(exist_ok=True)
+        (home / ".codex/config.toml").write_text(CODEX_SETTINGS.format(url=url))
+        # A person approves new hooks in /hooks; this flag is how Codex lets a script run its own.
+        flags = ["--dangerously-bypass-hook-trust", "--sandbox", "danger-full-access"]
+        return [binary, "exec", *flags], quiet | {"MOCK_KEY": "made-up"}
+    quiet |= dict.fromkeys(
+        ("CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC", "DISABLE_TELEMETRY", "DISABLE_AUTOUPDATER"), "1"
+    )
+    command = [
+        binary,
+        "--permission-mode=default",
+        "--allowedTools=Bash(sh deploy.sh:*),Write,mcp__core-ledger",
+        "-p",
+    ]
+    return command, quiet | {"ANTHROPIC_BASE_URL": url, "ANTHROPIC_API_KEY": "made-up"}
