@@ -102,7 +102,7 @@ class Answers:
                 "value": cut(fact.value, _LONGEST_EXCERPT) if isinstance(fact.value, str) else fact.value,
                 **{key: str(time.date()) for key, time in times.items() if time},
                 **({"disputed": True} if fact.disputed else {}),
-                "source_ids": [self._ids.shorten(each) for each in fact.source_ids[-_SOURCES_SHOWN:]],
+                "source_ids": [self.ids.shorten(each) for each in fact.source_ids[-_SOURCES_SHOWN:]],
                 **({"project": cut(project, _LONGEST_LABEL)} if project else {}),
             }
         )

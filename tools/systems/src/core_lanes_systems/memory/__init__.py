@@ -9,7 +9,13 @@ __all__ = ["register_systems"]
 
 _LEDGER = ("core_ledger", "apsw")
 _DENSE = (*_LEDGER, "onnxruntime", "tokenizers", "huggingface_hub")
-_NEEDS = {"ledger": _LEDGER, "dense": _DENSE, "lancedb": (*_DENSE, "lancedb"), "mem0": (*_DENSE, "mem0")}
+_NEEDS = {
+    "ledger": _LEDGER,
+    "consolidated": _LEDGER,
+    "dense": _DENSE,
+    "lancedb": (*_DENSE, "lancedb"),
+    "mem0": (*_DENSE, "mem0"),
+}
 
 
 def _memory(name: str, factory: str, summary: str, extra: str = "", **details: Any) -> System:
@@ -57,6 +63,13 @@ _SYSTEMS = (
         "dense",
         options={"embedder": True},
         variants=_ABLATIONS | {"no-word-match": {"without": ["word-match"]}} | _RERANKED,
+    ),
+    _memory(
+        "ledger-consolidated",
+        "_consolidated:ConsolidatedMemory",
+        "core-ledger with the claims that your language model finds",
+        "consolidated",
+        variants={"dense": {"embedder": True}},
     ),
     _memory(
         "bm25-chunks",
