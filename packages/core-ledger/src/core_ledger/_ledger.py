@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import AbstractContextManager
 from datetime import timedelta, tzinfo
 from itertools import islice
 from pathlib import Path
@@ -40,6 +41,7 @@ from core_ledger._operations.consolidate import BATCH_TOKENS, LLM, MAX_CALLS
 from core_ledger._operations.profile import FactChoice
 from core_ledger._operations.recall import Retriever
 from core_ledger._recall.request import Request
+from core_ledger._store import receipts
 from core_ledger._store.connection import Database
 from core_ledger.pipeline import Pipeline, Rerank
 
@@ -180,6 +182,13 @@ class Ledger:
             for each in as_list(source_id, "source_id") or ()
         ]
         return self._ingest(namespace, ends, numbered=False, replaces=True).stored
+
+    def once(self, key: str, request: bytes) -> AbstractContextManager[None]:
+        """A block whose writes, if it is run again within a day, only return what they did the first time.
+
+        `request` tells what the block is to do. The same key with another raises `ConflictError`.
+        """
+        return receipts.once(check_name(key, "key"), request)
 
     # Answering
 

@@ -9,6 +9,7 @@ import apsw
 from core_ledger._base.errors import InvalidInputError, NotFoundError
 from core_ledger._base.events import check_name
 from core_ledger._claims import associations
+from core_ledger._store import receipts
 from core_ledger._store.connection import Database
 from core_ledger._store.evidence import find_namespace, row_by_source
 
@@ -17,7 +18,8 @@ MAX_REINFORCED_EVENTS = 100
 
 def reinforce(database: Database, namespace: str, source_ids: Iterable[str], weight: float) -> None:
     with database.write() as db:
-        _link(db, namespace, source_ids, weight, add=True)
+        if receipts.earlier(db) is None:
+            receipts.keep(db, _link(db, namespace, source_ids, weight, add=True))
 
 
 def pairs(database: Database, namespace: str) -> list[dict[str, Any]]:

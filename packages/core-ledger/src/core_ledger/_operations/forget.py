@@ -14,7 +14,7 @@ from core_ledger._index.filters import OneOrMany, as_list
 from core_ledger._index.selection import Selection
 from core_ledger._operations import projections, verify
 from core_ledger._operations.replies import Replies
-from core_ledger._store import evidence, forgotten, lineage
+from core_ledger._store import evidence, forgotten, lineage, receipts
 from core_ledger._store.connection import Database
 from core_ledger._store.evidence import Namespace
 from core_ledger._store.moment import UNEXPIRED
@@ -30,7 +30,8 @@ def forget(database: Database, name: str, selection: Selection | None) -> int:
     long read gets between the two steps, the next call finishes the work even if it finds nothing to remove.
     """
     with database.write() as db:
-        namespace, removed = evidence.find_namespace(db, name), 0
+        earlier = receipts.earlier(db)  # A late repeat must not take what was stored since.
+        namespace, removed = (evidence.find_namespace(db, name), 0) if earlier is None else (None, earlier)
         if namespace:
             if selection is None:
                 chosen = _after(db, namespace, 0)
@@ -47,6 +48,8 @@ def forget(database: Database, name: str, selection: Selection | None) -> int:
             db.execute("DELETE FROM removals WHERE namespace = ?", (namespace.id,))
             db.execute("DELETE FROM namespaces WHERE id = ?", (namespace.id,))
             _raise_counter(db, "removals", _counter(db, "removals") + 1)
+        if earlier is None:
+            receipts.keep(db, removed)
         removals = _counter(db, "removals")
         if removals == _counter(db, "scrubbed"):
             return removed

@@ -4,17 +4,19 @@ from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from itertools import chain, islice
 
+import apsw
+
 from core_ledger._base.claim import encode_stored
 from core_ledger._base.drafts import make_draft
 from core_ledger._base.errors import InvalidInputError
-from core_ledger._base.events import Draft
+from core_ledger._base.events import SEQUENCE_MASK, Draft
 from core_ledger._base.records import Receipt
 from core_ledger._base.times import clock
 from core_ledger._claims import Extractor, move_associations
 from core_ledger._claims.extraction import EXTRACTOR, extract_claims
 from core_ledger._index.vectors import Dense, EventVectors
 from core_ledger._operations import add_claims, extract, projections
-from core_ledger._store import appending, evidence, setbacks
+from core_ledger._store import appending, evidence, receipts, setbacks
 from core_ledger._store.connection import Database
 
 
@@ -33,8 +35,13 @@ class Ingestion:
             return Receipt([], 0, 0, [])
         source_ids: list[str] = []
         versions: list[int] = []
+        ids: list[int] = []
         stored = 0
         with self.database.write() as db:
+            if earlier := receipts.earlier(db):
+                return _repeated(
+                    db, (draft for batch, *_ in chain(ready, batches) for draft in batch), *earlier
+                )
             now = clock()  # read in turn, so that a later version is never recorded before an earlier
             for batch, vectors, failed in chain(ready, batches):
                 namespace = evidence.ensure_namespace(db, name)
@@ -52,7 +59,9 @@ class Ingestion:
                     for row, draft in zip(done.rows, batch, strict=True)
                 )
                 versions += (row.version if row else 0 for row in done.rows)
+                ids += (row.id if row else 0 for row in done.rows)
                 stored += len(done.added)
+            receipts.keep(db, [ids, versions, stored])
         if self.extractor and stored and not any(failed for _, _, failed in ready):
             extract.catch_up(self.database, name, self.extractor, extract.AFTER_A_WRITE)
         return Receipt(source_ids, stored, len(source_ids) - stored, versions)
@@ -101,6 +110,18 @@ def many(events: Iterable[object]) -> Iterable[object]:
             "events must be an iterable of mappings; use remember() or replace() for a single one"
         )
     return events
+
+
+def _repeated(
+    db: apsw.Connection, drafts: Iterable[Draft], ids: list[int], versions: list[int], stored: int
+) -> Receipt:
+    """What the first try returned, though its events may have been forgotten since."""
+    names = {row.id: row.source_id for row in evidence.rows_by_id(db, ids)}
+    source_ids = [
+        draft.source_id or names.get(event_id, f"event-{event_id & SEQUENCE_MASK}")
+        for draft, event_id in zip(drafts, ids, strict=False)
+    ]
+    return Receipt(source_ids, stored, len(ids) - stored, versions)
 
 
 def _drafts(events: Iterable[object], numbered: bool, replaces: bool) -> Iterator[Draft]:

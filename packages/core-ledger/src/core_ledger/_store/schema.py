@@ -219,6 +219,17 @@ CREATE INDEX derivations_by_source ON derivations (source, event, place);
 CREATE INDEX expiring_versions ON events (id >> 32, source_id, expires_at) WHERE expires_at IS NOT NULL;
 """
 
+_RECEIPTS = """
+-- The last day's writes that came with a key. See `receipts`.
+CREATE TABLE receipts (
+    id INTEGER PRIMARY KEY,
+    key BLOB NOT NULL UNIQUE,
+    request BLOB NOT NULL,
+    result TEXT NOT NULL,
+    made_at INTEGER NOT NULL
+) STRICT;
+"""
+
 MIGRATIONS = (
     Migration("evidence", _EVIDENCE),
     Migration("text-index", _TEXT_INDEX),
@@ -229,6 +240,7 @@ MIGRATIONS = (
     Migration("sketch-blocks", _SKETCH_BLOCKS),
     Migration("derivations", _DERIVATIONS),
     Migration("added-claims", _ADDED_CLAIMS),
+    Migration("receipts", _RECEIPTS),
 )
 
 

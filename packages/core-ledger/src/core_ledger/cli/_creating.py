@@ -4,7 +4,7 @@ import os
 from functools import partial
 from typing import TYPE_CHECKING, Any, Self
 
-from core_ledger import Ledger
+from core_ledger import Ledger, remote
 from core_ledger.cli._options import load_embedder
 
 _STORING = ("remember", "remember_many", "replace", "replace_many")
@@ -22,8 +22,8 @@ class LedgerOnDemand(_StandIn):
     """
 
     def __init__(self, path: str, embedder: str | None) -> None:
-        self._open = partial(Ledger.open, path, load_embedder(embedder))
-        self._is_created = not path or os.path.exists(path)  # noqa: PTH110 - unlike Path's, it never raises
+        self._open = partial(remote.open_ledger, path, load_embedder(embedder))
+        self._is_created = not path or remote.is_url(path) or os.path.exists(path)  # noqa: PTH110
         self._ledger = self._open() if self._is_created else Ledger.open(":memory:")
 
     def __enter__(self) -> Self:

@@ -8,7 +8,7 @@ from typing import Any
 import click
 
 from core_ledger import ConflictError, FormatError, InvalidInputError, LedgerError, NotFoundError
-from core_ledger.cli import _agents, _browsing, _facts, _import, _reading, _upkeep, _writing
+from core_ledger.cli import _agents, _browsing, _facts, _import, _reading, _serving, _upkeep, _writing
 from core_ledger.cli._terminal import warn
 
 _BAD_INPUT = (InvalidInputError, NotFoundError, FormatError, ConflictError)
@@ -51,6 +51,7 @@ class _Commands(click.Group):
         *_facts.COMMANDS,
         *_upkeep.COMMANDS,
         *_agents.COMMANDS,
+        *_serving.COMMANDS,
     ],
     context_settings={"help_option_names": ["-h", "--help"], "show_default": True},
 )

@@ -5,16 +5,15 @@ import json
 import os
 import sys
 from collections.abc import Callable, Iterable
-from typing import TYPE_CHECKING, Any, Literal, TypeVar
+from typing import Any, TypeVar
 
 import click
 
-from core_ledger import InvalidInputError, Ledger
+from core_ledger import InvalidInputError, Ledger, remote
 from core_ledger._base.local_time import LocalTime
+from core_ledger._index.vectors import EmbedderChoice
 from core_ledger.cli._terminal import warn
-
-if TYPE_CHECKING:
-    from core_ledger.embedding import Embedder
+from core_ledger.remote._opening import embedder_named
 
 _Command = TypeVar("_Command", bound=Callable[..., Any])
 
@@ -88,17 +87,12 @@ def any_namespace(help_text: str) -> Callable[[_Command], _Command]:
 
 
 def open_ledger(path: str, embedder: str | None = None, *, create: bool = False) -> Ledger:
-    return Ledger.open(path, load_embedder(embedder), create=create)
+    """The file at `path`, or the server if it is a URL."""
+    return remote.open_ledger(path, load_embedder(embedder), create=create)
 
 
-def load_embedder(name: str | None) -> "Embedder | Literal['stored'] | None":
-    if not name:
-        return "stored"
-    if name == "none":
-        return None
-    from core_ledger.embedding import OnnxEmbedder
-
-    return OnnxEmbedder(expanded(name))
+def load_embedder(name: str | None) -> EmbedderChoice:
+    return embedder_named(name and expanded(name))
 
 
 def pairs(values: Iterable[str], option: str) -> dict[str, str]:

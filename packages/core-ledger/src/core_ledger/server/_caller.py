@@ -1,0 +1,82 @@
+"""What a worker's requests share, and who made one of them."""
+
+import asyncio
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TypeVar
+
+from core_ledger import InvalidInputError, Ledger
+from core_ledger._base.events import check_name
+from core_ledger._protocol.errors import AccessError
+from core_ledger.server._rate import RateLimit
+from core_ledger.server._settings import Settings
+from core_ledger.server._tenants import Tenant, Tenants
+from core_ledger.server._tokens import Grant
+
+_T = TypeVar("_T")
+
+_READERS = 4
+_WAITERS = 64
+
+
+class Server:
+    def __init__(self, settings: Settings, shared_folder: Path | None) -> None:
+        self.settings = settings
+        self.tenants = Tenants(settings)
+        self.rates = RateLimit(shared_folder)
+        self.is_stopping = False
+        # Reads compute, and more threads would only fight over the interpreter. Writes and transfers wait,
+        # so they have threads of their own, and a locked ledger holds up no other.
+        self._readers = ThreadPoolExecutor(_READERS, "read")
+        self._waiters = ThreadPoolExecutor(_WAITERS, "write")
+
+    async def read(self, work: Callable[[], _T]) -> _T:
+        return await asyncio.get_running_loop().run_in_executor(self._readers, work)
+
+    async def wait_for(self, work: Callable[[], _T]) -> _T:
+        return await asyncio.get_running_loop().run_in_executor(self._waiters, work)
+
+    def close(self) -> None:
+        self.is_stopping = True
+        self._readers.shutdown(cancel_futures=True)
+        self._waiters.shutdown(cancel_futures=True)
+        self.tenants.close()
+
+
+@dataclass(frozen=True, slots=True, repr=False)
+class Caller:
+    server: Server
+    tenant: Tenant
+    token: str
+    grant: Grant
+
+    @property
+    def ledger(self) -> Ledger:
+        if not (self.grant.namespaces or self.grant.prefixes):
+            raise AccessError("this token reaches no namespace")
+        return self.tenant.ledger
+
+    def require(self, namespace: object, *, writes: bool = False) -> None:
+        """The refusal is the same whether or not the namespace exists."""
+        if not isinstance(namespace, str | list):
+            raise InvalidInputError(f"namespace must be a string, not {type(namespace).__name__}")
+        for name in namespace if isinstance(namespace, list) else [namespace]:
+            if not self.grant.reaches(check_name(name, "namespace")):
+                raise AccessError(f"this token does not reach the namespace {name[:100]!r}")
+        if writes and not self.grant.write:
+            raise AccessError("this token may only read")
+
+    def require_unrevoked(self) -> None:
+        """For work that outlasts the check at the start of its request."""
+        tenant = self.server.tenants.of(self.token)
+        if not (tenant and tenant.tokens.find(self.token)):
+            raise AccessError("this token was revoked")
+
+    def namespaces(self, prefix: str = "") -> list[str]:
+        """The names of the namespaces that hold events and that the token reaches, sorted."""
+        ledger, own = self.ledger, (*self.grant.namespaces, *self.grant.prefixes)
+        starts = {max(start, prefix, key=len) for start in own}  # Only the token's own ranges are read.
+        found = {name for start in starts for name in ledger.namespaces(start)}
+        return sorted(name for name in found if name.startswith(prefix) and self.grant.reaches(name))

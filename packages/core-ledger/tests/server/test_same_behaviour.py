@@ -1,0 +1,71 @@
+"""The ledger's own tests, and its adapters', run again with a `RemoteLedger` as their `ledger`."""
+
+import importlib.util
+import inspect
+from pathlib import Path
+
+import pytest
+
+from core_ledger import Ledger
+from core_ledger.remote import RemoteLedger
+
+TESTS = Path(__file__).parents[1]
+QUICK = ["test_filters"]
+SLOW = [
+    *("test_browsing", "test_brief_and_search", "test_evidence", "test_versions", "test_forgetting"),
+    *("test_claims", "test_claim_recall", "test_capsules", "test_time_zones"),
+]
+NEED_THE_FILE = ["once", "mark", "rollback", "embed", "backup", "verify", "rebuild"]
+
+
+def needs_the_file(*args, **kwargs):
+    pytest.skip("needs the file itself")
+
+
+class Remote(RemoteLedger):
+    __getattr__ = needs_the_file
+
+    def _call(self, name, signature, arguments):
+        if any(arguments.get(code) for code in ("pipeline", "llm")):
+            pytest.skip("passes code")
+        return super()._call(name, signature, arguments)
+
+
+for _name in NEED_THE_FILE:
+    setattr(Remote, _name, needs_the_file)
+
+
+@pytest.fixture
+def ledger(site):
+    return site.remote(kind=Remote)
+
+
+def _again(name, marks):
+    """A class with a module's fixtures, and those of its tests that use the `ledger` fixture."""
+    spec = importlib.util.spec_from_file_location(f"remote_{Path(name).name}", TESTS / f"{name}.py")
+    module = importlib.util.module_from_spec(spec)
+    spec.loader.exec_module(module)
+    fixtures = {key: inspect.unwrap(each) for key, each in vars(module).items() if type(each) is type(ledger)}
+    fixtures.pop("ledger", None)
+
+    def uses_ledger(function):
+        needs = inspect.signature(function).parameters
+        return "ledger" in needs or any(uses_ledger(fixtures[each]) for each in needs if each in fixtures)
+
+    tests = {key: test for key, test in vars(module).items() if key.startswith("test_") and uses_ledger(test)}
+    assert tests, name
+    members = {key: pytest.fixture(staticmethod(function)) for key, function in fixtures.items()}
+    members |= {key: staticmethod(test) for key, test in tests.items()}
+    return type("Test", (), members | {"pytestmark": marks})
+
+
+for _name in QUICK + SLOW:
+    globals()[f"Test_{Path(_name).name}"] = _again(_name, [pytest.mark.slow] * (_name in SLOW))
+
+
+def test_the_remote_has_every_method_with_every_argument():
+    for name, method in inspect.getmembers(Ledger, inspect.isroutine):
+        if not name.startswith("_"):
+            assert name in vars(RemoteLedger), f"{name} is neither sent nor refused"
+            if name != "open":
+                assert inspect.signature(getattr(RemoteLedger, name)) == inspect.signature(method), name
