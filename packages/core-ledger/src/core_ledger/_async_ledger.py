@@ -2,6 +2,7 @@
 
 from collections.abc import AsyncIterator, Awaitable, Callable, Coroutine, Generator, Iterator
 from contextlib import AsyncExitStack
+from contextlib import AbstractContextManager
 from contextvars import copy_context
 from functools import partial, wraps
 from inspect import isawaitable
@@ -191,6 +192,9 @@ class AsyncLedger:
         finally:
             await _to_the_end(run.close)
         return run.report
+
+    def once(self, key: str, request: bytes) -> AbstractContextManager[None]:
+        return self.sync.once(key, request)
 
     open = staticmethod(_opening(Ledger.open))
     salvage = staticmethod(_unbound(Ledger.salvage))

@@ -71,7 +71,9 @@ def _listen(host: str, port: int) -> socket.socket:
         listener = socket.create_server((host, port), family=family, backlog=2048)
     except OSError as error:
         cause = (error.strerror or "").partition(" (")[0]
-        raise StorageError(f"cannot listen on {host}:{port} ({cause}); try another --port or --host") from None
+        raise StorageError(
+            f"cannot listen on {host}:{port} ({cause}); try another --port or --host"
+        ) from None
     listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
     return listener
 
