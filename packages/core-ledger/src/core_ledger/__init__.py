@@ -16,7 +16,7 @@ from core_ledger._base.errors import (
     VersionError,
 )
 from core_ledger._base.facts import Consolidation, Fact
-from core_ledger._base.records import Event, Hit, LostEvent, Receipt, Salvage, Stats
+from core_ledger._base.records import Conversation, Event, Hit, LostEvent, Receipt, Salvage, Stats
 
 if TYPE_CHECKING:
     from core_ledger._async_ledger import AsyncLedger
@@ -31,6 +31,7 @@ __all__ = [
     "ClaimRecord",
     "ConflictError",
     "Consolidation",
+    "Conversation",
     "DamageError",
     "EmbedderError",
     "Entity",

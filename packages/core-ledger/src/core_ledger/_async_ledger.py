@@ -1,8 +1,7 @@
 """`AsyncLedger`: a ledger's methods, run in threads. asyncio is imported late, for the CLI's sake."""
 
 from collections.abc import AsyncIterator, Awaitable, Callable, Coroutine, Generator, Iterator
-from contextlib import AsyncExitStack
-from contextlib import AbstractContextManager
+from contextlib import AbstractContextManager, AsyncExitStack
 from contextvars import copy_context
 from functools import partial, wraps
 from inspect import isawaitable
@@ -99,7 +98,7 @@ class Events:
 def _stepped(method: _Method[_P, Iterator[Event]]) -> Callable[Concatenate["AsyncLedger", _P], Events]:
     @wraps(method)
     def call(self: "AsyncLedger", /, *args: _P.args, **kwargs: _P.kwargs) -> Events:
-        return Events(partial(method, self.sync, *args, **kwargs))
+        return Events(partial(getattr(self.sync, method.__name__), *args, **kwargs))
 
     return call
 
@@ -159,7 +158,7 @@ class AsyncLedger:
         here = (asyncio.get_running_loop(), self.sync)
         async with AsyncExitStack() as held:
             whole = _turns.setdefault((*here, None), asyncio.Lock())
-            if namespace is None or self.sync._extractor is None:
+            if namespace is None or not self.sync._writes_are_slow:
                 await held.enter_async_context(whole)
                 queues = [turn for key, turn in list(_turns.items()) if key[:2] == here and turn is not whole]
             else:
@@ -182,12 +181,16 @@ class AsyncLedger:
         progress: Progress | None = None,
     ) -> Consolidation:
         """As `Ledger.consolidate`. Writes go on during a call, and a cancellation keeps what was done."""
+        if llm is None:  # A dry run, or a server's own model.
+            options = {"origin": origin, "batch_tokens": batch_tokens, "dry_run": dry_run, "retry": retry}
+            whole: Any = self.sync.consolidate
+            return await _in_thread(partial(whole, namespace, None, max_calls, progress=progress, **options))
         run = Run(
             self.sync._database, namespace, llm, max_calls, origin, batch_tokens, dry_run, retry, progress
         )
         try:
             while (prompt := await _to_the_end(run.next_prompt)) is not None:
-                if llm is not None and not dry_run:
+                if not dry_run:
                     await self.write(partial(run.take, await _outcome(llm, prompt)), namespace)
         finally:
             await _to_the_end(run.close)
@@ -222,6 +225,8 @@ class AsyncLedger:
     events = _stepped(Ledger.events)
     expand = _awaited(Ledger.expand)
     history = _awaited(Ledger.history)
+    conversations = _awaited(Ledger.conversations)
+    projects = _awaited(Ledger.projects)
     contains = _awaited(Ledger.contains)
     forgotten = _awaited(Ledger.forgotten)
     has_forgotten = _awaited(Ledger.has_forgotten)

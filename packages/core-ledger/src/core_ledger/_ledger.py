@@ -10,10 +10,10 @@ from typing import TYPE_CHECKING, Any, Self, TextIO
 
 from core_ledger._base.capsule import Capsule
 from core_ledger._base.claim import Claim, Value
-from core_ledger._base.errors import InvalidInputError
+from core_ledger._base.errors import InvalidInputError, NotFoundError
 from core_ledger._base.events import SEQUENCE_MASK, check_count, check_flag, check_name
 from core_ledger._base.facts import Consolidation, Fact
-from core_ledger._base.records import Event, Hit, Progress, Receipt, Salvage, Stats
+from core_ledger._base.records import Conversation, Event, Hit, Progress, Receipt, Salvage, Stats
 from core_ledger._base.times import TimeLike, clock, now_or
 from core_ledger._claims import ClaimRecord, Entity, Episode, Extractor
 from core_ledger._index.cache import LayoutCache
@@ -27,6 +27,7 @@ from core_ledger._operations import (
     browse,
     claims,
     consolidate,
+    conversations,
     embed,
     export,
     extract,
@@ -307,6 +308,16 @@ class Ledger:
         )
         return islice(found, offset, end)
 
+    def conversations(
+        self, namespace: str, *, project: str | None = None, limit: int = 50, offset: int = 0
+    ) -> list[Conversation]:
+        """Each session, and each event that has none, the latest first."""
+        return conversations.conversations(self._database, namespace, project, limit, offset)
+
+    def projects(self, namespace: str) -> list[str]:
+        """The values of `project` in events' metadata, sorted."""
+        return conversations.projects(self._database, namespace)
+
     def contains(self, namespace: str, source_id: OneOrMany) -> set[str]:
         """Those of some source ids that have a stored version, though it be retired or expired."""
         return browse.contains(self._database, namespace, source_id)
@@ -422,7 +433,12 @@ class Ledger:
 
     def correct(self, namespace: str, fact: FactChoice, value: Value | None) -> str:
         """Give a fact another value from now on, or with None end it. Returns the new event's source id."""
-        event = profile.correction(self._database, namespace, fact, value)
+        try:
+            event = profile.correction(self._database, namespace, fact, value)
+        except NotFoundError:
+            if repeated := ingest.repeated(self._database):  # Its own first try ended the fact.
+                return repeated.source_ids[0]
+            raise
         return self._ingest(namespace, [event], numbered=False).source_ids[0]
 
     # Erasing
@@ -529,6 +545,10 @@ class Ledger:
     def rebuild(self, *, progress: Progress | None = None) -> None:
         """Make the indexes again from the evidence, in one transaction. Damaged evidence is refused."""
         verify.rebuild(self._database, progress)
+
+    @property
+    def _writes_are_slow(self) -> bool:
+        return self._extractor is not None
 
     @property
     def _dense(self) -> Dense | None:

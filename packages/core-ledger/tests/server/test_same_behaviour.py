@@ -12,10 +12,10 @@ from core_ledger.remote import RemoteLedger
 TESTS = Path(__file__).parents[1]
 QUICK = ["test_filters"]
 SLOW = [
-    *("test_browsing", "test_brief_and_search", "test_evidence", "test_versions", "test_forgetting"),
-    *("test_claims", "test_claim_recall", "test_capsules", "test_time_zones"),
-]
-NEED_THE_FILE = ["once", "mark", "rollback", "embed", "backup", "verify", "rebuild"]
+    "test_brief_and_search", "test_browsing", "test_capsules", "test_claim_recall", "test_claims",
+    "test_conversations", "test_evidence", "test_forgetting", "test_time_zones", "test_versions",
+]  # fmt: skip
+NEED_THE_FILE = ["once", "mark", "rollback", "extract", "embed", "backup", "verify", "rebuild"]
 
 
 def needs_the_file(*args, **kwargs):
@@ -24,6 +24,7 @@ def needs_the_file(*args, **kwargs):
 
 class Remote(RemoteLedger):
     __getattr__ = needs_the_file
+    _database = property(needs_the_file)
 
     def _call(self, name, signature, arguments):
         if any(arguments.get(code) for code in ("pipeline", "llm")):

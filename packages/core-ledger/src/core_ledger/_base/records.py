@@ -144,3 +144,20 @@ class Hit:
     """Where its best passage starts and ends in the event's text, in characters."""
     score: float
     namespace: str
+
+
+@dataclass(frozen=True, slots=True)
+class Conversation:
+    """The events of one session, or a single event that has none."""
+
+    session: str | None
+    source_id: str
+    """Of its first event, from which come the next three fields, `start` and `precision`."""
+    opening: str
+    """The start of the text."""
+    title: str | None
+    project: str | None
+    events: int
+    start: datetime
+    end: datetime
+    precision: Precision

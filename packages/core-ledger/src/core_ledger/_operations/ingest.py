@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
-from itertools import chain, islice
+from itertools import chain, islice, repeat
 
 import apsw
 
@@ -39,9 +39,8 @@ class Ingestion:
         stored = 0
         with self.database.write() as db:
             if earlier := receipts.earlier(db):
-                return _repeated(
-                    db, (draft for batch, *_ in chain(ready, batches) for draft in batch), *earlier
-                )
+                given = (draft.source_id for batch, *_ in chain(ready, batches) for draft in batch)
+                return _repeated(db, given, *earlier)
             now = clock()  # read in turn, so that a later version is never recorded before an earlier
             for batch, vectors, failed in chain(ready, batches):
                 namespace = evidence.ensure_namespace(db, name)
@@ -112,14 +111,21 @@ def many(events: Iterable[object]) -> Iterable[object]:
     return events
 
 
+def repeated(database: Database) -> Receipt | None:
+    """Inside `Ledger.once`, the receipt of an earlier try at storing events that had no source ids."""
+    with database.read() as db:
+        earlier = receipts.earlier(db)
+        return earlier and _repeated(db, repeat(None), *earlier)
+
+
 def _repeated(
-    db: apsw.Connection, drafts: Iterable[Draft], ids: list[int], versions: list[int], stored: int
+    db: apsw.Connection, given: Iterable[str | None], ids: list[int], versions: list[int], stored: int
 ) -> Receipt:
     """What the first try returned, though its events may have been forgotten since."""
     names = {row.id: row.source_id for row in evidence.rows_by_id(db, ids)}
     source_ids = [
-        draft.source_id or names.get(event_id, f"event-{event_id & SEQUENCE_MASK}")
-        for draft, event_id in zip(drafts, ids, strict=False)
+        source_id or names.get(event_id, f"event-{event_id & SEQUENCE_MASK}")
+        for source_id, event_id in zip(given, ids, strict=False)
     ]
     return Receipt(source_ids, stored, len(ids) - stored, versions)
 

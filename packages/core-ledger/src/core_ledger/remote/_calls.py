@@ -20,9 +20,10 @@ def request_for(route: Route, arguments: Mapping[str, Any]) -> tuple[str, str, b
             # A proxy would drop a segment of dots alone.
             segment = quote(check_name(rest.pop(name), name), safe="").replace(".", "%2E")
             path = path.replace(f"{{{name}}}", segment)
+    rest.pop("progress", None)
     for name in LOCAL_ARGUMENTS:
         if rest.pop(name, None) is not None:
-            raise InvalidInputError(f"{name} is code, which cannot be sent to a server; leave it out")
+            raise InvalidInputError(f"{name} is code, which cannot be sent; give None to use the server's")
     # JSON would quietly turn a date or a numbered key into text, where the ledger refuses it.
     encode_metadata(rest.get("metadata"))
     if isinstance(events := rest.get("events"), Iterable) and not isinstance(events, str | Mapping):

@@ -84,6 +84,14 @@ class RemoteLedger(Ledger):
     expand = _sent(Ledger.expand)
     history = _sent(Ledger.history)
     events = _sent(Ledger.events)
+    conversations = _sent(Ledger.conversations)
+    projects = _sent(Ledger.projects)
+    profile = _sent(Ledger.profile)
+    correct = _sent(Ledger.correct)
+    consolidate = _sent(Ledger.consolidate)
+    add_claims = _sent(Ledger.add_claims)
+    drop_claims = _sent(Ledger.drop_claims)
+    restore_claims = _sent(Ledger.restore_claims)
     contains = _sent(Ledger.contains)
     namespaces = _sent(Ledger.namespaces)
     stats = _sent(Ledger.stats)
@@ -103,6 +111,7 @@ class RemoteLedger(Ledger):
     once = _local_only(Ledger.once)
     mark = _local_only(Ledger.mark)
     rollback = _local_only(Ledger.rollback)
+    extract = _local_only(Ledger.extract)
     embed = _local_only(Ledger.embed)
     backup = _local_only(Ledger.backup)
     verify = _local_only(Ledger.verify)
@@ -127,6 +136,14 @@ class RemoteLedger(Ledger):
             for line in self._server.lines(response):
                 destination.write(line.decode() + "\n")
             return int(response.getheader(routes.EVENT_COUNT_HEADER, 0))
+
+    @property
+    def _writes_are_slow(self) -> bool:
+        return True
+
+    @property
+    def _database(self) -> NoReturn:  # type: ignore[override]
+        raise InvalidInputError("a model cannot be sent to a server; pass None to use the server's own")
 
     def _call(self, name: str, signature: inspect.Signature, arguments: dict[str, Any]) -> Any:
         if name == "events":

@@ -10,6 +10,7 @@ from typing import TypeVar
 from core_ledger import InvalidInputError, Ledger
 from core_ledger._base.events import check_name
 from core_ledger._protocol.errors import AccessError
+from core_ledger.server._model import DailyModel
 from core_ledger.server._rate import RateLimit
 from core_ledger.server._settings import Settings
 from core_ledger.server._tenants import Tenant, Tenants
@@ -26,6 +27,7 @@ class Server:
         self.settings = settings
         self.tenants = Tenants(settings)
         self.rates = RateLimit(shared_folder)
+        self.model = DailyModel(settings) if settings.llm else None
         self.is_stopping = False
         # Reads compute, and more threads would only fight over the interpreter. Writes and transfers wait,
         # so they have threads of their own, and a locked ledger holds up no other.

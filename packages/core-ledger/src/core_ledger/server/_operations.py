@@ -1,13 +1,13 @@
 """What each route does. Most are one of `Ledger`'s methods, and take their arguments from its signature."""
 
-from collections.abc import Callable
-from dataclasses import dataclass, fields, replace
+from dataclasses import asdict, dataclass, fields, replace
 from itertools import islice
 from typing import Any
 
-from core_ledger import Claim, Event, InvalidInputError, Ledger, NotFoundError, Stats
+from core_ledger import Claim, Consolidation, Event, InvalidInputError, Ledger, NotFoundError, Stats
 from core_ledger._base.events import check_count, check_text, encode_metadata
 from core_ledger._base.local_time import LocalTime
+from core_ledger._operations.consolidate import MAX_CALLS
 from core_ledger._protocol import routes
 from core_ledger._protocol.routes import EVENT, NAMESPACE, Route
 from core_ledger._revising import revise
@@ -87,28 +87,40 @@ def stats(caller: Caller, namespace: str | None = None) -> Stats:
     return replace(parts[0], **sums | {"file_bytes": 0})
 
 
-def token(caller: Caller) -> Grant:
+def consolidate(caller: Caller, namespace: str, max_calls: int = MAX_CALLS, **options: Any) -> Consolidation:
+    """Have the server's model add claims to the events that none has read, within its daily bound."""
+    model = caller.server.model
+    if options.get("dry_run") is not True:
+        if model is None:
+            raise InvalidInputError("this server has no model; start it with --llm and --model")
+        if not (left := model.calls_left()):
+            raise InvalidInputError("the day's calls to the model are used up; raise --daily-calls")
+        max_calls = min(check_count(max_calls, "max_calls"), left)
+    return caller.ledger.consolidate(namespace, model, max_calls, **options)
+
+
+@dataclass(frozen=True, slots=True)
+class Access(Grant):
+    has_model: bool
+    """Whether the server can consolidate."""
+
+
+def token(caller: Caller) -> Access:
     """What this token allows."""
-    return caller.grant
+    return Access(**asdict(caller.grant), has_model=caller.server.model is not None)
 
 
-_OWN: dict[str, Callable[..., object]] = {"namespaces": Caller.namespaces, "stats": stats}
-
-
-def _on_ledger(route: Route) -> Operation:
+def _of_method(route: Route) -> Operation:
     method = getattr(Ledger, route.name)
-
-    def run(caller: Caller, **arguments: Any) -> object:
-        return method(caller.ledger, **arguments)
-
-    return Operation(route, run, method)
+    if route.name == "consolidate":
+        return Operation(route, consolidate, method, is_long=True)
+    if route.name in ("namespaces", "stats"):  # They would tell of other namespaces.
+        return Operation(route, stats if route.name == "stats" else Caller.namespaces)
+    return Operation(route, lambda caller, **arguments: method(caller.ledger, **arguments), method)
 
 
 OPERATIONS = [
-    *(
-        Operation(route, _OWN[route.name]) if route.name in _OWN else _on_ledger(route)
-        for route in routes.ROUTES
-    ),
+    *map(_of_method, routes.ROUTES),
     Operation(Route("list_events", "GET", NAMESPACE + "/events"), list_events, Ledger.events),
     Operation(routes.EVENTS, _streams.stream_events, Ledger.events),
     Operation(Route("edit", "PATCH", EVENT, "version", writes=True), edit),
