@@ -8,7 +8,7 @@ from benchmarks.scoreboard.__main__ import main
 from benchmarks.scoreboard.network import Example, Table, fit
 from click.testing import CliRunner
 
-from core_ledger._recall.ranker import Ranker
+from core_ledger._ranking.ranker import Ranker
 
 SAMPLE = Path(__file__).parents[1] / "packages/lane-conversations/src/lane_conversations/sample.jsonl"
 

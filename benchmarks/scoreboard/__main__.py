@@ -32,7 +32,7 @@ from benchmarks.scoreboard.sets import (
 from core_lanes.stats import percentile
 from core_lanes_systems.memory._hybrid.system import HybridRag
 from core_lanes_systems.memory._ledger import LedgerMemory
-from core_ledger._recall.ranker import FITTED
+from core_ledger._ranking.ranker import FITTED
 from core_ledger.pipeline import Fusion, Lexical, Pipeline, Rerank
 
 RERANK_WEIGHTS = (0.0, 0.35, 0.7, 1.0, 1.5, 2.5)

@@ -10,9 +10,9 @@ from benchmarks.scoreboard.network import Example, Table, fit
 from benchmarks.scoreboard.sets import Answer, Score, Sets, answerable, asked_at, scores
 
 from core_ledger import Ledger
-from core_ledger._index.layout import Scores
-from core_ledger._recall.match import Shortlist
-from core_ledger._recall.ranker import Ranker
+from core_ledger._index.ids import Scores
+from core_ledger._ranking.ranker import Ranker
+from core_ledger._ranking.shortlist import Shortlist
 from core_ledger.embedding import Embedder
 from core_ledger.pipeline import Fusion, Pipeline, RecallState
 from lane_conversations import Conversation, Question
@@ -45,13 +45,14 @@ def examples(ledger: Ledger, sets: Sets, pipeline: Pipeline) -> Iterator[tuple[E
         for conversation in conversations:
             places = {event.source_id: place for place, event in enumerate(conversation.events, 1)}
             for question in answerable(conversation):
-                watcher = _Watcher()
+                watcher = _Watcher([places[source_id] for source_id in question.evidence])
                 watched = pipeline.insert_before("fusion", watcher).replace("fusion", Fusion(watcher.ranker))
                 now = asked_at(conversation, question)
                 ledger.search(namespace(name, conversation), question.text, 1, now=now, pipeline=watched)
                 if watcher.best is not None:
-                    gold = [places[source_id] for source_id in question.evidence]
-                    yield _example(name, watcher.best, watcher.signals, gold), watcher.with_model
+                    table = np.array(list(watcher.signals.values()), np.float32)
+                    features = dict(zip(watcher.signals, table, strict=True))
+                    yield Example(name, features, *watcher.example), watcher.with_model
 
 
 class _Watcher:
@@ -59,17 +60,19 @@ class _Watcher:
 
     name = "watcher"
 
-    def __init__(self) -> None:
+    def __init__(self, gold: Sequence[int]) -> None:
+        self._gold = gold
         self.best: Shortlist | None = None
         self.signals: Mapping[str, Scores] = {}
         self.with_model = False
 
     def __call__(self, state: RecallState) -> None:
         self.with_model = state.embedded is not None
-        state.signals.append(self._see)
+        state.features.append(self._see)
 
     def _see(self, best: Shortlist) -> dict[str, Scores]:
         self.best = best
+        self.example = _outline(best, self._gold)
         return {}
 
     def ranker(self, signals: Mapping[str, Scores]) -> Scores:
@@ -77,15 +80,15 @@ class _Watcher:
         return np.zeros(len(signals["fusion.rank"]))
 
 
-def _example(name: str, best: Shortlist, signals: Mapping[str, Scores], gold: Sequence[int]) -> Example:
-    layout = best.layout
-    characters, shares = layout.end - layout.start, np.zeros(len(layout), np.float32)
-    for sequence in gold:
-        own = slice(*layout.sequence.searchsorted([sequence, sequence + 1]))
-        shares[own] = characters[own] / max(1, characters[own].sum()) / len(gold)
-    table = np.array(list(signals.values()), np.float32)
-    lead, lengths = best.lead.astype(np.float32), characters[best.rows].astype(np.float32)
-    return Example(name, dict(zip(signals, table, strict=True)), lead, lengths, shares[best.rows])
+def _outline(best: Shortlist, gold: Sequence[int]) -> tuple[Any, Any, Any]:
+    """For each passage: its first-stage score, its characters, and its share of the gold."""
+    passages, shares = best.view.passages, np.zeros(len(best.ids))
+    characters = passages.end[best.ids] - passages.start[best.ids]
+    for sequence in set(gold).intersection(passages.sequence[best.ids].tolist()):
+        own = best.view.of_events(np.array([sequence]))
+        whole = (passages.end[own] - passages.start[own]).sum()
+        shares += np.isin(best.ids, own) * characters / whole / len(gold)
+    return best.scores.astype(np.float32), characters.astype(np.float32), shares.astype(np.float32)
 
 
 class LeftOutRanker:

@@ -58,7 +58,7 @@ def test_the_format_with_word_vectors_opens_whole(tmp_path, word_by_word):
 
 def test_a_file_that_another_analysis_indexed_is_indexed_again(sample, monkeypatch):
     def by_letters(passage):
-        return analyse(passage)._replace(terms=sorted(set(passage)))
+        return analyse(passage)._replace(terms=sorted(set(filter(str.isalpha, passage.lower()))))
 
     with Ledger.open(sample, None) as ours:
         expected = ours.recall("user-1", "Porto", now="2099-01-01")
@@ -100,7 +100,10 @@ def test_another_database_is_refused_untouched(tmp_path):
     [
         "DELETE FROM passage_blocks",
         "UPDATE passage_blocks SET records = x'00'",
-        "UPDATE passage_blocks SET keys = zeroblob(length(keys))",
+        "UPDATE passage_blocks SET terms = zeroblob(length(terms))",
+        "DELETE FROM event_passages",
+        "UPDATE terms SET count = count + 1",
+        "INSERT INTO postings (postings) VALUES ('delete-all')",
         "DELETE FROM labels",
         "UPDATE events SET successor = 1",
     ],

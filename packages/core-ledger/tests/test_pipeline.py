@@ -1,7 +1,7 @@
 import pytest
 
 from core_ledger import EmbedderError, InvalidInputError, Ledger
-from core_ledger._recall.ranker import fitted_ranker
+from core_ledger._ranking.ranker import fitted_ranker
 from core_ledger.pipeline import (
     Fusion,
     Lexical,
@@ -31,7 +31,7 @@ def test_any_optional_stage_can_be_switched_off(ledger, small_talk, name):
         (lambda p: p.without("packing"), "no stage gives 'text'"),
         (lambda p: p.without("lexical", "dense", "word-match"), "'neighbours' needs 'matches'"),
         (lambda p: p.without("neighbours").insert_before("lexical", Neighbours()), "after 'lexical'"),
-        (lambda p: p.without("names").insert_after("fusion", Names()), "'fusion' reads 'leads'"),
+        (lambda p: p.without("names").insert_after("fusion", Names()), "'fusion' reads 'scores'"),
         (lambda p: p.without("validity").insert_after("packing", Validity()), "after 'validity'"),
     ],
 )
@@ -60,7 +60,7 @@ def test_the_ranker_knows_every_signal_and_no_other(small_talk, word_by_word, wi
         ledger.remember_many("n", small_talk)
         watched = Pipeline.default().replace("fusion", Fusion(spy))
         ledger.recall("n", "When did Ana oil how many kettles in March 2025, and where?", pipeline=watched)
-    assert seen == fitted_ranker(with_model).signals.keys()
+    assert seen == fitted_ranker(with_model).features.keys()
 
 
 def test_a_signal_given_before_fusion_brings_its_row(ledger):

@@ -118,7 +118,7 @@ def test_a_recall_leaves_nothing_for_the_cycle_collector(chat, small_talk, word_
         name = "watch"
 
         def __call__(self, state):
-            held.extend(map(weakref.ref, (state, state.view, state.view.layout, state.claims)))
+            held.extend(map(weakref.ref, (state, state.view, state.claims)))
 
     with Ledger.open(
         ":memory:", word_by_word(), pipeline=Pipeline.default().insert_after("fusion", Watch())
@@ -131,6 +131,6 @@ def test_a_recall_leaves_nothing_for_the_cycle_collector(chat, small_talk, word_
                 ledger.recall("n", query)
                 ledger.remember("n", "More.")
             ledger.recall("n", "")
-            assert [reference() for reference in held] == [None] * 12
+            assert [reference() for reference in held] == [None] * 9
         finally:
             gc.enable()

@@ -8,10 +8,13 @@ import numpy as np
 import pytest
 
 from core_ledger import DamageError, Ledger
+from core_ledger._index.filters import Filters
+from core_ledger._index.reader import IndexReader
 from core_ledger._index.vectors import blocks, closest_words, index
 from core_ledger._index.vectors import cache as vector_cache
 from core_ledger._index.view import View
 from core_ledger._store import evidence
+from core_ledger._store.moment import Moment
 from core_ledger.embedding import EmbeddedText
 from core_vault import Sketches
 
@@ -59,14 +62,16 @@ def notes(numbers):
     return [{"text": texts.get(n % 20, "Note {} here".format)(n), "source_id": str(n)} for n in numbers]
 
 
-def view_of(ledger, db):
-    return View(db, ledger._layouts.get(db, evidence.find_namespace(db, "n")))
+def view_of(db):
+    reader = IndexReader(namespace := evidence.find_namespace(db, "n"))
+    reader.attach(db, namespace)
+    return View(reader, Moment(0), Filters())
 
 
 def check_against_brute_force(ledger, db, random, bare=()):
-    dense, view = ledger._dense, view_of(ledger, db)
-    found, every = dense.index(db, view.namespace, DIMENSIONS), np.arange(len(view.layout))
-    texts, keys = view.texts(every), view.keys(every)
+    dense, view = ledger._dense, view_of(db)
+    found, every = dense.index(db, view.namespace, DIMENSIONS), view.latest(10**6)
+    texts, keys = view.texts(every), view.vector_keys(every)
     query, sequences = dense.query(f"question {random.integers(1000)}"), keys >> 18
     vectors = np.array([dense.query(text).vector * (text not in bare) for text in texts], np.float32)
     expected = np.zeros(len(keys))
@@ -88,7 +93,7 @@ def check_against_brute_force(ledger, db, random, bare=()):
     ):
         only, without = (events[random.random(len(events)) < share] for share in (taken, left))
         allowed = embedded & np.isin(sequences, only) & ~np.isin(sequences, without)
-        best = sorted(every[allowed].tolist(), key=lambda row: -expected[row])[:count]
+        best = sorted(np.flatnonzero(allowed).tolist(), key=lambda row: -expected[row])[:count]
         nearest, cosines = found.nearest(
             query.vector, count, only=None if taken == 1 else only, without=without if left else None
         )
@@ -145,7 +150,7 @@ def test_a_reader_that_was_overtaken_sees_its_own_moment(tmp_path, loaded_before
     with Ledger.open(tmp_path / "m.db", Seeded()) as ledger:
         ledger.remember_many("n", notes(range(30)))
         with ledger._database.read() as earlier:
-            view_of(ledger, earlier)
+            view_of(earlier)
             if loaded_before:
                 check_against_brute_force(ledger, earlier, random)
             ledger.rollback("n", 25)

@@ -16,8 +16,8 @@ from core_ledger._base.facts import Consolidation, Fact
 from core_ledger._base.records import Conversation, Event, Hit, Progress, Receipt, Salvage, Stats
 from core_ledger._base.times import TimeLike, clock, now_or
 from core_ledger._claims import ClaimRecord, Entity, Episode, Extractor
-from core_ledger._index.cache import LayoutCache
 from core_ledger._index.filters import Filters, OneOrMany, as_list
+from core_ledger._index.reader import Readers
 from core_ledger._index.selection import Bound, Selection
 from core_ledger._index.vectors import Dense, EmbedderChoice, Model
 from core_ledger._operations import (
@@ -60,8 +60,7 @@ class Ledger:
         self._database = database
         self._model = model
         self._extractor = extractor
-        self._layouts = LayoutCache()
-        self._retriever = Retriever(database, model, self._layouts)
+        self._retriever = Retriever(database, model, Readers())
 
     @classmethod
     def open(
@@ -207,6 +206,7 @@ class Ledger:
         speaker: OneOrMany | None = None,
         session: OneOrMany | None = None,
         metadata: Mapping[str, Any] | None = None,
+        exclude: OneOrMany | None = None,
         pipeline: Pipeline | None = None,
     ) -> Capsule:
         """The evidence most likely to answer `query`, as text of at most `budget` tokens. Never writes.
@@ -214,7 +214,7 @@ class Ledger:
         A query with no word to search for, or about the memory itself, gets the brief.
         """
         request = Request.checked(query, budget, count_tokens, now, as_of, known_at, timezone)
-        filters = Filters.checked(speaker, session, metadata)
+        filters = Filters.checked(speaker, session, metadata, exclude)
         return self._retriever.recall(namespace, request, filters, pipeline or self.pipeline)
 
     def brief(
@@ -224,9 +224,14 @@ class Ledger:
         *,
         now: TimeLike | None = None,
         count_tokens: Callable[[str], int] | None = None,
+        speaker: OneOrMany | None = None,
+        session: OneOrMany | None = None,
+        metadata: Mapping[str, Any] | None = None,
+        exclude: OneOrMany | None = None,
     ) -> Capsule:
         """What is pinned, where work stopped, the claims in force, and what users said of themselves."""
-        return self._retriever.brief(namespace, Request.checked("", budget, count_tokens, now), Filters())
+        filters = Filters.checked(speaker, session, metadata, exclude)
+        return self._retriever.brief(namespace, Request.checked("", budget, count_tokens, now), filters)
 
     def search(
         self,

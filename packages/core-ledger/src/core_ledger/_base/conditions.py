@@ -45,8 +45,8 @@ class Condition(NamedTuple):
 
     @property
     def choices(self) -> list[Any] | None:
-        """The values that meet it, if they can be listed and the key must be there."""
-        return None if self.holds({}) else {"$eq": [self.operand], "$in": self.operand}.get(self.operator)
+        """The values that meet it, if they can be listed."""
+        return {"$eq": [self.operand], "$in": self.operand}.get(self.operator)
 
     def holds(self, metadata: dict[str, Any]) -> bool:
         if self.key not in metadata:

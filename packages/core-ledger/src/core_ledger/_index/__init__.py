@@ -1,1 +1,1 @@
-"""The text index, a projection of the evidence: passages and the keys of their terms, stored in blocks."""
+"""Projections of the evidence that find passages: FTS5 postings, a term dictionary, columns and vectors."""

@@ -1,20 +1,20 @@
-"""The caller's filters, and the mask of the passages that a recall may show."""
+"""The caller's filters, and the events that pass them."""
 
-from collections.abc import Iterable, Mapping
+import json
+from collections.abc import Iterable, Iterator, Mapping
 from functools import lru_cache, partial
 from typing import Any, NamedTuple, TypeAlias
 
+import apsw
 import numpy as np
 
 from core_ledger._base import conditions
 from core_ledger._base.conditions import Condition
 from core_ledger._base.errors import InvalidInputError
-from core_ledger._base.events import SEQUENCE_MASK, check_text
+from core_ledger._base.events import check_text
 from core_ledger._index import labels
-from core_ledger._index.layout import Mask, Rows, rows_of_events
-from core_ledger._index.records import label_key
-from core_ledger._index.view import View
-from core_ledger._store.moment import Moment
+from core_ledger._index.ids import Ids, parsed
+from core_ledger._store.evidence import Namespace
 
 OneOrMany: TypeAlias = str | Iterable[str]
 
@@ -34,65 +34,57 @@ class Filters(NamedTuple):
     speakers: list[str] | None = None
     sessions: list[str] | None = None
     metadata: tuple[Condition, ...] = ()
+    excluded: list[str] | None = None
+    """Source ids."""
 
     @classmethod
     def checked(
-        cls, speaker: OneOrMany | None, session: OneOrMany | None, metadata: Mapping[str, Any] | None
+        cls,
+        speaker: OneOrMany | None,
+        session: OneOrMany | None,
+        metadata: Mapping[str, Any] | None,
+        exclude: OneOrMany | None = None,
     ) -> "Filters":
-        return cls(as_list(speaker, "speaker"), as_list(session, "session"), conditions.parse(metadata))
+        names = as_list(speaker, "speaker"), as_list(session, "session")
+        return cls(*names, conditions.parse(metadata), as_list(exclude, "exclude") or None)
 
+    def rejected(self, db: apsw.Connection, namespace: Namespace, after: int) -> Ids:
+        """The sequence numbers, past `after`, of the events that fail a filter."""
+        passes = np.ones(namespace.last_sequence - after, bool)
+        for wanted, places in self._tests(db, namespace.first_id + after + 1, namespace.last_id):
+            meets = np.full(len(passes), not wanted)
+            meets[places] = wanted
+            passes &= meets
+        return np.flatnonzero(~passes) + after + 1
 
-def visible(view: View, filters: Filters, now: int, as_of: int | None, known_at: int | None) -> Mask | None:
-    """The rows that pass the filters, have not expired, and are of the version in force; None for all.
+    def _tests(self, db: apsw.Connection, first: int, last: int) -> Iterator[tuple[bool, Ids]]:
+        """For each filter, the events that pass it (True) or that fail it (False), counted from `first`."""
+        named = {"speaker": self.speakers, "session": self.sessions, "source_id": self.excluded}
+        for column, names in named.items():
+            if names is not None:
+                query = (
+                    "SELECT group_concat(events.id - ?1) FROM json_each(?2) CROSS JOIN events "
+                    f"ON events.id >> 32 = ?1 >> 32 AND {column} = value WHERE +events.id >= ?1"
+                )
+                yield column != "source_id", parsed(db.execute(query, (first, json.dumps(names))).get)
 
-    A source's first version is left in though it came after `as_of`, since its claims may reach back.
-    """
-    layout = view.layout
-    masks = [
-        np.isin(keys, [label_key(name) for name in names])
-        for keys, names in ((layout.speaker_key, filters.speakers), (layout.session_key, filters.sessions))
-        if names is not None
-    ]
-    if filters.metadata:
-        rows = layout.scanned(repr(filters.metadata), partial(_meeting, view, filters.metadata))
-        masks.append(view.mask(rows)[:-1])
-    if layout.earliest_expiry <= now:
-        masks.append(layout.expires_at > now)
-    if known_at is not None:
-        masks.append(layout.recorded_at <= known_at)
-    if as_of is not None or known_at is not None:
-        if len(rows := _other_versions(view, Moment(now, as_of, known_at))):
-            masks.append(~view.mask(rows)[:-1])
-    elif layout.any_replaced:
-        masks.append(~layout.replaced)
-    if not masks:
-        return None
-    mask: Mask = np.logical_and.reduce(masks)
-    return None if mask.all() else mask
+        def labelled(low: bytes, high: bytes | None = None) -> Ids:
+            keys = "key = ?3" if high is None else "key BETWEEN ?3 AND ?4"
+            query = f"SELECT group_concat(event - ?1) FROM labels WHERE event BETWEEN ?1 AND ?2 AND {keys}"
+            return parsed(db.execute(query, (first, last, low, high)[: 3 + bool(high)]).get)
 
-
-def _other_versions(view: View, moment: Moment) -> Rows:
-    versioned = "FROM events WHERE successor BETWEEN :first AND :last"
-    cursor = view.db.execute(
-        f"SELECT id & {SEQUENCE_MASK} FROM events WHERE id IN (SELECT id {versioned} "
-        f"UNION SELECT successor {versioned}) AND NOT ({moment.shown})",
-        {"first": view.namespace.first_id, "last": view.namespace.last_id, **moment.values},
-    )
-    return rows_of_events(view.layout.sequence, [sequence for (sequence,) in cursor])
-
-
-def _meeting(view: View, wanted: tuple[Condition, ...], after: int) -> Rows:
-    """The rows after some sequence number whose metadata meets the conditions."""
-    bounds = (view.namespace.first_id + after + 1, view.namespace.last_id)
-    holds = lru_cache(maxsize=1024)(partial(conditions.all_hold, wanted))
-    keys = labels.keys_for(wanted)
-    if keys is None:
-        found = view.db.execute("SELECT id, metadata FROM events WHERE id BETWEEN ? AND ?", bounds)
-    else:
-        found = view.db.executemany(
-            "SELECT id, metadata FROM labels JOIN events ON id = event "
-            "WHERE key = ? AND event BETWEEN ? AND ?",
-            [(key, *bounds) for key in keys],
-        )
-    sequences = sorted(event_id & SEQUENCE_MASK for event_id, stored in found if holds(stored))
-    return rows_of_events(view.layout.sequence, sequences)
+        for each in (condition for condition in self.metadata if condition.choices is not None):
+            keys = [labels.metadata_key(each.key, value) for value in each.choices or ()]
+            chosen = np.concatenate([np.empty(0, np.intp), *map(labelled, keys)])
+            if each.holds({}):
+                named_key = labels.name_key(each.key)
+                with_key = labelled(named_key, named_key + b"\xff" * 8)
+                yield False, with_key[np.isin(with_key, chosen, invert=True, kind="table")]
+            else:
+                yield True, chosen
+        if any(condition.choices is None for condition in self.metadata):
+            holds = lru_cache(maxsize=1024)(partial(conditions.all_hold, self.metadata))
+            rows = db.execute(
+                "SELECT id - ?1, metadata FROM events WHERE id BETWEEN ?1 AND ?2", (first, last)
+            )
+            yield True, np.array([place for place, stored in rows if holds(stored)], np.intp)

@@ -1,68 +1,86 @@
-"""The inverted index: for each key, the passages that hold it. It is made in memory from the stored keys."""
+"""The inverted index, in FTS5: for each term, the passages that hold it.
 
-from typing import NamedTuple
+FTS5 only stores and intersects the lists. Its `bm25()` would share statistics between namespaces.
+"""
 
-import numpy as np
-from numpy.typing import NDArray
+import json
+from collections.abc import Iterable, Sequence
 
-from core_ledger._index.records import Keys
+import apsw
 
-_Integers = NDArray[np.intp]
+from core_ledger._index.ids import Ids, parsed
+from core_ledger._store.evidence import Namespace
+from core_ledger._store.pages import varint
+
+# Erasing one passage in place takes as long as rewriting this many bytes of the index.
+_BYTES_PER_ERASURE = 50_000
+_PAGE_BYTES, _SEGMENT_SHIFT = 4000, 37
 
 
-class Segment(NamedTuple):
-    """The posting lists of a run of passages. It is never changed, so readers can share it."""
+def phrase(term: str) -> str:
+    """A term as FTS5's query language quotes it."""
+    return '"' + term.replace('"', '""') + '"'
 
-    first: int
-    """The number of its first passage."""
-    keys: Keys
-    """Distinct and ascending."""
-    bounds: _Integers
-    """Where each key's list starts in `numbers`, and where the last one ends."""
-    numbers: NDArray[np.uint32]
-    """Removed passages stay listed."""
-    frequencies: _Integers
-    """For each key, its holders that have not been removed."""
 
-    @classmethod
-    def of(cls, numbers: _Integers, keys: Keys, counts: _Integers) -> "Segment":
-        """From some passages, their keys in turn, and how many each has."""
-        pairs = np.empty((len(keys), 2), "<u4")
-        pairs[:, 0], pairs[:, 1] = np.repeat(numbers.astype(np.uint32), counts), keys
-        packed = pairs.view("<u8").ravel()
-        packed.sort()
-        if len(twice := np.flatnonzero(packed[1:] == packed[:-1])):
-            pairs = np.delete(packed, twice).view("<u4").reshape(-1, 2)
-        changes = np.flatnonzero(pairs[1:, 1] != pairs[:-1, 1]) + 1
-        bounds = np.concatenate([[0], changes, [len(pairs)]]) if len(pairs) else np.zeros(1, np.intp)
-        return cls(int(numbers[0]), pairs[bounds[:-1], 1], bounds, pairs[:, 0].copy(), np.diff(bounds))
+def read(
+    db: apsw.Connection, namespace: Namespace, queries: Sequence[str], span: range, limit: int
+) -> list[Ids]:
+    """For each query, its last matches within a span of passage ids, ascending."""
+    cursor = db.execute(
+        "SELECT (SELECT group_concat(rowid - ?1) FROM (SELECT rowid FROM postings WHERE postings MATCH value "
+        "AND rowid >= ?1 + ?2 AND rowid < ?1 + ?3 ORDER BY rowid DESC LIMIT ?4)) FROM json_each(?5)",
+        (namespace.first_id, span.start, span.stop, limit, json.dumps(queries)),
+    )
+    return [parsed(listed)[::-1].copy() for (listed,) in cursor]
 
-    def holders(self, key: int) -> NDArray[np.uint32]:
-        place = self.keys.searchsorted(np.uint32(key))
-        if place == len(self.keys) or self.keys[place] != key:
-            return self.numbers[:0]
-        return self.numbers[self.bounds[place] : self.bounds[place + 1]]
 
-    def all_holders(self, keys: Keys) -> tuple[_Integers, NDArray[np.uint32]]:
-        """For many keys at once: the position of a key beside each of its passages."""
-        if not len(self.keys):
-            return np.empty(0, np.intp), self.numbers
-        places = np.minimum(self.keys.searchsorted(keys), len(self.keys) - 1)
-        starts = self.bounds[places]
-        counts = (self.bounds[places + 1] - starts) * (self.keys[places] == keys)
-        which = np.repeat(np.arange(len(keys)), counts)
-        return which, self.numbers[np.arange(len(which)) + (starts + counts - counts.cumsum())[which]]
+def add(db: apsw.Connection, passages: Iterable[tuple[int, str]]) -> None:
+    """Each passage is its row id, and its terms with spaces between them."""
+    db.executemany("INSERT INTO postings (rowid, terms) VALUES (?, ?)", passages)
 
-    def frequency(self, keys: Keys) -> _Integers:
-        if not len(self.keys):
-            return np.zeros(len(keys), np.intp)
-        places = self.keys.searchsorted(keys)
-        found: _Integers = self.frequencies.take(places, mode="clip") * (
-            self.keys.take(places, mode="clip") == keys
+
+def remove(db: apsw.Connection, passages: Sequence[tuple[int, str]], vanished: Sequence[str]) -> None:
+    """Take passages out, and leave no byte of the terms that vanish with them."""
+    enough = len(passages) * _BYTES_PER_ERASURE // _PAGE_BYTES
+    in_place = db.execute("SELECT 1 FROM postings_data LIMIT 1 OFFSET ?", (enough,)).get or 0
+    db.execute("INSERT INTO postings (postings, rank) VALUES ('secure-delete', ?)", (in_place,))
+    db.executemany("INSERT INTO postings (postings, rowid, terms) VALUES ('delete', ?, ?)", passages)
+    db.execute("INSERT INTO postings (postings) VALUES (?)", ("flush" if in_place else "optimize",))
+    if in_place:
+        _rename_pages(db, vanished)
+
+
+def _rename_pages(db: apsw.Connection, vanished: Sequence[str]) -> None:
+    """FTS5 files each page under the start of its first term, and keeps that key when the term is deleted.
+
+    Such a key is replaced by the term that now comes first. The layout is that of https://sqlite.org/fts5.html.
+    """
+    segment, keys = 0, [b"0" + term.encode() for term in vanished]
+    while segment := db.execute("SELECT min(segid) FROM postings_idx WHERE segid > ?", (segment,)).get:
+        query = (
+            "SELECT term, pgno / 2 FROM postings_idx WHERE segid = ? AND term <= ? ORDER BY term DESC LIMIT 1"
         )
-        return found
+        for key, number in set(db.executemany(query, [(segment, key) for key in keys])):
+            if key and any(each.startswith(key) for each in keys):
+                page_id = (segment << _SEGMENT_SHIFT) + number
+                first = _first_term(
+                    db.execute("SELECT block FROM postings_data WHERE id = ?", (page_id,)).get
+                )
+                where = "WHERE segid = ?1 AND term = ?2"
+                if first is None:
+                    db.execute(f"DELETE FROM postings_idx {where}", (segment, key))
+                elif not first.startswith(key):
+                    db.execute(f"UPDATE postings_idx SET term = ?3 {where}", (segment, key, first))
 
-    def without(self, removed: "Segment") -> "Segment":
-        frequencies = self.frequencies.copy()
-        frequencies[self.keys.searchsorted(removed.keys)] -= removed.frequencies
-        return self._replace(frequencies=frequencies)
+
+def _first_term(page: bytes | None) -> bytes | None:
+    """None for a page that has been emptied, or merged into another segment."""
+    footer = int.from_bytes(page[2:4]) if page else 0
+    if not page or footer >= len(page):
+        return None
+    size, start = varint(page, varint(page, footer)[0])
+    return page[start : start + size]
+
+
+def clear(db: apsw.Connection) -> None:
+    db.execute("INSERT INTO postings (postings) VALUES ('delete-all')")

@@ -1,100 +1,169 @@
-"""Read access to one namespace within one snapshot of the file."""
+"""What one recall sees of a namespace. Valid within its snapshot of the file."""
 
+import json
 from collections.abc import Iterable, Sequence
-from functools import reduce
+from functools import cached_property, partial
 
-import apsw
 import numpy as np
 
 from core_ledger._base.errors import DamageError
 from core_ledger._base.events import Row, checked
-from core_ledger._index.layout import Layout, Mask, Rows, intersect
+from core_ledger._index import hiding, postings, terms
+from core_ledger._index.filters import Filters
+from core_ledger._index.ids import NO_IDS, Ids, Mask, among, parsed, spanned, union
+from core_ledger._index.reader import MOST_POSTINGS, IndexReader
 from core_ledger._index.vectors import POSITION_BITS
-from core_ledger._index.writer import OPENING_CHARACTERS, Kind, key_of, speaker_words
 from core_ledger._store import evidence
-from core_ledger._text.words import terms
+from core_ledger._store.moment import Moment
 
 
 class View:
-    """What a stage may read: the namespace's passages, posting lists and events. Valid for one recall."""
+    """Versions that are not in force are as if never stored: they have no postings, links or statistics.
 
-    def __init__(self, db: apsw.Connection, layout: Layout) -> None:
-        self.db = db
-        self.layout = layout
-        self.namespace = layout.namespace
-        self._postings: dict[tuple[str, Kind], Rows] = {}
-        self._about: dict[str, Rows] = {}
+    A passage is *allowed* if it is in force and passes the filters, and *eligible* if it also does not come
+    after `as_of`. Searches give eligible passages alone.
+    """
+
+    def __init__(self, passages: IndexReader, moment: Moment, filters: Filters) -> None:
+        self.passages, self.db, self.namespace = passages, passages.db, passages.namespace
+        self._hidden = hiding.Hidden.at(passages, moment)
+        self._rejected, self._later = list[hiding.Events](), list[hiding.Events]()
+        if filters != Filters():
+            self._rejected.append(
+                hiding.growing(passages, repr(filters), partial(filters.rejected, self.db, self.namespace))
+            )
+        if moment.as_of is not None:
+            later = partial(
+                hiding.selected,
+                passages,
+                "id >> 32 = :first >> 32 AND occurred_at > :as_of AND +id > :after",
+                moment.values,
+            )
+            self._later.append(hiding.growing(passages, f"after {moment.as_of}", later))
+        self._shows_all = not (len(self._hidden.ids) or self._rejected or self._later)
+        self.size, length, sessions = self.frequencies(
+            [terms.EVERY, terms.TOTAL_LENGTH, terms.SESSIONS]
+        ).tolist()
+        self.mean_length = max(1.0, (length - self._hidden.length) / max(1, self.size))
+        self.sessions: int = sessions - np.count_nonzero(self.counts(self._hidden.sessions) == 0)
         self._loaded: dict[int, Row] = {}
         self._events: dict[int, Row] = {}
+        self._ranges: dict[int, range] = {}
 
-    def postings(self, term: str, kind: Kind = Kind.WORD) -> Rows:
-        """The rows that hold an index term, ascending."""
-        if (term, kind) not in self._postings:
-            self._postings[term, kind] = self.layout.postings(key_of(term, kind))
-        return self._postings[term, kind]
+    def counts(self, term_ids: Ids) -> Ids:
+        """For each term, how many passages hold it: its document frequency."""
+        stored = self.passages.counts(term_ids)
+        return stored - self._hidden.counts.take(term_ids, mode="clip") if len(self._hidden.ids) else stored
 
-    def frequencies(self, wanted: Iterable[str], kind: Kind = Kind.WORD) -> Rows:
-        """For each term, how many rows hold it."""
-        return self.layout.document_frequency([key_of(term, kind) for term in wanted])
+    def frequencies(self, wanted: Sequence[str]) -> Ids:
+        return self.counts(self.passages.term_ids(wanted))
 
-    def any_of(self, wanted: Iterable[str], kind: Kind = Kind.WORD) -> Rows:
-        """The rows that hold any of some terms."""
-        which = list(wanted)
-        return _united(
-            [self.postings(which[place], kind) for place in np.flatnonzero(self.frequencies(which, kind))]
+    def is_allowed(self, ids: Ids) -> Mask:
+        return _outside(self._rejected, ids, ~among(ids, self._hidden.ids))
+
+    def is_eligible(self, ids: Ids) -> Mask:
+        return _outside(self._later, ids, self.is_allowed(ids))
+
+    def eligible(self, ids: Ids) -> Ids:
+        return ids if self._shows_all else ids[self.is_eligible(ids)]
+
+    @cached_property
+    def ineligible_events(self) -> Ids:
+        """Their sequence numbers."""
+        return union(self._hidden.sequences, *(each.sequences for each in (*self._rejected, *self._later)))
+
+    def postings(self, wanted: Sequence[str]) -> list[Ids]:
+        """For each term, the passages that hold it, ascending; of very many, the latest."""
+        lists = self.passages.postings(wanted)
+        if self._shows_all:
+            return lists
+        return [
+            self.eligible(ids) if len(ids) < MOST_POSTINGS else self.matching(postings.phrase(term))
+            for term, ids in zip(wanted, lists, strict=True)
+        ]
+
+    def matching(self, query: str, limit: int = MOST_POSTINGS, span: range | None = None) -> Ids:
+        """The latest passages that meet an FTS5 query, ascending."""
+        found, size, span = NO_IDS, limit, span or range(self.namespace.next_passage)
+        while True:
+            (ids,) = postings.read(self.db, self.namespace, [query], span, size)
+            found = np.concatenate([self.eligible(ids), found])
+            if len(ids) < size or len(found) >= limit:
+                return found[-limit:]
+            span, size = range(span.start, int(ids[0])), 4 * size
+
+    def all_of(self, wanted: Sequence[str], limit: int = MOST_POSTINGS) -> Ids:
+        """The latest passages that hold every one of some terms, ascending."""
+        if not (wanted and self.frequencies(wanted).all()):
+            return NO_IDS
+        return self.matching(" AND ".join(map(postings.phrase, wanted)), limit)
+
+    def latest(self, limit: int) -> Ids:
+        return self.all_of([terms.EVERY], limit)
+
+    def between(self, start: int, end: int, limit: int) -> Ids:
+        """The passages of the last events that occurred from one instant up to another."""
+        query = (
+            "SELECT group_concat(id - ?1) FROM (SELECT id FROM events WHERE id >> 32 = ?1 >> 32 "
+            "AND occurred_at >= ?2 AND occurred_at < ?3 ORDER BY occurred_at DESC, id DESC LIMIT ?4)"
+        )
+        ineligible = self.ineligible_events
+        found = parsed(
+            self.db.execute(query, (self.namespace.first_id, start, end, limit + len(ineligible))).get
+        )
+        return self.of_events(np.sort(found[~among(found, ineligible)][:limit]))
+
+    def walk(self, link: str, ids: Ids, steps: int) -> Ids:
+        """Step by passage, those one, two and more links away; -1 past the end. `link` is a column's name."""
+        column, reached = getattr(self.passages, link), np.empty((steps, len(ids)), np.intp)
+        for step in range(steps):
+            ids = column[ids]
+            ids = reached[step] = (
+                self._hidden.step_over(self.passages, link, ids) if len(self._hidden.ids) else ids
+            )
+        return reached
+
+    def previous(self, ids: Ids) -> Ids:
+        before: Ids = self.walk("previous", ids, 1)[0]
+        return before
+
+    def following(self, ids: Ids) -> Ids:
+        after: Ids = self.walk("following", ids, 1)[0]
+        return after
+
+    def _extents(self, sequences: Sequence[int]) -> Ids:
+        """For each event, its first passage's id and its number of passages."""
+        query = (
+            "SELECT group_concat(ifnull(first || ',' || count, '0,0')) "
+            "FROM json_each(?) LEFT JOIN event_passages e ON e.id = ? + value"
+        )
+        return parsed(self.db.execute(query, (json.dumps(sequences), self.namespace.first_id)).get).reshape(
+            -1, 2
         )
 
-    def all_of(self, wanted: Sequence[str], kind: Kind = Kind.WORD) -> Rows:
-        """The rows that hold every one of some terms."""
-        lists = sorted((self.postings(term, kind) for term in wanted), key=len)
-        return reduce(intersect, lists) if lists else np.empty(0, np.intp)
-
-    def about(self, name: str) -> Rows:
-        """The rows that hold all the words of a name, or that someone of that name spoke."""
-        if name not in self._about:
-            self._about[name] = _united(
-                [self.all_of(terms(name)), self.all_of(speaker_words(name), Kind.SPEAKER)]
-            )
-        return self._about[name]
-
-    def speakers_starting(self, opening: str) -> Rows:
-        """The rows of the speakers with a name that begins with three letters or more."""
-        if not len(rows := self.postings(opening[:OPENING_CHARACTERS], Kind.SPEAKER_OPENING)):
-            return rows
-        _, firsts, speakers = np.unique(self.layout.speaker_key[rows], return_index=True, return_inverse=True)
-        event_ids = [self.event_id(row) for row in rows[firsts].tolist()]
-        self.load(event_ids)
-        names = (speaker_words(self.event(event_id).speaker) for event_id in event_ids)
-        matching = np.array([any(word.startswith(opening) for word in name) for name in names], bool)
-        found: Rows = rows[matching[speakers]]
-        return found
-
-    def mask(self, *groups: Rows) -> Mask:
-        """True for the rows of any group. A spare last entry takes -1, which stands for no row."""
-        mask = np.zeros(len(self.layout) + 1, bool)
-        for rows in groups:
-            mask[rows] = True
-        return mask
-
-    def event_id(self, row: int) -> int:
-        return self.namespace.first_id + int(self.layout.sequence[row])
-
-    def keys(self, rows: Rows) -> Rows:
-        """What the vector index calls those passages."""
-        sequences = self.layout.sequence[rows]
-        keys: Rows = sequences << POSITION_BITS | rows - self.layout.sequence.searchsorted(sequences)
-        return keys
-
-    def rows_of_keys(self, keys: Rows) -> Rows:
-        """-1 for a passage that has a vector and no row, as a damaged event's may."""
-        sequences, positions = np.divmod(keys, 1 << POSITION_BITS)
-        rows = self.layout.sequence.searchsorted(sequences) + positions
-        return np.where(rows < self.layout.sequence.searchsorted(sequences, "right"), rows, -1)
+    def of_events(self, sequences: Ids) -> Ids:
+        """The passages of some events, one event after another."""
+        return spanned(*self._extents(sequences.tolist()).T)
 
     def rows_of_event(self, event_id: int) -> range:
-        sequence = event_id - self.namespace.first_id
-        first, last = self.layout.sequence.searchsorted((sequence, sequence + 1)).tolist()
-        return range(first, last)
+        if event_id not in self._ranges:
+            ((first, count),) = self._extents([event_id - self.namespace.first_id]).tolist()
+            self._ranges[event_id] = range(first, first + count)
+        return self._ranges[event_id]
+
+    def vector_keys(self, ids: Ids) -> Ids:
+        """The names that the vector index has for some passages."""
+        return self.passages.sequence[ids] << POSITION_BITS | self.passages.position[ids]
+
+    def of_vector_keys(self, keys: Ids) -> tuple[Ids, Ids]:
+        """The passages that some vectors belong to, ascending, and the place of each one's key in `keys`."""
+        ids, order = self.of_events(union(keys >> POSITION_BITS)), keys.argsort()
+        own = self.vector_keys(ids)
+        has_one = among(own, keys[order])
+        return ids[has_one], order[keys[order].searchsorted(own[has_one])]
+
+    def event_id(self, row: int) -> int:
+        return self.namespace.first_id + int(self.passages.sequence[row])
 
     def load(self, event_ids: Iterable[int]) -> None:
         """Fetch many events in one query, ahead of `event` or `text`."""
@@ -112,19 +181,18 @@ class View:
         return self._events[event_id]
 
     def text(self, row: int) -> str:
-        return self.event(self.event_id(row)).text[self.layout.start[row] : self.layout.end[row]]
+        return self.texts(np.array([row]))[0]
 
-    def texts(self, rows: Rows) -> list[str]:
+    def texts(self, ids: Ids) -> list[str]:
         """The texts of many passages, read in one query."""
-        layout = self.layout
-        event_ids = (layout.sequence[rows] + self.namespace.first_id).tolist()
+        passages = self.passages
+        event_ids = (passages.sequence[ids] + self.namespace.first_id).tolist()
         self.load(event_ids)
-        places = zip(event_ids, layout.start[rows].tolist(), layout.end[rows].tolist(), strict=True)
+        places = zip(event_ids, passages.start[ids].tolist(), passages.end[ids].tolist(), strict=True)
         return [self.event(event_id).text[start:end] for event_id, start, end in places]
 
 
-def _united(lists: list[Rows]) -> Rows:
-    if len(lists) < 2:
-        return lists[0] if lists else np.empty(0, np.intp)
-    rows = np.sort(np.concatenate(lists))
-    return np.concatenate([rows[:1], rows[1:][rows[1:] != rows[:-1]]])
+def _outside(sets: list[hiding.Events], ids: Ids, mask: Mask) -> Mask:
+    for each in sets:
+        mask &= ~each.hold(ids)
+    return mask

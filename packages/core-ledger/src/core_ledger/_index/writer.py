@@ -1,90 +1,114 @@
-"""Keeping the text index in step with the evidence. It holds 32-bit keys of terms, and none of their text."""
+"""Keeping the text index in step with the evidence, inside the caller's transaction."""
 
-import zlib
-from collections.abc import Sequence
-from enum import IntEnum
+from collections import Counter
+from collections.abc import Iterator, Sequence
 from functools import lru_cache
+from itertools import chain
 
 import apsw
-import numpy as np
 
 from core_ledger._base.events import SEQUENCE_MASK, Row
-from core_ledger._base.times import END_OF_TIME
-from core_ledger._index import records
-from core_ledger._index.records import Passages, label_key
+from core_ledger._base.times import DAY, SECOND, WHOLE_DAY
+from core_ledger._index import blocks, postings, terms
+from core_ledger._index.blocks import Editor, Passage
+from core_ledger._index.threads import Threads
 from core_ledger._store.evidence import Namespace
 from core_ledger._text.analysis import analyse
 from core_ledger._text.notes import note_names
-from core_ledger._text.passages import passages
-from core_ledger._text.words import term_keys, words
-
-OPENING_CHARACTERS = 3
-_SPEAKER_CHARACTERS = 80
-
-
-class Kind(IntEnum):
-    """What a term says of a passage. The value sets its keys apart from those of other kinds."""
-
-    WORD = 0
-    REPEATED = 0x9E3779B9
-    """A word that stands at least twice in the passage: all that BM25 needs of term frequency here."""
-    SPEAKER = 0x7F4A7C15
-    SPEAKER_OPENING = 0x5CEDC834
-    """The first letters of a word of the speaker's name."""
-
-
-def key_of(term: str, kind: Kind) -> int:
-    return term_keys([term])[0] if kind is Kind.WORD else zlib.crc32(term.encode(), kind)
-
-
-def speaker_words(speaker: str | None) -> list[str]:
-    return words(speaker[:_SPEAKER_CHARACTERS]) if speaker else []
+from core_ledger._text.recalled import own_passages
 
 
 @lru_cache(maxsize=1024)
-def _speaker_keys(speaker: str) -> list[int]:
-    found = speaker_words(speaker)
-    openings = {key_of(word[:OPENING_CHARACTERS], Kind.SPEAKER_OPENING) for word in found}
-    return sorted({key_of(word, Kind.SPEAKER) for word in found} | openings)
+def _speaker_labels(name_hash: str, words: str | None) -> list[str]:
+    return [terms.speaker_label(word, name_hash) for word in ["", *dict.fromkeys(terms.speaker_words(words))]]
 
 
-def analysed(rows: Sequence[Row], first_number: int) -> Passages:
-    """The passages of some events, as the index holds them."""
-    found: list[tuple[int, ...]] = []
-    keys: list[int] = []
-    for row in rows:
-        if not row.searchable:
-            continue
-        spoken = _speaker_keys(row.speaker[:_SPEAKER_CHARACTERS]) if row.speaker else []
-        expiry = END_OF_TIME if row.expires_at is None else row.expires_at
-        labels = (label_key(row.session), label_key(row.speaker))
-        context = (*labels, row.occurred_at, row.recorded_at, expiry, row.offset)
-        names = note_names(row.session, row.metadata)
-        for start, end in passages(row.text):
-            analysis, before = analyse("\n".join((row.text[start:end], *names))), len(keys)
-            keys += term_keys(analysis.terms)
-            keys += term_keys(analysis.forms)
-            keys += [key_of(term, Kind.REPEATED) for term in analysis.repeated]
-            keys += spoken
-            place = (first_number + len(found), row.id & SEQUENCE_MASK, start, end)
-            found.append((*place, *context, len(analysis.terms), len(keys) - before, analysis.traits))
-    return Passages(np.array(found, records.RECORD), np.array(keys, records.KEY))
+def labels_of(event: Row) -> tuple[list[str], str, str]:
+    """An event's labels, with its speaker's first; that of its session; and that of its thread, if any."""
+    if event.session is None:  # Then its day stands in for a session.
+        day = (event.occurred_at + (event.offset * SECOND if event.offset < WHOLE_DAY else 0)) // DAY
+        session, thread = f"{terms.SESSION}{day}", "" if event.speaker is None else terms.UNNAMED_TALK
+    else:
+        session = thread = terms.SESSION + terms.hashed(event.session)
+    spoken = _speaker_labels(terms.hashed(event.speaker), event.speaker and event.speaker[:100])
+    return (
+        [*spoken, terms.EVERY, session, *([thread] if thread == terms.UNNAMED_TALK else [])],
+        session,
+        thread,
+    )
 
 
-def add(db: apsw.Connection, namespace: Namespace, rows: Sequence[Row]) -> None:
+def analysed(event: Row, labels: list[str]) -> Iterator[tuple[Passage, list[str]]]:
+    """An event's passages, each with its terms, before they are given ids and neighbours."""
+    names = note_names(event.session, event.metadata)
+    for position, start, end in own_passages(event.text) if event.searchable else ():
+        found = analyse("\n".join((event.text[start:end], *names)))
+        where = (event.id & SEQUENCE_MASK, position, start, end, event.occurred_at, event.offset)
+        held = [*found.terms, *found.forms, *map(terms.repeated, found.repeated), *labels]
+        yield Passage(*where, found.traits, len(found.terms)), held
+
+
+def add(db: apsw.Connection, namespace: Namespace, events: Sequence[Row]) -> None:
     first = db.execute("SELECT next_passage FROM namespaces WHERE id = ?", (namespace.id,)).get
-    added = analysed(rows, first)
-    if count := len(added.records):
-        records.append(db, namespace, added)
-        db.execute("UPDATE namespaces SET next_passage = ? WHERE id = ?", (first + count, namespace.id))
+    namespace = namespace._replace(next_passage=first)
+    labelled = ((event, labels_of(event)) for event in events)
+    made = [(event, labels, own) for event, labels in labelled if (own := list(analysed(event, labels[0])))]
+    every = [pair for _, _, own in made for pair in own]
+    if not every:
+        return
+    ids, _ = _count(db, namespace, every, +1)
+    editor, id_ = Editor(db, namespace), first
+    threads = Threads(db, namespace, editor)
+    for event, ((speaker, *_), session, thread), own in made:
+        for passage, held in own:
+            passage.speaker, passage.session, passage.thread = ids[speaker], ids[session], ids.get(thread, 0)
+            passage.terms = list(map(ids.__getitem__, held))
+            editor[id_] = passage
+            id_ += 1
+        threads.link(event, range(id_ - len(own), id_), thread)
+    threads.save()
+    editor.save()
+    postings.add(db, enumerate((" ".join(held) for _, held in every), namespace.first_id + first))
+    db.execute("UPDATE namespaces SET next_passage = ? WHERE id = ?", (id_, namespace.id))
 
 
-def remove(db: apsw.Connection, namespace: Namespace, rows: Sequence[Row]) -> None:
-    records.remove(db, namespace, [row.id & SEQUENCE_MASK for row in rows if row.searchable])
+def remove(db: apsw.Connection, namespace: Namespace, event_ids: Sequence[int]) -> None:
+    editor, removed = Editor(db, namespace), dict[int, Passage]()
+    threads = Threads(db, namespace, editor)
+    query = "DELETE FROM event_passages WHERE id = ? RETURNING first, count"
+    for first, count in list(db.executemany(query, [(id_,) for id_ in sorted(event_ids)])):
+        threads.unlink(range(first, first + count))
+        for id_ in range(first, first + count):
+            removed[namespace.first_id + id_], editor[id_] = editor[id_], Passage()
+    if not removed:
+        return
+    term_ids = {term for passage in removed.values() for term in passage.terms}
+    spelt = terms.spelt(db, namespace, term_ids)
+    if len(spelt) < len(term_ids) or not all(passage.terms for passage in removed.values()):
+        raise blocks.damaged()
+    every = [(passage, [spelt[term] for term in passage.terms]) for passage in removed.values()]
+    _, vanished = _count(db, namespace, every, -1)
+    editor.save()
+    postings.remove(
+        db, [(id_, " ".join(held)) for id_, (_, held) in zip(removed, every, strict=True)], vanished
+    )
+
+
+def _count(
+    db: apsw.Connection, namespace: Namespace, every: list[tuple[Passage, list[str]]], sign: int
+) -> tuple[dict[str, int], list[str]]:
+    """Add passages to the dictionary's counts, or take them off."""
+    counts = Counter(chain.from_iterable(held for _, held in every))
+    counts[terms.TOTAL_LENGTH] = sum(passage.length for passage, _ in every)
+    ids, changed = terms.change(db, namespace, counts if sign > 0 else {t: -n for t, n in counts.items()})
+    if sessions := sum(term.startswith(terms.SESSION) for term in changed):
+        terms.change(db, namespace, {terms.SESSIONS: sign * sessions})
+    return ids, changed
 
 
 def clear(db: apsw.Connection) -> None:
+    postings.clear(db)
     db.execute(
-        "DELETE FROM passage_blocks; DELETE FROM removals;"
+        "DELETE FROM passage_blocks; DELETE FROM event_passages; DELETE FROM terms;"
         "UPDATE namespaces SET next_passage = 0, epoch = epoch + 1, generation = epoch + 1"
     )

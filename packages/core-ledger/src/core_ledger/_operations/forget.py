@@ -45,7 +45,6 @@ def forget(database: Database, name: str, selection: Selection | None) -> int:
             _remove(db, namespace, chosen)
             forgotten.record(db, name, (s for s in sources if not evidence.version_ids(db, namespace, s)))
         if namespace and selection is None:
-            db.execute("DELETE FROM removals WHERE namespace = ?", (namespace.id,))
             db.execute("DELETE FROM namespaces WHERE id = ?", (namespace.id,))
             _raise_counter(db, "removals", _counter(db, "removals") + 1)
         if earlier is None:

@@ -17,7 +17,7 @@ from core_ledger._store import evidence, lineage
 from core_ledger._store.connection import Indexer
 from core_ledger._store.evidence import Namespace
 from core_ledger._text.analysis import analyse
-from core_ledger._text.words import term_keys, terms, words
+from core_ledger._text.words import terms, words
 
 # What the analysis makes of these tells it from another. When it changes in a way that none shows, add one.
 _PROBES = (
@@ -38,7 +38,6 @@ def indexer() -> Indexer:
     made = [
         (
             analysis,
-            term_keys(analysis.terms),
             terms(probe),
             words(probe),
             name_key(probe),
@@ -62,7 +61,7 @@ def remove(db: apsw.Connection, namespace: Namespace, rows: Sequence[Row]) -> No
     add_claims.remove(db, namespace, _claims.borrowers(db, namespace, rows))
     with _claims.changing(db, namespace, rows):
         _claims.drop_attached(db, [row.id for row in rows])
-        writer.remove(db, namespace, rows)
+        writer.remove(db, namespace, [row.id for row in rows])
         labels.remove(db, rows)
         vectors.remove(db, [row.id for row in rows])
         lineage.drop(db, (row.id for row in rows))

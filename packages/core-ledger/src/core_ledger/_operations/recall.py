@@ -1,15 +1,15 @@
 """Answering: with a capsule, with ranked events, or with a brief."""
 
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 
 from core_ledger._base.capsule import Capsule, Support
 from core_ledger._base.events import check_name
 from core_ledger._base.records import Hit
 from core_ledger._base.times import to_datetime
-from core_ledger._index.cache import LayoutCache
-from core_ledger._index.filters import Filters, OneOrMany, as_list, visible
+from core_ledger._index.filters import Filters, OneOrMany, as_list
+from core_ledger._index.reader import Readers
 from core_ledger._index.vectors import Model
 from core_ledger._index.view import View
 from core_ledger._recall.pipeline import Stage, declared, run
@@ -18,6 +18,7 @@ from core_ledger._recall.state import Candidate, Product, RecallState
 from core_ledger._stages.briefing import Briefing
 from core_ledger._store import evidence, lineage
 from core_ledger._store.connection import Database
+from core_ledger._store.moment import Moment
 from core_ledger.pipeline import Diversity, Packing, Pipeline, Validity
 
 _BRIEF = Pipeline([Briefing(), Diversity(penalty=0.3), Validity(), Packing(length_penalty=0)])
@@ -28,7 +29,7 @@ _FOR_CAPSULES_ALONE = frozenset({Product.SELECTION, Product.STATUS, Product.SUPP
 class Retriever:
     database: Database
     model: Model
-    layouts: LayoutCache
+    readers: Readers
 
     def recall(self, namespace: OneOrMany, request: Request, filters: Filters, pipeline: Pipeline) -> Capsule:
         with self._states(namespace, request, filters) as states:
@@ -57,15 +58,17 @@ class Retriever:
             check_name(name, "namespace")
             for name in (as_list(namespaces, "namespace") or [] if is_list else [namespaces])
         ]
-        with self.database.read() as db:
+        moment = Moment(request.now, request.as_of, request.known_at)
+        with self.database.read() as db, ExitStack() as lent:
             states = []
-            for name in names:
-                found = evidence.find_namespace(db, name)
-                if layout := self.layouts.get(db, found) if found else None:
-                    view = View(db, layout)
-                    allowed = visible(view, filters, request.now, request.as_of, request.known_at)
-                    dense = self.model.dense(self.database, db) if with_model else None
-                    states.append(RecallState(request, view, allowed, dense))
+            for found in filter(None, (evidence.find_namespace(db, name) for name in names)):
+                view = View(lent.enter_context(self.readers.lend(db, found)), moment, filters)
+                if view.size:
+                    states.append(
+                        RecallState(
+                            request, view, self.model.dense(self.database, db) if with_model else None
+                        )
+                    )
             yield states
 
 
@@ -85,7 +88,7 @@ def _hits(states: list[RecallState], page: slice) -> Iterator[Hit]:
     for candidate, view in sorted(ranked, key=lambda pair: -round(pair[0].score, 6)):
         best.setdefault(candidate.event_id, (candidate, view))
     for candidate, view in list(best.values())[page]:
-        span = (int(view.layout.start[candidate.row]), int(view.layout.end[candidate.row]))
+        span = (int(view.passages.start[candidate.row]), int(view.passages.end[candidate.row]))
         yield Hit(
             lineage.events_of(view.db, [view.event(candidate.event_id)])[0],
             span,

@@ -1,22 +1,19 @@
 """Checking the file: each event against its digest, and each index against the evidence."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from itertools import islice
 
 import apsw
-import numpy as np
 
 from core_ledger import _claims
 from core_ledger._base.errors import DamageError
 from core_ledger._base.events import is_intact
 from core_ledger._base.records import Progress
 from core_ledger._claims import added
-from core_ledger._index import labels, records, vectors, writer
-from core_ledger._index.records import Passages
+from core_ledger._index import check, labels, vectors
 from core_ledger._operations import projections
 from core_ledger._store import evidence
 from core_ledger._store.connection import Database
-from core_ledger._store.evidence import Namespace
 
 _SHOWN = 10
 
@@ -73,24 +70,6 @@ def _damaged_pages(db: apsw.Connection) -> Iterator[str]:
     return (str(message) for (message,) in db.execute("PRAGMA integrity_check").fetchall() if message != "ok")
 
 
-def _passages_match(
-    db: apsw.Connection, namespace: Namespace, held: Passages, done: Callable[[int], None]
-) -> bool:
-    position = key_position = 0
-    for rows in evidence.batches(db, namespace):
-        made = writer.analysed(rows, 0)
-        part = held.records[position : position + len(made.records)]
-        keys = held.keys[key_position : key_position + len(made.keys)]
-        position, key_position = position + len(made.records), key_position + len(made.keys)
-        fields = (name for name in records.RECORD.names or () if name != "number")
-        if not (
-            np.array_equal(keys, made.keys) and all(np.array_equal(part[f], made.records[f]) for f in fields)
-        ):
-            return False
-        done(len(rows))
-    return position == len(held.records)
-
-
 def _damaged_indexes(db: apsw.Connection, progress: Progress | None, analysing: bool) -> Iterator[str]:
     namespaces = evidence.all_namespaces(db)
     count, total, labelled = 0, sum(namespace.events for namespace in namespaces), 0
@@ -102,9 +81,7 @@ def _damaged_indexes(db: apsw.Connection, progress: Progress | None, analysing: 
             progress(count, total)
 
     for namespace in namespaces:
-        held = records.load(db, namespace)
-        numbers = np.append(held.records["number"].astype(np.int64), namespace.next_passage)
-        if (np.diff(numbers) <= 0).any() or (analysing and not _passages_match(db, namespace, held, done)):
+        if not check.is_sound(db, namespace, done, analysing):
             yield f"the passages of namespace {namespace.name!r} do not match its events"
         labelled += sum(sum(map(hash, labels.entries(rows))) for rows in evidence.batches(db, namespace))
     if labelled != sum(map(hash, db.execute("SELECT key, event FROM labels"))):

@@ -5,8 +5,6 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import NamedTuple
 
-import numpy as np
-
 from core_ledger._claims.affinity import affinities
 from core_ledger._claims.index import VALUE, statement
 from core_ledger._claims.keys import ALIAS_PREDICATES
@@ -14,9 +12,10 @@ from core_ledger._claims.knowledge import Knowledge
 from core_ledger._claims.mentions import Mention, find_mentions
 from core_ledger._claims.timeline import Fact
 from core_ledger._claims.timing import Selection, Timing, anchored_windows
-from core_ledger._index.layout import Rows
+from core_ledger._index.ids import Ids, Mask, among, union
 from core_ledger._index.view import View
-from core_ledger._recall.question import PARTICIPANT_SHARE, Question
+from core_ledger._recall import speakers
+from core_ledger._recall.question import Question
 from core_ledger._recall.request import Request
 from core_ledger._text import english
 from core_ledger._text.calendar import Period, from_wall_clock
@@ -112,20 +111,29 @@ class ClaimSearch:
         run = next((run for run in runs if run.start and tokens[run.start - 1].word != "the"), None)
         if run is None or any(speaker.participant for speaker in self._question.speakers):
             return False
-        return not len(self._view.about(" ".join(tokens[position].written for position in run)))
+        return not len(speakers.about(self._view, " ".join(tokens[position].written for position in run)))
 
     @cached_property
-    def rows_about(self) -> Rows:
-        """The passages by or about the entities. The asker's own words need not name them."""
-        view, names = self._view, [mention.name for mention in self.starts]
-        if not set(names).isdisjoint(english.SELF_NAMES):
-            return np.arange(len(view.layout))
-        spoken = (speaker.rows for speaker in self._question.speakers if speaker.participant)
-        return np.flatnonzero(view.mask(*map(view.about, names), *spoken))
+    def rows_about(self) -> Ids:
+        """The passages that name the entities, or that they spoke; of very many, the latest."""
+        return union(*(speakers.about(self._view, mention.name) for mention in self.starts))
 
-    @property
+    @cached_property
+    def _is_of_the_asker(self) -> bool:
+        return any(mention.name in english.SELF_NAMES for mention in self.starts)
+
+    def is_about(self, ids: Ids) -> Mask:
+        """Whether each passage is by or about the entities. The asker's own words need not name them."""
+        found = among(ids, self.rows_about) | self._is_of_the_asker
+        for speaker in (speaker for speaker in self._question.speakers if speaker.participant):
+            found |= speaker.who.spoke(self._view, ids)
+        return found
+
+    @cached_property
     def is_of_one_among_many(self) -> bool:
-        return len(self.rows_about) <= PARTICIPANT_SHARE * len(self._view.layout)
+        if self._is_of_the_asker or any(speaker.participant for speaker in self._question.speakers):
+            return False
+        return bool(len(self.rows_about) <= speakers.PARTICIPANT_SHARE * self._view.size)
 
     @cached_property
     def mentions(self) -> list[Mention]:
@@ -317,10 +325,12 @@ class ClaimSearch:
 
     def rows_stating(self, fact: Fact) -> list[int]:
         """The passages of its event that state a claim; all of them if that cannot be told."""
-        view, layout = self._view, self._view.layout
+        view, passages = self._view, self._view.passages
         rows = view.rows_of_event(fact.event)
         if len(rows) > 1:
             claim = self.knowledge.claim(fact)
             if place := statement(view.event(fact.event).text, claim.value, claim.span):
-                return [row for row in rows if layout.start[row] < place[1] and place[0] < layout.end[row]]
+                return [
+                    row for row in rows if passages.start[row] < place[1] and place[0] < passages.end[row]
+                ]
         return list(rows)

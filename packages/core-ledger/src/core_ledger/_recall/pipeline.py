@@ -1,7 +1,7 @@
 """A row of stages, checked when it is built, and the ways to edit it."""
 
 from collections.abc import Iterable, Sequence
-from typing import Protocol, Self
+from typing import Protocol, Self, cast
 
 from core_ledger._base.errors import InvalidInputError
 from core_ledger._recall.state import Product, RecallState
@@ -18,13 +18,20 @@ class Stage(Protocol):
 
         def __call__(self, state: RecallState) -> None:
             for candidate in state.candidates:
-                candidate.adjust(self.name, candidate.row / len(state.view.layout))
+                candidate.adjust(self.name, candidate.row / state.view.namespace.next_passage)
     """
 
     @property
     def name(self) -> str: ...
 
     def __call__(self, state: RecallState) -> None: ...
+
+
+class CuttingStage(Stage, Protocol):
+    """A stage that gives `Product.CUT_OFF`."""
+
+    def cuts_off(self, state: RecallState) -> bool:
+        """Whether it will discard all that the text stages find. They are then spared the work."""
 
 
 def declared(stage: Stage, role: str) -> frozenset[Product]:
@@ -93,17 +100,16 @@ def _check_place(stage: Stage, earlier: Sequence[Stage], later: Sequence[Stage])
 
 def run(stages: Sequence[Stage], states: Sequence[RecallState]) -> None:
     """Each namespace is ranked by itself, and the first takes in the others to write the text."""
-    # A stage that will discard all that the text stages find can say so beforehand, and spare them the work.
-    cut_offs = [stage.cuts_all_leads for stage in stages if hasattr(stage, "cuts_all_leads")]
+    cutting = [cast(CuttingStage, stage) for stage in stages if Product.CUT_OFF in declared(stage, "gives")]
     for stage in stages if states else ():
         gives = declared(stage, "gives")
         if Product.TEXT in gives:
             states[0].others = list(states[1:])
             stage(states[0])
             continue
-        only_leads = Product.LEADS in gives and Product.PATHS not in gives
+        only_scores = Product.SCORES in gives and Product.PATHS not in gives
         for state in states:
-            if only_leads and any(cuts_all_leads(state) for cuts_all_leads in cut_offs):
+            if only_scores and any(each.cuts_off(state) for each in cutting):
                 continue
             stage(state)
             if len(states) > 1 and Product.CANDIDATES in gives - declared(stage, "needs"):

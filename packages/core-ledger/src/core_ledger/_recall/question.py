@@ -7,10 +7,11 @@ from typing import NamedTuple
 import numpy as np
 
 from core_ledger._claims.keys import spelt_out
-from core_ledger._index.layout import Layout, Rows, Scores, intersect
+from core_ledger._index.terms import speaker_words
 from core_ledger._index.view import View
-from core_ledger._index.writer import Kind, speaker_words
+from core_ledger._recall import speakers
 from core_ledger._recall.request import Request
+from core_ledger._recall.speakers import PARTICIPANT_SHARE, Speakers
 from core_ledger._text import english
 from core_ledger._text.analysis import language_term
 from core_ledger._text.calendar import Period, from_wall_clock, to_wall_clock
@@ -19,17 +20,14 @@ from core_ledger._text.forms import UNKNOWN, sought_forms, unless_guessed, whole
 from core_ledger._text.languages import ENGLISH, LATIN, is_function_word, latin_language, script_languages
 from core_ledger._text.related import is_english
 from core_ledger._text.when import Reading, read_query
-from core_ledger._text.words import fold, stem, term_keys, terms, terms_of, tokens
-
-PARTICIPANT_SHARE = 0.15
+from core_ledger._text.words import fold, stem, terms, terms_of, tokens
 
 _READ_FOR_TIMES = 2000
 _MOST_TOKENS = 400
 _MOST_NAMES = 8
 _FOREIGN_SHARE = 0.005
-_SAMPLED_SPEAKERS = 300
 _SHORTEST_NICKNAME = 3
-_LANGUAGE_KEYS = term_keys(map(language_term, LATIN))
+_LANGUAGE_TERMS = list(map(language_term, LATIN))
 _KNOWING, _RESUMING = frozenset(terms(english.KNOWING)), frozenset(terms(english.RESUMING))
 
 
@@ -48,7 +46,7 @@ class Token(NamedTuple):
 class Speaker(NamedTuple):
     positions: range
     """Of the tokens that name them."""
-    rows: Rows
+    who: Speakers
     participant: bool
     """They speak so much of the namespace that their name is no use as a search word."""
 
@@ -75,8 +73,8 @@ class Question:
         lower = set(map(str.lower, tokens(head)))
         language = latin_language(lower, head)
         # Any namespace has a few passages that only look foreign.
-        counts = view.layout.document_frequency(_LANGUAGE_KEYS)
-        held = [LATIN[i] for i in np.flatnonzero(counts > _FOREIGN_SHARE * len(view.layout)).tolist()]
+        counts = view.frequencies(_LANGUAGE_TERMS)
+        held = [LATIN[i] for i in np.flatnonzero(counts > _FOREIGN_SHARE * view.size).tolist()]
         others = tuple(dict.fromkeys(held if language == ENGLISH else [language, *held]))
         # Without a function word, a short question does not show its language.
         in_english = language == ENGLISH and not english.STOP_WORDS.isdisjoint(lower)
@@ -117,25 +115,6 @@ class Question:
         return not asked or (asked <= _KNOWING and not self.words.isdisjoint(english.SECOND_PERSON))
 
 
-def speakers_share(layout: Layout, keys: Rows) -> Scores:
-    """About how much of the namespace each of some speakers has said."""
-    sample = np.sort(_sampled_speakers(layout))
-    share: Scores = (sample.searchsorted(keys, "right") - sample.searchsorted(keys)) / len(sample)
-    return share
-
-
-def is_a_crowd(layout: Layout) -> bool:
-    """Whether no speaker is a main participant."""
-    keys = _sampled_speakers(layout)
-    return bool(speakers_share(layout, keys[keys != 0]).max(initial=0) <= PARTICIPANT_SHARE)
-
-
-def _sampled_speakers(layout: Layout) -> Rows:
-    return layout.speaker_key[
-        :: len(layout) // _SAMPLED_SPEAKERS | 1
-    ]  # An odd stride meets both sides of a dialogue.
-
-
 def _words(found: Sequence[Token]) -> frozenset[str]:
     return frozenset(token.word for token in found)
 
@@ -174,36 +153,34 @@ def _is_name(token: str, text: str, shouted: bool) -> bool:
 
 def _speakers(view: View, found: Sequence[Token]) -> Iterator[Speaker]:
     """The longest runs of words that all stand in one speaker's name."""
-    counts = view.frequencies([token.word for token in found], Kind.SPEAKER)
     position = 0
     while position < len(found):
         token, end = found[position], position + 1
-        if counts[position] and token.terms and token.word[1:]:
-            rows = view.postings(token.word, Kind.SPEAKER)
-            while end < len(found) and counts[end]:
-                if not len(shared := intersect(rows, view.postings(found[end].word, Kind.SPEAKER))):
-                    break
-                rows, end = shared, end + 1
-            if _means_the_speaker(view, found[position:end], int(rows[-1])):
-                yield Speaker(range(position, end), rows, len(rows) > PARTICIPANT_SHARE * len(view.layout))
+        if token.terms and token.word[1:] and (labels := speakers.with_word(view, token.word)):
+            while end < len(found) and (shared := labels & speakers.with_word(view, found[end].word)):
+                labels, end = shared, end + 1
+            who = Speakers.of(view, labels)
+            if _means_the_speaker(_name(view, who), found[position:end]):
+                yield Speaker(range(position, end), who, who.passages > PARTICIPANT_SHARE * view.size)
         elif position and token.written.istitle() and token.terms and len(token.word) >= _SHORTEST_NICKNAME:
-            rows = view.speakers_starting(token.word)  # Sam, for Samira
-            if len(rows) > PARTICIPANT_SHARE * len(view.layout) and not _is_role(view, int(rows[-1])):
-                yield Speaker(range(position, end), rows, participant=True)
+            who = Speakers.of(view, speakers.with_opening(view, token.word))  # Sam, for Samira
+            if who.passages > PARTICIPANT_SHARE * view.size and not _is_role(_name(view, who)):
+                yield Speaker(range(position, end), who, participant=True)
         position = end
 
 
-def _label(view: View, row: int) -> list[str]:
-    return speaker_words(view.event(view.event_id(row)).speaker)
+def _name(view: View, who: Speakers) -> list[str]:
+    """The words of the most talkative one's name; none if the recall may show nothing that they said."""
+    (said,) = view.postings(who.labels[:1] or [""])
+    return speaker_words(view.event(view.event_id(int(said[-1]))).speaker) if len(said) else []
 
 
-def _is_role(view: View, row: int) -> bool:
-    return set(_label(view, row)) <= english.ASSISTANTS | english.USERS
+def _is_role(name: list[str]) -> bool:
+    return set(name) <= english.ASSISTANTS | english.USERS
 
 
-def _means_the_speaker(view: View, run: Sequence[Token], row: int) -> bool:
+def _means_the_speaker(name: list[str], run: Sequence[Token]) -> bool:
     """The word "project" does not name the Project Manager, though "Project" and "project manager" do."""
-    if _is_role(view, row):
-        return False
-    label = _label(view, row)
-    return run[0].written[0].isupper() or 2 * len(run) > sum(len(word) > 1 for word in label)
+    return not _is_role(name) and (
+        run[0].written[0].isupper() or 2 * len(run) > sum(len(word) > 1 for word in name)
+    )

@@ -29,6 +29,11 @@ class Request:
     hits: int = 0
     """For a search, how many events are wanted."""
 
+    @property
+    def depth(self) -> int:
+        """How many passages it may take to fill the budget, or the page of a search."""
+        return max(self.budget // 4, 8 * self.hits)
+
     @classmethod
     def checked(
         cls,

@@ -10,17 +10,22 @@ from typing import TypeAlias
 import numpy as np
 
 from core_ledger._base.capsule import CapsuleItem, Support
-from core_ledger._index.layout import Mask, Rows, Scores
+from core_ledger._base.times import DAY
+from core_ledger._index.ids import NO_IDS, Ids, Scores
 from core_ledger._index.vectors import Dense, Query, VectorIndex
 from core_ledger._index.view import View
+from core_ledger._ranking.match import Match
+from core_ledger._ranking.shortlist import Shortlist
 from core_ledger._recall.claims import TEXT_CEILING, ClaimSearch, Path
-from core_ledger._recall.match import Match, Shortlist, best_rows
 from core_ledger._recall.question import Question
 from core_ledger._recall.request import Request
 
 _COMMON_SCALE = 8.0
+_EVENTS_OF_A_PERIOD = 1500
 
-Signals: TypeAlias = Callable[[Shortlist], Mapping[str, Scores]]
+Scorer: TypeAlias = Callable[[Ids], Scores]
+"""Gives a first-stage score to each of some passages."""
+Features: TypeAlias = Callable[[Shortlist], Mapping[str, Scores]]
 """Further evidence of relevance for fusion: by name, a value for each passage of the shortlist."""
 
 
@@ -32,7 +37,8 @@ class Product(StrEnum):
     EMBEDDED = "embedded"
     MATCHES = "matches"
     PATHS = "paths"
-    LEADS = "leads"
+    SCORES = "scores"
+    """First-stage scores, from `scorers`."""
     CANDIDATES = "candidates"
     SELECTION = "selection"
     """Changes to `candidates` that suit a capsule, and that a search goes without."""
@@ -40,6 +46,8 @@ class Product(StrEnum):
     """The marks of candidates."""
     SUPPORT = "support"
     TEXT = "text"
+    CUT_OFF = "cut-off"
+    """Word, before the text stages run, that none of what they find will be kept. See `CuttingStage`."""
 
 
 @dataclass(slots=True)
@@ -47,6 +55,7 @@ class Candidate:
     """A passage that may enter the capsule."""
 
     row: int
+    """The passage's id."""
     event_id: int
     score: float
     """About the log-odds that the passage is needed; only differences between candidates count."""
@@ -64,15 +73,13 @@ class Candidate:
 
 @dataclass
 class RecallState:
-    """Stages before fusion give leads and signals; stages after it edit `candidates`.
+    """Stages before fusion give matches, scores and features; stages after it edit `candidates`.
 
     Nothing in it may refer back to it, so that it is freed without the cycle collector.
     """
 
     request: Request
     view: View
-    allowed: Mask | None = None
-    """Rows that pass the caller's filters; None for all. No other row is ever shown."""
     dense: Dense | None = None
 
     embedded: tuple[Query, VectorIndex] | None = None
@@ -81,12 +88,11 @@ class RecallState:
     matches: list[Match] = field(default_factory=list)
     paths: list[Path] = field(default_factory=list)
     """Chains of claims that start from a name in the question."""
-    leads: dict[str, Scores] = field(default_factory=dict)
-    """By stage, a rough score for every row, and one more for row -1. Their sum chooses the shortlist."""
-    signals: list[Signals] = field(default_factory=list)
-    ties: list[Rows] = field(default_factory=list)
-    """Rows that something ties to the question. No other enters the capsule."""
-
+    scorers: dict[str, Scorer] = field(default_factory=dict)
+    """By stage. The sum of their scores chooses the shortlist."""
+    features: list[Features] = field(default_factory=list)
+    matched: list[Ids] = field(default_factory=list)
+    """Passages that match otherwise than by their terms, and so may enter the capsule too."""
     candidates: list[Candidate] = field(default_factory=list)
     others: list["RecallState"] = field(default_factory=list)
     """In a recall over several namespaces, the rest of them, for packing."""
@@ -103,29 +109,28 @@ class RecallState:
         return ClaimSearch(self.request, self.view, self.question)
 
     @cached_property
-    def eligible(self) -> Mask | None:
-        """The rows that are allowed and do not come after `as_of`; None for all."""
-        if self.request.as_of is None:
-            return self.allowed
-        timely: Mask = self.view.layout.occurred_at <= self.request.as_of
-        return timely if self.allowed is None else timely & self.allowed
+    def in_period(self) -> Ids:
+        """The passages said within a day of the period that the question names; of very many, the last."""
+        if (period := self.question.period) is None:
+            return NO_IDS
+        return self.view.between(period.start - DAY, period.end + DAY, _EVENTS_OF_A_PERIOD)
 
     def match(self, kind: str) -> Match | None:
         return next((match for match in self.matches if match.kind == kind), None)
 
     def add_row_signal(self, name: str, values: Mapping[int, float]) -> None:
         """Before fusion: add to the scores of some rows, which may then enter the capsule."""
-        rows = np.fromiter(values, np.intp, len(values))
-        self.leads.setdefault(name, np.zeros(len(self.view.layout) + 1))[rows] += list(values.values())
-        self.ties.append(rows)
+        ids, count = np.array(sorted(values), np.intp), self.view.namespace.next_passage
+        ids = ids[(ids >= 0) & (ids < count)]
+        ids = ids[self.view.passages.sequence[ids] > 0]
+        added, earlier = dict(values), self.scorers.get(name)
 
-    def total_lead(self) -> Scores:
-        return sum(self.leads.values(), np.zeros(len(self.view.layout) + 1))
+        def score(asked: Ids) -> Scores:
+            own = np.array([added.get(each, 0.0) for each in asked.tolist()], np.float64)
+            return own + earlier(asked) if earlier else own
 
-    def best_rows(self, scores: Scores, count: int) -> Rows:
-        """The eligible rows with the highest scores above zero, best first."""
-        scores = scores[: len(self.view.layout)]
-        return best_rows(scores if self.eligible is None else scores * self.eligible, count)
+        self.scorers[name] = score
+        self.matched.append(ids)
 
     def admit(self, row: int, score: float, name: str, weighed_as: int | None = None) -> None:
         """After fusion: make an allowed row a candidate with at least this score."""
@@ -135,7 +140,7 @@ class RecallState:
                     candidate.adjust(name, score - candidate.score)
                     candidate.weighed_as = weighed_as
                 return
-        if self.allowed is None or self.allowed[row]:
+        if self.view.is_allowed(np.array([row]))[0]:
             self.candidates.append(
                 Candidate(row, self.view.event_id(row), round(score, 6), {name: score}, None, weighed_as)
             )

@@ -6,8 +6,9 @@ from typing import NamedTuple
 import numpy as np
 
 from core_ledger._claims.timing import Selection
+from core_ledger._ranking.match import Match
+from core_ledger._recall import speakers
 from core_ledger._recall.claims import TELLING, Path, Step
-from core_ledger._recall.match import Match
 from core_ledger._recall.state import RecallState
 from core_ledger._text import english
 from core_ledger._text.names import proper_names
@@ -31,7 +32,7 @@ class Statements:
     """A sentence that names someone, or in which they say "I", leads to the other names in it."""
 
     def __init__(self, state: RecallState, match: Match, start: str) -> None:
-        self._view, self._eligible, self._match = state.view, state.eligible, match
+        self._view, self._match = state.view, match
         asked = [term for token in state.question.tokens for term in token.terms if term not in terms(start)]
         self._wanted = list(map(stand_ins, asked))
         self._read: dict[str, list[_Statement]] = {}
@@ -52,9 +53,8 @@ class Statements:
 
     def _about(self, name: str) -> list[_Statement]:
         if name not in self._read:
-            rows = self._view.about(name)
-            rows = rows if self._eligible is None else rows[self._eligible[rows]]
-            rows = rows[np.lexsort((-rows, -self._match.score[rows].round(2)))[:_PASSAGES_READ]]
+            rows = speakers.about(self._view, name)
+            rows = rows[np.lexsort((-rows, -self._match.score(rows).round(2)))[:_PASSAGES_READ]]
             texts = zip(rows.tolist(), self._view.texts(rows), strict=True)
             self._read[name] = [found for row, text in texts for found in self._statements(name, row, text)]
         return self._read[name]

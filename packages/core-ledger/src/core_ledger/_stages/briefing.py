@@ -4,11 +4,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from core_ledger._base.times import UNDATED
+from core_ledger._base.times import END_OF_TIME, UNDATED
 from core_ledger._claims.timing import Timing
-from core_ledger._index.layout import Mask, Rows, rows_of_events
-from core_ledger._index.writer import Kind
-from core_ledger._recall.match import best_rows
+from core_ledger._index.ids import Ids, union
+from core_ledger._index.view import View
+from core_ledger._ranking.match import best_places
+from core_ledger._ranking.portable import log
+from core_ledger._recall import speakers
 from core_ledger._recall.state import Candidate, Product, RecallState
 from core_ledger._text import english
 from core_ledger._text.traits import Trait
@@ -16,6 +18,7 @@ from core_ledger._text.traits import Trait
 _PINNED = 20.0
 _CHARACTERS_PER_TOKEN, _LINE_OVERHEAD = 4, 24
 _MOST_PASSAGES = 2000
+_LATEST_READ = 8000
 
 
 @dataclass(frozen=True, slots=True)
@@ -26,23 +29,22 @@ class Briefing:
     gives = frozenset({Product.CANDIDATES})
 
     def __call__(self, state: RecallState) -> None:
-        view, layout, request = state.view, state.view.layout, state.request
+        view, passages, request = state.view, state.view.passages, state.request
         state.claims.timing = Timing("current", request.now, request.as_of)
-        shown = np.ones(len(layout), bool) if state.eligible is None else state.eligible
         count = min(_MOST_PASSAGES, 8 + request.budget // 6)
         sections = {
             "pinned": _events_rows(
                 state, "INDEXED BY pinned_events WHERE pinned AND successor IS NULL AND", -1
             ),
-            "latest": _latest(state, shown, count),
+            "latest": _latest(view, count),
             "claims": _claims(state, count),
-            "self": _of_themselves(state, shown, count),
+            "self": _of_themselves(view, count),
         }
         room, found = max(1, _CHARACTERS_PER_TOKEN * request.budget), dict[int, Candidate]()
         for section, rows in sections.items():
-            rows = rows[shown[rows]]
+            rows = view.eligible(rows)
             # A passage's score falls with the room that its section has taken before it.
-            lengths = layout.end[rows] - layout.start[rows] + _LINE_OVERHEAD
+            lengths = passages.end[rows] - passages.start[rows] + _LINE_OVERHEAD
             taken = (lengths.cumsum() - lengths) / room
             scores = (_PINNED if section == "pinned" else 0) + 1 / (1 + taken)
             for row, score in zip(rows.tolist(), scores.round(6).tolist(), strict=True):
@@ -51,27 +53,24 @@ class Briefing:
         state.candidates += found.values()
 
 
-def _events_rows(state: RecallState, condition: str, limit: int) -> Rows:
+def _events_rows(state: RecallState, condition: str, limit: int) -> Ids:
     """The passages of the events that meet a condition, from the newest event back."""
     namespace = state.view.namespace
     cursor = state.view.db.execute(
         f"SELECT id - ?1 FROM events {condition} id BETWEEN ?1 AND ?2 ORDER BY id DESC LIMIT ?3",
         (namespace.first_id, namespace.last_id, limit),
     )
-    return rows_of_events(state.view.layout.sequence, [sequence for (sequence,) in cursor])
+    return state.view.of_events(np.array([sequence for (sequence,) in cursor], np.intp))
 
 
-def _latest(state: RecallState, shown: Mask, count: int) -> Rows:
-    layout = state.view.layout
-    dated = shown & (layout.offset != UNDATED)
-    rows = np.flatnonzero(dated if dated.any() else shown)
-    if len(rows) > count:
-        times = layout.occurred_at[rows]
-        rows = rows[times >= np.partition(times, -count)[-count]]
-    return rows[np.lexsort((-rows, -layout.occurred_at[rows]))][:count]
+def _latest(view: View, count: int) -> Ids:
+    rows = union(view.between(-END_OF_TIME, END_OF_TIME, _LATEST_READ // 4), view.latest(count))
+    dated = view.passages.offset[rows] != UNDATED
+    rows = rows[dated] if dated.any() else rows
+    return rows[np.lexsort((-rows, -view.passages.occurred_at[rows]))][:count]
 
 
-def _claims(state: RecallState, count: int) -> Rows:
+def _claims(state: RecallState, count: int) -> Ids:
     """Those on the asker first. `Validity` drops what no longer holds."""
     claims = state.claims
     if not claims.knowledge.predicates:
@@ -86,12 +85,12 @@ def _claims(state: RecallState, count: int) -> Rows:
     return np.array(list(dict.fromkeys([*own, *latest.tolist()])), np.intp)
 
 
-def _of_themselves(state: RecallState, shown: Mask, count: int) -> Rows:
+def _of_themselves(view: View, count: int) -> Ids:
     """Lasting statements before passing ones, short before long, and recent before old."""
-    view, layout = state.view, state.view.layout
-    own = shown & ~view.mask(view.any_of(english.ASSISTANTS, Kind.SPEAKER))[:-1]
-    own &= layout.traits & (Trait.OF_ONESELF | Trait.ONLY_ASKS) == Trait.OF_ONESELF
-    rows = np.flatnonzero(own)
-    passing = (layout.traits[rows] & Trait.TIME != 0) * 1.0 + (layout.traits[rows] & Trait.ASKS != 0)
-    length = np.log(layout.end[rows] - layout.start[rows] + 40)
-    return rows[best_rows(20 - passing - length + rows / len(layout), count)]
+    passages, rows = view.passages, view.latest(_LATEST_READ)
+    rows = rows[passages.traits[rows] & (Trait.OF_ONESELF | Trait.ONLY_ASKS) == Trait.OF_ONESELF]
+    rows = rows[~speakers.assistants(view).spoke(view, rows)]
+    passing = (passages.traits[rows] & Trait.TIME != 0) * 1.0 + (passages.traits[rows] & Trait.ASKS != 0)
+    length = log(passages.end[rows] - passages.start[rows] + 40)
+    best: Ids = rows[best_places(np.arange(len(rows)) / max(1, len(rows)) - passing - length, count)]
+    return best

@@ -1,15 +1,15 @@
 """Favouring passages from, or about, the time that the question names."""
 
-import math
 from dataclasses import dataclass
-from functools import partial
 
 import numpy as np
 
 from core_ledger._base.times import DAY, SECOND, UNDATED, WHOLE_DAY
-from core_ledger._index.layout import Mask, Rows, Scores
+from core_ledger._index.ids import Ids, Mask, Scores
 from core_ledger._index.view import View
-from core_ledger._recall.match import Shortlist
+from core_ledger._ranking.match import Match
+from core_ledger._ranking.portable import log
+from core_ledger._ranking.shortlist import Shortlist
 from core_ledger._recall.state import Product, RecallState
 from core_ledger._text.calendar import Period
 from core_ledger._text.dates import mentioned_periods
@@ -17,6 +17,7 @@ from core_ledger._text.traits import Trait
 
 _WITHIN, _SOON_AFTER = 3.0, 1.5
 _FADE = 14 * DAY
+_EVENTS_SOON_AFTER = 1000
 _PASSAGES_READ = 10
 _VAGUEST_MENTION = 8 * DAY
 
@@ -27,75 +28,94 @@ class Dates:
 
     name: str = "dates"
     uses = frozenset({Product.TERMS})
-    gives = frozenset({Product.LEADS})
+    gives = frozenset({Product.SCORES})
 
     def __call__(self, state: RecallState) -> None:
-        question, layout = state.question, state.view.layout
-        period, days = question.period, question.time.period
-        if period is None or days is None:
+        question, view = state.question, state.view
+        if question.period is None or question.time.period is None:
             return
-        # A date with no time lies on the wall clock already.
-        floating, dated = layout.offset == WHOLE_DAY, layout.offset != UNDATED
-        early = np.where(floating, days.start, period.start) - layout.occurred_at
-        late = layout.occurred_at + 1 - np.where(floating, days.end, period.end)
-        within = (early <= 0) & (late <= 0) & dated
-        state.leads[self.name] = np.append(_WITHIN * within + _SOON_AFTER * _closeness(late) * dated, 0)
-        state.ties.append(np.flatnonzero(within))
-        state.ties.append(
-            np.flatnonzero((late > 0) & (late <= _FADE) & dated & (layout.traits & Trait.TIME != 0))
+        when = _When(view, question.period, question.time.period, question.time.bound in ("after", "since"))
+        near = np.concatenate(
+            [
+                state.in_period,
+                view.between(question.period.end + DAY, question.period.end + _FADE, _EVENTS_SOON_AFTER),
+            ]
         )
-        for row in _still_standing(state, early, (early <= 0) & (late <= _FADE)):
-            early[row] = 0
-            state.leads[self.name][row] = _WITHIN
-            state.ties.append(np.array([row]))
-        narrowness = -math.log(int(within.sum()) / len(layout) + 0.001) / 4
-        wrong_side = early if question.time.bound in ("after", "since") else late
-        state.signals.append(partial(_signals, state.view, days, early, late, wrong_side, narrowness))
+        early, late, dated = when.gaps(near)
+        within = dated & (early <= 0) & (late <= 0)
+        when.narrowness = -float(log(within.sum() / view.size + 0.001)) / 4
+        tells_a_time = view.passages.traits[near] & Trait.TIME != 0
+        state.matched.append(near[within | (dated & tells_a_time & (late > 0) & (late <= _FADE))])
+        if match := state.match("terms"):
+            state.matched.append(when.take_last_word(match))
+        state.scorers[self.name] = when.score
+        state.features.append(when.features)
 
 
-def _still_standing(state: RecallState, early: Rows, close: Mask) -> list[int]:
-    """Where nothing was said on the matter in or just after the period, the last word before it held."""
-    if (match := state.match("terms")) is None or close[match.rows].any():
-        return []
-    rows = match.rows[early[match.rows] > 0]
-    return [int(rows[np.lexsort((-rows, early[rows]))[0]])] if len(rows) else []
+@dataclass(slots=True)
+class _When:
+    view: View
+    period: Period
+    days: Period
+    """The same period on the wall clock."""
+    is_open_ended: bool
+    narrowness: float = 0.0
+    standing: int = -1
+    """A passage from before the period that counts as in it."""
+
+    def gaps(self, ids: Ids) -> tuple[Ids, Ids, Mask]:
+        """How long before the period each passage was said, how long after it, and whether it is dated."""
+        offsets, times = self.view.passages.offset[ids], self.view.passages.occurred_at[ids]
+        floating = offsets == WHOLE_DAY  # A date with no time lies on the wall clock already.
+        early = (np.where(floating, self.days.start, self.period.start) - times) * (ids != self.standing)
+        return early, times + 1 - np.where(floating, self.days.end, self.period.end), offsets != UNDATED
+
+    def take_last_word(self, match: Match) -> Ids:
+        """Where nothing was said on the matter in or just after the period, the last word before it held."""
+        early, late, _ = self.gaps(match.ids)
+        if ((early <= 0) & (late <= _FADE)).any() or not (before := early > 0).any():
+            return match.ids[:0]
+        ids = match.ids[before]
+        self.standing = int(ids[np.lexsort((-ids, early[before]))[0]])
+        return np.array([self.standing])
+
+    def score(self, ids: Ids) -> Scores:
+        early, late, dated = self.gaps(ids)
+        score: Scores = (_WITHIN * ((early <= 0) & (late <= 0)) + _SOON_AFTER * _closeness(late)) * dated
+        return score
+
+    def features(self, best: Shortlist) -> dict[str, Scores]:
+        early, late, is_dated = self.gaps(best.ids)
+        dated = is_dated * 1.0
+        within = dated * (early <= 0) * (late <= 0)
+        return {
+            "dates.within": within,
+            "dates.narrowly_within": within * self.narrowness,
+            # Each counts the period itself too, so that what speaks for being near it speaks for being in it.
+            "dates.soon_after": np.maximum(within, dated * _closeness(late)),
+            "dates.shortly_before": np.maximum(within, dated * _closeness(early)),
+            "dates.right_side": dated * ((early if self.is_open_ended else late) <= 0),
+            "dates.mentioned": self._mentioning(best.ids, np.flatnonzero(best.has(Trait.TIME) * dated)),
+        }
+
+    def _mentioning(self, ids: Ids, timed: Ids) -> Scores:
+        """1 for the passages whose own words, read from the day they were said, point into the period."""
+        passages, days, timed = self.view.passages, self.days, timed[:_PASSAGES_READ]
+        offsets = passages.offset[ids[timed]]
+        said = passages.occurred_at[ids[timed]] + SECOND * offsets * (offsets != WHOLE_DAY)
+        longest = max(4 * (days.end - days.start), _VAGUEST_MENTION)
+        found = np.zeros(len(ids))
+        found[timed] = [
+            any(
+                period.overlaps(days) and period.end - period.start < longest
+                for period in mentioned_periods(*each)
+            )
+            for each in zip(self.view.texts(ids[timed]), said.tolist(), strict=True)
+        ]
+        return found
 
 
-def _closeness(gap: Rows) -> Scores:
+def _closeness(gap: Ids) -> Scores:
     fading = _FADE / (_FADE + np.maximum(gap, 0))
     closeness: Scores = (gap > 0) * fading * fading * fading
     return closeness
-
-
-def _signals(
-    view: View, days: Period, early: Rows, late: Rows, wrong_side: Rows, narrowness: float, best: Shortlist
-) -> dict[str, Scores]:
-    rows = best.rows
-    dated = (view.layout.offset[rows] != UNDATED) * 1.0
-    within = dated * (early[rows] <= 0) * (late[rows] <= 0)
-    return {
-        "dates.within": within,
-        "dates.narrowly_within": within * narrowness,
-        # Each counts the period itself too, so that what speaks for being near it speaks for being in it.
-        "dates.soon_after": np.maximum(within, dated * _closeness(late[rows])),
-        "dates.shortly_before": np.maximum(within, dated * _closeness(early[rows])),
-        "dates.right_side": dated * (wrong_side[rows] <= 0),
-        "dates.mentioned": _mentioning(view, days, rows, np.flatnonzero(best.has(Trait.TIME) * dated)),
-    }
-
-
-def _mentioning(view: View, days: Period, rows: Rows, timed: Rows) -> Scores:
-    """1 for the passages whose own words, read from the day they were said, point into the period."""
-    layout, timed = view.layout, timed[:_PASSAGES_READ]
-    offsets = layout.offset[rows[timed]]
-    said = layout.occurred_at[rows[timed]] + SECOND * offsets * (offsets != WHOLE_DAY)
-    longest = max(4 * (days.end - days.start), _VAGUEST_MENTION)
-    found = np.zeros(len(rows))
-    found[timed] = [
-        any(
-            period.overlaps(days) and period.end - period.start < longest
-            for period in mentioned_periods(*each)
-        )
-        for each in zip(view.texts(rows[timed]), said.tolist(), strict=True)
-    ]
-    return found

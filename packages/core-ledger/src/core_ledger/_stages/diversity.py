@@ -4,8 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from core_ledger._ranking.bags import Bags
 from core_ledger._recall.claims import TEXT_CEILING
-from core_ledger._recall.match import Bags
 from core_ledger._recall.state import Candidate, Product, RecallState
 from core_ledger._text.traits import Trait
 from core_ledger._text.words import words
@@ -30,8 +30,8 @@ class Diversity:
         ranked = [candidate for candidate in state.ranked() if candidate.score < TEXT_CEILING][:_COMPARED]
         if len(ranked) < _FEWEST:
             return
-        layout = state.view.layout
-        bags = Bags(layout, np.array([candidate.row for candidate in ranked]))
+        passages = state.view.passages
+        bags = Bags(state.view, np.array([candidate.row for candidate in ranked]))
         shared = bags.shared_terms()
         # It has the terms of a better one, but for one at the most, and is not made of that one alone.
         alike = np.triu(
@@ -45,11 +45,11 @@ class Diversity:
         for place, text in zip(involved.tolist(), texts, strict=True):
             row = ranked[place].row
             # "I live in Porto" is another fact from each speaker.
-            speaker = layout.speaker_key[row] if layout.traits[row] & Trait.FIRST_PERSON else 0
+            speaker = passages.speaker[row] if passages.traits[row] & Trait.FIRST_PERSON else 0
             copies.setdefault((speaker, *words(text)), []).append(ranked[place])
             if counts[place] > 1:
                 ranked[place].adjust(self.name, -self.penalty * min(counts[place] - 1, _MOST_PENALTIES))
-        times, dropped = layout.occurred_at, set[int]()
+        times, dropped = passages.occurred_at, set[int]()
         for best, *rest in copies.values():
             latest = max([best, *rest], key=lambda candidate: (times[candidate.row], candidate.row))
             dropped.update(candidate.row for candidate in rest if candidate is not latest)

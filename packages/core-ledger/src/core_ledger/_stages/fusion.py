@@ -1,144 +1,144 @@
-"""From leads and signals to one ranked list of candidates."""
+"""From first-stage scores and features to one ranked list of candidates."""
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 
 import numpy as np
 
-from core_ledger._index.layout import Layout, Rows, Scores
-from core_ledger._recall.match import Shortlist, scaled
-from core_ledger._recall.ranker import fitted_ranker
+from core_ledger._index.ids import Ids, Scores
+from core_ledger._index.view import View
+from core_ledger._ranking.match import best_places, first_equal, scaled, summed
+from core_ledger._ranking.portable import dot, log
+from core_ledger._ranking.ranker import fitted_ranker
+from core_ledger._ranking.shortlist import Shortlist
+from core_ledger._recall.matched import matched
 from core_ledger._recall.state import Candidate, Product, RecallState
-from core_ledger._recall.ties import tied_rows
 
 SHORTLIST = 200
 
 _LEADING = 8
-_COPIES_SHORTLISTED, _SEARCHED_FOR_COPIES = 3, 20_000
-# The network was fitted on full shortlists. Among a handful of passages, the leads know better.
+_COPIES_SHORTLISTED = 3
+# The network was fitted on full shortlists. Among a handful of passages, the first-stage scores know better.
 _TRUSTED_SIZE = 100
 _FEWEST_CANDIDATES = 24
 _CHARACTERS_PER_TOKEN = 5
 _LARGEST_BUDGET = 2**40
 _RANK_OFFSET = 60
+_LOG_RANKS = log(np.arange(SHORTLIST) + 1) / 3
 
 
 @dataclass(frozen=True, slots=True)
 class Fusion:
-    """Adds up the leads, and has a fitted network take a second look at the best 200 passages."""
+    """Adds up the first-stage scores, and has a fitted network look again at the best 200 passages."""
 
     ranker: Callable[[Mapping[str, Scores]], Scores] | None = None
-    """From the shortlist's signals to a correction for each of its passages; by default the fitted one."""
+    """From the shortlist's features to a correction for each of its passages; by default the fitted one."""
     name: str = "fusion"
-    needs = frozenset({Product.LEADS})
+    needs = frozenset({Product.SCORES})
     uses = frozenset({Product.PATHS})
     gives = frozenset({Product.CANDIDATES})
 
     def __call__(self, state: RecallState) -> None:
-        lead = state.total_lead()
-        if len(rows := _best_tied(state, lead)):
-            best, correction = (
-                Shortlist(state.view.layout, rows[:SHORTLIST], lead[rows[:SHORTLIST]]),
-                np.zeros(len(rows)),
-            )
-            signals = _own_signals(best)
-            for more in state.signals:
-                signals |= more(best)
-            found = (self.ranker or fitted_ranker(state.embedded is not None))(signals)
-            found = (found - found[:_LEADING].mean()) * min(1, len(rows) / _TRUSTED_SIZE)
+        ids, parts = _first_stage(state)
+        if len(ids):
+            best = Shortlist(state.view, ids[:SHORTLIST], sum(parts.values(), np.zeros(1))[:SHORTLIST])
+            features, correction = _own_features(best), np.zeros(len(ids))
+            for more in state.features:
+                features |= more(best)
+            found = (self.ranker or fitted_ranker(state.embedded is not None))(features)
+            found = (found - found[:_LEADING].mean()) * min(1, len(ids) / _TRUSTED_SIZE)
             correction[:SHORTLIST], correction[SHORTLIST:] = found, found.min()
-            parts = {name: values[rows] for name, values in state.leads.items()}
-            _propose(state, rows, parts | {self.name: correction})
+            _propose(state, ids, parts | {self.name: correction})
         _add_claims(state)
 
 
 @dataclass(frozen=True, slots=True)
 class RankFusion:
-    """Reciprocal-rank fusion with equal weights: each stage ranks the passages by its lead."""
+    """Reciprocal-rank fusion with equal weights: each stage ranks the passages by its first-stage score."""
 
     name: str = "fusion"
-    needs = frozenset({Product.LEADS})
+    needs = frozenset({Product.SCORES})
     uses = frozenset({Product.PATHS})
     gives = frozenset({Product.CANDIDATES})
 
     def __call__(self, state: RecallState) -> None:
-        rows, parts = _best_tied(state, state.total_lead()), {}
-        for name, lead in state.leads.items():
-            rounded = -lead[rows].round(6)
-            better = np.sort(rounded).searchsorted(rounded)
-            parts[name] = (rounded < 0) * 4 * _RANK_OFFSET / (_RANK_OFFSET + 1 + better)
-        _propose(state, rows, parts)
+        ids, parts = _first_stage(state)
+        for name, scores in parts.items():
+            better = first_equal(np.rint(scores * -1e6).astype(np.intp))
+            parts[name] = (scores >= 1e-6) * 4 * _RANK_OFFSET / (_RANK_OFFSET + 1 + better)
+        _propose(state, ids, parts)
         _add_claims(state)
 
 
-def _best_tied(state: RecallState, lead: Scores) -> Rows:
-    """The passages that are tied to the question, by their leads. No budget changes the shortlist."""
-    if not state.leads:
-        return np.empty(0, np.intp)
-    request, layout = state.request, state.view.layout
-    count = max(SHORTLIST, min(request.budget, _LARGEST_BUDGET) // 4, 8 * request.hits)
-    scores = (lead + 100) * tied_rows(state)
-    rows = state.best_rows(scores, count)
+def _first_stage(state: RecallState) -> tuple[Ids, dict[str, Scores]]:
+    """The matching passages, best first, with each stage's scores. No budget changes the first 200."""
+    view = state.view
+    ids = matched(state) if state.scorers else np.empty(0, np.intp)
+    parts = {name: score(ids) for name, score in state.scorers.items()}
+    order = best_places(sum(parts.values(), np.zeros(len(ids))), len(ids))
     if (
-        len(rows) >= SHORTLIST
-        and 2 * np.count_nonzero(_earlier_alike(_outlines(layout, rows[:SHORTLIST]))) > SHORTLIST
+        len(ids) >= SHORTLIST
+        and 2 * np.count_nonzero(_earlier_alike(_outlines(view, ids[order[:SHORTLIST]]))) > SHORTLIST
     ):
         # Copies must not fill the shortlist.
-        rows = state.best_rows(scores, max(count, _SEARCHED_FOR_COPIES))
-        keys, sizes = layout.term_keys(rows)
-        copies = _earlier_alike(np.bincount(np.repeat(np.arange(len(rows)), sizes), keys, len(rows)))
-        rows = rows[np.argsort(copies >= _COPIES_SHORTLISTED, kind="stable")][:count]
-    return rows
+        terms, sizes = view.passages.term_ids_of(ids[order])
+        digests = summed(
+            np.repeat(np.arange(len(ids)), sizes),
+            (terms * 2654435761 % 2**31) ** 2 % 4294967291 * 1.0,
+            len(ids),
+        )
+        order = order[(_earlier_alike(digests.astype(np.intp)) >= _COPIES_SHORTLISTED).argsort(kind="stable")]
+    order = order[: max(SHORTLIST, state.request.depth)]
+    return ids[order], {name: scores[order] for name, scores in parts.items()}
 
 
-def _outlines(layout: Layout, rows: Rows) -> Rows:
+def _outlines(view: View, ids: Ids) -> Ids:
     """Equal for copies of a passage, and for few others."""
-    return (layout.end[rows] - layout.start[rows]) * 1024 + layout.terms[rows]
+    passages = view.passages
+    return (passages.end[ids] - passages.start[ids]) * 1024 + passages.length[ids]
 
 
-def _earlier_alike(values: Rows) -> Rows:
+def _earlier_alike(values: Ids) -> Ids:
     """For each value, how many before it are the same."""
     order, counts = values.argsort(kind="stable"), np.empty(len(values), np.intp)
     counts[order] = np.arange(len(values)) - values[order].searchsorted(values[order])
     return counts
 
 
-def _own_signals(best: Shortlist) -> dict[str, Scores]:
+def _own_features(best: Shortlist) -> dict[str, Scores]:
     """How a passage stands to the leading ones."""
-    rows, layout = best.rows, best.layout
-    leading, share = rows[:_LEADING, None], best.share[:_LEADING]
-    likeness = best.bags.likeness(_LEADING)
-    elsewhere = likeness * (layout.session[rows] != layout.session[leading]) * (share / share[0])[:, None]
-    order = rows.argsort()
-    later = np.empty(len(rows))
-    later[order] = 1 - best.share[order].cumsum()
+    ids, sessions = best.ids, best.view.passages.session[best.ids]
+    leading, share, likeness = ids[:_LEADING, None], best.share[:_LEADING], best.bags.likeness(_LEADING)
+    elsewhere = likeness * (sessions != sessions[:_LEADING, None]) * (share / share[0])[:, None]
+    order, later, recency = ids.argsort(), np.empty(len(ids)), np.empty(len(ids))
+    later[order], recency[order] = 1 - best.share[order].cumsum(), np.arange(len(ids)) / len(ids)
     return {
-        "fusion.margin": (best.lead - best.lead.max()) / 3,
-        "fusion.rank": np.log1p(np.arange(len(rows))) / 3,
-        "fusion.like_the_best": scaled(share @ likeness),
-        "fusion.follows_a_like": (elsewhere * (rows > leading)).max(axis=0),
-        "fusion.precedes_a_like": (elsewhere * (rows < leading)).max(axis=0),
+        "fusion.margin": (best.scores - best.scores.max()) / 3,
+        "fusion.rank": _LOG_RANKS[: len(ids)],
+        "fusion.like_the_best": scaled(dot(share, likeness)),
+        "fusion.follows_a_like": (elsewhere * (ids > leading)).max(axis=0),
+        "fusion.precedes_a_like": (elsewhere * (ids < leading)).max(axis=0),
         "fusion.better_later": later,
-        "fusion.recency": rows / len(layout),
+        "fusion.recency": recency,
     }
 
 
-def _propose(state: RecallState, rows: Rows, parts: Mapping[str, Scores]) -> None:
-    """Make candidates of the best rows, enough to fill the budget."""
-    layout, request = state.view.layout, state.request
-    table = np.array(list(parts.values())).reshape(len(parts), len(rows)).round(6)
+def _propose(state: RecallState, ids: Ids, parts: Mapping[str, Scores]) -> None:
+    """Make candidates of the best passages, enough to fill the budget."""
+    view, request = state.view, state.request
+    table = np.array(list(parts.values())).reshape(len(parts), len(ids)).round(6)
     total = table.sum(axis=0).round(6)
-    order = np.lexsort((-rows, -total))
+    order = np.lexsort((-ids, -total))
     if not request.hits:
         # Copies take no room: all but one will give way.
-        lengths = layout.end[rows[order]] - layout.start[rows[order]]
-        characters = np.cumsum(lengths * (_earlier_alike(_outlines(layout, rows[order])) == 0))
+        outlines = _outlines(view, ids[order])
+        characters = np.cumsum(outlines // 1024 * (_earlier_alike(outlines) == 0))
         to_fill = int(characters.searchsorted(_CHARACTERS_PER_TOKEN * min(request.budget, _LARGEST_BUDGET)))
         order = order[: _FEWEST_CANDIDATES + to_fill]
-    event_ids = layout.sequence[rows[order]] + state.view.namespace.first_id
+    event_ids = view.passages.sequence[ids[order]] + view.namespace.first_id
     own_parts = (dict(zip(parts, values, strict=True)) for values in table.T[order].tolist())
     state.candidates += map(
-        Candidate, rows[order].tolist(), event_ids.tolist(), total[order].tolist(), own_parts
+        Candidate, ids[order].tolist(), event_ids.tolist(), total[order].tolist(), own_parts
     )
 
 

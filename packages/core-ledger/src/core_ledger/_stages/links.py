@@ -4,13 +4,13 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
 
 from core_ledger._recall.claims import TELLING, ClaimSearch, Path
-from core_ledger._recall.question import is_a_crowd
+from core_ledger._recall.speakers import is_a_crowd
 from core_ledger._recall.state import Product, RecallState
 from core_ledger._recall.statements import Statements
 from core_ledger._text import english
 from core_ledger._text.names import capitalised_runs
 
-_LEAD = 12.0
+_SCORE = 12.0
 _CHAINS_SHOWN = 4
 _LONGEST_NESTED_QUESTION = 12
 
@@ -24,7 +24,7 @@ class Links:
     """How many paths are carried from one hop to the next."""
     name: str = "links"
     uses = frozenset({Product.PATHS, Product.TERMS})
-    gives = frozenset({Product.PATHS, Product.LEADS})
+    gives = frozenset({Product.PATHS, Product.SCORES})
 
     def __call__(self, state: RecallState) -> None:
         if state.paths:
@@ -38,7 +38,7 @@ class Links:
             chains = sorted((path for path in longer if path.score >= least), key=lambda path: -path.score)
             rows = [[row for step in path.steps for row in step.rows] for path in chains[:_CHAINS_SHOWN]]
             state.add_row_signal(
-                self.name, {r: _LEAD - n / 2 for n, own in reversed(list(enumerate(rows))) for r in own}
+                self.name, {r: _SCORE - n / 2 for n, own in reversed(list(enumerate(rows))) for r in own}
             )
 
     def _walk(self, frontier: list[Path], extend: Callable[[Path, str], Iterable[Path]]) -> list[Path]:
@@ -83,7 +83,7 @@ def _nested_name(state: RecallState) -> str | None:
         any(speaker.participant for speaker in question.speakers)
         or not question.words.isdisjoint(english.FIRST_PERSON)
         or sum(len(token.terms) for token in question.tokens) > _LONGEST_NESTED_QUESTION
-        or not ("s" in question.words or is_a_crowd(state.view.layout))
+        or not ("s" in question.words or is_a_crowd(state.view))
     ):
         return None
     runs = [speaker.positions for speaker in question.speakers] or [

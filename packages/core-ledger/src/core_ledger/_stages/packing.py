@@ -7,11 +7,14 @@ from dataclasses import dataclass
 from operator import itemgetter
 from typing import NamedTuple
 
+import numpy as np
+
 from core_ledger._base.capsule import CapsuleItem, Trace, estimate_tokens
 from core_ledger._base.events import Row
 from core_ledger._base.times import to_datetime
 from core_ledger._index.view import View
-from core_ledger._recall.match import idf
+from core_ledger._ranking.bm25 import idf
+from core_ledger._ranking.portable import log
 from core_ledger._recall.render import body, day_of, header, line
 from core_ledger._recall.state import Candidate, Product, RecallState
 from core_ledger._text.passages import sentences
@@ -30,6 +33,7 @@ class _Offer(NamedTuple):
     candidate: Candidate
     start: int
     end: int
+    turn: int
 
 
 class _Excerpt(NamedTuple):
@@ -103,17 +107,14 @@ def _offers(state: RecallState, length_penalty: float) -> Iterator[_Offer]:
     """Every namespace's candidates, by their odds over their length. Events are read as needed."""
     valued = []
     for number, each in enumerate((state, *state.others)):
-        layout, candidates = each.view.layout, [] if each.support == "none" else each.candidates
-        rows = [candidate.row for candidate in candidates]
-        weighed = [
-            candidate.row if candidate.weighed_as is None else candidate.weighed_as
-            for candidate in candidates
-        ]
-        lengths = (layout.end[weighed] - layout.start[weighed]).tolist()
-        spans = zip(layout.start[rows].tolist(), layout.end[rows].tolist(), strict=True)
-        for candidate, length, span in zip(candidates, lengths, spans, strict=True):
-            cost = round(length_penalty * math.log(length + _LINE_OVERHEAD) - candidate.score, 6)
-            valued.append(((cost, number, -candidate.row), _Offer(each.view, candidate, *span)))
+        passages, candidates = each.view.passages, [] if each.support == "none" else each.candidates
+        rows = np.array([candidate.row for candidate in candidates], np.intp)
+        weighed = np.array([c.row if c.weighed_as is None else c.weighed_as for c in candidates], np.intp)
+        costs = length_penalty * log(passages.end[weighed] - passages.start[weighed] + _LINE_OVERHEAD)
+        places = (column[rows].tolist() for column in (passages.start, passages.end, passages.turn))
+        for candidate, cost, *place in zip(candidates, costs.tolist(), *places, strict=True):
+            key = (round(cost - candidate.score, 6), number, -candidate.row)
+            valued.append((key, _Offer(each.view, candidate, *place)))
     offers = list({key[1:]: offer for key, offer in sorted(valued, key=itemgetter(0))}.values())
     for first in range(0, len(offers), _LOADED_TOGETHER):
         batch = offers[first : first + _LOADED_TOGETHER]
@@ -189,9 +190,7 @@ def _most_telling(state: RecallState, texts: list[str]) -> int:
     if len(texts) == 1:
         return 0
     asked = [term for token in state.question.tokens for term in token.terms]
-    weights = dict(
-        zip(asked, idf(state.view.frequencies(asked), len(state.view.layout)).tolist(), strict=True)
-    )
+    weights = dict(zip(asked, idf(state.view.frequencies(asked), state.view.size).tolist(), strict=True))
     matches = [math.fsum(weights.get(term, 0.0) for term in set(terms(text))) for text in texts]
     return matches.index(max(matches))
 
@@ -200,7 +199,7 @@ def _merge(chosen: list[_Excerpt]) -> list[_Excerpt]:
     """In order of time, with passages that touch within one event joined under one mark."""
     merged: list[_Excerpt] = []
     for excerpt in sorted(
-        chosen, key=lambda e: (e.day, e.event.occurred_at, e.offer.view.namespace.name, e.event.id, e.start)
+        chosen, key=lambda e: (e.day, e.event.occurred_at, e.offer.view.namespace.name, e.offer.turn, e.start)
     ):
         if merged and _touch(merged[-1], excerpt):
             last = merged.pop()

@@ -2,6 +2,8 @@
 
 from dataclasses import dataclass
 
+import numpy as np
+
 from core_ledger._claims.associations import associates
 from core_ledger._recall.state import Product, RecallState
 
@@ -18,7 +20,6 @@ class Reinforcement:
     def __call__(self, state: RecallState) -> None:
         for event_id, score in [(best.event_id, best.score) for best in state.ranked()[: self.seeds]]:
             for other, weight in associates(state.view.db, event_id):
-                for row in state.view.rows_of_event(other):
-                    if state.eligible is None or state.eligible[row]:
-                        # The stronger the link, the closer behind its partner an event comes.
-                        state.admit(row, score - 2 / (1 + weight), self.name)
+                for row in state.view.eligible(np.array(state.view.rows_of_event(other), np.intp)).tolist():
+                    # The stronger the link, the closer behind its partner an event comes.
+                    state.admit(row, score - 2 / (1 + weight), self.name)

@@ -2,16 +2,20 @@
 
 from dataclasses import dataclass
 from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 
 from core_ledger._base.times import DAY
-from core_ledger._index.layout import Layout, Scores
-from core_ledger._recall.match import Match, Shortlist, idf, scaled
+from core_ledger._index.ids import Ids, Scores, union
+from core_ledger._index.view import View
+from core_ledger._ranking import bm25
+from core_ledger._ranking.match import HELD, Match, places_in, scaled
+from core_ledger._ranking.portable import dot, exp, log
+from core_ledger._ranking.shortlist import Shortlist
 from core_ledger._recall.state import Product, RecallState
 
-_LEAD = 2.3
-_K1, _B = 1.2, 0.6
+_WEIGHT = 2.3
 _ENOUGH_SESSIONS = 10
 _LEADING = 10
 _NEAR_IN_TIME = 4 * DAY
@@ -19,53 +23,70 @@ _NEAR_IN_TIME = 4 * DAY
 
 @dataclass(frozen=True, slots=True)
 class Sessions:
-    """Scores each session as one document, and lends that score to its passages."""
+    """Scores each session that has a match as one document, and lends that score to its passages."""
 
     name: str = "sessions"
     needs = frozenset({Product.MATCHES})
-    gives = frozenset({Product.LEADS})
+    gives = frozenset({Product.SCORES})
 
     def __call__(self, state: RecallState) -> None:
-        layout, by_session = state.view.layout, dict[str, Scores]()
-        for match in state.matches:
-            by_session |= _scores(layout, match)
-        if "sessions.terms.bm25" in by_session:
-            state.leads[self.name] = np.append((_LEAD * by_session["sessions.terms.bm25"])[layout.session], 0)
-        state.signals.append(partial(_signals, tuple(state.matches), by_session))
+        view = state.view
+        scored = [_score(view, match) for match in state.matches]
+        for each in (each for each in scored if "bm25" in each.scores):
+            state.scorers[self.name] = partial(_lent, view, each)
+        state.features.append(partial(_features, scored))
 
 
-def _scores(layout: Layout, match: Match) -> dict[str, Scores]:
-    count, sessions = len(layout.session_terms), layout.session[match.rows]
-    cells, strengths = match.parts * count + sessions, np.minimum(match.strengths, 1)
+class _Scored(NamedTuple):
+    match: Match
+    sessions: Ids
+    """Ascending. The first is 0, which is no session's."""
+    scores: dict[str, Scores]
+    """For each session, and a last 0 for those with no match."""
+
+
+def _score(view: View, match: Match) -> _Scored:
+    of_match = view.passages.session[match.ids]
+    sessions = union(of_match, np.zeros(1, np.intp))
+    count, owners = len(sessions) + 1, sessions.searchsorted(of_match)
+    parts, places = match.impacts.nonzero()
+    cells, impacts = parts * count + owners[places], np.minimum(match.impacts[parts, places], 1)
     strongest, best = np.zeros((len(match.weights), count)), np.zeros(count)
-    np.maximum.at(strongest.ravel(), cells, strengths)
-    np.maximum.at(best, sessions, match.score[match.rows])
+    np.maximum.at(strongest.ravel(), cells, impacts)
+    np.maximum.at(best, owners, match.scores)
     weights, scores = match.weights, dict[str, Scores](best=best)
     if match.kind == "terms":
-        if count >= _ENOUGH_SESSIONS:
+        if view.sessions >= _ENOUGH_SESSIONS:
             # A word said often in one session and nowhere else tells much.
-            weights = np.sqrt(weights * idf((strongest > 0.6).sum(axis=1), count))
-        frequency = np.bincount(cells, strengths, strongest.size).reshape(-1, count)
-        length = 1 - _B + _B * layout.session_terms / max(1.0, layout.session_terms.mean())
-        scores["bm25"] = scaled(weights @ (frequency / (frequency + _K1 * length)))
+            weights = np.sqrt(weights * bm25.idf((strongest > HELD).sum(axis=1), view.sessions))
+        frequency = np.bincount(cells, impacts, strongest.size).reshape(-1, count)
+        sizes = np.append(view.counts(sessions), 0)
+        scores["bm25"] = scaled(
+            dot(weights, bm25.impact(frequency, sizes, view.size / view.sessions, bm25.SESSION_B))
+        )
     if match.kind != "vector":
-        scores["coverage"] = scaled(weights @ strongest)
-    return {f"sessions.{match.kind}.{name}": values for name, values in scores.items()}
+        scores["coverage"] = scaled(dot(weights, strongest))
+    return _Scored(match, sessions, scores)
 
 
-def _signals(matches: tuple[Match, ...], by_session: dict[str, Scores], best: Shortlist) -> dict[str, Scores]:
-    layout, rows = best.layout, best.rows
-    sessions, times = layout.session[rows], layout.occurred_at[rows]
-    signals = {name: values[sessions] for name, values in by_session.items()}
-    around = np.vstack([rows, best.before[:4], best.after[:4]])
-    in_event = layout.sequence[around] == layout.sequence[rows]
-    for match in matches:
-        signals[f"sessions.{match.kind}.event"] = (match.score[around] * in_event).max(axis=0)
+def _lent(view: View, scored: _Scored, ids: Ids) -> Scores:
+    return _WEIGHT * scored.scores["bm25"][places_in(scored.sessions, view.passages.session[ids])]
+
+
+def _features(scored: list[_Scored], best: Shortlist) -> dict[str, Scores]:
+    passages, ids, features = best.view.passages, best.ids, dict[str, Scores]()
+    sessions, times = passages.session[ids], passages.occurred_at[ids]
+    around = np.concatenate([ids[None], best.before[:4], best.after[:4]])
+    around = np.where(passages.sequence[around] == passages.sequence[ids], around, -1)
+    for match, known, scores in scored:
+        places = places_in(known, sessions)
+        features |= {f"sessions.{match.kind}.{name}": values[places] for name, values in scores.items()}
+        features[f"sessions.{match.kind}.event"] = match.score(around).max(axis=0)
     leading = best.share[:_LEADING]
-    near = np.exp(-np.abs(times - times[:_LEADING, None]) / _NEAR_IN_TIME)
-    return signals | {
-        "sessions.size": np.log(layout.session_passages[sessions]) / 3,
+    near = exp(np.abs(times - times[:_LEADING, None]) * (-1 / _NEAR_IN_TIME))
+    return features | {
+        "sessions.size": log(best.view.counts(sessions)) / 3,
         "sessions.fellows": np.sqrt(best.share_of_fellows(sessions)),
         "sessions.same_day": np.sqrt(best.share_of_fellows(times // DAY)),
-        "sessions.near_in_time": np.sqrt(leading @ near / leading.sum()),
+        "sessions.near_in_time": np.sqrt(dot(leading / leading.sum(), near)),
     }

@@ -1,14 +1,14 @@
 """What makes a passage likely to be evidence, whatever its subject."""
 
-import math
 import re
 from dataclasses import dataclass
 from functools import partial
 
 import numpy as np
 
-from core_ledger._index.layout import Scores
-from core_ledger._recall.match import Shortlist
+from core_ledger._index.ids import Scores
+from core_ledger._ranking.portable import log
+from core_ledger._ranking.shortlist import Shortlist
 from core_ledger._recall.state import Product, RecallState
 from core_ledger._text import english
 from core_ledger._text.traits import Trait
@@ -41,26 +41,27 @@ class Style:
     """Favours news over small talk, statements over questions, and the kind of answer that is asked for."""
 
     name: str = "style"
-    gives = frozenset({Product.LEADS})
+    gives = frozenset({Product.SCORES})
 
     def __call__(self, state: RecallState) -> None:
         wanted = [trait for trait, form in _WANTS.items() if form.search(state.question.text)]
-        state.leads[self.name] = np.append(_ONLY_ASKS * (state.view.layout.traits & Trait.ONLY_ASKS != 0), 0)
-        state.signals.append(partial(_signals, wanted))
+        traits = state.view.passages.traits
+        state.scorers[self.name] = lambda ids: _ONLY_ASKS * (traits[ids] & Trait.ONLY_ASKS != 0)
+        state.features.append(partial(_features, wanted))
 
 
-def _signals(wanted: list[str], best: Shortlist) -> dict[str, Scores]:
-    layout, rows, bags = best.layout, best.rows, best.bags
-    signals = {f"style.{name}": best.has(trait) for name, trait in _TRAITS.items()}
-    signals |= {f"style.wanted_{name}": signals[f"style.{name}"] for name in wanted}
-    rarity = bags.idf / math.log(len(layout) + 100)
-    first_said = np.full(len(bags.distinct), len(layout))
-    np.minimum.at(first_said, bags.places, rows[bags.owners])
-    is_news = first_said[bags.places] == rows[bags.owners]
-    return signals | {
-        "style.news": np.bincount(bags.owners, is_news * rarity, len(rows)) / (bags.sizes + 2) * 2,
-        "style.rare_words": np.bincount(bags.owners, rarity, len(rows)) / (bags.sizes + 2),
-        "style.very_rare_words": np.bincount(bags.owners, np.square(rarity * rarity), len(rows))
+def _features(wanted: list[str], best: Shortlist) -> dict[str, Scores]:
+    ids, bags = best.ids, best.bags
+    features = {f"style.{name}": best.has(trait) for name, trait in _TRAITS.items()}
+    features |= {f"style.wanted_{name}": features[f"style.{name}"] for name in wanted}
+    rarity = bags.idf / log(best.view.size + 100)
+    first_said = np.full(len(bags.distinct), ids.max())
+    np.minimum.at(first_said, bags.places, ids[bags.owners])
+    is_news = first_said[bags.places] == ids[bags.owners]
+    return features | {
+        "style.news": np.bincount(bags.owners, is_news * rarity, len(ids)) / (bags.sizes + 2) * 2,
+        "style.rare_words": np.bincount(bags.owners, rarity, len(ids)) / (bags.sizes + 2),
+        "style.very_rare_words": np.bincount(bags.owners, np.square(rarity * rarity), len(ids))
         / (bags.sizes + 2)
         * 2,
         "style.substance": bags.sizes / (bags.sizes + _TYPICAL_TERMS),

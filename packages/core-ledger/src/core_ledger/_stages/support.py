@@ -7,10 +7,12 @@ from dataclasses import dataclass
 import numpy as np
 
 from core_ledger._base.capsule import Support
-from core_ledger._recall.match import HELD, STEPS, Match, best_rows
-from core_ledger._recall.ranker import fitted_verdict
+from core_ledger._index.ids import among, union
+from core_ledger._ranking.match import HELD, Match
+from core_ledger._ranking.portable import dot, log
+from core_ledger._ranking.ranker import fitted_verdict
 from core_ledger._recall.state import Product, RecallState
-from core_ledger._text.related import stand_in_keys
+from core_ledger._text.related import stand_ins
 from core_ledger._text.traits import Trait
 
 _PASSAGES_READ = 5
@@ -26,9 +28,9 @@ class JudgeSupport:
     name: str = "support"
     needs = frozenset({Product.CANDIDATES})
     uses = frozenset({Product.SELECTION})
-    gives = frozenset({Product.SUPPORT})
+    gives = frozenset({Product.SUPPORT, Product.CUT_OFF})
 
-    def cuts_all_leads(self, state: RecallState) -> bool:
+    def cuts_off(self, state: RecallState) -> bool:
         return state.claims.is_the_record and state.claims.names_a_stranger
 
     def __call__(self, state: RecallState) -> None:
@@ -55,26 +57,25 @@ class JudgeSupport:
 
 def evidence_of_support(state: RecallState) -> dict[str, float]:
     """What the best statements show, each from 0 to 1; nothing if there is none. A question is no answer."""
-    layout, match = state.view.layout, state.match("terms")
+    view, match = state.view, state.match("terms")
     rows = np.array([candidate.row for candidate in state.ranked()[: 2 * _PASSAGES_READ]])
-    rows = rows[layout.traits[rows] & Trait.ONLY_ASKS == 0][:_PASSAGES_READ]
+    rows = rows[view.passages.traits[rows] & Trait.ONLY_ASKS == 0][:_PASSAGES_READ]
     if match is None or not len(rows):
         return {}
     weights = match.weights / match.weights.sum()
-    own, before = (np.minimum(match.steps[:, each] / HELD, 1) for each in (rows, layout.previous[rows]))
-    anywhere = np.zeros(len(weights))
-    np.maximum.at(anywhere, match.parts, np.minimum(match.strengths * STEPS / HELD, 1))
-    words, coverage = state.match("words"), weights @ own
+    own, before = (np.minimum(match.impacts_of(each) / HELD, 1) for each in (rows, view.previous(rows)))
+    anywhere = np.minimum(match.impacts.max(axis=1, initial=0) / HELD, 1)
+    words, coverage = state.match("words"), dot(weights, own)
     return {
         "constant": 1.0,
         "coverage": float(coverage.max()),
         "first_coverage": float(coverage[0]),
-        "coverage_with_previous": float((weights @ np.maximum(own, before)).max()),
-        "coverage_together": float(weights @ own.max(axis=1)),
-        "coverage_anywhere": float(weights @ anywhere),
+        "coverage_with_previous": float(dot(weights, np.maximum(own, before)).max()),
+        "coverage_together": float(dot(weights, own.max(axis=1))),
+        "coverage_anywhere": float(dot(weights, anywhere)),
         "weakest_term": float(anywhere.min()),
-        "terms": min(1.0, math.log(len(weights)) / 3),
-        "terms_held": min(1.0, math.log1p((own == 1).sum(axis=0).max()) / 3),
+        "terms": min(1.0, float(log(len(weights))) / 3),
+        "terms_held": min(1.0, float(log(1 + (own == 1).sum(axis=0).max())) / 3),
         "nearness": state.nearness,
         "words": float(words.coverage(rows).max()) if words else 0.0,
         **_of_another(state, match),
@@ -83,14 +84,14 @@ def evidence_of_support(state: RecallState) -> dict[str, float]:
 
 def _of_another(state: RecallState, match: Match) -> dict[str, float]:
     """How much better what is asked of one participant fits what another says of themselves."""
-    named = [speaker.rows for speaker in state.question.speakers if speaker.participant]
-    layout, rows = state.view.layout, best_rows(match.score, _MATCHES_COMPARED)
+    named = [speaker.who.ids for speaker in state.question.speakers if speaker.participant]
+    passages, rows = state.view.passages, match.best(_MATCHES_COMPARED)
     if not named or not len(rows):
         return {"of_another": 0.0, "first_of_another": 0.0}
-    theirs, traits = state.view.mask(*named)[rows], layout.traits[rows]
+    theirs, traits = among(passages.speaker[rows], union(*named)), passages.traits[rows]
     # Whoever asks about a thing, or does not say "I", is likely speaking of the other's.
     telling = np.where(traits & Trait.FIRST_PERSON, 1, 0.6) * np.where(traits & Trait.ENDS_ASKING, 0.8, 1)
-    odds = (telling * match.score[rows]) ** 4
+    odds = np.square(np.square(telling * match.score(rows)))
     return {
         "of_another": float(odds[~theirs].sum() / odds.sum()),
         "first_of_another": float(not theirs[odds.argmax()]),
@@ -104,6 +105,7 @@ def _lacks_the_attribute(state: RecallState) -> bool:
         return False
     if not state.paths or any(path.steps for path in state.paths):
         return False
-    asked = {key for word in words for key in stand_in_keys(word.term)}
+    passages = state.view.passages
+    asked = passages.term_ids([term for word in words for term in stand_ins(word.term)])
     rows = np.array([candidate.row for candidate in state.candidates])
-    return asked.isdisjoint(state.view.layout.term_keys(rows)[0].tolist())
+    return not among(passages.term_ids_of(rows)[0], union(asked)).any()

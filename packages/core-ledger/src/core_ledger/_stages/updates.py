@@ -4,9 +4,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from core_ledger._index.layout import Mask, Rows, Scores
+from core_ledger._index.ids import NO_IDS, Ids, Mask, Scores
+from core_ledger._index.terms import spelt
+from core_ledger._ranking.bags import Bags
+from core_ledger._ranking.match import HELD, first_equal, summed
+from core_ledger._ranking.portable import dot
 from core_ledger._recall.claims import BACKGROUND, TEXT_CEILING
-from core_ledger._recall.match import HELD, Bags, summed
 from core_ledger._recall.state import Candidate, Product, RecallState
 from core_ledger._text.traits import Trait
 
@@ -28,7 +31,7 @@ class Updates:
 
     def __call__(self, state: RecallState) -> None:
         intent, ranked = state.question.time.intent, state.ranked()
-        if intent == "historical" or not state.leads:
+        if intent == "historical" or not state.scorers:
             return
         if intent == "current":
             self._put_restatements_first(state, [c for c in ranked if c.score < TEXT_CEILING])
@@ -47,42 +50,49 @@ class Updates:
         """A restatement is worded alike, by the same speaker, and meets what the earlier passage met."""
         if len(ranked) < 2 or (match := state.match("terms")) is None:
             return
-        layout, rows = state.view.layout, np.array([candidate.row for candidate in ranked])
-        likeness = Bags(layout, rows).likeness(_RESTATED)
-        sources, holds = rows[: len(likeness), None], match.steps[:, rows] >= HELD
+        passages, rows = state.view.passages, np.array([candidate.row for candidate in ranked])
+        likeness = Bags(state.view, rows).likeness(_RESTATED)
+        sources, holds = rows[: len(likeness), None], match.impacts_of(rows) >= HELD
         met = holds[:, : len(likeness)].T * match.weights
-        again = (likeness >= _LEAST_LIKENESS) & (met @ holds > _LEAST_KEPT * met.sum(axis=1, keepdims=True))
-        again &= (layout.speaker_key[rows] == layout.speaker_key[sources]) & _is_later(state, rows, sources)
+        again = (likeness >= _LEAST_LIKENESS) & (
+            dot(met, holds) > _LEAST_KEPT * met.sum(axis=1, keepdims=True)
+        )
+        again &= (passages.speaker[rows] == passages.speaker[sources]) & _is_later(state, rows, sources)
         # Within a conversation, people go on about a thing rather than restate it.
-        again &= (layout.session[rows] != layout.session[sources]) | (layout.previous[rows] < 0)
-        latest = np.lexsort((rows, layout.occurred_at[rows])).argsort()
+        again &= (passages.session[rows] != passages.session[sources]) | (state.view.previous(rows) < 0)
+        latest = np.lexsort((rows, passages.occurred_at[rows])).argsort()
         scores = [candidate.score for candidate in ranked]
         for place in np.flatnonzero(again.any(axis=1)).tolist():
             row = int(rows[np.where(again[place], latest, -1).argmax()])
             state.admit(row, scores[place] + _STEP, self.name, weighed_as=ranked[place].row)
 
 
-def _corrections(state: RecallState, row: int) -> tuple[Rows, Scores]:
+def _corrections(state: RecallState, row: int) -> tuple[Ids, Scores]:
     """A correction seldom repeats the question's words, but it does repeat the rare ones of what it corrects.
 
     Gives later passages, each with the chance of reaching it by picking a term and another passage with it.
     """
-    layout = state.view.layout
-    keys, (size,) = layout.term_keys(np.array([row]))
-    others = layout.document_frequency(keys) - 1
+    passages = state.view.passages
+    view = state.view
+    terms, (size,) = view.passages.term_ids_of(np.array([row]))
+    others = view.counts(terms) - 1
     shared = (others > 0) & (others < _COMMONEST_TERM)
-    which, rows = layout.holders(keys[shared])
+    lists = view.postings(list(spelt(view.db, view.namespace, terms[shared].tolist()).values()))
+    which, rows = (
+        np.repeat(np.arange(len(lists)), np.fromiter(map(len, lists), np.intp)),
+        np.concatenate([NO_IDS, *lists]),
+    )
     later = _is_later(state, rows, row)
     rows = rows[later]
-    places = np.sort(rows).searchsorted(rows)
+    places = first_equal(rows)
     links = summed(places, 1 / others[shared][which[later]], len(rows))[places]
-    links /= np.sqrt(size * np.maximum(layout.terms[rows], 1))
-    return rows, (links * np.where(layout.traits[rows] & Trait.CHANGE, 1, _WITHOUT_CHANGE)).round(6)
+    links /= np.sqrt(size * np.maximum(passages.length[rows], 1))
+    return rows, (links * np.where(passages.traits[rows] & Trait.CHANGE, 1, _WITHOUT_CHANGE)).round(6)
 
 
-def _is_later(state: RecallState, rows: Rows, than: Rows | int) -> Mask:
-    layout = state.view.layout
-    gaps = layout.occurred_at[rows] - layout.occurred_at[than]
-    later: Mask = (gaps > 0) | ((gaps == 0) & (layout.sequence[rows] > layout.sequence[than]))
-    later &= layout.traits[rows] & Trait.ONLY_ASKS == 0
-    return later if state.eligible is None else later & state.eligible[rows]
+def _is_later(state: RecallState, rows: Ids, than: Ids | int) -> Mask:
+    passages = state.view.passages
+    gaps = passages.occurred_at[rows] - passages.occurred_at[than]
+    later: Mask = (gaps > 0) | ((gaps == 0) & (passages.sequence[rows] > passages.sequence[than]))
+    later &= passages.traits[rows] & Trait.ONLY_ASKS == 0
+    return later & state.view.is_eligible(rows)

@@ -39,6 +39,7 @@ class Database:
             raise InvalidInputError(f"the path must name a file, or be {MEMORY!r}; it is {path!r:.80}")
         if not (isinstance(timeout, int | float) and 0 <= timeout <= math.inf):
             raise InvalidInputError(f"timeout must be a number of seconds, zero or more, not {timeout!r:.40}")
+        opening.check_sqlite()
         self.path = os.fspath(path)
         self.file = None if self.path == MEMORY else Path(os.path.realpath(self.path))
         self._indexer = indexer

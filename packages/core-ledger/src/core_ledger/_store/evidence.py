@@ -15,7 +15,6 @@ _TEXTUAL = ("source_id", "speaker", "session", "metadata", "claims", "text")
 _TEXTUAL_PLACES = [Row._fields.index(name) for name in _TEXTUAL]
 RAW_COLUMNS = ", ".join(f"CAST({name} AS BLOB)" if name in _TEXTUAL else name for name in Row._fields)
 """For `decoded`: a flipped bit may leave text that is not UTF-8, and that event must still be named."""
-_LOGGED_EPOCHS = 1000
 _Event = TypeVar("_Event", Draft, Row)
 BATCH_EVENTS = 2000
 _BATCH_CHARACTERS = 4_000_000
@@ -157,14 +156,8 @@ def in_batches(drafts: Iterable[_Event]) -> Iterator[list[_Event]]:
 
 def delete(db: apsw.Connection, namespace: Namespace, rows: Sequence[Row]) -> None:
     db.executemany("DELETE FROM events WHERE id = ?", [(row.id,) for row in rows])
-    epoch = db.execute(
-        "UPDATE namespaces SET events = events - ?, epoch = epoch + 1 WHERE id = ? RETURNING epoch",
-        (len(rows), namespace.id),
-    ).get
-    sequences = json.dumps([row.id & SEQUENCE_MASK for row in rows])
-    db.execute("INSERT INTO removals VALUES (?, ?, ?)", (namespace.id, epoch, sequences))
     db.execute(
-        "DELETE FROM removals WHERE namespace = ? AND epoch <= ?", (namespace.id, epoch - _LOGGED_EPOCHS)
+        "UPDATE namespaces SET events = events - ?, epoch = epoch + 1 WHERE id = ?", (len(rows), namespace.id)
     )
 
 
@@ -180,25 +173,6 @@ def has_wrong_successors(db: apsw.Connection) -> bool:
 
 def mend_successors(db: apsw.Connection) -> None:
     db.execute(f"UPDATE events SET successor = {_NEXT_VERSION} WHERE successor IS NOT {_NEXT_VERSION}")
-
-
-def removed_since(db: apsw.Connection, earlier: Namespace, later: Namespace) -> list[int] | None:
-    """The sequence numbers removed between two states of a namespace; None if that is no longer known."""
-    logged: list[Any] = db.execute(
-        "SELECT sequences FROM removals WHERE namespace = ? AND epoch > ?", (later.id, earlier.epoch)
-    ).fetchall()
-    if len(logged) != later.epoch - earlier.epoch:
-        return None
-    return [sequence for (sequences,) in logged for sequence in json.loads(sequences)]
-
-
-def replaced_since(db: apsw.Connection, namespace: Namespace, after: int) -> list[int]:
-    """The sequence numbers of the versions that were replaced by events after sequence number `after`."""
-    cursor = db.execute(
-        f"SELECT id & {SEQUENCE_MASK} FROM events WHERE successor > ? AND successor <= ?",
-        (namespace.first_id + after, namespace.last_id),
-    )
-    return [sequence for (sequence,) in cursor]
 
 
 def count(db: apsw.Connection, name: str | None, now: int) -> tuple[int, int, int, int, int, int]:

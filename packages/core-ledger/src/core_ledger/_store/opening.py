@@ -29,6 +29,16 @@ _JOURNALS = ("-wal", "-journal")
 _creating = threading.Lock()
 
 
+def check_sqlite() -> None:
+    """apsw can be built on the system's SQLite, so its own version does not tell."""
+    version = apsw.sqlite_lib_version()
+    if tuple(map(int, version.split(".")[:2])) < (3, 55):
+        raise StorageError(
+            f"apsw runs on SQLite {version}, and before 3.55 deleted rows leave copies in the file; "
+            "install apsw from its own wheel: pip install --force-reinstall --only-binary :all: apsw"
+        )
+
+
 def check_file(file: Path, shown_as: str, create: bool) -> None:
     """Create the file if need be. Refuse what is not a ledger without letting SQLite recover it."""
     try:

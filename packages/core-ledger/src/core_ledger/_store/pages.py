@@ -84,10 +84,10 @@ class Pages:
                     yield self._cell(page, int.from_bytes(page[place : place + 2]))
 
     def _cell(self, page: bytes, place: int) -> tuple[int | None, list[Any]]:
-        size, place = _varint(page, place + 4 * (page[0] == _INDEX_INTERIOR))
+        size, place = varint(page, place + 4 * (page[0] == _INDEX_INTERIOR))
         row_id, most = None, (self._size - 12) * 64 // 255 - 23
         if page[0] == _TABLE_LEAF:
-            (row_id, place), most = _varint(page, place), self._size - 35
+            (row_id, place), most = varint(page, place), self._size - 35
         if size <= most:
             return row_id, _values(page[place : place + size])
         least = (self._size - 12) * 32 // 255 - 23
@@ -105,7 +105,7 @@ class Pages:
         return row_id, _values(bytes(payload[:size]))
 
 
-def _varint(data: bytes, place: int) -> tuple[int, int]:
+def varint(data: bytes, place: int) -> tuple[int, int]:
     value = 0
     for position in range(place, place + 8):
         value = value << 7 | data[position] & 0x7F
@@ -115,11 +115,11 @@ def _varint(data: bytes, place: int) -> tuple[int, int]:
 
 
 def _values(record: bytes) -> list[Any]:
-    header_end, place = _varint(record, 0)
+    header_end, place = varint(record, 0)
     values: list[Any] = []
     start = header_end
     while place < header_end:
-        kind, place = _varint(record, place)
+        kind, place = varint(record, place)
         size = _INTEGER_BYTES[kind] if kind < 7 else 8 if kind == 7 else max(0, (kind - 12) // 2)
         content, start = record[start : start + size], start + size
         if kind >= 12:

@@ -230,6 +230,26 @@ CREATE TABLE receipts (
 ) STRICT;
 """
 
+_POSTINGS = """
+DROP TABLE removals;
+DROP TABLE passage_blocks;
+CREATE TABLE passage_blocks (id INTEGER PRIMARY KEY, records BLOB NOT NULL, terms BLOB NOT NULL) STRICT;
+-- An event's passages have consecutive ids.
+CREATE TABLE event_passages (id INTEGER PRIMARY KEY, first INTEGER NOT NULL, count INTEGER NOT NULL) STRICT;
+CREATE TABLE terms (id INTEGER PRIMARY KEY, term TEXT NOT NULL, count INTEGER NOT NULL) STRICT;
+-- With the namespace's plain id, salvage would take its entries for those of an older index of events.
+CREATE UNIQUE INDEX terms_by_spelling ON terms (id >> 32 << 32, term);
+-- It is given finished terms with spaces between them, so signs must not split a token.
+CREATE VIRTUAL TABLE postings USING fts5 (
+    terms, content='', columnsize=0, detail=none,
+    tokenize="ascii tokenchars '!#$%&()*+,-./:;<=>?@[]^_`{|}~'"
+);
+DROP TABLE labels;
+CREATE TABLE labels (
+    key BLOB NOT NULL, event INTEGER NOT NULL, PRIMARY KEY (key, event)
+) STRICT, WITHOUT ROWID;
+"""
+
 MIGRATIONS = (
     Migration("evidence", _EVIDENCE),
     Migration("text-index", _TEXT_INDEX),
@@ -241,6 +261,7 @@ MIGRATIONS = (
     Migration("derivations", _DERIVATIONS),
     Migration("added-claims", _ADDED_CLAIMS),
     Migration("receipts", _RECEIPTS),
+    Migration("postings", _POSTINGS),
 )
 
 

@@ -1,9 +1,10 @@
 """Finding the capsules inside a text, as when a host stores the prompt that it put one into."""
 
 import re
+from bisect import bisect_right
 from collections.abc import Iterator
 
-from core_ledger._text.passages import Span, trimmed
+from core_ledger._text.passages import Span, passages, trimmed
 
 _PREAMBLE_CHARACTERS = 600
 
@@ -38,6 +39,20 @@ def own_spans(text: str) -> Iterator[Span]:
     edges = [0, *(edge for span in recalled_spans(text) for edge in span), len(text)]
     pieces = (trimmed(text, start, end) for start, end in zip(edges[::2], edges[1::2], strict=True))
     return (piece for piece in pieces if piece[0] < piece[1])
+
+
+def own_passages(text: str) -> list[tuple[int, int, int]]:
+    """The parts of a text's passages that are no capsule: each one's position, start and end."""
+    cuts = passages(text)
+    if "# " not in text:
+        return [(position, *span) for position, span in enumerate(cuts)]
+    found, ends = [], [end for _, end in cuts]
+    for start, end in own_spans(text):
+        position = bisect_right(ends, start)
+        while position < len(cuts) and cuts[position][0] < end:
+            found.append((position, max(start, cuts[position][0]), min(end, cuts[position][1])))
+            position += 1
+    return found
 
 
 def _last_mark(text: str, opening: re.Match[str]) -> int:

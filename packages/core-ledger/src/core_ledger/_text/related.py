@@ -8,8 +8,6 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from core_ledger._text.words import term_keys
-
 TABLE = Path(__file__).with_name("related.npz")
 STEPS = 100
 """Likeness is a cosine, kept in hundredths."""
@@ -19,7 +17,6 @@ class _Table(NamedTuple):
     places: dict[str, int]
     terms: list[str]
     """The commonest first."""
-    keys: NDArray[np.uint32]
     nearest: NDArray[np.uint16]
     likeness: NDArray[np.uint8]
 
@@ -28,11 +25,9 @@ class _Table(NamedTuple):
 def _table() -> _Table:
     with np.load(TABLE) as stored:
         terms = stored["terms"].tobytes().decode().split()
-        places, keys = (
-            {term: place for place, term in enumerate(terms)},
-            np.array(term_keys(terms), np.uint32),
+        return _Table(
+            dict(zip(terms, range(len(terms)), strict=True)), terms, stored["nearest"], stored["likeness"]
         )
-        return _Table(places, terms, keys, stored["nearest"], stored["likeness"])
 
 
 def is_english(term: str) -> bool:
@@ -44,15 +39,16 @@ def is_everyday(term: str) -> bool:
     return _table().places.get(term, 1000) < 1000
 
 
-def related_keys(terms: list[str]) -> tuple[list[int], NDArray[np.uint32], NDArray[np.float64]]:
-    """The positions of the terms that the table knows, and for each a row of keys and of their likeness.
+def related_rows(terms: list[str]) -> tuple[list[int], list[str], NDArray[np.float64]]:
+    """The positions of the terms that the table knows; their related words; and a row of likenesses for each.
 
-    The nearest come first.
+    The words of one term follow those of another, the nearest first.
     """
     table = _table()
     known = [position for position, term in enumerate(terms) if term in table.places]
     places = [table.places[terms[position]] for position in known]
-    return known, table.keys[table.nearest[places]], table.likeness[places] / STEPS
+    nearest = list(map(table.terms.__getitem__, table.nearest[places].ravel().tolist()))
+    return known, nearest, table.likeness[places] / STEPS
 
 
 def related_terms(term: str) -> dict[str, float]:
@@ -69,8 +65,3 @@ def stand_ins(term: str) -> Mapping[str, float]:
     """The term and those that it may mean, nearest first, each with what it is worth in the term's place."""
     related = related_terms(term).items()
     return {term: 1.0} | {other: 0.8 * min(1.0, 2 * (likeness - 0.15)) for other, likeness in related}
-
-
-@lru_cache(maxsize=4096)
-def stand_in_keys(term: str) -> Mapping[int, float]:
-    return dict(zip(term_keys(stand_ins(term)), stand_ins(term).values(), strict=True))

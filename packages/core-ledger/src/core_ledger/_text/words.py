@@ -2,7 +2,6 @@
 
 import re
 import unicodedata
-import zlib
 from collections.abc import Iterable
 from functools import cache
 from itertools import chain
@@ -137,8 +136,3 @@ def terms_of(found: Iterable[str], language: str = ENGLISH) -> list[str]:
 def terms(text: str) -> list[str]:
     """The text's search terms in order, repeats included."""
     return terms_of(tokens(text))
-
-
-def term_keys(found: Iterable[str]) -> list[int]:
-    """32-bit stand-ins for terms, by which passages are compared without reading their text."""
-    return list(map(zlib.crc32, map(str.encode, found)))

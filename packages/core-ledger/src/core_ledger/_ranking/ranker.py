@@ -1,4 +1,4 @@
-"""The fitted part of ranking: a small network that corrects the leads, given a shortlist's signals."""
+"""The fitted part of ranking: a small network that corrects a shortlist's first-stage scores."""
 
 import json
 from collections.abc import Mapping
@@ -9,19 +9,20 @@ from typing import Any
 
 import numpy as np
 
-from core_ledger._index.layout import Scores
+from core_ledger._index.ids import Scores
+from core_ledger._ranking.portable import dot
 
 FITTED = Path(__file__).with_name("weights.json")
 
 
 @dataclass(frozen=True, eq=False)
 class Ranker:
-    """A linear term and one layer of rectified units. A signal that is not given counts as zero."""
+    """A linear term and one layer of rectified units. A feature that is not given counts as zero."""
 
-    signals: Mapping[str, int]
-    """Each signal's row in `inputs`."""
+    features: Mapping[str, int]
+    """Each feature's row in `inputs`."""
     inputs: Scores
-    """Signal by unit. The first unit is the linear term."""
+    """Feature by unit. The first unit is the linear term."""
     biases: Scores
     outputs: Scores
 
@@ -32,10 +33,12 @@ class Ranker:
             places, *map(np.array, (list(stored["inputs"].values()), stored["biases"], stored["outputs"]))
         )
 
-    def __call__(self, signals: Mapping[str, Scores]) -> Scores:
-        known = [name for name in signals if name in self.signals]
-        units = np.array([signals[name] for name in known]).T @ self.inputs[[self.signals[n] for n in known]]
-        correction: Scores = units[:, 0] + np.maximum(units[:, 1:] + self.biases, 0) @ self.outputs
+    def __call__(self, features: Mapping[str, Scores]) -> Scores:
+        known = [name for name in features if name in self.features]
+        units = dot(
+            self.inputs[[self.features[name] for name in known]].T, [features[name] for name in known]
+        )
+        correction: Scores = units[0] + dot(self.outputs, np.maximum(units[1:] + self.biases[:, None], 0))
         return correction
 
 

@@ -1,0 +1,78 @@
+"""Finding speakers by the words of their names."""
+
+from collections.abc import Iterable, Sequence
+from functools import partial
+from typing import NamedTuple
+
+from core_ledger._index import terms as labels
+from core_ledger._index.ids import Ids, Mask, among, union
+from core_ledger._index.view import View
+from core_ledger._text import english
+from core_ledger._text.words import terms
+
+PARTICIPANT_SHARE = 0.15
+"""Whoever has said more of a namespace than this is a main participant in it."""
+
+_MOST_LISTED, _MOST_TALKATIVE = 256, 16
+
+
+class Speakers(NamedTuple):
+    """Some of a namespace's speakers."""
+
+    labels: list[str]
+    """The index terms that their passages hold, the most talkative speaker's first."""
+    ids: Ids
+    """The ids of those terms, ascending."""
+    passages: int
+
+    @classmethod
+    def of(cls, view: View, found: Iterable[str]) -> "Speakers":
+        listed = sorted(found)
+        ids = view.passages.term_ids(listed)
+        counts = view.counts(ids)
+        order = (-counts).argsort(kind="stable")[: (counts > 0).sum()]
+        return cls([listed[place] for place in order.tolist()], union(ids[order]), int(counts.sum()))
+
+    def spoke(self, view: View, ids: Ids) -> Mask:
+        return among(view.passages.speaker[ids], self.ids)
+
+    def latest(self, view: View) -> Ids:
+        """Their passages, ascending; of very many, the latest."""
+        return union(*view.postings(self.labels[:_MOST_LISTED]))
+
+
+def _labels(view: View, prefix: str, limit: int = -1) -> frozenset[str]:
+    def find() -> frozenset[str]:
+        found = labels.starting(view.db, view.namespace, prefix, limit)
+        return frozenset(labels.speaker_label("", term.rpartition(":")[2]) for term in found)
+
+    return view.passages.memo(prefix, find)
+
+
+def with_word(view: View, word: str) -> frozenset[str]:
+    """The labels of the speakers whose name has a word."""
+    return _labels(view, labels.speaker_label(word))
+
+
+def with_opening(view: View, opening: str) -> frozenset[str]:
+    return _labels(view, labels.speaker_label(opening)[:-1])
+
+
+def named(view: View, words: Sequence[str]) -> Speakers:
+    """Those whose name has all of some words."""
+    return Speakers.of(view, frozenset.intersection(*map(partial(with_word, view), words)) if words else ())
+
+
+def assistants(view: View) -> Speakers:
+    return Speakers.of(view, frozenset().union(*(with_word(view, word) for word in english.ASSISTANTS)))
+
+
+def is_a_crowd(view: View) -> bool:
+    """Whether no speaker is a main participant."""
+    talkative = _labels(view, labels.speaker_label(), _MOST_TALKATIVE) - {labels.speaker_label()}
+    return bool(view.frequencies(list(talkative)).max(initial=0) <= PARTICIPANT_SHARE * view.size)
+
+
+def about(view: View, name: str) -> Ids:
+    """The passages that hold all the words of a name, or that someone of that name spoke."""
+    return union(view.all_of(terms(name)), named(view, labels.speaker_words(name)).latest(view))
