@@ -144,3 +144,20 @@ def test_endless_standard_input_is_refused_at_the_limit(run):
     assert "50,000,000 characters" in result.stderr
     assert "not UTF-8" in run("remember", "m.db", "-", input="café".encode("latin-1"), status=2).stderr
     assert not Path("m.db").exists()
+
+
+@pytest.mark.parametrize("zone", ["America/Los_Angeles", "Asia/Tokyo"])
+@pytest.mark.parametrize("times", [("T21:00", "T07:00"), ("", "")])
+def test_a_bare_date_in_as_of_is_a_day_in_the_users_zone(run, machine_zone, zone, times):
+    machine_zone(zone)
+    for day, city, at in ((4, "Porto", times[0]), (5, "Oslo", times[1])):
+        claim = ["--claim", "Ana", "lives_in", city]
+        run("remember", "m.db", f"Ana moved to {city}.", "--at", f"2026-03-0{day}{at}", *claim)
+    for command in (["recall", "m.db", "Where does Ana live?"], ["claims", "m.db"], ["profile", "m.db"]):
+        told = run(*command, "--as-of", "2026-03-04").stdout
+        assert ("Porto" in told, "Oslo" in told) == (True, False)
+
+
+def test_a_zone_given_as_a_rule_serves(machine_zone):
+    machine_zone("JST-9")
+    assert LocalTime().now().utcoffset() == timedelta(hours=9)

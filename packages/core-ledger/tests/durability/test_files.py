@@ -1,10 +1,13 @@
 import os
 import stat
 import sys
+from pathlib import PureWindowsPath
+from types import SimpleNamespace
 
 import pytest
 
 from core_ledger import Ledger, StorageError
+from core_ledger._store import opening
 
 pytestmark = pytest.mark.skipif(sys.platform == "win32", reason="has no modes, and cannot move an open file")
 
@@ -40,3 +43,8 @@ def test_a_write_to_a_file_that_has_lost_its_name_is_refused(path, fate):
     if fate in ("moved", "journal deleted"):
         with Ledger.open(other if fate == "moved" else path) as reopened:
             assert [event.text for event in reopened.events("n")] == ["before"]
+
+
+def test_a_windows_unc_path_becomes_a_uri_with_no_host():
+    share = SimpleNamespace(absolute=lambda: PureWindowsPath(r"\\server\share\my memory.db"))
+    assert opening.uri(share) == "file:////server/share/my%20memory.db"

@@ -6,6 +6,7 @@ from functools import partial
 import click
 
 from core_ledger import Consolidation
+from core_ledger._as_of import read_as_of
 from core_ledger._base.local_time import LocalTime
 from core_ledger._operations.consolidate import BATCH_TOKENS, MAX_CALLS
 from core_ledger.cli import _options as options
@@ -105,7 +106,7 @@ def profile(
     A line starts with the id that `correct` and `forget --fact` take.
     """
     with options.open_ledger(database) as ledger:
-        facts = ledger.profile(namespace, subject, time.read(as_of))
+        facts = ledger.profile(namespace, subject, read_as_of(ledger, namespace, as_of, time))
         if not facts and not options.warn_if_unknown(ledger, namespace):
             warn("No fact matches. `consolidate` finds facts in what is stored.")
     if as_json:

@@ -8,6 +8,7 @@ from typing import Any
 import click
 
 from core_ledger import Capsule
+from core_ledger._as_of import read_as_of
 from core_ledger._base.local_time import LocalTime
 from core_ledger.cli import _options as options
 from core_ledger.cli._terminal import counted, iso, one_line, say, say_json, utf8_stdout, warn
@@ -49,7 +50,7 @@ def recall(
             question,
             budget=budget,
             now=time.read(now),
-            as_of=time.read(as_of),
+            as_of=read_as_of(ledger, namespace, as_of, time),
             known_at=time.deadline(known_at, "--known-at"),
             timezone=time.zone,
             **filters,
@@ -124,7 +125,7 @@ def claims(
             namespace,
             subject,
             predicate,
-            as_of=time.read(as_of),
+            as_of=read_as_of(ledger, namespace, as_of, time),
             known_at=time.deadline(known_at, "--known-at"),
             history=history,
         )

@@ -67,7 +67,8 @@ class LedgerSession(SessionABC):
 
     async def add_items(self, items: list[TResponseInputItem]) -> None:
         added = list(items)
-        await self._ledger.write(lambda: self._store(to_events(self._namespace, added, self._latest())))
+        traced = 0 if all(item.get("role") == "user" for item in added) else HISTORY_EVENTS
+        await self._ledger.write(lambda: self._store(to_events(self._namespace, added, self._latest(traced))))
         consolidate_soon(self._ledger.sync, self._namespace, self._llm)
 
     async def _atomic_replace_items(self, items: list[TResponseInputItem]) -> bool:

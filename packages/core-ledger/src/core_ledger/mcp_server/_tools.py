@@ -9,6 +9,7 @@ from typing import Annotated, Any, TypeVar
 from pydantic import BaseModel, ConfigDict, Field, field_validator
 
 from core_ledger import InvalidInputError, Ledger, NotFoundError
+from core_ledger._as_of import read_as_of
 from core_ledger._base.local_time import LocalTime
 from core_ledger._revising import revise
 from core_ledger.mcp_server._answers import Answers
@@ -99,7 +100,7 @@ class Tools:
             self._ledger.recall,
             self._namespace,
             query,
-            as_of=self._time.read(as_of),
+            as_of=read_as_of(self._ledger, self._namespace, as_of, self._time),
             timezone=self._time.zone,
             speaker=speaker,
             session=session,
@@ -162,7 +163,7 @@ class Tools:
         all_projects: _AllProjects = False,
     ) -> str:
         """List the structured facts in force now, or at as_of, as JSON lines. history adds former ones."""
-        moment = self._time.read(as_of)
+        moment = read_as_of(self._ledger, self._namespace, as_of, self._time)
         found = self._ledger.claims(self._namespace, subject, predicate, as_of=moment, history=history)
         hidden = self._scope.hidden((claim.source_id for claim in found), all_projects)
         found = [claim for claim in found if claim.source_id not in hidden]
@@ -181,7 +182,8 @@ class Tools:
         all_projects: _AllProjects = False,
     ) -> str:
         """List the facts in force as JSON lines, the most important first, each with its id and sources."""
-        facts = self._ledger.profile(self._namespace, subject, self._time.read(as_of))
+        moment = read_as_of(self._ledger, self._namespace, as_of, self._time)
+        facts = self._ledger.profile(self._namespace, subject, moment)
         sources = [source_id for fact in facts for source_id in fact.source_ids]
         hidden, projects = self._scope.hidden(sources, all_projects), self._scope.others(sources)
         facts = [fact for fact in facts if not hidden.issuperset(fact.source_ids)]
