@@ -145,6 +145,9 @@ def test_projects_do_not_end_each_others_facts(ledger, tell, values, scripted):
     assert ledger.consolidate("n", model).calls == 2
     assert values() == ["Celery", "RQ"]
     assert "Celery" not in model.prompts[1]
+    tell("The queue is Dramatiq.", metadata={"project": "shop"})
+    ledger.consolidate("n", scripted(("Dramatiq", "set", "queue", "Dramatiq")))
+    assert {fact.project: fact.value for fact in ledger.profile("n")} == {"shop": "Dramatiq", "blog": "RQ"}
 
 
 @pytest.mark.parametrize(

@@ -61,6 +61,8 @@ class Claim:
     """1 for a minor fact, 2 for a lasting one, 3 for one that should always be known."""
     topics: tuple[str, ...] = ()
     """Words of the requests that it bears on: "recipe" and "restaurant", for an allergy."""
+    local: bool = False
+    """It holds only in the `project` of its event's metadata, as every added claim does."""
 
     def to_json(self) -> dict[str, Any]:
         """The claim as a JSON-ready mapping, which `remember` also accepts."""
@@ -103,6 +105,8 @@ def _options(claim: Claim) -> dict[str, Any]:
         options["importance"] = claim.importance
     if claim.topics:
         options["topics"] = list(claim.topics)
+    if claim.local:
+        options["local"] = True
     return options
 
 
@@ -140,8 +144,9 @@ def _check(claim: Claim) -> None:
         )
     if not (isinstance(claim.confidence, int | float) and 0 <= claim.confidence <= 1):
         raise InvalidInputError(f"confidence must be a number from 0 to 1, not {claim.confidence!r:.60}")
-    if not isinstance(claim.many, bool | None) or {type(claim.retract), type(claim.replaces)} != {bool}:
-        raise InvalidInputError("a claim's many, retract and replaces must be True or False")
+    flags = (claim.retract, claim.replaces, claim.local)
+    if not isinstance(claim.many, bool | None) or set(map(type, flags)) != {bool}:
+        raise InvalidInputError("a claim's many, retract, replaces and local must be True or False")
     if type(claim.importance) is not int or not MINOR <= claim.importance <= ESSENTIAL:
         raise InvalidInputError(f"importance must be 1, 2 or 3, not {claim.importance!r:.60}")
     if not isinstance(claim.topics, tuple | list) or len(claim.topics) > MAX_TOPICS:

@@ -14,7 +14,7 @@ class Fact:
     """One value in force, with every event that states it."""
 
     id: str
-    """The same for the same subject, predicate and value."""
+    """The same for the same subject, predicate, value and project."""
     subject: str
     predicate: str
     value: Value
@@ -27,12 +27,15 @@ class Fact:
     """The words of its latest statement."""
     importance: int = LASTING
     disputed: bool = False
+    project: str | None = None
+    """The only one in which it holds."""
 
     def __str__(self) -> str:
         dates = [
             f"{word} {day.date()}" for word, day in (("since", self.since), ("until", self.until)) if day
         ]
-        notes = [*dates, *(["disputed"] if self.disputed else []), "from " + ", ".join(self.source_ids)]
+        marks = [self.project and f"in {self.project}", *dates, "disputed" * self.disputed]
+        notes = [*filter(None, marks), "from " + ", ".join(self.source_ids)]
         return " ".join(f"{self.subject}, {self.predicate}: {self.value} ({'; '.join(notes)})".split())
 
     def to_json(self) -> dict[str, Any]:

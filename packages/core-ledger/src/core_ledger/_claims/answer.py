@@ -45,8 +45,8 @@ def listed_facts(answer: object) -> list[object]:
 class Reader:
     """Turns the facts of one answer into claims, following the values in force as they change."""
 
-    def __init__(self, rows: Sequence[Row], known: Iterable[Known], project: str | None) -> None:
-        self._rows, self._project = rows, project
+    def __init__(self, rows: Sequence[Row], known: Iterable[Known]) -> None:
+        self._rows = rows
         self._in_force: dict[tuple[str, str], dict[str, str]] = {}
         for fact in known:
             self._values(fact.subject, fact.predicate)[value_key(fact.value)] = fact.value
@@ -86,9 +86,6 @@ class Reader:
         subject, predicate, value = (_text(fact.get(key)) for key in ("subject", "predicate", "value"))
         if name_key(subject) in SELF_NAMES:
             subject = writer(row)
-        if self._project and name_key(subject) != name_key(self._project):
-            # What holds in one project must not end what holds in another.
-            predicate = f"{predicate.removesuffix(f' ({self._project})')} ({self._project})"
         rank, topics = fact.get("rank"), fact.get("topics")
         topics = " ".join(map(str, topics)) if isinstance(topics, list) else str(topics or "")
         claim = Claim(

@@ -77,9 +77,7 @@ class Catalogue:
         if history:
             return statuses.items()
         # A value stated twice is one value, and its latest statement speaks for it.
-        return {
-            fact.value: (fact, status) for fact, status in statuses.items() if status in IN_FORCE
-        }.values()
+        return {fact.held: (fact, status) for fact, status in statuses.items() if status in IN_FORCE}.values()
 
     def _record(self, timeline: Timeline, fact: Fact, status: Status) -> ClaimRecord:
         end = timeline.periods[fact].end if fact in timeline.periods else fact.end

@@ -1,5 +1,6 @@
-"""When two subjects, predicates or values are the same."""
+"""When two subjects, predicates, values or projects are the same."""
 
+import json
 import re
 import unicodedata
 from functools import lru_cache
@@ -43,3 +44,9 @@ def value_key(value: Value) -> str:
     if isinstance(value, float) and value.is_integer():
         value = int(value)
     return " ".join(unicodedata.normalize("NFKC", str(value)).casefold().split())
+
+
+def project_of(metadata: str | None) -> str | None:
+    """From an event's metadata, as it is stored."""
+    project = json.loads(metadata).get("project") if metadata and '"project"' in metadata else None
+    return project if isinstance(project, str) else None

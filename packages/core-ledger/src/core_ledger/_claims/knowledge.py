@@ -10,8 +10,8 @@ import apsw
 from core_ledger._base.claim import LASTING, Claim, decode_claim, valid_end
 from core_ledger._base.times import clock, to_micros
 from core_ledger._claims import added
-from core_ledger._claims.index import SUBJECT, VALUE, wording
-from core_ledger._claims.keys import ALIAS_PREDICATES, name_key, predicate_key, value_key
+from core_ledger._claims.index import SUBJECT, TERM, TOPIC, VALUE, wording
+from core_ledger._claims.keys import ALIAS_PREDICATES, name_key, predicate_key, project_of, value_key
 from core_ledger._claims.timeline import Fact, Timeline
 from core_ledger._store.evidence import Namespace
 from core_ledger._store.moment import Moment
@@ -21,6 +21,7 @@ from core_ledger._text.words import words
 
 _MAX_ALIAS_CHAIN = 4
 _SAMPLED_VALUES = 3
+_MOST_HOLDERS = 500
 
 
 class Predicate(NamedTuple):
@@ -117,16 +118,16 @@ class Knowledge:
         if event_id not in self._facts:
             claims = self._stored[event_id] = json.loads(stored) if stored else []
             facts = self._facts[event_id] = [
-                self._fact(event_id, said_at, *each) for each in enumerate(claims)
+                self._fact(event_id, said_at, *each, is_added=False) for each in enumerate(claims)
             ]
             for addition in added.of_event(self._db, self._namespace, event_id) if self.has_added else ():
                 for claim in addition.stored if addition.recorded_at <= self._times["known_at"] else ():
-                    facts.append(self._fact(event_id, said_at, len(claims), claim))
+                    facts.append(self._fact(event_id, said_at, len(claims), claim, is_added=True))
                     claims.append(claim)
                     self._additions[facts[-1]] = addition
         return self._facts[event_id]
 
-    def _fact(self, event_id: int, said_at: int, position: int, stored: list[Any]) -> Fact:
+    def _fact(self, event_id: int, said_at: int, position: int, stored: list[Any], is_added: bool) -> Fact:
         """Straight from the stored form: a long history has many claims, and few are ever shown."""
         subject, given, value, *rest = stored
         options, predicate = rest[0] if rest else {}, predicate_key(given)
@@ -145,7 +146,11 @@ class Knowledge:
             options.get("retract", False),
             options.get("replaces", False),
             options.get("importance", LASTING),
+            self.project(event_id) if is_added or "local" in options else None,
         )
+
+    def project(self, event_id: int) -> str | None:
+        return project_of(self._db.execute("SELECT metadata FROM events WHERE id = ?", (event_id,)).get)
 
     def _mentioning(self, role: int, name: str, predicate: str, limit: int = -1) -> Iterator[Fact]:
         """Newest first."""
@@ -264,6 +269,26 @@ class Knowledge:
             (self._namespace.id, SUBJECT, f" {word}", limit),
         ).fetchall()
         return [name for (name,) in rows]
+
+    def holders(self, terms: Iterable[str]) -> dict[str, dict[tuple[int, str], int]]:
+        """For each term, the events and predicates of the claims that have it, with its role in them."""
+        found: dict[str, dict[tuple[int, str], int]] = {}
+        for term, role, predicate, sequence in self._db.executemany(
+            "SELECT name, role, predicate, sequence FROM mentions WHERE (namespace, role, name) = (?, ?, ?) "
+            f"ORDER BY sequence DESC LIMIT {_MOST_HOLDERS}",
+            [(self._namespace.id, role, term) for term in terms for role in (TOPIC, TERM)],
+        ):
+            place = self._namespace.first_id + sequence, self._predicate_names[predicate]
+            found.setdefault(term, {})[place] = role
+        return found
+
+    def stated_in(self, event_id: int, predicate: str) -> list[Fact]:
+        """Nothing if the event is not seen."""
+        row = self._db.execute(
+            f"SELECT id, claims, occurred_at FROM events WHERE id = :id AND {self._seen}",
+            {"id": event_id, **self._times},
+        ).get
+        return [fact for fact in self.facts_of_event(*row) if fact.predicate == predicate] if row else []
 
     def cues(self, terms: Iterable[str]) -> Iterator[tuple[str, str, int]]:
         """For each term, the predicates that were stated with it and how often."""

@@ -27,10 +27,10 @@ class Standing(NamedTuple):
 
 
 def standing(timeline: Timeline, statuses: dict[Fact, Status]) -> Iterator[Standing]:
-    by_value: dict[str, list[Fact]] = {}
+    by_value: dict[tuple[str, str | None], list[Fact]] = {}
     for fact in sorted(statuses, key=lambda fact: (fact.said_at, fact.event, fact.position)):
         if statuses[fact] in IN_FORCE:
-            by_value.setdefault(fact.value, []).append(fact)
+            by_value.setdefault(fact.held, []).append(fact)
     for same in by_value.values():
         yield Standing(timeline, same, any(statuses[fact] == "disputed" for fact in same))
 
@@ -46,6 +46,14 @@ def most_important_first(found: Iterable[Standing]) -> list[Standing]:
     return sorted(found, key=rank, reverse=True)
 
 
-def fact_id(subject: str, predicate: str, value: str) -> str:
-    """Of three keys."""
-    return hashlib.sha256(json.dumps([subject, predicate, value]).encode()).hexdigest()[:12]
+class Keys(NamedTuple):
+    """What tells one fact of the profile from another."""
+
+    subject: str
+    predicate: str
+    value: str
+    project: str | None
+
+    @property
+    def id(self) -> str:
+        return hashlib.sha256(json.dumps(self).encode()).hexdigest()[:12]

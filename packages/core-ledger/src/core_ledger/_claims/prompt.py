@@ -31,11 +31,11 @@ understood.
 people with one name two subjects, such as "Sarah (sister)" and "Sarah (colleague)".
 "predicate": a short, specific attribute, such as "employer", "insulin dose" or "allergy". It never holds \
 the value.
-"value": a few words. Turn a relative date ("next Friday", "last year") into a real one, by the message's \
-date.
+"value": a few words, with nothing that an addition would make untrue ("only", "so far"). Turn a relative \
+date ("next Friday", "last year") into a real one, by the message's date.
 "op": one of
   "set": the attribute has one value at a time, and this is it now. It ends the earlier value.
-  "add": one more value beside any others, or something that happened.
+  "add": one more value beside any others, or something that happened. It ends nothing.
   "end": the value has stopped being true (quit, sold, cancelled), and nothing takes its place.
   "wrong": the value was never true. If the right one is given, list it as another fact.
 "rank": 3 if an assistant should know it in every conversation: identity, home, job, household and close \
@@ -159,9 +159,8 @@ def bearing_on(messages: Sequence[Message], facts: Sequence[Known], room: int) -
 def prompt(messages: Sequence[Message], facts: Iterable[Known], project: str | None) -> str:
     lines = [_INSTRUCTIONS]
     if project:
-        lines.append(
-            f"The messages are from work on the project {_json(project)}: the subject of its facts.\n"
-        )
+        name = _json(project[-_NAME_CHARACTERS:])
+        lines.append(f"The messages are from work on the project {name}: the subject of its facts.\n")
     lines += ["# Known facts: subject, predicate, value", *(sorted(map(_fact_line, facts)) or ["none"])]
     lines.append("\n# Messages")
     place = None

@@ -38,6 +38,18 @@ class Fact:
     retract: bool = False
     replaces: bool = False
     importance: int = LASTING
+    project: str | None = None
+    """Claims of different projects neither end nor dispute one another."""
+
+    @property
+    def held(self) -> tuple[str, str | None]:
+        """The same for two claims that say the same."""
+        return self.value, self.project
+
+    @property
+    def is_an_ending(self) -> bool:
+        """It says only that the value is over, as of the moment at which it is said."""
+        return self.start == DAWN_OF_TIME and self.end == self.said_at
 
     @property
     def has_explicit_interval(self) -> bool:
@@ -46,7 +58,7 @@ class Fact:
 
 def _can_end(ending: Fact, fact: Fact) -> bool:
     """A plan can be called off before it starts. Of two events with one time, the later stored is later."""
-    if ending.start == DAWN_OF_TIME and ending.end == ending.said_at:
+    if ending.is_an_ending:
         return (ending.said_at, ending.event) > (fact.said_at, fact.event)
     return ending.said_at >= fact.said_at and ending.end > fact.start
 
@@ -84,11 +96,18 @@ class Timeline:
         self._replaced: set[Fact] = set()
         self._statuses: dict[int, dict[Fact, Status]] = {}
         self.last_said = max((fact.said_at for fact in self.facts), default=DAWN_OF_TIME)
-        retractions = sorted((fact for fact in self.facts if fact.retract), key=lambda fact: fact.said_at)
+        by_project: dict[str | None, list[Fact]] = {}
+        for fact in self.facts:
+            by_project.setdefault(fact.project, []).append(fact)
+        for together in by_project.values():
+            self._resolve(together, reports_change)
+
+    def _resolve(self, facts: list[Fact], reports_change: Callable[[Fact], bool]) -> None:
+        retractions = sorted((fact for fact in facts if fact.retract), key=lambda fact: fact.said_at)
         retracted_at = {fact.value: fact.said_at for fact in retractions}
         live = [
             fact
-            for fact in self.facts
+            for fact in facts
             if not fact.retract and fact.said_at > retracted_at.get(fact.value, DAWN_OF_TIME)
         ]
         self._end_by_statement(live)
@@ -155,7 +174,8 @@ class Timeline:
         """A value known only by its end fills the time before that end which no other claim accounts for."""
         undated = [fact for fact in live if fact.start == DAWN_OF_TIME]
         for fact in undated:
-            taken = (p.end for p in self.periods.values() if p.start < fact.end and p.start != DAWN_OF_TIME)
+            periods = map(self.periods.__getitem__, live)
+            taken = (p.end for p in periods if p.start < fact.end and p.start != DAWN_OF_TIME)
             start = max((min(end, fact.end) for end in taken), default=DAWN_OF_TIME)
             earlier = max((other.end for other in undated if other.end < fact.end), default=DAWN_OF_TIME)
             self.periods[fact] = Period(max(start, earlier), fact.end)
@@ -177,7 +197,8 @@ class Timeline:
     def _disputes(self, fact: Fact, other: Fact) -> bool:
         """Unless the predicate is said to have one value, only two events that speak of one time disagree."""
         same_time = fact.start == other.start or (fact.has_explicit_interval and other.has_explicit_interval)
-        return fact.value != other.value and (self._single or (same_time and fact.event != other.event))
+        differ = fact.value != other.value and fact.project == other.project
+        return differ and (self._single or (same_time and fact.event != other.event))
 
     def last_instant(self, window: Period) -> int:
         """The latest instant of the window at which a claim was in force; failing that, its end."""
@@ -188,7 +209,7 @@ class Timeline:
         if instant not in self._statuses:
             in_force = self.during(Period(instant, instant + 1))
             values = (
-                [] if self.many else list({(f.value, f.start): f for f in in_force}.values())[-_MOST_RIVALS:]
+                [] if self.many else list({(f.held, f.start): f for f in in_force}.values())[-_MOST_RIVALS:]
             )
             disputed = {fact for fact in in_force if any(self._disputes(fact, other) for other in values)}
             self._statuses[instant] = {f: self._status(f, instant, f in disputed) for f in self.facts}

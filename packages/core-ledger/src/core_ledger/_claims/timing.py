@@ -23,9 +23,9 @@ class Selection(NamedTuple):
 
 def _few(facts: Iterable[Fact], limit: int) -> list[Fact]:
     """Of facts given oldest first: for each value its last statements and its first, latest value first."""
-    by_value: dict[str, list[Fact]] = {}
+    by_value: dict[tuple[str, str | None], list[Fact]] = {}
     for fact in reversed(list(facts)):
-        by_value.setdefault(fact.value, []).append(fact)
+        by_value.setdefault(fact.held, []).append(fact)
     kept = (
         fact
         for same in by_value.values()

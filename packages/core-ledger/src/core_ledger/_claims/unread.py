@@ -8,6 +8,7 @@ import apsw
 from core_ledger._base.events import Row, checked
 from core_ledger._base.times import clock, to_datetime
 from core_ledger._claims.borrowing import TURNS_SHOWN_BEFORE
+from core_ledger._claims.keys import project_of
 from core_ledger._claims.knowledge import Knowledge
 from core_ledger._claims.profile import standing
 from core_ledger._claims.prompt import Known, Message
@@ -20,7 +21,6 @@ _MACHINES = json.dumps(
     ["assistant", "ai", "bot", "model", "agent", "chatgpt", "tool", "function", "system", "developer"]
 )
 ENDED = "has ended since"
-_PROJECT_CHARACTERS = 100
 _SHORT_REPLY, _END_OF_A_TURN = 40, 120
 
 
@@ -51,15 +51,6 @@ def unread_rows(db: apsw.Connection, namespace: Namespace, ids: Sequence[int]) -
         db, evidence.COLUMNS, "id IN (SELECT value FROM json_each(:ids))", {"ids": json.dumps(ids)}
     )
     return (checked(Row._make(row), namespace.name) for row in cursor.fetchall())
-
-
-def project_of(metadata: str | None) -> str | None:
-    project = json.loads(metadata).get("project") if metadata and '"project"' in metadata else None
-    return project if isinstance(project, str) else None
-
-
-def project_name(project: str | None) -> str | None:
-    return project and project[-_PROJECT_CHARACTERS:]
 
 
 def with_turns_before(db: apsw.Connection, namespace: Namespace, row: Row, shown: Collection[int]) -> Message:
@@ -99,7 +90,7 @@ def known_facts(
                 notes[fact] = ENDED
     known = {}
     for fact in sorted(notes, key=lambda f: (f.importance, f.said_at, f.event, f.position), reverse=True):
-        if project_of(db.execute("SELECT metadata FROM events WHERE id = ?", (fact.event,)).get) == project:
+        if fact.project == project:
             claim = knowledge.claim(fact)
             known[Known(claim.subject, claim.predicate, str(claim.value), notes[fact])] = fact.event
     return known

@@ -21,6 +21,7 @@ from core_ledger._base.records import Progress
 from core_ledger._claims import prompt, unread
 from core_ledger._claims.answer import Reader, UnusableAnswerError, listed_facts
 from core_ledger._claims.borrowing import terms_said, terms_used
+from core_ledger._claims.keys import project_of
 from core_ledger._claims.prompt import Known, Message
 from core_ledger._operations import add_claims
 from core_ledger._store import evidence, setbacks
@@ -99,7 +100,7 @@ class Run:
             return None
         if self._progress:
             self._progress(self.report.events, len(self._seen))
-        text = prompt.prompt(call.messages, call.known, unread.project_name(call.project))
+        text = prompt.prompt(call.messages, call.known, call.project)
         self._count(calls=1, tokens_sent=estimate_tokens(text), events=len(call.messages) * self._dry_run)
         return text
 
@@ -187,7 +188,7 @@ class Run:
                 del self._waiting[project]
         if not messages:
             return None
-        project = unread.project_of(messages[0].row.metadata)
+        project = project_of(messages[0].row.metadata)
         known = unread.known_facts(db, namespace, messages[0].row.occurred_at, project)
         shown = prompt.bearing_on(messages, list(known), self._room // 2)
         return _Call(messages, {fact: known[fact] for fact in shown}, project, namespace.epoch)
@@ -220,7 +221,7 @@ class Run:
     def _store(self, call: _Call, facts: list[object]) -> None:
         rows = [message.row for message in call.messages]
         in_force = (fact for fact in call.known if fact.note != unread.ENDED)
-        reader = Reader(rows, in_force, unread.project_name(call.project))
+        reader = Reader(rows, in_force)
         reader.read(facts)
         with self._database.write() as db:
             if not (namespace := self._namespace(db)):

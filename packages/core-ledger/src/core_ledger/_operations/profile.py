@@ -13,10 +13,9 @@ from core_ledger._base.facts import Fact
 from core_ledger._base.times import TimeLike, clock, to_datetime, to_micros
 from core_ledger._claims.catalogue import datetime_or_none
 from core_ledger._claims.index import SUBJECT, claims_of, wording
-from core_ledger._claims.keys import name_key, predicate_key, value_key
+from core_ledger._claims.keys import name_key, predicate_key, project_of, value_key
 from core_ledger._claims.knowledge import Knowledge
-from core_ledger._claims.profile import Standing, fact_id, most_important_first, standing
-from core_ledger._claims.unread import project_of
+from core_ledger._claims.profile import Keys, Standing, most_important_first, standing
 from core_ledger._store import evidence
 from core_ledger._store.connection import Database
 from core_ledger._store.evidence import Namespace
@@ -54,7 +53,7 @@ def _described(db: apsw.Connection, namespace: Namespace, knowledge: Knowledge, 
     claim, text = knowledge.claim(found.latest), rows[found.latest.event].text
     periods = [found.timeline.periods[fact] for fact in found.statements]
     return Fact(
-        fact_id(*_keys(knowledge, claim.subject, claim.predicate, claim.value)),
+        _keys(knowledge, claim.subject, claim.predicate, claim.value, found.latest.project).id,
         claim.subject,
         claim.predicate,
         claim.value,
@@ -64,27 +63,29 @@ def _described(db: apsw.Connection, namespace: Namespace, knowledge: Knowledge, 
         text[slice(*claim.span)] if claim.span else wording(text, claim.value, None, alone=True),
         found.importance,
         found.disputed,
+        found.latest.project,
     )
 
 
-def _keys(knowledge: Knowledge, subject: str, predicate: str, value: Value) -> tuple[str, str, str]:
-    return knowledge.canonical(name_key(subject)), predicate_key(predicate), value_key(value)
+def _keys(knowledge: Knowledge, subject: str, predicate: str, value: Value, project: str | None) -> Keys:
+    return Keys(knowledge.canonical(name_key(subject)), predicate_key(predicate), value_key(value), project)
 
 
-def _chosen(knowledge: Knowledge, fact: FactChoice) -> tuple[str, str, str] | None:
+def _chosen(knowledge: Knowledge, fact: FactChoice) -> Keys | None:
     """The keys of a fact; None for an id that no claim has."""
     if isinstance(fact, str):
         every = (
-            (knowledge.canonical(each.subject), each.predicate, each.value)
+            Keys(knowledge.canonical(each.subject), each.predicate, *each.held)
             for timeline in knowledge.timelines()
             for each in timeline.facts
         )
-        return next((keys for keys in every if fact_id(*keys) == fact.strip().lower()), None)
+        return next((keys for keys in every if keys.id == fact.strip().lower()), None)
     fields = fact.to_json() if isinstance(fact, Fact) else fact
     if not (isinstance(fields, Mapping) and isinstance(fields.get("value"), Value)):
         raise InvalidInputError("fact must be one that profile() gave, its id, or its to_json()")
     subject, predicate = (check_text(fields.get(key), f"a fact's {key}") for key in ("subject", "predicate"))
-    return _keys(knowledge, subject, predicate, fields["value"])
+    project = None if fields.get("project") is None else check_text(fields["project"], "a fact's project")
+    return _keys(knowledge, subject, predicate, fields["value"], project)
 
 
 def correction(database: Database, name: str, fact: FactChoice, value: Value | None) -> dict[str, Any]:
@@ -94,18 +95,13 @@ def correction(database: Database, name: str, fact: FactChoice, value: Value | N
         namespace = evidence.find_namespace(db, check_name(name, "namespace"))
         knowledge = Knowledge(db, namespace, now=now, scope="listed") if namespace else None
         keys = _chosen(knowledge, fact) if knowledge else None
-        timeline = knowledge.timeline(*keys[:2]) if knowledge and keys else None
-        values = (
-            {each.latest.value: each for each in standing(timeline, timeline.statuses(now))}
-            if timeline
-            else {}
-        )
-        if not (knowledge and keys and keys[2] in values):
+        values = _values_beside(knowledge, keys, now) if knowledge and keys else {}
+        if not (knowledge and keys and keys.value in values):
             raise NotFoundError(
                 f"that fact is not in force in namespace {name!r:.100}; read the profile again"
             )
-        found = values[keys[2]]
-        old, (source,) = knowledge.claim(found.latest), evidence.rows_by_id(db, [found.latest.event])
+        found = values[keys.value]
+        old, project = knowledge.claim(found.latest), knowledge.project(found.latest.event)
     alone = (
         found.disputed
         or (len(values) == 1 and not found.timeline.many)
@@ -113,24 +109,30 @@ def correction(database: Database, name: str, fact: FactChoice, value: Value | N
     )
     kept = Claim(old.subject, old.predicate, old.value, importance=found.importance, topics=old.topics)
     claims = []
-    if value is None or not (alone or value_key(value) == keys[2]):
+    if value is None or not (alone or value_key(value) == keys.value):
         claims.append(replace(kept, valid_to=to_datetime(now), replaces=alone and len(values) == 1))
     if value is not None:
         claims.append(
             replace(kept, value=value, replaces=True) if alone else replace(kept, value=value, many=True)
         )
         stored_form(claims[-1], "")
-    whose = "my" if keys[0] in SELF_NAMES else f"{old.subject}'s"
+    whose = "my" if keys.subject in SELF_NAMES else f"{old.subject}'s"
     change = [f"now {value}" if claim.valid_to is None else f"no longer {old.value}" for claim in claims]
     text = f"Correction: {whose} {old.predicate.replace('_', ' ')}: {', '.join(change)}."
-    project = project_of(source.metadata)
     return {
         "text": text,
         "speaker": "user",
         "occurred_at": to_datetime(now),
         "metadata": {"correction": True} | ({"project": project} if project else {}),
-        "claims": [replace(claim, span=(0, len(text))) for claim in claims],
+        "claims": [replace(claim, span=(0, len(text)), local=bool(keys.project)) for claim in claims],
     }
+
+
+def _values_beside(knowledge: Knowledge, keys: Keys, now: int) -> dict[str, Standing]:
+    """Those in force for the same subject and predicate, in the same project."""
+    timeline = knowledge.timeline(keys.subject, keys.predicate)
+    found = standing(timeline, timeline.statuses(now))
+    return {each.latest.value: each for each in found if each.latest.project == keys.project}
 
 
 def sources_stating(database: Database, name: str, fact: FactChoice) -> list[str]:
@@ -140,21 +142,28 @@ def sources_stating(database: Database, name: str, fact: FactChoice) -> list[str
             return []
         knowledge = Knowledge(db, namespace, scope="listed")
         keys = _chosen(knowledge, fact)
-        if not keys or keys[1] not in knowledge.predicates:
+        if not keys or keys.predicate not in knowledge.predicates:
             return []
         sources, sentences = set(), set()
         for row, claims, _ in claims_of(db, _claiming(db, namespace, knowledge, *keys[:2])):
             for subject, predicate, value, *rest in claims:
-                if _keys(knowledge, subject, predicate, value) == keys:
+                if _keys(knowledge, subject, predicate, value, _within(keys, row.metadata)) == keys:
                     sources.add(row.source_id)
                     said = wording(row.text, value, rest[0].get("span") if rest else None, alone=False)
                     if _speaks_for_itself(said, value):
                         sentences.add((row.speaker, said))
         repeats = db.executemany(
-            "SELECT source_id FROM events WHERE id BETWEEN ? AND ? AND speaker IS ? AND instr(text, ?)",
+            "SELECT source_id, metadata FROM events "
+            "WHERE id BETWEEN ? AND ? AND speaker IS ? AND instr(text, ?)",
             [(namespace.first_id, namespace.last_id, *each) for each in sentences],
         )
-        return sorted(sources.union(source_id for (source_id,) in repeats))
+        sources.update(source for source, metadata in repeats if _within(keys, metadata) == keys.project)
+        return sorted(sources)
+
+
+def _within(keys: Keys, metadata: str | None) -> str | None:
+    """A project's fact is erased from that project alone. One that holds everywhere is erased from all."""
+    return keys.project and project_of(metadata)
 
 
 def _claiming(

@@ -94,9 +94,10 @@ class ClaimSearch:
 
     @cached_property
     def is_the_record(self) -> bool:
-        """Whether there are claims enough to be taken for all that is known."""
-        claims = sum(predicate.claims for predicate in self.knowledge.predicates.values())
-        return claims >= _CLAIMS_PER_EVENT_OF_A_RECORD * self._view.namespace.events
+        """Whether there are claims enough to be taken for all that is known. Added ones are a selection."""
+        added = sum(predicate.added for predicate in self.knowledge.predicates.values())
+        own = sum(predicate.claims for predicate in self.knowledge.predicates.values()) - added
+        return own > added and own >= _CLAIMS_PER_EVENT_OF_A_RECORD * self._view.namespace.events
 
     @cached_property
     def names_a_stranger(self) -> bool:

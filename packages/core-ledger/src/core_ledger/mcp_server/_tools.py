@@ -293,6 +293,7 @@ class Tools:
             everywhere = False
         said = self._scope.masked({"text": text, "claims": self._claims(claims), "metadata": metadata})
         said["metadata"] = self._scope.stamped(said["metadata"], everywhere)
+        said["claims"] = said["claims"] and [claim | {"local": True} for claim in said["claims"]]
         version = revise(
             self._ledger,
             self._namespace,
