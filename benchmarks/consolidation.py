@@ -49,7 +49,7 @@ def first_turns(conversation: Conversation, count: int) -> Conversation:
     """With the questions whose evidence lies among them."""
     events = conversation.events[:count]
     ids = {event.source_id for event in events}
-    questions = [q for q in conversation.questions if ids.issuperset(q.evidence)]
+    questions = tuple(q for q in conversation.questions if ids.issuperset(q.evidence))
     return replace(conversation, events=events, questions=questions)
 
 
@@ -76,6 +76,7 @@ def main() -> None:
     parser.add_argument("--answers", type=Path, required=True)
     parser.add_argument("--llm", help="the address of an OpenAI-compatible server, or cmd:COMMAND")
     parser.add_argument("--model")
+    parser.add_argument("--timeout", type=float, default=300, help="seconds for a call")
     parser.add_argument("--only", action="append", help="the id of a life or of a LoCoMo conversation")
     parser.add_argument("--turns", type=int, help="use only the first so many of each")
     parser.add_argument("--batch-tokens", type=int)
@@ -89,7 +90,8 @@ def main() -> None:
         "lives": list(load(lives)),
         "locomo": list(load(options.data / "locomo-dev.json"))[:LOCOMO_CONVERSATIONS],
     }
-    model = Recorded(options.answers, open_model(options.llm, options.model) if options.llm else None)
+    live = open_model(options.llm, options.model, timeout=options.timeout) if options.llm else None
+    model = Recorded(options.answers, live)
     sizes = {"batch_tokens": options.batch_tokens} if options.batch_tokens else {}
     for name, conversations in sets.items():
         figures: dict[str, tuple[list[float], list[float]]] = defaultdict(lambda: ([], []))

@@ -327,3 +327,10 @@ def test_a_forgotten_word_does_not_live_on_in_another_events_claim(tmp_path, scr
         assert ledger.consolidate("n", None, dry_run=True).events == 1
         ledger.verify()
     assert b"sertralin" not in b"".join(path.read_bytes() for path in tmp_path.iterdir())
+
+
+def test_a_plan_with_a_last_day_can_be_called_off(ledger, tell, values, scripted):
+    tell("Booked a cruise for May 2099.", "The cruise is off.")
+    plan = ("Booked", "add", "trip", "cruise", {"until": "2099-05-31"})
+    ledger.consolidate("n", scripted(plan, ("is off", "end", "trip", "cruise")))
+    assert (values(as_of="2025-01-01"), values()) == (["cruise"], [])

@@ -57,10 +57,10 @@ class Fact:
 
 
 def _can_end(ending: Fact, fact: Fact) -> bool:
-    """A plan can be called off before it starts. Of two events with one time, the later stored is later."""
+    """A plan can be called off before its dates. Of two events with one time, the later stored is later."""
     if ending.is_an_ending:
-        return (ending.said_at, ending.event) > (fact.said_at, fact.event)
-    return ending.said_at >= fact.said_at and ending.end > fact.start
+        return (ending.said_at, ending.event) > (fact.said_at, fact.event) and ending.end < fact.end
+    return fact.end == END_OF_TIME and ending.said_at >= fact.said_at and ending.end > fact.start
 
 
 class _TwoEarliest:
@@ -127,7 +127,7 @@ class Timeline:
                 endings.setdefault(fact.value, []).append(fact)
         for fact in live:
             end = fact.end
-            if end == END_OF_TIME and fact.value in endings:
+            if fact.value in endings and fact.said_at < end:
                 later = (e for e in endings[fact.value] if _can_end(e, fact))
                 if ending := min(later, key=lambda e: e.end, default=None):
                     end, self.ended_by[fact] = max(ending.end, fact.start), ending
