@@ -218,6 +218,7 @@ class AsyncLedger:
     restore_claims = _awaited(Ledger.restore_claims, writes=True)
     correct = _awaited(Ledger.correct, writes=True)
     rebuild = _awaited(Ledger.rebuild, writes=True)
+    mask_secrets = _awaited(Ledger.mask_secrets, writes=True)
 
     recall = _awaited(Ledger.recall)
     search = _awaited(Ledger.search)

@@ -547,6 +547,15 @@ class Ledger:
         with self._database.read() as db:
             return verify.verify(db, progress)
 
+    def mask_secrets(self, namespace: str | None = None, *, dry_run: bool = False) -> dict[str, list[str]]:
+        """Mask keys, passwords and private text in every stored version, and wipe their bytes from the file.
+
+        Returns the source ids of what held any, by namespace. `embed` gives those their vectors again.
+        """
+        from core_ledger._operations import mask
+
+        return mask.mask(self._database, namespace, check_flag(dry_run, "dry_run"))
+
     def rebuild(self, *, progress: Progress | None = None) -> None:
         """Make the indexes again from the evidence, in one transaction. Damaged evidence is refused."""
         verify.rebuild(self._database, progress)

@@ -63,7 +63,7 @@ def openai(step, number):
     item = {"type": "message", "role": "assistant", "content": [{"type": "output_text", "text": step}]}
     if not isinstance(step, str):
         item = {"type": "function_call", "call_id": f"call_{number}", "name": step[0]}
-        item["arguments"] = json.dumps(step[1])
+        item |= {"arguments": json.dumps(step[1])} | ({"namespace": step[2]} if step[2:] else {})
     return [
         {"type": "response.created", "response": {"id": f"resp_{number}"}},
         {"type": "response.output_item.done", "item": item | {"id": f"item_{number}"}},
@@ -72,21 +72,21 @@ def openai(step, number):
 
 
 @pytest.fixture
-def api():
+def mock():
     with Api() as server:
         threading.Thread(target=server.serve_forever, daemon=True).start()
         yield server
         server.shutdown()
 
 
-def from_npm(client, folder):
+def from_npm(client, folder, environment):
     """Never a client on the PATH. CORE_LEDGER_TEST_CLIENTS names a folder where npm has put them already."""
-    folder = Path(os.environ.get("CORE_LEDGER_TEST_CLIENTS") or folder)
+    folder = Path(environment.get("CORE_LEDGER_TEST_CLIENTS") or folder)
     if not list(folder.glob(f"node_modules/{BINARIES[client]}")):
-        if not shutil.which("npm"):
+        if not (npm := shutil.which("npm", path=environment.get("PATH"))):
             pytest.skip("npm is not installed")
         options = ["--ignore-scripts", "--no-audit", "--no-fund", "--prefix", folder]
-        subprocess.run(["npm", "install", *options, PACKAGES[client]], check=True, capture_output=True)
+        subprocess.run([npm, "install", *options, PACKAGES[client]], check=True, env=environment)
     return min(folder.glob(f"node_modules/{BINARIES[client]}"), key=lambda path: len(str(path)))
 
 
@@ -126,3 +126,54 @@ def client_command(client, binary, home, url):
         "-p",
     ]
     return command, quiet | {"ANTHROPIC_BASE_URL": url, "ANTHROPIC_API_KEY": "made-up"}
+
+
+TOLD = "The job queue is pg-boss, not Redis. Deploy now. PGPASSWORD=tr0ub4dor9"
+RULE = "Never push to main."
+
+
+@pytest.mark.parametrize("client", PACKAGES)
+def test_what_is_said_in_one_conversation_is_in_the_request_of_the_next(
+    client, home, mock, api, repository, cli, database, texts, tmp_path_factory, outer_environment
+):
+    binary = from_npm(client, tmp_path_factory.mktemp("npm"), outer_environment)
+    command, environment = client_command(client, binary, home, mock.url)
+    cli("install", client, database)
+
+    def talk(folder, prompt, *script):
+        mock.script, mock.requests = list(script), []
+        options = {
+            "cwd": folder,
+            "env": os.environ | environment,
+            "stdin": subprocess.DEVNULL,
+            "timeout": 300,
+        }
+        subprocess.run([*command, prompt], check=True, **options)
+        return json.dumps(mock.requests)
+
+    (api / "deploy.sh").write_text("true")
+    shell = (
+        ("Bash", {"command": "sh deploy.sh"})
+        if client == "claude-code"
+        else ("exec_command", {"cmd": "sh deploy.sh"})
+    )
+    talk(api, TOLD, shell, "Deployed.")
+    talk(api, RULE)
+    talk(api, "Tidy the changelog", "Tidied; the release notes are next.")
+    assert texts()[:3] == [TOLD.replace("tr0ub4dor9", "[secret]"), "Ran: sh deploy.sh", "Deployed."]
+
+    sent = talk(api / "packages/worker", "Which job queue do we have?")
+    assert all(told in sent for told in ("pg-boss", RULE, "release notes are next"))
+    assert "tr0ub4dor9" not in sent
+    assert "pg-boss" not in talk(repository("web"), "Which job queue do we have?")
+
+    recall = ("mcp__core-ledger__recall", {"query": "job queue"})
+    assert "Sources:" in talk(
+        api, "ok", recall if client == "claude-code" else ("recall", recall[1], "mcp__core_ledger")
+    )
+
+    count = len(texts())
+    cli("install", client, "--import")
+    assert len(texts()) == count
+    assert not any("core-ledger-memory" in text for text in texts())
+    assert "Stop: last ran" in cli("doctor")

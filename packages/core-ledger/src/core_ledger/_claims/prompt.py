@@ -57,6 +57,8 @@ Example, for the message 7 user: "Since the move to Leeds I have no garden. Whic
 {"facts": [{"n": 7, "quote": "Since the move to Leeds", "subject": "user", "predicate": "home", "value": \
 "Leeds", "op": "set", "rank": 3, "topics": "live address city town local nearby weather travel"}]}
 """
+OPENING = _INSTRUCTIONS[:80]
+"""By this an agent's log of such a call is told from a conversation."""
 
 LONGEST_MESSAGE = 6_000
 _ENDING_SHOWN = 2_000

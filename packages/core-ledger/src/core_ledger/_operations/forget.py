@@ -46,12 +46,23 @@ def forget(database: Database, name: str, selection: Selection | None) -> int:
             forgotten.record(db, name, (s for s in sources if not evidence.version_ids(db, namespace, s)))
         if namespace and selection is None:
             db.execute("DELETE FROM namespaces WHERE id = ?", (namespace.id,))
-            _raise_counter(db, "removals", _counter(db, "removals") + 1)
+            note_removal(db)
         if earlier is None:
             receipts.keep(db, removed)
+    scrub(database, "forget")
+    return removed
+
+
+def note_removal(db: apsw.Connection) -> None:
+    _raise_counter(db, "removals", _counter(db, "removals") + 1)
+
+
+def scrub(database: Database, call: str) -> None:
+    """Wipe the bytes of all that has been removed, unless that is done."""
+    with database.read() as db:
         removals = _counter(db, "removals")
         if removals == _counter(db, "scrubbed"):
-            return removed
+            return
     try:
         database.scrub()
         with database.write() as db:
@@ -59,9 +70,8 @@ def forget(database: Database, name: str, selection: Selection | None) -> int:
     except StorageError as error:
         raise StorageError(
             f"the events are gone from every answer, but their bytes may still be in the file: {error}. "
-            "Repeat the forget to wipe them"
+            f"Repeat the {call} to wipe them"
         ) from error
-    return removed
 
 
 def would_forget(database: Database, name: str, selection: Selection | None) -> list[str]:
@@ -214,7 +224,7 @@ def _remove(db: apsw.Connection, namespace: Namespace, chosen: list[int]) -> Non
         verify.verify_evidence(db)
         projections.rebuild(db, None)
     if chosen:
-        _raise_counter(db, "removals", _counter(db, "removals") + 1)
+        note_removal(db)
 
 
 def _in_groups(db: apsw.Connection, chosen: list[int]) -> Iterator[list[int]]:

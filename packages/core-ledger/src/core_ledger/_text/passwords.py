@@ -59,13 +59,14 @@ _SAID_UNSPACED = rf"(?P<password>{'|'.join(_UNSPACED_PASSWORDS)})(?P<sign>[は�
 
 _STANDS_FOR_ONE = (
     r"(?i)\$[{(]|\$[a-z_]+\d?$|\$\d$|\$env:|[{<]|[\[(].*[\])]$|%[s(]|%\w+%$|[*.…•x-]+$|.*\.\.\.$"
-    r"|[/~]\w*/|\./|\w+://|(?:your|my)[_ -]|.*[_-]here$"
-    r"|(?:\w*[_-])?(?:pass(?:word|wd)?|pwd?|secret|token|key)$"
+    r"|[/~]\w*/|\./|\w+://|your[_ -]|.*[_-]here$"
+    r"|(?:pass(?:word|wd)?|token)$"
     r"|(?:none|null|nil|true|false|yes|no|undefined|required|optional|str|string|text|bytes|redacted)$"
 )
 _NOT_SECRET_BEFORE_NAME = (
     r"(?i)(public|publishable|cache|sort|partition|primary|idempotency|page|next)[ _-]?$"
 )
+_NAME_OF_A_FIELD = r"(?i)(?:[a-z_-]*[_-])?(?:pass(?:word|wd)?|pwd?|secret|token|key)"
 _EXPRESSION = r"[*&!@-]{0,2}[A-Za-z_$][\w$]*(?:(?:\??\.|->|::)[A-Za-z_]\w*)*(?:[(\[<].*)?"
 _ALGORITHM = r"(?i)(sha|md|argon|pbkdf|base|utf|aes|scram)[a-z-]*\d+\w{0,2}"
 
@@ -145,6 +146,8 @@ def _is_assigned(named: re.Match[str], value: str) -> bool:
     name = named.string[named.start() : named.start("sign")]
     # A shell's variable holds text, where a program's may name another variable.
     is_shell = named["sign"] == "=" and name[0].isupper() and "(" not in value
+    if not is_shell and re.fullmatch(_NAME_OF_A_FIELD, value):
+        return False
     if named["bare"] and not is_shell and re.fullmatch(_EXPRESSION, value):
         if not re.fullmatch(r"\w+", value):
             return False

@@ -30,7 +30,7 @@ _WORD = r"(?a)(?<![A-Za-z0-9])[A-Za-z0-9][\w.+/=-]{14,}(?<!\.)"
 # Kingfisher wants the exact length, and keys are cut short and change their form.
 _CALLS_ITSELF_A_KEY = (
     r"(?a)(?<![A-Za-z0-9])(?:(?:[sr]k|pat|whsec|gh[pousr]|github_pat|glpat|xox[a-z]|hf|GOCSPX)[_-][\w-]{20,}"
-    r"|AIza[\w-]{30,}|\d{8,10}:AA[\w-]{33}|(?<![_-])eyJ[\w-]{8,}+\.eyJ[\w-]{8,}+\.[\w-]+)"
+    r"|(?:AIza|hv[sb]\.)[\w-]{30,}|\d{8,10}:AA[\w-]{33}|(?<![_-])eyJ[\w-]{8,}+\.eyJ[\w-]{8,}+\.[\w-]+)"
 )
 _LONGEST_KNOWN = 300
 
@@ -52,7 +52,7 @@ class Masker:
     def mask_within(self, value: Any, name: str = "") -> Any:
         """The texts in a JSON value. One under a key such as "password" is read as an assignment."""
         if isinstance(value, dict):
-            name = str(value.get("predicate") or "")
+            name = str(value.get("predicate") or "").partition(" (")[0]
             return {k: self.mask_within(v, name if name and k == "value" else k) for k, v in value.items()}
         if isinstance(value, list):
             return [self.mask_within(each, name) for each in value]

@@ -13,7 +13,7 @@ import click
 from core_ledger import EmbedderError
 from core_ledger._base.events import check_name
 from core_ledger.cli import _options as options
-from core_ledger.cli._terminal import counted, progress_bar, say, warn
+from core_ledger.cli._terminal import counted, one_line, progress_bar, say, warn
 
 if TYPE_CHECKING:
     from core_ledger.hooks._settings import Settings
@@ -121,6 +121,26 @@ def doctor() -> None:
         sys.exit(1)
 
 
+@click.command("mask-secrets")
+@options.database
+@options.any_namespace("Only this namespace, and not all.")
+@click.option("--dry-run", is_flag=True, help="List what holds one, and change nothing.")
+def mask_secrets(database: str, namespace: str | None, dry_run: bool) -> None:
+    """Mask the keys, passwords and private text that are already stored, leaving no byte of them.
+
+    It lists the events that held any, separated by tabs: namespace and source id.
+    """
+    with options.open_ledger(database) as ledger:
+        found = ledger.mask_secrets(namespace, dry_run=dry_run)
+        for name, source_ids in found.items():
+            for source_id in source_ids:
+                say(f"{one_line(name)}\t{one_line(source_id)}")
+        events = counted(sum(map(len, found.values())), "event")
+        warn(f"found secrets in {events}; nothing was changed" if dry_run else f"masked secrets in {events}")
+        if found and not dry_run and ledger.stats().embedder:
+            ledger.embed()
+
+
 def _settings(
     client: "Client", database: str | None, namespace: str | None, llm: str | None, model: str | None
 ) -> "Settings":
@@ -202,4 +222,4 @@ def _offer_logs(client: "Client", settings: "Settings", with_logs: bool | None) 
         )
 
 
-COMMANDS = [install, uninstall, doctor, hook]
+COMMANDS = [install, uninstall, doctor, hook, mask_secrets]

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterable, Iterator
 from datetime import UTC, datetime
+from itertools import chain, zip_longest
 from typing import NamedTuple
 
 from core_ledger import Capsule, Event, Ledger
@@ -77,21 +78,29 @@ def for_start(ledger: Ledger, namespace: str, project: Project, conversation: Co
 
 
 def _rules(ledger: Ledger, namespace: str, project: Project, brief: Capsule) -> Iterator[_Excerpt]:
-    """What is pinned, then the facts in force, then the user's own rules from the newest back."""
+    """What is pinned, then the user's own rules from the newest back, and the facts in force."""
     for event in ledger.events(
         namespace, metadata=project.scope, pinned=True, newest_first=True, limit=_RULES_READ
     ):
         yield _excerpt(event, _RULE_BYTES // 4)
     ruling = {**project.scope, standing_rules.KEY: True}
     events = list(ledger.events(namespace, metadata=ruling, newest_first=True, limit=_RULES_READ))
-    ended = _ended(ledger, namespace) if events else {}
-    for event in sorted(events, key=lambda event: event.occurred_at, reverse=True):
-        for rule in standing_rules.standing_rules(event.text) if not event.pinned else ():
-            if not any(value in rule.casefold() for value in ended.get(event.source_id, ())):
-                yield _Excerpt(event.source_id, event.occurred_at, event.speaker, rule)
-    for item in brief.items:
-        if not {"pinned", "latest"}.intersection(item.trace.channels[:1]):
-            yield _Excerpt(item.source_id, item.occurred_at, item.speaker, item.text, item.status)
+    events.sort(key=lambda event: event.occurred_at, reverse=True)
+    rules = [
+        _Excerpt(event.source_id, event.occurred_at, event.speaker, rule)
+        for event in events
+        for rule in standing_rules.standing_rules(event.text)
+    ]
+    facts = [
+        _Excerpt(item.source_id, item.occurred_at, item.speaker, item.text, item.status)
+        for item in brief.items
+        if not {"pinned", "latest"}.intersection(item.trace.channels[:1])
+    ]
+    ended = _ended(ledger, namespace) if rules or facts else {}
+    # By turns, so that many of one kind do not crowd out the other.
+    for excerpt in filter(None, chain.from_iterable(zip_longest(rules, facts))):
+        if not any(value in excerpt.text.casefold() for value in ended.get(excerpt.source_id, ())):
+            yield excerpt
 
 
 def _ended(ledger: Ledger, namespace: str) -> dict[str, list[str]]:
@@ -144,9 +153,7 @@ def _fitted(excerpts: Iterable[_Excerpt], room: int, seen: set[str]) -> list[_Ex
     for excerpt in excerpts:
         size = len(excerpt.text.encode()) + 40
         is_new = excerpt.source_id not in seen and not any(excerpt.text.casefold() in text for text in chosen)
-        if size > room:
-            break
-        if is_new and excerpt.text.strip():
+        if is_new and size <= room and excerpt.text.strip():
             chosen[excerpt.text.casefold()], room = excerpt, room - size
     return list(chosen.values())
 

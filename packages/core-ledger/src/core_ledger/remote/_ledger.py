@@ -116,6 +116,7 @@ class RemoteLedger(Ledger):
     backup = _local_only(Ledger.backup)
     verify = _local_only(Ledger.verify)
     rebuild = _local_only(Ledger.rebuild)
+    mask_secrets = _local_only(Ledger.mask_secrets)
 
     def export(
         self,

@@ -9,6 +9,7 @@ from functools import cache, partial
 from typing import Any
 
 from core_ledger._base import projects
+from core_ledger._claims.prompt import OPENING
 from core_ledger._text import secrets, standing_rules
 
 from .._model import Entry, Message, Record, Skipped, canonical, each, fingerprint
@@ -18,6 +19,7 @@ from ._fields import text_of
 COMMAND = Skipped("commands")
 BOOKKEEPING = Skipped("lines that are no message")
 PRIVATE = Skipped("private")
+_OWN_CALL = Skipped("calls for consolidation")
 TOOL = "tool"
 """The speaker of what an agent did."""
 
@@ -84,6 +86,11 @@ class Log(ABC):
     def _said(self, message: Message, folder: str | None) -> list[Entry]:
         """The message as it may be stored, after what was done before it."""
         closed = self.close_actions()
+        # Where the agent's own command is the model that consolidates, it logs those calls too.
+        if message.speaker == "user":
+            self._state["is_own_call"] = message.text.startswith(OPENING)
+        if self._state.get("is_own_call"):
+            return [_OWN_CALL]
         message.text, message.metadata = self._masker.mask(message.text), self._metadata(folder)
         if message.speaker == "user" and standing_rules.standing_rules(message.text):
             message.metadata[standing_rules.KEY] = True
