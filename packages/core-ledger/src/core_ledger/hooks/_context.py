@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterable, Iterator
 from datetime import UTC, datetime
+from functools import partial
 from itertools import chain, zip_longest
 from typing import NamedTuple
 
@@ -39,24 +40,16 @@ class _Excerpt(NamedTuple):
 def for_prompt(
     ledger: Ledger, namespace: str, project: Project, conversation: Conversation, session: str, prompt: str
 ) -> str:
-    held = conversation.held()
-
-    def recall(exclude: list[str]) -> Capsule:
-        now = datetime.now(UTC).astimezone()
-        return ledger.recall(namespace, prompt, _PROMPT_TOKENS, now=now, metadata=project.scope)
-
-    capsule = recall(held.said + held.shown)
+    held, now = conversation.held(), datetime.now(UTC).astimezone()
+    recall = partial(ledger.recall, namespace, prompt, _PROMPT_TOKENS, now=now, metadata=project.scope)
+    capsule = recall(exclude=held.said + held.shown)
     if any(item.session == session and item.occurred_at.timestamp() >= held.since for item in capsule.items):
-        # An import or a tool has stored some of this conversation.
+        # An import has stored some of this conversation before a hook did.
         since = datetime.fromtimestamp(held.since, UTC)
         own = [event.source_id for event in ledger.events(namespace, session=session, since=since)]
         conversation.hold(said=set(own).difference(held.said))
-        capsule = recall(held.said + held.shown + own)
-    if not bears_on(prompt, capsule) or {item.source_id for item in capsule.items} <= {
-        *held.said,
-        *conversation.held().said,
-        *held.shown,
-    }:
+        capsule = recall(exclude=held.said + held.shown + own)
+    if not bears_on(prompt, capsule):
         return ""
     conversation.hold(shown=dict.fromkeys(item.source_id for item in capsule.items))
     return _wrapped(capsule.text)
@@ -65,7 +58,7 @@ def for_prompt(
 def for_start(ledger: Ledger, namespace: str, project: Project, conversation: Conversation) -> str:
     held = conversation.held()
     seen = {*held.said, *held.shown}
-    brief = ledger.recall(namespace, "", _FACT_TOKENS, metadata=project.scope)
+    brief = ledger.brief(namespace, _FACT_TOKENS, metadata=project.scope, exclude=seen)
     rules = _fitted(_rules(ledger, namespace, project, brief), _RULE_BYTES, seen)
     told = {excerpt.text for excerpt in rules}
     work = (excerpt for excerpt in _last_work(ledger, namespace, project) if excerpt.text not in told)
