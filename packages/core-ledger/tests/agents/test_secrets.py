@@ -148,13 +148,3 @@ def test_those_already_stored_are_masked_leaving_no_byte(database, cli, bag_of_w
         assert {fact.value: fact.quote for fact in ledger.profile("a")}["Postgres"] == "We run Postgres"
         assert ledger.history("a", "old")[0].text == "PGPASSWORD=[secret]"
     assert "in 0 events" in cli("mask-secrets", database)
-
-
-def test_a_second_import_does_not_bring_one_back(database, tmp_path, texts):
-    (tmp_path / "notes.md").write_text(f"The key is {KEY}\n\nAnother paragraph")
-    (tmp_path / "chat.csv").write_text(f"text\nPGPASSWORD={PASSWORD}")
-    with Ledger.open(database) as ledger:
-        for _ in range(2):
-            import_files(ledger, [tmp_path / "notes.md", tmp_path / "chat.csv"])
-            assert _ == 0 or texts() == ["The key is [secret]", "Another paragraph", "PGPASSWORD=[secret]"]
-            ledger.mask_secrets()

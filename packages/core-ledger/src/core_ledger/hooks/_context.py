@@ -110,7 +110,7 @@ def _ended(ledger: Ledger, namespace: str) -> dict[str, list[str]]:
 
 def _last_work(ledger: Ledger, namespace: str, project: Project) -> Iterator[_Excerpt]:
     """The project's latest conversation, backwards: each turn's last reply, last actions and prompt."""
-    own = {KEY: {"$in": project.names}}
+    own: dict[str, object] = {KEY: {"$in": project.names}}
     latest = next(ledger.events(namespace, metadata=own, newest_first=True, limit=1), None)
     # An import stores conversations in any order.
     while latest and (later := _said_after(ledger, namespace, own, latest.occurred_at)):
