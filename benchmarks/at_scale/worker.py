@@ -1,7 +1,6 @@
 """One measurement, in a process of its own. It uses only what every release has, and prints JSON."""
 
 import json
-import resource
 import statistics
 import sys
 import time
@@ -23,6 +22,11 @@ def store(path: Path, source: Path) -> dict[str, float]:
     return {"import_s": seconds, "file_mb": path.stat().st_size / 1e6}
 
 
+def peak_memory() -> float:
+    """In MB, on Linux. `getrusage` would count the parent's memory too."""
+    return int(Path("/proc/self/status").read_text().split("VmHWM:")[1].split()[0]) / 1000
+
+
 def ask(path: Path, rare: str, first: str, *later: str) -> dict[str, float]:
     def timed(question: str) -> float:
         started = time.process_time()
@@ -34,7 +38,7 @@ def ask(path: Path, rare: str, first: str, *later: str) -> dict[str, float]:
         timed(first)
         figures = {
             "first_ms": 1000 * (time.process_time() - started),
-            "first_mb": resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1000,
+            "first_mb": peak_memory(),
         }
         if later:
             figures["later_ms"] = statistics.fmean(map(timed, later))
