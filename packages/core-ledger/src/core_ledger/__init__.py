@@ -16,6 +16,7 @@ from core_ledger._base.errors import (
     VersionError,
 )
 from core_ledger._base.facts import Consolidation, Fact
+from core_ledger._base.imported import Imported
 from core_ledger._base.records import Conversation, Event, Hit, LostEvent, Receipt, Salvage, Stats
 
 if TYPE_CHECKING:
@@ -41,6 +42,7 @@ __all__ = [
     "Fact",
     "FormatError",
     "Hit",
+    "Imported",
     "InvalidInputError",
     "Ledger",
     "LedgerError",

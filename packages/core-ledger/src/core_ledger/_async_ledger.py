@@ -217,6 +217,9 @@ class AsyncLedger:
     drop_claims = _awaited(Ledger.drop_claims, writes=True)
     restore_claims = _awaited(Ledger.restore_claims, writes=True)
     correct = _awaited(Ledger.correct, writes=True)
+    record_import = _awaited(Ledger.record_import, writes=True)
+    restore_hashes = _awaited(Ledger.restore_hashes, writes=True)
+    restore_settings = _awaited(Ledger.restore_settings, writes=True)
     rebuild = _awaited(Ledger.rebuild, writes=True)
     mask_secrets = _awaited(Ledger.mask_secrets, writes=True)
 
@@ -230,6 +233,7 @@ class AsyncLedger:
     projects = _awaited(Ledger.projects)
     contains = _awaited(Ledger.contains)
     forgotten = _awaited(Ledger.forgotten)
+    imported = _awaited(Ledger.imported)
     has_forgotten = _awaited(Ledger.has_forgotten)
     mark = _awaited(Ledger.mark)
     claims = _awaited(Ledger.claims)

@@ -13,6 +13,7 @@ from core_ledger._base.claim import Claim, Value
 from core_ledger._base.errors import InvalidInputError, NotFoundError
 from core_ledger._base.events import SEQUENCE_MASK, check_count, check_flag, check_name
 from core_ledger._base.facts import Consolidation, Fact
+from core_ledger._base.imported import Imported
 from core_ledger._base.records import Conversation, Event, Hit, Progress, Receipt, Salvage, Stats
 from core_ledger._base.times import TimeLike, clock, now_or
 from core_ledger._claims import ClaimRecord, Entity, Episode, Extractor
@@ -32,6 +33,7 @@ from core_ledger._operations import (
     export,
     extract,
     forget,
+    imports,
     ingest,
     profile,
     projections,
@@ -505,6 +507,37 @@ class Ledger:
     def rollback(self, namespace: str, mark: int) -> int:
         """Remove the events stored since `mark`; returns how many. Only for a namespace's sole writer."""
         return forget.rollback(self._database, check_name(namespace, "namespace"), check_count(mark, "mark"))
+
+    # What `core_ledger.importing` builds on
+
+    def imported(
+        self, namespace: str, keys: Mapping[str, str | None], *, file: str | None = None
+    ) -> list[Imported]:
+        """Entries of the record of imports: a file's paragraphs, or else a few for each key.
+
+        `keys` gives each key's detail. The record holds hashes, so an entry shows only what is asked for.
+        """
+        return imports.find(self._database, namespace, keys, file)
+
+    def record_import(
+        self,
+        namespace: str,
+        events: Iterable[Mapping[str, Any]],
+        entries: Iterable[Imported | Mapping[str, Any]],
+        dropped: Iterable[int] = (),
+    ) -> Receipt:
+        """`replace_many`, and in the same transaction write some entries and drop others by their ids."""
+        also = imports.recording(check_name(namespace, "namespace"), entries, dropped)
+        ingestion = ingest.Ingestion(self._database, self._dense if events else None, self._extractor, also)
+        return ingestion.run(namespace, ingest.many(events), numbered=True, replaces=True)
+
+    def restore_hashes(self, namespace: str | None, lines: Iterable[Mapping[str, Any]]) -> None:
+        """Store the `hashes` of an export, after its events. Twice adds nothing."""
+        imports.restore_hashes(self._database, namespace, lines)
+
+    def restore_settings(self, recorded: Mapping[str, str]) -> bool:
+        """Take the `settings` of an export, where the file has none. Returns whether the salts agree."""
+        return imports.restore_settings(self._database, recorded, with_embedder=self._model.follows_the_file)
 
     # Upkeep
 

@@ -8,7 +8,7 @@ import pytest
 
 from core_ledger import Claim, Ledger
 from core_ledger.importing import import_files
-from core_ledger.importing.sync import batches
+from core_ledger.importing.sync import file_import
 
 BASE, ROWS, BATCH = 150, 300, 5
 
@@ -37,7 +37,7 @@ def check_writes(ledger, steps, folder):
 
 
 def import_(ledger, step, folder):
-    batches._BATCH_EVENTS = 50
+    file_import._BATCH_EVENTS = 50
     import_files(ledger, table(folder, step), "imported")
 
 

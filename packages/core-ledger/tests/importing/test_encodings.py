@@ -43,14 +43,6 @@ def test_the_first_accent_may_come_late(load, encoding, plain):
     assert Document(source, ImportOptions()).encoding == encoding
 
 
-def test_naming_the_encoding_replaces_what_a_wrong_guess_stored(load):
-    content = "text\nplain\nŽádný problém\n".encode("cp1250")
-    load("a.csv", content)
-    summary = load("a.csv", content, encoding="cp1251")
-    assert (summary.stored, summary.retired) == (1, 1)
-    assert load.texts == ["plain", "Žádný problém".encode("cp1250").decode("cp1251")]
-
-
 def test_a_stray_byte_costs_only_its_record(load):
     content = '{"text": "café"}\n'.encode() + b'{"text": "caf\xe9"}\n{"text": "tea"}\n'
     summary = load("a.jsonl", content, encoding="utf-8")

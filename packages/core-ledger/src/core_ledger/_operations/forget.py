@@ -14,7 +14,7 @@ from core_ledger._index.filters import OneOrMany, as_list
 from core_ledger._index.selection import Selection
 from core_ledger._operations import projections, verify
 from core_ledger._operations.replies import Replies
-from core_ledger._store import evidence, forgotten, lineage, receipts
+from core_ledger._store import evidence, forgotten, imported, lineage, receipts
 from core_ledger._store.connection import Database
 from core_ledger._store.evidence import Namespace
 from core_ledger._store.moment import UNEXPIRED
@@ -41,6 +41,7 @@ def forget(database: Database, name: str, selection: Selection | None) -> int:
                 chosen = sorted(replies.doomed)
             sources = set(_sources(db, chosen))
             removed = len(sources)
+            imported.forget(db, namespace, sources, chosen)
             sources |= _aliases(db, chosen)
             _remove(db, namespace, chosen)
             forgotten.record(db, name, (s for s in sources if not evidence.version_ids(db, namespace, s)))
@@ -99,7 +100,8 @@ def has_forgotten(database: Database, name: str) -> bool:
 def clear_forgotten(database: Database, name: str, source_id: OneOrMany | None) -> int:
     source_ids = as_list(source_id, "source_id")
     with database.write() as db:
-        return forgotten.clear(db, check_name(name, "namespace"), source_ids)
+        imported.clear(db, check_name(name, "namespace"), source_ids)
+        return forgotten.clear(db, name, source_ids)
 
 
 def mark_of(database: Database, name: str) -> int:
@@ -121,7 +123,9 @@ def rollback(database: Database, name: str, mark: int) -> int:
         if namespace is None or reached == mark:
             return 0
         chosen = _after(db, namespace, mark)
+        sources = _sources(db, chosen)
         _remove(db, namespace, chosen)
+        imported.roll_back(db, namespace, sources)
         db.execute(
             "UPDATE namespaces SET last_sequence = ?, epoch = epoch + 1, generation = epoch + 1 WHERE id = ?",
             (mark, namespace.id),

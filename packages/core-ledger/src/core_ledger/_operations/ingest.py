@@ -1,6 +1,6 @@
 """Storing events: check them, run any models, then append and index in one transaction."""
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from itertools import chain, islice, repeat
 
@@ -25,13 +25,15 @@ class Ingestion:
     database: Database
     dense: Dense | None
     extractor: Extractor | None
+    also: Callable[[apsw.Connection], None] | None = None
+    """More to write in the same transaction."""
 
     def run(self, name: str, events: Iterable[object], *, numbered: bool, replaces: bool) -> Receipt:
         drafts = evidence.in_batches(_drafts(events, numbered, replaces))
         batches = (self._enrich(name, batch) for batch in drafts)
         # Models are slow, so they run before the write lock is taken. Without them the events stream through.
         ready = list(batches if self.dense or self.extractor else islice(batches, 1))
-        if not ready:
+        if not (ready or self.also):
             return Receipt([], 0, 0, [])
         source_ids: list[str] = []
         versions: list[int] = []
@@ -60,6 +62,8 @@ class Ingestion:
                 versions += (row.version if row else 0 for row in done.rows)
                 ids += (row.id if row else 0 for row in done.rows)
                 stored += len(done.added)
+            if self.also:
+                self.also(db)
             receipts.keep(db, [ids, versions, stored])
         if self.extractor and stored and not any(failed for _, _, failed in ready):
             extract.catch_up(self.database, name, self.extractor, extract.AFTER_A_WRITE)

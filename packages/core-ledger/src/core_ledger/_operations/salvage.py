@@ -25,6 +25,8 @@ _FIRST_COLUMNS, _COLUMNS = 10, 17
 _EXTRAS = {
     "settings": "name IN ('removals', 'scrubbed', 'unvacuumed')",
     "forgotten": "0",
+    "imported": "0",
+    "adopted_keys": "0",
     "associations": "event NOT IN (SELECT id FROM events) OR other NOT IN (SELECT id FROM events)",
     "derivations": "event NOT IN (SELECT id FROM events)",
     "setbacks": "event NOT IN (SELECT id FROM events)",

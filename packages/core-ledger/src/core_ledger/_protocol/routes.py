@@ -59,6 +59,9 @@ ROUTES = (
     *_reads("forgotten", "source_ids", verbs="POST"),
     *_reads("has_forgotten", "has_forgotten", verbs="GET"),
     _writes("clear_forgotten", "cleared"),
+    *_reads("imported", "entries", verbs="POST"),
+    _writes("record_import"),
+    _writes("restore_hashes"),
     *_reads("stats", verbs="GET"),
     Route("namespaces", "GET", "/v1/namespaces", "namespaces"),
     # These take several namespaces, or none for all that the token reaches.

@@ -1,10 +1,12 @@
 """The file format: named migrations, applied in order. A released one is never edited or removed."""
 
+from collections.abc import Callable
 from typing import NamedTuple
 
 import apsw
 
 from core_ledger._base.errors import FormatError, VersionError
+from core_ledger._store.imported import record_earlier_notes
 
 APPLICATION_ID = int.from_bytes(b"CLdg", "big")
 
@@ -12,6 +14,8 @@ APPLICATION_ID = int.from_bytes(b"CLdg", "big")
 class Migration(NamedTuple):
     name: str
     sql: str
+    then: Callable[[apsw.Connection], None] | None = None
+    """What SQL cannot do."""
 
 
 # Row ids of events, passages and blocks are `namespace id << 32 | number`, which keeps a namespace's rows
@@ -250,6 +254,29 @@ CREATE TABLE labels (
 ) STRICT, WITHOUT ROWID;
 """
 
+_IMPORTS = """
+-- What imported files held. The namespace, the key and the detail are salted hashes. The source is a
+-- paragraph's source id, or a salted hash of it once it is forgotten, or empty if it became no event.
+CREATE TABLE imported (
+    id INTEGER PRIMARY KEY,
+    namespace BLOB NOT NULL,
+    file TEXT NOT NULL,
+    key BLOB NOT NULL,
+    detail BLOB,
+    source ANY,
+    version INTEGER NOT NULL
+) STRICT;
+CREATE INDEX imported_by_key ON imported (namespace, key, source);
+CREATE INDEX imported_by_file ON imported (file, namespace) WHERE source IS NOT NULL;
+CREATE INDEX imported_by_source ON imported (source, namespace) WHERE source IS NOT NULL;
+-- The keys under which other ledgers made the hashes that came with their exports.
+CREATE TABLE adopted_keys (
+    namespace BLOB NOT NULL,
+    key BLOB NOT NULL,
+    PRIMARY KEY (namespace, key)
+) STRICT, WITHOUT ROWID;
+"""
+
 MIGRATIONS = (
     Migration("evidence", _EVIDENCE),
     Migration("text-index", _TEXT_INDEX),
@@ -262,6 +289,7 @@ MIGRATIONS = (
     Migration("added-claims", _ADDED_CLAIMS),
     Migration("receipts", _RECEIPTS),
     Migration("postings", _POSTINGS),
+    Migration("imports", _IMPORTS, record_earlier_notes),
 )
 
 
@@ -295,5 +323,7 @@ def migrate(db: apsw.Connection, path: str) -> None:
     for migration in pending_migrations(db, path):
         db.execute("CREATE TABLE IF NOT EXISTS migrations (name TEXT PRIMARY KEY) STRICT, WITHOUT ROWID")
         db.execute(migration.sql).fetchall()
+        if migration.then:
+            migration.then(db)
         db.execute("INSERT INTO migrations VALUES (?)", (migration.name,))
     db.execute(f"PRAGMA application_id = {APPLICATION_ID}; PRAGMA user_version = {len(MIGRATIONS)}")

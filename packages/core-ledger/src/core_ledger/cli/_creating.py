@@ -1,51 +1,24 @@
-"""Opening a ledger to write to, so that a refused command leaves no new file behind."""
+"""Writing to a ledger that may not exist yet, so that a refused command leaves no new file behind."""
 
 import os
-from functools import partial
-from typing import TYPE_CHECKING, Any, Self
+from collections.abc import Callable
+from typing import TypeVar
 
 from core_ledger import Ledger, remote
 from core_ledger.cli._options import load_embedder
 
-_STORING = ("remember", "remember_many", "replace", "replace_many")
-
-if TYPE_CHECKING:
-    _StandIn = Ledger
-else:
-    _StandIn = object
+_T = TypeVar("_T")
 
 
-class LedgerOnDemand(_StandIn):
-    """Stands in for a `Ledger`. Where there is no file yet, it is one in memory until that accepts an event.
+def is_new(path: str) -> bool:
+    return bool(path) and not (remote.is_url(path) or os.path.exists(path))  # noqa: PTH110 - Path's raises
 
-    Deleting an unwanted file afterwards would be simpler, but another process may have opened it by then.
-    """
 
-    def __init__(self, path: str, embedder: str | None) -> None:
-        self._open = partial(remote.open_ledger, path, load_embedder(embedder))
-        self._is_created = not path or remote.is_url(path) or os.path.exists(path)  # noqa: PTH110
-        self._ledger = self._open() if self._is_created else Ledger.open(":memory:")
-
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, *exception: object) -> None:
-        self._ledger.close()
-
-    def __getattr__(self, name: str) -> Any:
-        if name in _STORING and not self._is_created:
-            return partial(self._rehearsed, name)
-        return getattr(self._ledger, name)
-
-    def create(self) -> None:
-        if not self._is_created:
-            stand_in, self._ledger, self._is_created = self._ledger, self._open(), True
-            stand_in.close()
-
-    def _rehearsed(self, method: str, *args: Any, **kwargs: Any) -> Any:
-        """The call is made twice, so events must come in a list."""
-        result = getattr(self._ledger, method)(*args, **kwargs)
-        if self._is_created or not self._ledger.namespaces():
-            return result
-        self.create()
-        return getattr(self._ledger, method)(*args, **kwargs)
+def write_to(path: str, embedder: str | None, write: Callable[[Ledger], _T]) -> _T:
+    """A first write is tried in memory. Deleting the file afterwards could take it from another process."""
+    model = load_embedder(embedder)
+    if is_new(path):
+        with Ledger.open(":memory:") as trial:
+            write(trial)
+    with remote.open_ledger(path, model) as ledger:
+        return write(ledger)

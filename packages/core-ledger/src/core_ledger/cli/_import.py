@@ -1,16 +1,17 @@
 """The `import` command."""
 
 import sys
-from contextlib import closing, suppress
+from contextlib import ExitStack, closing, suppress
+from functools import cache
 from typing import TYPE_CHECKING
 
 import apsw
 import click
 
-from core_ledger import InvalidInputError
+from core_ledger import InvalidInputError, remote
 from core_ledger._store.schema import is_current
 from core_ledger.cli import _options as options
-from core_ledger.cli._creating import LedgerOnDemand
+from core_ledger.cli._creating import is_new
 from core_ledger.cli._terminal import counted, one_line, progress_bar, say, say_json, warn
 
 if TYPE_CHECKING:
@@ -33,7 +34,7 @@ if TYPE_CHECKING:
     "--field",
     multiple=True,
     metavar="PART=NAME",
-    help="The column or key for text, speaker, session, time or id.",
+    help="The column or key for text, speaker, session, time, id or namespace.",
 )
 @click.option("--restore-forgotten", is_flag=True, help="Store again what was forgotten.")
 @click.option("--dry-run", is_flag=True, help="Show what would be stored, and write nothing.")
@@ -76,12 +77,21 @@ def import_(
     if dry_run and _needs_upgrading(database):
         warn("Note: opening the ledger would upgrade its file, so the counts are for an empty one")
         database = ":memory:"
-    with LedgerOnDemand(database, embedder) as ledger, progress_bar() as progress:
+    model = options.load_embedder(embedder)
+    path = ":memory:" if dry_run and is_new(database) else database
+    with ExitStack() as stack, progress_bar() as progress:
+        # A new file is made when there is something to store, so that a refused import leaves none.
+        opened = cache(lambda: stack.enter_context(remote.open_ledger(path, model)))
         summary = import_files(
-            ledger, files, namespace, chosen, progress=progress, on_refusal=lambda r: warn(f"Refused {r}")
+            opened if is_new(path) else opened(),
+            files,
+            namespace,
+            chosen,
+            progress=progress,
+            on_refusal=lambda refusal: warn(f"Refused {refusal}"),
         )
-        if not (summary.refused or dry_run):
-            ledger.create()  # An empty export still gives a ledger that the next command can open.
+        if not summary.refused:
+            opened()  # An empty export still gives a ledger that the next command can open.
     for note in summary.notes:
         warn(f"Note: {note}")
     if FORGOTTEN in summary.skipped_by_reason:

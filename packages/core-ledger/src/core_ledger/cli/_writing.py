@@ -13,7 +13,7 @@ from core_ledger._base.events import MAX_TEXT_CHARACTERS
 from core_ledger._base.local_time import LocalTime
 from core_ledger._revising import revise
 from core_ledger.cli import _options as options
-from core_ledger.cli._creating import LedgerOnDemand
+from core_ledger.cli._creating import write_to
 from core_ledger.cli._terminal import counted, one_line, say, warn
 
 _FIELDS = [
@@ -67,8 +67,10 @@ def remember(
     text = _read_standard_input() if text == "-" else text
     if not text.strip():
         raise InvalidInputError("there is no text to remember")
-    with LedgerOnDemand(database, embedder) as ledger:
-        stored = ledger.remember(
+    stored = write_to(
+        database,
+        embedder,
+        lambda ledger: ledger.remember(
             namespace,
             text,
             occurred_at=time.read(occurred_at),
@@ -76,7 +78,8 @@ def remember(
             pinned=bool(pinned),
             expires_at=time.expiry(expires_at),
             **fields,
-        )
+        ),
+    )
     _warn_if_over(expires_at, time)
     say(one_line(stored))
 
@@ -97,8 +100,9 @@ def replace(
     read from standard input, and --metadata KEY=null removes a field.
     """
     text = _read_standard_input() if text == "-" else text
-    with LedgerOnDemand(database, embedder) as ledger:
-        version = revise(ledger, namespace, source_id, text=text, **fields)
+    version = write_to(
+        database, embedder, lambda ledger: revise(ledger, namespace, source_id, text=text, **fields)
+    )
     if version == 1 and fields["if_version"] is None:
         warn(f"Note: namespace {namespace!r} had no event {source_id!r}, so nothing was replaced.")
     _warn_if_over(fields["expires_at"], fields["time"])

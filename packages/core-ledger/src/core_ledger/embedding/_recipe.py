@@ -4,7 +4,6 @@ import hashlib
 import json
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
-from itertools import product
 from pathlib import Path
 from typing import Any
 
@@ -14,9 +13,6 @@ from core_ledger.embedding._named import EMBEDDERS
 from core_ledger.embedding._pooling import BY_THE_MODEL
 
 SETTINGS = ("pooling", "query_prefix", "passage_prefix", "max_tokens")
-
-_USUAL_PREFIXES = (("", ""), ("query: ", "passage: "), ("search_query: ", "search_document: "))
-_USUAL_LIMITS = (256, 512, 128, 384, 1024, 2048, 8192)
 
 
 @dataclass(frozen=True)
@@ -85,24 +81,16 @@ class Recipe:
     ) -> "Recipe | None":
         """The recipe of that identity, if a call with the arguments `fixed` may once have stood for it.
 
-        A ledger in format 5 or earlier recorded no settings, so the usual ones are tried.
+        A folder's own settings were not always read, and "default" once had float weights.
         """
         bases = [self, Recipe(self.model, self.checksums)]
         if self.model == "default":
             bases.append(Recipe.named("default-float"))
         elif self.checksums == Recipe.named("multilingual").checksums:  # a copy, on a machine with no network
             bases.append(replace(Recipe.named("multilingual"), model=self.model))
-        prefixes = ((self.query_prefix, self.passage_prefix), *_USUAL_PREFIXES)
-        usual = product(("mean", "cls"), prefixes, (self.max_tokens, *_USUAL_LIMITS))
-        guesses = [
-            dict(zip(SETTINGS, (pooling, *pair, limit), strict=True)) for pooling, pair, limit in usual
-        ]
         known = {name: recorded[name] for name in SETTINGS if name in recorded}
         label = identity.rpartition("@")[0]
-        tried = (
-            replace(base, **{**settings, **fixed, "label": label})
-            for settings, base in product([known, *guesses], bases)
-        )
+        tried = (replace(base, **{**known, **fixed, "label": label}) for base in bases)
         return next((recipe for recipe in tried if recipe.identity == identity), None)
 
 

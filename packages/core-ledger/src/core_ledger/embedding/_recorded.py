@@ -72,8 +72,8 @@ def from_record_or_warn(identity: str, record: str | None) -> Embedder | None:
 
 def _load(identity: str, record: str | None) -> Embedder:
     model = _read(record).get("model")
-    if model is None and identity.startswith(f"{EMBEDDERS['default'].pin.repository}@"):
-        model = "default"
+    named = (name for name, each in EMBEDDERS.items() if identity.startswith(f"{each.pin.repository}@"))
+    model = model or next(named, None)
     if model is None:
         raise ModelError(
             "the file does not say where it is; pass it as `embedder` (from a shell: --embedder FOLDER)"

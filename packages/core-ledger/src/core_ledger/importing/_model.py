@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import hashlib
+import os
 import unicodedata
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
@@ -30,9 +31,11 @@ class ImportOptions:
     session: str | None = None
     """The session of records that name none."""
     fields: Mapping[str, str] = field(default_factory=dict)
-    """The column or key that holds "text", "speaker", "session", "time" or "id"."""
+    """The column or key that holds "text", "speaker", "session", "time", "id" or "namespace"."""
     restore_forgotten: bool = False
     dry_run: bool = False
+    relative_to: str | os.PathLike[str] | None = None
+    """A folder of passing copies, such as uploads. Paths are kept from there, and never looked for again."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -91,8 +94,8 @@ class Message:
     """Why it no longer counts as said, such as "rolled back". If it was imported before, it is retired."""
     details: dict[str, Any] = field(default_factory=dict)
     """The part of the metadata that tells it from a record that is otherwise the same."""
-    former_times: tuple[Any, ...] = ()
-    """The times that version 0.2 may have given it, and so put into its id."""
+    written: str | None = None
+    """The text as the file has it, where that differs. An edit is a change in this."""
     recorded_at: Any = None
     namespace: str | None = None
     claims: object = None
@@ -104,6 +107,7 @@ class Exported:
 
     place: str
     record: dict[str, Any]
+    namespace: str | None = None
 
 
 @dataclass(slots=True)

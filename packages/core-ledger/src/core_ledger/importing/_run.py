@@ -6,29 +6,31 @@ import codecs
 import io
 import os
 from collections.abc import Callable, Iterable
+from dataclasses import replace
 from functools import partial
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 from typing import get_args
 from zoneinfo import ZoneInfoNotFoundError
 
 from core_ledger import InvalidInputError, Ledger
 
-from ._model import DateOrder, ImportOptions, Refusal, UnreadableError
+from ._model import DEFAULT_NAMESPACE, DateOrder, ImportOptions, Refusal, UnreadableError
 from ._summary import Account, ImportSummary
 from .readers import Reader, all_readers, choose
 from .readers._fields import CHOOSABLE
 from .readers._times import zone_of
 from .sources.document import Document
-from .sources.files import READ_ERRORS, PassedOver, Source, describe, find_sources, watched
+from .sources.files import READ_ERRORS, Found, PassedOver, Source, describe, find_sources, watched
 from .sources.folders import choose_files
 from .sync.file_import import FileImport
+from .sync.notes import Notes
 from .sync.target import Target
 
 _Path = str | os.PathLike[str]
 
 
 def import_files(
-    ledger: Ledger,
+    ledger: Ledger | Callable[[], Ledger],
     paths: _Path | Iterable[_Path],
     namespace: str | None = None,
     options: ImportOptions | None = None,
@@ -41,6 +43,7 @@ def import_files(
     A bad record or file is counted in the summary and costs nothing else. Events are committed in batches,
     so after an interruption the same call goes on where it stopped. With no `namespace`, each record goes
     to the one that it names, or else to "default". `progress` gets a file's name, bytes read and size.
+    A function in place of `ledger` is called once, when there is something to store.
     """
     options = options or ImportOptions()
     readers = all_readers()
@@ -52,34 +55,49 @@ def import_files(
         raise InvalidInputError("namespace must not be empty")
     account = Account(on_refusal)
     target = Target(ledger, namespace, options, account)
+    notes = Notes(target, namespace or DEFAULT_NAMESPACE)
     layouts = [
         (layout, partial(_is_recognised, reader, options))
         for reader in readers
         if (layout := getattr(reader, "folder", None))
     ]
     for path in given:
-        if ledger.is_own_file(path):
+        if not callable(ledger) and ledger.is_own_file(path):
             account.refuse(Refusal(path, "", "is the ledger itself; name the files to import into it"))
             continue
-        for found in find_sources(Path(path), partial(choose_files, layouts=layouts)):
+        for each in find_sources(Path(path), partial(choose_files, layouts=layouts)):
+            found = _relative(each, options.relative_to) if options.relative_to else each
             if isinstance(found, Refusal):
                 account.refuse(found)
             elif isinstance(found, PassedOver):
                 names = ", ".join(found.names[:3]) + (", ..." if len(found.names) > 3 else "")
                 account.note(found.container, f"passed over {len(found.names)} other file(s): {names}")
             else:
-                _import(watched(found, progress) if progress else found, readers, target)
+                _import(watched(found, progress) if progress else found, readers, target, notes)
+    notes.finish()
     return account.summary
 
 
-def _import(source: Source, readers: list[Reader], target: Target) -> None:
+def _relative(found: Found, folder: _Path) -> Found:
+    def short(name: str) -> str:
+        return name.removeprefix(f"{Path(folder)}{os.sep}")
+
+    if isinstance(found, Refusal):
+        return replace(found, file=short(found.file))
+    if isinstance(found, PassedOver):
+        return replace(found, container=short(found.container))
+    location = str(found.location).removeprefix(f"{Path(folder).resolve().as_posix()}/")
+    return replace(found, name=short(found.name), location=PurePosixPath(location))
+
+
+def _import(source: Source, readers: list[Reader], target: Target, notes: Notes) -> None:
     try:
         document = Document(source, target.options)
         reader = choose(readers, document)
     except (UnreadableError, *READ_ERRORS) as error:
         target.account.refuse(Refusal(source.name, "", describe(error)))
     else:
-        FileImport(document, reader, target).run()
+        FileImport(document, reader, target, notes).run()
 
 
 def _is_recognised(reader: Reader, options: ImportOptions, source: Source) -> bool:

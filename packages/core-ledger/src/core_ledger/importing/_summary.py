@@ -29,6 +29,10 @@ class ImportSummary:
     """Those of the stored that have no time."""
     associations: int = 0
     """Links between events that were restored from an export."""
+    claims: int = 0
+    """Added claims that were restored from an export."""
+    embedder: str | None = None
+    """The identity of the model that an exported ledger had."""
     skipped_by_reason: dict[str, int] = field(default_factory=dict)
     refusals: list[Refusal] = field(default_factory=list)
     """The first 1,000. `on_refusal` is told of every one."""
@@ -55,6 +59,7 @@ class ImportSummary:
             "updated {}": self.updated,
             "retired {}": self.retired,
             "restored {} association(s)": self.associations,
+            "restored {} added claim(s)": self.claims,
             "{} stored with no time": self.undated,
         }
         rest = "".join(f"; {phrase.format(count)}" for phrase, count in others.items() if count)

@@ -3,7 +3,7 @@
 import inspect
 import json
 import os
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import replace
 from functools import partial, wraps
 from typing import Any, Concatenate, NoReturn, ParamSpec, TextIO, TypeAlias, TypeVar
@@ -105,6 +105,13 @@ class RemoteLedger(Ledger):
     forgotten = _sent(Ledger.forgotten)
     has_forgotten = _sent(Ledger.has_forgotten)
     clear_forgotten = _sent(Ledger.clear_forgotten)
+    imported = _sent(Ledger.imported)
+    record_import = _sent(Ledger.record_import)
+    restore_hashes = _sent(Ledger.restore_hashes)
+
+    def restore_settings(self, recorded: Mapping[str, str]) -> bool:
+        """A server keeps its own."""
+        return False
 
     open = staticmethod(_local_only(Ledger.open))
     salvage = staticmethod(_local_only(Ledger.salvage))

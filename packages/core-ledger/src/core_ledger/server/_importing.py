@@ -5,7 +5,6 @@ import re
 import tempfile
 from collections.abc import AsyncIterator, Callable
 from contextlib import ExitStack
-from functools import partial
 from pathlib import Path
 from typing import Any, Literal
 
@@ -106,9 +105,11 @@ class _Import:
         )
 
         try:
-            options = ImportOptions(**self._options)
-            importing = partial(import_files, self._caller.ledger, self._file, self._namespace, options)
-            return _without(f"{self._file.parent}/", importing(progress=self._note).to_mapping())
+            options = ImportOptions(**self._options, relative_to=self._file.parent)
+            ledger = self._caller.ledger
+            return import_files(
+                ledger, self._file, self._namespace, options, progress=self._note
+            ).to_mapping()
         finally:
             self._remove()
 
@@ -117,15 +118,6 @@ class _Import:
         if self._caller.server.is_stopping:
             raise StorageError("the server is stopping; send the file again to import the rest")
         self.progress = {"done": done, "total": total}
-
-
-def _without(folder: str, value: Any) -> Any:
-    """The summary names the file as the client did."""
-    if isinstance(value, dict):
-        return {key: _without(folder, each) for key, each in value.items()}
-    if isinstance(value, list):
-        return [_without(folder, each) for each in value]
-    return value.replace(folder, "") if isinstance(value, str) else value
 
 
 async def _reports(job: _Import, running: "asyncio.Future[dict[str, Any]]") -> AsyncIterator[bytes]:

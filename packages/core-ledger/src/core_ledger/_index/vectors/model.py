@@ -24,7 +24,7 @@ class Model:
 
     def __init__(self, choice: EmbedderChoice) -> None:
         """Refuses what is no embedder, before any file is made."""
-        self._follows_the_file = isinstance(choice, str) and choice == "stored"
+        self.follows_the_file = isinstance(choice, str) and choice == "stored"
         self._given = _embedder(choice)
         self._dense: Dense | None = None
         self._made: _Made = (None, None)
@@ -39,11 +39,11 @@ class Model:
 
     def dense(self, database: Database, db: apsw.Connection | None = None) -> Dense | None:
         """The file's own model is loaded here, at its first use. `db` is a read that is under way."""
-        if not self._follows_the_file:
+        if not self.follows_the_file:
             return self._dense
         identity, record = made = _made(database, db)
         with self._lock:
-            if self._follows_the_file and made != self._made:
+            if self.follows_the_file and made != self._made:
                 from core_ledger.embedding._recorded import from_record_or_warn
 
                 embedder = from_record_or_warn(identity, record) if identity else None
@@ -57,14 +57,12 @@ class Model:
         if (embedder := _embedder(choice)) is not None:
             return Dense(as_made(embedder, *((None, None) if replace else _made(database))))
         return (
-            self._dense
-            if self._dense and not self._follows_the_file
-            else Dense(from_record(*_made(database)))
+            self._dense if self._dense and not self.follows_the_file else Dense(from_record(*_made(database)))
         )
 
     def use(self, dense: Dense) -> None:
         with self._lock:
-            self._dense, self._follows_the_file = dense, False
+            self._dense, self.follows_the_file = dense, False
 
 
 def _made(database: Database, db: apsw.Connection | None = None) -> _Made:

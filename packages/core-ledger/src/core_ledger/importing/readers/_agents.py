@@ -91,6 +91,7 @@ class Log(ABC):
             self._state["is_own_call"] = message.text.startswith(OPENING)
         if self._state.get("is_own_call"):
             return [_OWN_CALL]
+        message.written = message.written or message.text
         message.text, message.metadata = self._masker.mask(message.text), self._metadata(folder)
         if message.speaker == "user" and standing_rules.standing_rules(message.text):
             message.metadata[standing_rules.KEY] = True

@@ -28,7 +28,7 @@ _NAMES = {
     "metadata": "metadata",
     "claims": "claims",
 }
-CHOOSABLE = ("text", "speaker", "session", "time", "id")
+CHOOSABLE = ("text", "speaker", "session", "time", "id", "namespace")
 
 _NO_VALUE = {"", "n/a", "#n/a", "na", "nan", "nat", "null", "none", "-"}
 _UNSPOKEN_BLOCK = re.compile("think|thought|reason|summary|tool|function|image")

@@ -113,6 +113,7 @@ class Rollout(Log):
     def _message(self, message: Message) -> list[Entry]:
         message.local_id = self._next_id(message.session, str(message.speaker), message.text)
         if message.speaker == "user":
+            message.written = message.text
             message.text = _NEWER_REQUEST.sub("", message.text).strip()
         entries, turns = self._said(message, self._state.get("cwd")), self._state["turns"]
         if message.speaker == "user":

@@ -54,8 +54,7 @@ def read(document: Document) -> Iterator[Entry]:
         if not _RULE.fullmatch(body):
             time = next(filter(None, (dated for _, _, dated in reversed(outline))), day)
             metadata = {"heading": outline[-1][1][:200]} if outline else {}
-            former = () if time is None else (None,) if day in (None, time) else (day, None)
-            yield Message(f"line {number}", body, time=time, metadata=metadata, former_times=former)
+            yield Message(f"line {number}", body, time=time, metadata=metadata)
     if open_dates:
         yield Note(
             f"day and month are open in {excerpt(open_dates[0])}, so it dates nothing; see --date-order"

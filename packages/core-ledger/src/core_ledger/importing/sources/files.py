@@ -26,6 +26,8 @@ if sys.version_info >= (3, 14):
 else:
     from backports import zstd
 
+PIPE = PurePosixPath("stdin")
+
 MAX_ARCHIVE_DEPTH = 3
 MAX_ARCHIVE_MEMBERS = 200_000
 MAX_EXPANSION = 200
@@ -101,8 +103,8 @@ def describe(error: BaseException) -> str:
 
 def _from_stream(name: str, stream: IO[bytes], choose: Choose) -> Iterator[Found]:
     with _spooled(stream) as copy:
-        size, path = copy.stat().st_size, PurePosixPath("stdin")
-        source = Source(name, path, path, size, partial(_open, copy), packed=True)
+        size = copy.stat().st_size
+        source = Source(name, PIPE, PIPE, size, partial(_open, copy), packed=True)
         yield from _unpack(source, choose, _Allowance(size))
 
 

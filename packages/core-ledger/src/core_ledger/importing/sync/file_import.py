@@ -1,15 +1,18 @@
-"""The import of one file: entries in, events out."""
+"""The import of one file: its entries in, and out in batches, so that a bad one costs only itself."""
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator
-from contextlib import closing, suppress
-from dataclasses import replace
-from datetime import date
+import re
+import time
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import closing
+from functools import partial
 from itertools import chain
+from pathlib import PurePosixPath
+from typing import Any
 
-from core_ledger import FormatError, InvalidInputError
-from core_ledger._operations.export import parse_record
+from core_ledger import ConflictError, FormatError, InvalidInputError, NotFoundError
 
 from .._model import (
     DEFAULT_NAMESPACE,
@@ -21,82 +24,88 @@ from .._model import (
     Skipped,
     StopReadingError,
     UnreadableError,
+    as_label,
 )
-from .._summary import FORGOTTEN
-from ..readers import GENERAL, Reader, prose, records
+from ..readers import Reader
 from ..readers._entries import is_edited_in_place, read_entries
 from ..sources.document import Document
-from ..sources.files import READ_ERRORS, describe
-from .batches import Batches
-from .misread import Misread
+from ..sources.files import PIPE, READ_ERRORS, describe
+from . import paragraphs
+from .merging import event_fields
+from .messages import MessageSync
 from .naming import Named, Namer
-from .notes import NoteUpdate
+from .notes import Notes
+from .restoring import Restoration
 from .target import Target
 
 MAX_NOTE_PARAGRAPHS = 20_000
 MAX_NOTE_CHARS = 8_000_000
 
+_BATCH_EVENTS = 4000
+_BATCH_CHARACTERS = 4_000_000
+_BATCH_SECONDS = 2
+
 
 class FileImport:
-    def __init__(self, document: Document, reader: Reader, target: Target) -> None:
-        self._document, self._reader, self._target = document, reader, target
+    def __init__(self, document: Document, reader: Reader, target: Target, notes: Notes) -> None:
+        self._document, self._reader, self._target, self._notes = document, reader, target, notes
         self._file, self._account = document.source.name, target.account
-        self._namespace = target.namespace or DEFAULT_NAMESPACE
-        with closing(Namer(target.ledger, target.zone, has_past=True)) as namer:
-            self._misread = Misread(target, self._namespace, namer.name(self._misreading()))
-        self._batches = Batches(target, self._file, self._misread.keep)
-        self._exported_from: str | None = None
-        self._refused: set[str] = set()
-        self._is_cut_short = False
+        self._restoration = Restoration(target, self._file)
+        self._messages: dict[str, list[Named]] = defaultdict(list)
+        self._lines: list[Exported] = []
+        self._events = self._characters = 0
+        self._is_complete = True
 
     def run(self) -> None:
         formats = self._account.summary.formats
         formats[self._reader.name] = formats.get(self._reader.name, 0) + 1
         if not self._document.is_unicode:
             self._account.note(self._file, f"read as {self._document.encoding}; --encoding names another")
-        namer = Namer(self._target.ledger, self._target.zone, has_past=self._target.has_past)
-        with closing(self._misread), closing(namer):
-            named = namer.name(self._messages())
+        with closing(Namer(self._target)) as namer:
+            named = namer.name(self._read())
             for each in self._as_note(named) if is_edited_in_place(self._reader) else named:
                 message = each.message
-                if self._misread.is_forgotten(message.place):
-                    self._account.skip(FORGOTTEN)
-                else:
-                    size = len(message.text) + (len(str(message.details)) if message.details else 0)
-                    self._batches.add(message.namespace or self._namespace, each, size)
-            self._batches.flush()
-            if not self._is_cut_short:
-                self._misread.retire(self._refused)
+                self._messages[message.namespace or DEFAULT_NAMESPACE].append(each)
+                self._count(len(message.text) + (len(str(message.details)) if message.details else 0))
+        self._flush()
+        self._restoration.finish()
         for note in self._document.notes:
             self._account.note(self._file, note)
 
     def _as_note(self, named: Iterator[Named]) -> Iterable[Named]:
         """Returns the paragraphs only if they are too many to compare, and so can just be added."""
-        paragraphs, size = [], 0
+        found, size = [], 0
         for each in named:
-            paragraphs.append(each)
+            found.append(each)
             size += len(each.message.text)
-            if len(paragraphs) > MAX_NOTE_PARAGRAPHS or size > MAX_NOTE_CHARS:
+            if len(found) > MAX_NOTE_PARAGRAPHS or size > MAX_NOTE_CHARS:
                 self._account.note(self._file, "is too long for its edits to be followed; new text was added")
-                return chain(paragraphs, named)
-        update = NoteUpdate(self._target, self._namespace, self._document.source, paragraphs)
-        try:
-            update.apply(is_complete=not self._refused)
-        except InvalidInputError as error:
-            self._refuse("", str(error))
+                return chain(found, named)
+        source = self._document.source
+        path = None if source.location == PIPE else as_label(source.location)
+        parts = (*source.location.parent.parts, source.path.name)
+        tails = [
+            as_label(source.path),
+            *(as_label(PurePosixPath(*parts[n:])) for n in reversed(range(len(parts)))),
+        ]
+        if found or self._is_complete:
+            is_complete = self._is_complete and path is not None
+            is_upload = not source.location.is_absolute()
+            self._notes.sync(
+                paragraphs.Note(self._file, path, tails, found, is_complete, source.packed, is_upload)
+            )
         return ()
 
-    def _messages(self) -> Iterator[Message]:
-        """Yield the messages that can be stored, and account for every other entry."""
+    def _read(self) -> Iterator[Message]:
+        """Yield the messages, and account for every other entry."""
         empty = True
         try:
             for entry in read_entries(self._document, self._reader, self._target.namespace):
                 empty = empty and isinstance(entry, Note)
                 match entry:
-                    case Message(withdrawn=str(reason)):
-                        self._account.skip(reason)
                     case Message():
-                        self._account.read(entry)
+                        if not entry.withdrawn:
+                            self._account.read(entry)
                         yield entry
                     case Skipped():
                         self._account.skip(entry.reason, entry.count)
@@ -107,53 +116,56 @@ class FileImport:
                     case Note():
                         self._account.note(self._file, entry.text)
         except (UnreadableError, *READ_ERRORS) as error:
-            self._is_cut_short = True
             self._refuse(error.place if isinstance(error, UnreadableError) else "", describe(error))
         else:
             if empty:
                 self._account.note(self._file, "holds no records")
 
-    def _misreading(self) -> Iterator[Message]:
-        """The file as it is read with no reader for its app, or in the code page once guessed for it."""
-        document, reader = self._document, self._reader
-        if not self._target.has_past or is_edited_in_place(reader):
-            return
-        with suppress(UnreadableError, *READ_ERRORS):
-            if document.options.encoding:
-                guessed = Document(document.source, replace(document.options, encoding=None))
-                document = document if guessed.encoding == document.encoding else guessed
-            elif not document.is_unicode and document.encoding != "cp1252":
-                document = Document(document.source, document.options, "cp1252")
-            if reader not in GENERAL and reader.name not in ("chatgpt", "claude"):
-                reader = records if records.recognises(document) else prose
-            if document is not self._document or reader is not self._reader:
-                entries = read_entries(document, reader, self._namespace)
-                yield from (entry for entry in entries if isinstance(entry, Message))
-
-    def _restore(self, entry: Exported) -> None:
+    def _restore(self, line: Exported) -> None:
         try:
-            namespace, fields = parse_record(entry.record)
+            self._restoration.check(line)
         except FormatError as error:
-            raise StopReadingError(str(error), entry.place) from None
+            raise StopReadingError(str(error), line.place) from None
         except InvalidInputError as error:
-            self._refuse(entry.place, str(error))
-            return
-        self._exported_from = self._exported_from or namespace
-        if self._target.namespace and namespace != self._exported_from:
-            raise StopReadingError(
-                "the export holds several namespaces, which --namespace would merge, so the file was read no "
-                "further; leave the option out, or export one namespace",
-                entry.place,
-            )
-        if isinstance(text := fields.get("text"), str):
-            shown = Message(entry.place, text, fields.get("speaker"), fields.get("session"))
-            with suppress(ValueError):
-                shown.time = date.fromisoformat(str(fields.get("occurred_at"))[:10])
-            self._account.read(shown)
-        size = len(str(text)) + len(str(fields.get("metadata")))
-        self._batches.add(self._target.namespace or namespace, Exported(entry.place, fields), size)
+            self._refuse(line.place, str(error))
+        else:
+            self._lines.append(line)
+            self._count(len(str(line.record)))
+
+    def _count(self, characters: int) -> None:
+        self._events += 1
+        self._characters += characters
+        if self._events >= _BATCH_EVENTS or self._characters >= self._target.batch_characters:
+            began, used = time.monotonic(), time.process_time()
+            self._flush()
+            # With a model, a large batch would freeze the progress bar and be lost to an interruption.
+            if time.process_time() - used < _BATCH_SECONDS and time.monotonic() - began < 10 * _BATCH_SECONDS:
+                self._target.batch_characters = min(3 * self._target.batch_characters, _BATCH_CHARACTERS)
+
+    def _flush(self) -> None:
+        messages, lines = self._messages, self._lines
+        self._messages, self._lines, self._events, self._characters = defaultdict(list), [], 0, 0
+        for namespace, batch in messages.items():
+            self._in_halves(partial(self._sync, namespace), batch)
+        for write, run in self._restoration.runs(lines):
+            self._in_halves(write, run)
+
+    def _sync(self, namespace: str, batch: list[Named]) -> None:
+        self._target.rehearse(namespace, event_fields(*batch[0]))
+        MessageSync(self._target, namespace, as_label(self._document.source.location), batch).apply()
+
+    def _in_halves(self, write: Callable[[list[Any]], None], batch: list[Any]) -> None:
+        try:
+            write(batch)
+        except (ConflictError, InvalidInputError, NotFoundError) as error:
+            if len(batch) > 1:
+                self._in_halves(write, batch[: len(batch) // 2])
+                self._in_halves(write, batch[len(batch) // 2 :])
+            else:
+                place = batch[0].message.place if isinstance(batch[0], Named) else batch[0].place
+                # The position in the batch means nothing to someone who has the place in the file.
+                self._refuse(place, re.sub(r"^events\[0\]: ", "", str(error)))
 
     def _refuse(self, place: str, reason: str) -> None:
-        if len(self._refused) < MAX_NOTE_PARAGRAPHS:
-            self._refused.add(place)
+        self._is_complete = False
         self._account.refuse(Refusal(self._file, place, reason))

@@ -9,16 +9,14 @@ from __future__ import annotations
 import json
 from collections import Counter
 from collections.abc import Iterable, Iterator
-from dataclasses import replace
 from datetime import UTC, date, datetime, time, tzinfo
 from itertools import chain, groupby, islice
 from typing import NamedTuple
 
 import apsw
 
-from core_ledger import Ledger
-
 from .._model import Message, canonical, fingerprint
+from .target import Target
 
 _OPENING_MESSAGES = 16
 _NAMING_MESSAGES = 6
@@ -31,8 +29,6 @@ _SORTED_JSON = json.JSONEncoder(sort_keys=True)
 class Named(NamedTuple):
     message: Message
     source_id: str
-    former_ids: tuple[str, ...] = ()
-    """The ids that version 0.2 gave it, where those differ."""
 
 
 def instant(moment: date | None, zone: tzinfo = UTC) -> datetime | None:
@@ -51,7 +47,11 @@ def details_key(details: dict[str, object]) -> str:
 def _content_key(message: Message, scope: str | None, zone: tzinfo = UTC) -> bytes:
     claims = json.dumps(message.claims, sort_keys=True) if message.claims else None
     said_at = message.time and str(instant(message.time, zone))
-    return fingerprint(scope, message.speaker, said_at, canonical(message.text), claims)
+    return fingerprint(scope, message.speaker, said_at, canonical(message.written or message.text), claims)
+
+
+def content_id(message: Message, scope: str | None) -> str:
+    return _content_key(message, scope).hex()
 
 
 def _wall_clock_key(message: Message) -> str:
@@ -62,10 +62,9 @@ def _wall_clock_key(message: Message) -> str:
 class Namer:
     """Names the messages of one file. Their times must have been read, and their namespaces settled."""
 
-    def __init__(self, ledger: Ledger, zone: tzinfo, *, has_past: bool) -> None:
-        self._ledger = ledger
-        self._zone = zone
-        self._has_past = has_past
+    def __init__(self, target: Target) -> None:
+        self._target = target
+        self._zone = target.zone
         self._tally = _Tally()
 
     def close(self) -> None:
@@ -91,28 +90,21 @@ class Namer:
         scope = (message.session if message.scope is None else message.scope) or None
         if message.local_id:
             return Named(message, f"{scope}/{message.local_id}" if scope else message.local_id)
-        key = _content_key(message, scope).hex()
-        source_id = self._next(namespace, f"{key}~{details_key(message.details)}" if message.details else key)
-        if not self._has_past:
-            return Named(message, source_id)
-        ids = [self._next(namespace, key)] if message.details else []
-        if type(message.time) is date and (local := _content_key(message, scope, self._zone).hex()) != key:
-            ids.append(self._next(namespace, local))
-        ids += (
-            _content_key(replace(message, time=each), scope, self._zone).hex()
-            for each in message.former_times
-        )
-        return Named(message, source_id, tuple(ids))
+        key = content_id(message, scope)
+        key += f"~{details_key(message.details)}" if message.details else ""
+        return Named(message, self._next(namespace, key))
 
     def _continued(self, namespace: str, opening: list[Message]) -> str:
         """The session that holds these messages already, or else the file's name, unless others have it."""
         title, keys = str(opening[0].session), set(map(_wall_clock_key, opening))
-        holders = Counter(event.session for event in self._ledger.events(namespace, source_id=list(keys)))
+        holders = Counter(
+            event.session for event in self._target.ledger.events(namespace, source_id=list(keys))
+        )
         for session, count in holders.most_common(1):
             if session and count >= min(_SAME_CHAT_MESSAGES, max(2, len(keys))):
                 return session
         speakers = {message.speaker for message in opening}
-        others = {event.speaker for event in self._ledger.events(namespace, session=title, limit=200)}
+        others = {event.speaker for event in self._target.ledger.events(namespace, session=title, limit=200)}
         if len(speakers & others) >= min(2, len(speakers), len(others)):
             return title
         return f"{title} ({_wall_clock_key(opening[0])[:6]})"
@@ -148,7 +140,7 @@ class Namer:
         return "chat-" + fingerprint(*(_content_key(each, None, self._zone) for each in opening)).hex()[:12]
 
     def _stored_texts(self, namespace: str, session: str) -> set[str]:
-        events = self._ledger.events(namespace, session=session, limit=2 * _OPENING_MESSAGES)
+        events = self._target.ledger.events(namespace, session=session, limit=2 * _OPENING_MESSAGES)
         return {canonical(event.text) for event in events}
 
     def _next(self, namespace: str | None, name: str) -> str:

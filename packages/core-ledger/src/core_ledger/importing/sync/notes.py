@@ -1,206 +1,201 @@
-"""Files that are edited in place: an edit becomes a new version, and a removal retires its event."""
+"""Which of the notes imported before a file is: the one at its path, one that has moved, or a new one."""
 
 from __future__ import annotations
 
-from collections import defaultdict, deque
-from collections.abc import Callable, Iterator
-from datetime import timedelta
-from itertools import count
-from pathlib import Path, PurePosixPath
+import secrets
+from collections import Counter, defaultdict
+from contextlib import suppress
+from pathlib import Path
 
-from core_ledger import Event
+from core_ledger import ConflictError, InvalidInputError
+from core_ledger._base.imported import Imported
+from core_ledger._text.notes import FILE_KEY, body
 
-from .._model import as_label, canonical, fingerprint
+from .._model import Refusal
 from .._summary import ALREADY_STORED, FORGOTTEN
-from ..sources.files import Source
-from .naming import Named
-from .target import ALIAS_KEY, Fields, Target, event_fields, next_version
+from .likeness import pair_edits
+from .paragraphs import Held, Note, ParagraphSync, held_by
+from .target import Target
 
-FILE_KEY = "file"
-
-_MOST_COMPARED = 500
-_LEAST_LIKENESS = 0.3
-_ONE_WRITE = timedelta(microseconds=50)
+_MOST_CANDIDATES = 3
+_ATTEMPTS = 5
 
 
-class NoteUpdate:
-    """Brings the ledger into line with one file's paragraphs."""
+class Notes:
+    """Files may have changed places, so one that is unlike what its path held waits for the others."""
 
-    def __init__(self, target: Target, namespace: str, source: Source, paragraphs: list[Named]) -> None:
-        self._target, self._namespace, self._source = target, namespace, source
-        self._paragraphs = paragraphs
-        self._file = as_label(source.location) if source.location.is_absolute() else None
-        self._session = as_label(source.path)
-        self._own: list[Event] = []
-        self._copied: list[Event] = []
-        """Another copy of the file holds these, so they are neither stored again nor changed."""
-        self._find_stored()
+    def __init__(self, target: Target, namespace: str) -> None:
+        self._target, self._namespace = target, namespace
+        self._waiting: list[Note] = []
+        self._settled: set[str] = set()
+        self._vacated: set[str] = set()
 
-    def apply(self, *, is_complete: bool) -> None:
-        for message, _, _ in self._paragraphs:
-            message.session = self._session
-            message.metadata |= {FILE_KEY: self._file} if self._file else {}
-        kept, fresh, vanished = _match(self._paragraphs, self._own)
-        copied, fresh, _ = _match(fresh, self._copied)
-        fresh = self._with_free_ids(fresh)
-        edits = _pair_edits(fresh, vanished) if is_complete else {}
-        versions = [_version(fresh[new], vanished[old]) for new, old in edits.items()]
-        versions += (_version(named, event) for named, event in kept if _has_moved(named, event))
-        replaced = set(edits.values())
-        removed = [
-            event.source_id for old, event in enumerate(vanished) if is_complete and old not in replaced
-        ]
-        new_events = [event_fields(*named[:2]) for new, named in enumerate(fresh) if new not in edits]
-        self._target.revise(self._namespace, versions, removed)
-        self._target.store(self._namespace, new_events)
-        self._target.account.skip(ALREADY_STORED, len(kept) + len(copied) + len(edits) - len(versions))
-        self._target.files_seen.add(self._file or "")
+    def sync(self, note: Note) -> None:
+        if not self._try(note, round_=0):
+            self._waiting.append(note)
 
-    def _find_stored(self) -> None:
-        """A session is the file's path from whichever folder was imported, so any tail of it may be."""
-        ledger, parts = self._target.ledger, self._source.location.parts
-        tails = [as_label(PurePosixPath(*parts[-length:])) for length in range(1, len(parts) + 1)]
-        if self._file:
-            self._own = list(ledger.events(self._namespace, metadata={FILE_KEY: self._file}))
-        texts = {canonical(named.message.text) for named in self._paragraphs}
-        strays, taken = [], set()
-        for file, events in _by_file(ledger.events(self._namespace, session=[*{self._session, *tails}])):
-            stored = {canonical(event.text) for event in events}
-            shared = len(stored & texts)
-            is_alike = shared > 0 and 2 * shared >= min(len(stored), len(texts))
-            if self._file is None:
-                self._copied += events
-            elif file is None or not _exists(file):
-                # Stored by version 0.2, which kept no paths, or from a folder that has moved since.
-                strays.append(
-                    events if is_alike else [e for e in events if not file and canonical(e.text) in texts]
-                )
-            elif file != self._file:
-                is_packed = self._source.packed or not Path(file).exists()
-                is_copy = stored == texts or (is_packed and is_alike)
-                if is_copy and events[0].session == self._session and file not in self._target.files_seen:
-                    self._copied += events
-                else:
-                    taken.add(events[0].session)
-        found = [event for events in strays for event in events]
-        if found and not self._own:
-            nearest = max((str(event.session) for event in found), key=len)
-            self._own = [event for event in found if event.session == nearest]
-        if self._own:
-            self._session = self._own[-1].session or self._session
-        elif not self._copied:
-            longer = [tail for tail in tails if len(tail) > len(self._session)]
-            self._session = next(
-                (each for each in (self._session, *longer) if each not in taken), self._session
-            )
+    def finish(self) -> None:
+        for note in [note for note in self._waiting if not self._try(note, round_=1)]:
+            self._try(note, round_=2)
 
-    def _with_free_ids(self, fresh: list[Named]) -> list[Named]:
-        """Leave out what was forgotten, or replaced by hand. Files of one name can share a paragraph's id."""
-        ledger, namespace = self._target.ledger, self._namespace
-        mark = "~" + fingerprint(self._file).hex()[:6]
-        names = [(named.source_id, named.source_id + mark, *named.former_ids) for named in fresh]
-        forgotten = self._target.forgotten(namespace, [name for each in names for name in each])
-        known = ledger.contains(namespace, [named.source_id for named in fresh])
-        held = self._target.held(namespace, known)
-        free = []
-        for named, each in zip(fresh, names, strict=True):
-            holder = held.get(named.source_id)
-            if forgotten.intersection(each):
-                self._target.account.skip(FORGOTTEN)
-            elif holder and holder.version > 1 and FILE_KEY not in holder.metadata:
-                self._target.account.skip(ALREADY_STORED)
-            elif named.source_id in known:
-                ids = (each[1] + (f".{number}" if number > 1 else "") for number in count(1))
-                free.append(
-                    named._replace(source_id=next(i for i in ids if not ledger.contains(namespace, i)))
-                )
-            else:
-                free.append(named)
-        gone = self._target.forgotten(namespace, [named.source_id for named in free]) if known else set()
-        self._target.account.skip(FORGOTTEN, len(gone))
-        return [named for named in free if named.source_id not in gone]
-
-
-def _by_file(events: Iterator[Event]) -> list[tuple[str | None, list[Event]]]:
-    """Events with no path are grouped by the write that stored them, which held one file."""
-    groups: dict[tuple[str | None, str | None, int], list[Event]] = defaultdict(list)
-    writes, last = 0, None
-    for event in events:
-        file = event.metadata.get(FILE_KEY)
-        writes += last is None or abs(event.recorded_at - last) > _ONE_WRITE
-        last = event.recorded_at
-        groups[(file, event.session, 0) if isinstance(file, str) else (None, event.session, writes)].append(
-            event
-        )
-    return [(file, group) for (file, _, _), group in groups.items()]
-
-
-def _exists(file: str) -> bool:
-    """A member of an archive exists as long as the archive does."""
-    try:
-        return any(path.is_file() for path in (Path(file), *Path(file).parents))
-    except (OSError, ValueError):
+    def _try(self, note: Note, round_: int) -> bool:
+        for attempt in range(1, _ATTEMPTS + 1):
+            try:
+                return self._settle(note, round_)
+            except (ConflictError, InvalidInputError) as error:
+                # A conflict is another writer's change, which the next attempt sees.
+                if attempt == _ATTEMPTS or not isinstance(error, ConflictError):
+                    self._target.account.refuse(Refusal(note.name, "", str(error)))
+                    break
         return True
 
+    def _settle(self, note: Note, round_: int) -> bool:
+        """Round 0 takes the plain cases, round 1 the notes that have moved, and round 2 the rest."""
+        target, namespace = self._target, self._namespace
+        place = target.file_at(namespace, note.path or note.tails[0])
+        held = held_by(target, namespace, place.file, note) if place.id is not None else []
+        if {each.entry.key for each in held if each.entry.version}.issuperset(note.keys) and note.keys:
+            return self._merge(note, place, held, {}, [])
+        displaced: list[Imported] = []
+        holders = target.ledger.imported(namespace, note.days)
+        left_out = {entry.key: FORGOTTEN for entry in holders if self._bars(entry, note)}
+        if not note.path or (held and _is_alike(note, held, set())):
+            return self._merge(note, place, held, left_out, [])
+        if held and note.is_upload:
+            displaced, held = [place], []
+            place = Imported(secrets.token_hex(8), place.key)
+        if held:
+            self._vacated.add(place.file)
+        alike = self._alike(note, holders, place.file)
+        if held and round_ == 0:
+            return False
+        for other in alike:
+            if (former := self._left(other, note)) is not None:
+                self._vacated.discard(other[0].entry.file)
+                moved = Imported(other[0].entry.file, place.key)
+                return self._merge(note, moved, other, left_out, [place, *displaced, *former])
+        unseen = [other for other in alike if other[0].entry.file not in self._settled]
+        if round_ == 1 or (round_ == 0 and unseen and not self._is_copy(note, unseen[0])):
+            return False
+        original = unseen[0] if unseen and self._is_copy(note, unseen[0]) else None
+        if original and not held and _keys(original) == set(note.keys):
+            target.account.skip(ALREADY_STORED, len(note.paragraphs))
+            return True
+        return self._merge(note, place, held, self._spoken_for(alike, original) | left_out, displaced)
 
-def _match(
-    paragraphs: list[Named], events: list[Event]
-) -> tuple[list[tuple[Named, Event]], list[Named], list[Event]]:
-    """Pair equal texts, by id, then by day, then as they come. Also returns what is left of both."""
-    ways: list[tuple[Callable[[Named], object], Callable[[Event], object]]] = [
-        (lambda named: named.source_id, lambda event: event.metadata.get(ALIAS_KEY, event.source_id)),
-        (lambda named: named.message.time, lambda event: event.day),
-        (lambda named: None, lambda event: None),
+    def _spoken_for(self, alike: list[list[Held]], original: list[Held] | None) -> dict[str, str]:
+        """What the user has done to a note holds for its copies too."""
+        reasons = {}
+        for other in alike:
+            for each in other:
+                if each.entry.forgotten and not self._target.options.restore_forgotten:
+                    reasons[each.entry.key] = FORGOTTEN
+                elif each.history and each.entry.version > 0 and (other is original or not each.is_untouched):
+                    reasons.setdefault(each.entry.key, ALREADY_STORED)
+        return reasons
+
+    def _merge(
+        self, note: Note, place: Imported, held: list[Held], left_out: dict[str, str], dropped: list[Imported]
+    ) -> bool:
+        session = self._session(note, held)
+        for message, _ in note.paragraphs:
+            message.session = session
+            message.metadata |= {FILE_KEY: note.path} if note.path else {}
+        entries = [place] if place.id is None and note.paragraphs else []
+        ParagraphSync(self._target, self._namespace, note, place.file, held, left_out).apply(entries, dropped)
+        self._settled.add(place.file)
+        self._vacated.discard(place.file)
+        return True
+
+    def _bars(self, entry: Imported, note: Note) -> bool:
+        """Forgotten words stay out of every note. Said again on another day, they are a new statement."""
+        is_another_day = entry.detail == "" and note.days[entry.key] is not None
+        return entry.forgotten and not (is_another_day or self._target.options.restore_forgotten)
+
+    def _alike(self, note: Note, holders: list[Imported], own: str) -> list[list[Held]]:
+        """What the other notes held that are much like this one, the likest first."""
+        files: dict[str, set[str]] = defaultdict(set)
+        for entry in holders:
+            if entry.version > 0 and entry.file != own and (entry.source_id or entry.forgotten):
+                files[entry.key].add(entry.file)
+        template = {key for key, holding in files.items() if len(holding) > 1}
+        shares: Counter[str] = Counter()
+        for holding in files.values():
+            shares.update({file: 1000 // len(holding) for file in holding})
+        likest = sorted(shares, key=lambda file: -shares[file])[:_MOST_CANDIDATES]
+        found = (held_by(self._target, self._namespace, file, note) for file in likest)
+        return [held for held in found if _is_alike(note, held, template)]
+
+    def _left(self, held: list[Held], note: Note) -> list[Imported] | None:
+        """The entries of the paths that a note has left; None while it is still at one, or none is known."""
+        file = held[0].entry.file
+        paths = {
+            event.metadata.get(FILE_KEY)
+            for each in held
+            for event in (each.then, *each.history[-1:])
+            if event
+        }
+        places = {p: self._target.file_at(self._namespace, p) for p in paths if isinstance(p, str)}
+        own = {path: place for path, place in places.items() if place.file == file}
+        is_there = file not in self._vacated and any(_exists(path, str(note.path)) for path in own)
+        return None if is_there or not places or file in self._settled else list(own.values())
+
+    def _is_copy(self, note: Note, held: list[Held]) -> bool:
+        """Of a folder or in an archive: under the same name, and unless it is packed, with the same words."""
+        has_name = any(each.then and each.then.session == note.tails[0] for each in held)
+        return (has_name and note.is_packed) or (
+            (has_name or note.is_upload) and _keys(held) == set(note.keys)
+        )
+
+    def _session(self, note: Note, held: list[Held]) -> str:
+        """The one that it has, while that is still a tail of its path, or else the first that is free."""
+        sessions = (event.session for each in held for event in each.history[-1:])
+        if kept := next((each for each in sessions if each in note.tails), None):
+            return kept
+        longer = (tail for tail in note.tails if len(tail) >= len(note.tails[0]))
+        return next((tail for tail in longer if not (note.path and self._is_taken(tail))), note.tails[0])
+
+    def _is_taken(self, session: str) -> bool:
+        for event in self._target.ledger.events(self._namespace, session=session, limit=1):
+            path = event.metadata.get(FILE_KEY)
+            if isinstance(path, str):
+                place = self._target.file_at(self._namespace, path)
+                return place.id is not None and place.file not in self._vacated
+        return False
+
+
+def _keys(held: list[Held]) -> set[str]:
+    return {each.entry.key for each in held if each.entry.version > 0}
+
+
+def _is_alike(note: Note, held: list[Held], template: set[str]) -> bool:
+    """Whether most of what a note held is in this one: a third of it unchanged, and the rest edited.
+
+    Paragraphs that several notes share say nothing, unless there are no others.
+    """
+    old = [each for each in held if each.entry.version > 0]
+    old = [each for each in old if each.entry.key not in template] or old
+    shared = sum(bool(each.entry.key) for each in old)
+    if not shared or 3 * shared < len(old):
+        return False
+    if 2 * shared > len(old):
+        return True
+    keys = {each.entry.key for each in held}
+    fresh = [
+        body(n.message.text) for key, n in zip(note.keys, note.paragraphs, strict=True) if key not in keys
     ]
-    pairs = []
-    for of_paragraph, of_event in ways:
-        if not (paragraphs and events):
-            break
-        waiting: dict[object, deque[Event]] = defaultdict(deque)
-        for event in events:
-            waiting[canonical(event.text), of_event(event)].append(event)
-        left = []
-        for named in paragraphs:
-            if queue := waiting.get((canonical(named.message.text), of_paragraph(named))):
-                pairs.append((named, queue.popleft()))
-            else:
-                left.append(named)
-        paragraphs, events = left, [event for queue in waiting.values() for event in queue]
-    return pairs, paragraphs, events
+    gone = [body(each.then.text) for each in old if each.then and not each.entry.key]
+    return 2 * (shared + sum(likeness for _, _, likeness in pair_edits(fresh, gone))) > len(old)
 
 
-def _pair_edits(fresh: list[Named], vanished: list[Event]) -> dict[int, int]:
-    """By position, the vanished paragraph that each new one is an edit of: the most alike come first."""
-    if len(fresh) == len(vanished) == 1:
-        return {0: 0}
-    olds = [_trigrams(event.text) for event in vanished[:_MOST_COMPARED]]
-    news = [_trigrams(named.message.text) for named in fresh[: _MOST_COMPARED if olds else 0]]
-    likeness = [
-        (2 * len(after & before) / (len(after) + len(before)), new, old)
-        for new, after in enumerate(news)
-        for old, before in enumerate(olds)
-    ]
-    edits: dict[int, int] = {}
-    for _, new, old in sorted((each for each in likeness if each[0] >= _LEAST_LIKENESS), reverse=True):
-        if new not in edits and old not in edits.values():
-            edits[new] = old
-    return edits
-
-
-def _trigrams(text: str) -> set[str]:
-    padded = f"  {text[:500].casefold()} "
-    return {padded[start : start + 3] for start in range(len(padded) - 2)}
-
-
-def _has_moved(named: Named, event: Event) -> bool:
-    """Whether the same text now stands under another day or heading, or in another place."""
-    message = named.message
-    return event.day != message.time or any(
-        event.metadata.get(key) != message.metadata.get(key) for key in (FILE_KEY, "heading")
-    )
-
-
-def _version(named: Named, old: Event) -> Fields:
-    """The alias keeps it forgotten, if it ever is: its file would offer it under the id of its new text."""
-    named.message.alias = None if named.source_id == old.source_id else named.source_id
-    return next_version(named.message, old)
+def _exists(path: str, other: str) -> bool:
+    """A member of an archive exists as long as the archive does. A name in other letter case does not."""
+    if not Path(path).is_absolute():
+        return True
+    with suppress(OSError, ValueError):
+        if path.casefold() == other.casefold() and Path(path).samefile(other):
+            return False
+    try:
+        return any(each.is_file() for each in (Path(path), *Path(path).parents))
+    except (OSError, ValueError):
+        return True

@@ -1,88 +1,108 @@
-"""The ledger as an import writes to it, and what the import's files share."""
+"""The ledger as an import reads and writes it, and what the import's files share."""
 
 from __future__ import annotations
 
-from collections.abc import Collection
-from functools import lru_cache
+import secrets
+from collections.abc import Callable, Collection, Sequence
+from datetime import UTC, datetime
+from functools import cache, cached_property
 from typing import Any
 
 from core_ledger import Event, Ledger
+from core_ledger._base.imported import Imported, path_key
 
-from .._model import DEFAULT_NAMESPACE, ImportOptions, Message
+from .._model import ImportOptions
 from .._summary import ALREADY_STORED, Account
 from ..readers._times import zone_of
 
+UNDATED = "undated"
 ALIAS_KEY = "import_alias"
 """In an event's metadata: a second source id, which `Ledger.forget` records with the first."""
-UNDATED = "undated"
 
 Fields = dict[str, Any]
+
+_BEFORE_ANY_EXPIRY = datetime(1900, 1, 1, tzinfo=UTC)
 
 
 class Target:
     def __init__(
-        self, ledger: Ledger, namespace: str | None, options: ImportOptions, account: Account
+        self,
+        ledger: Ledger | Callable[[], Ledger],
+        namespace: str | None,
+        options: ImportOptions,
+        account: Account,
     ) -> None:
-        self.ledger = ledger
+        self._given = ledger
         self.namespace = namespace
         self.options = options
         self.account = account
         self.zone = zone_of(options)
-        self._has_forgotten = lru_cache(ledger.has_forgotten)
-        self.has_past = self._has_forgotten(namespace or DEFAULT_NAMESPACE) or bool(ledger.namespaces())
-        """Whether an earlier import may have stored these files, perhaps under other ids."""
-        self.files_seen: set[str] = set()
         self.batch_characters = 50_000
+        self.has_forgotten = cache(
+            lambda name: not options.restore_forgotten and self.ledger.has_forgotten(name)
+        )
 
-    def held(self, namespace: str, source_ids: Collection[str]) -> dict[str, Event]:
-        events = self.ledger.events(namespace, source_id=list(source_ids)) if source_ids else ()
+    @cached_property
+    def ledger(self) -> Ledger:
+        return self._given() if callable(self._given) else self._given
+
+    def rehearse(self, namespace: str, event: Fields) -> None:
+        """An event that no ledger would take should not be the cause of a new file."""
+        if callable(self._given) and "ledger" not in vars(self):
+            with Ledger.open(":memory:") as trial:
+                trial.remember_many(namespace, [event])
+
+    def standing(self, namespace: str, source_ids: Collection[str]) -> dict[str, Event]:
+        """The latest versions of those that are not retired, though they have expired."""
+        if not source_ids:
+            return {}
+        events = self.ledger.events(namespace, source_id=list(source_ids), now=_BEFORE_ANY_EXPIRY)
         return {event.source_id: event for event in events}
 
+    def history(self, namespace: str, source_id: str, standing: Event | None) -> list[Event]:
+        if standing and standing.version == 1:
+            return [standing]
+        return self.ledger.history(namespace, source_id, now=_BEFORE_ANY_EXPIRY)
+
     def forgotten(self, namespace: str, source_ids: Collection[str]) -> set[str]:
-        if self.options.restore_forgotten or not self._has_forgotten(namespace):
-            return set()
-        return self.ledger.forgotten(namespace, list(source_ids))
+        is_worth_asking = source_ids and self.has_forgotten(namespace)
+        return self.ledger.forgotten(namespace, list(source_ids)) if is_worth_asking else set()
+
+    def with_alias(self, namespace: str, aliases: list[str]) -> set[str]:
+        """Those that some event has as its second id, though it has expired."""
+        wanted = {ALIAS_KEY: {"$in": aliases}}
+        events = self.ledger.events(namespace, metadata=wanted, now=_BEFORE_ANY_EXPIRY) if aliases else ()
+        return {event.metadata[ALIAS_KEY] for event in events}
+
+    def file_at(self, namespace: str, path: str) -> Imported:
+        """The entry that says which file this is; a new one, with no id, if none does."""
+        found = self.ledger.imported(namespace, {path_key(path): None})
+        return found[0] if found else Imported(secrets.token_hex(8), path_key(path))
 
     def store(self, namespace: str, events: list[Fields]) -> None:
-        summary = self.account.summary
+        """Events that may be there already."""
         if self.options.dry_run:
             known = self.ledger.contains(namespace, [event["source_id"] for event in events])
             stored = sum(event["source_id"] not in known for event in events)
         else:
-            stored = self.ledger.remember_many(namespace, events).stored
-        summary.stored += stored
-        summary.undated += min(stored, sum(event.get("occurred_at") == UNDATED for event in events))
+            stored = self.ledger.remember_many(namespace, events).stored if events else 0
+        self._count_stored(events, stored)
         self.account.skip(ALREADY_STORED, len(events) - stored)
 
-    def revise(self, namespace: str, versions: list[Fields], retired: Collection[str] = ()) -> None:
-        if not self.options.dry_run:
-            ends = [{"source_id": source_id, "retired": True} for source_id in retired]
-            self.ledger.replace_many(namespace, versions + ends)
-        self.account.summary.updated += len(versions)
-        self.account.summary.retired += len(retired)
+    def change(
+        self, namespace: str, versions: list[Fields], entries: Sequence[Imported], dropped: Sequence[int] = ()
+    ) -> None:
+        """Versions that say which they follow, and the record of them: all or none."""
+        if not self.options.dry_run and (versions or entries or dropped):
+            self.ledger.record_import(namespace, versions, entries, dropped)
+        new = [each for each in versions if not each.get("retired") and each.get("if_version") == 0]
+        retired = sum("retired" in each for each in versions)
+        self._count_stored(new, len(new))
+        self.account.summary.retired += retired
+        self.account.summary.updated += len(versions) - len(new) - retired
 
-
-def event_fields(message: Message, source_id: str) -> Fields:
-    return {
-        "source_id": source_id,
-        "text": message.text,
-        "speaker": message.speaker,
-        "session": message.session,
-        "occurred_at": message.time or (None if message.recorded_at else UNDATED),
-        "recorded_at": message.recorded_at,
-        "metadata": message.metadata | {ALIAS_KEY: message.alias} if message.alias else message.metadata,
-        "claims": message.claims or None,
-    }
-
-
-def next_version(message: Message, old: Event) -> Fields:
-    """What the user added to an event outlasts a change in its file."""
-    fields = event_fields(message, old.source_id)
-    kept = {key: value for key, value in old.metadata.items() if key not in ("heading", ALIAS_KEY)}
-    return fields | {
-        "metadata": kept | fields["metadata"],
-        "claims": (old.claims if old.text == message.text else None) or fields["claims"],
-        "pinned": old.pinned,
-        "expires_at": old.expires_at,
-        "searchable": old.searchable,
-    }
+    def _count_stored(self, events: list[Fields], stored: int) -> None:
+        self.account.summary.stored += stored
+        self.account.summary.undated += min(
+            stored, sum(each.get("occurred_at") == UNDATED for each in events)
+        )

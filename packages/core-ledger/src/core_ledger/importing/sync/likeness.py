@@ -1,0 +1,43 @@
+"""Which new paragraph is an edit of which that has gone."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+_MOST_COMPARED = 500
+_CHARACTERS_COMPARED = 500
+# Unrelated paragraphs of one language share up to 0.4 of their trigrams.
+_LEAST_LIKENESS = 0.5
+_NEARLY_CONTAINED = 0.85
+_LEAST_CONTAINED = 12
+
+
+def pair_edits(new: Sequence[str], old: Sequence[str]) -> list[tuple[int, int, float]]:
+    """The positions of each pair and its likeness. The most alike are paired first."""
+    olds = [_trigrams(text) for text in old[: _MOST_COMPARED if new else 0]]
+    news = [_trigrams(text) for text in new[: _MOST_COMPARED if old else 0]]
+    alike = [
+        (-likeness, after, before)
+        for after, one in enumerate(news)
+        for before, other in enumerate(olds)
+        if (likeness := _likeness(one, other)) >= _LEAST_LIKENESS
+    ]
+    pairs: dict[int, tuple[int, int, float]] = {}
+    taken = set()
+    for likeness, after, before in sorted(alike):
+        if after not in pairs and before not in taken:
+            pairs[after] = after, before, -likeness
+            taken.add(before)
+    return list(pairs.values())
+
+
+def _likeness(one: set[str], other: set[str]) -> float:
+    """The share of trigrams in common. A paragraph that has only grown or shrunk is alike too."""
+    shared, fewer = len(one & other), min(len(one), len(other))
+    is_contained = shared >= max(_LEAST_CONTAINED, _NEARLY_CONTAINED * fewer)
+    return max(2 * shared / (len(one) + len(other)), _LEAST_LIKENESS * is_contained)
+
+
+def _trigrams(text: str) -> set[str]:
+    padded = f"  {text[:_CHARACTERS_COMPARED].casefold()} "
+    return {padded[start : start + 3] for start in range(len(padded) - 2)}

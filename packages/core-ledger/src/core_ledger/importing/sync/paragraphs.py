@@ -1,0 +1,293 @@
+"""The three-way merge of one note: what it held, what it holds, and what the user has done since."""
+
+from __future__ import annotations
+
+from collections import Counter, defaultdict, deque
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+from functools import cached_property
+from itertools import count
+from pathlib import PurePosixPath
+
+from core_ledger import Event
+from core_ledger._base.imported import Imported, paragraph_key, statement_key
+from core_ledger._text.notes import ALIASES_KEY, FILE_KEY, body, body_start, statements
+
+from .._model import Message, fingerprint
+from .._summary import ALREADY_STORED, FORGOTTEN
+from .likeness import pair_edits
+from .merging import after, edited, event_fields, has_expired, merged, retirement
+from .naming import Named, content_id
+from .target import Fields, Target
+
+_OWNED = ("heading", ALIASES_KEY)
+
+
+@dataclass
+class Held:
+    """A paragraph that a note held, with the versions of the event that it became."""
+
+    entry: Imported
+    history: list[Event]
+
+    @property
+    def then(self) -> Event | None:
+        """The version that the import left, unless it was forgotten."""
+        return next((each for each in self.history if each.version == abs(self.entry.version)), None)
+
+    @property
+    def is_standing(self) -> bool:
+        return bool(self.history) and not (self.history[-1].retired or has_expired(self.history[-1]))
+
+    @property
+    def is_untouched(self) -> bool:
+        """The user has not forgotten, ended or reworded it."""
+        then, latest = self.then, self.history and self.history[-1]
+        if not (then and latest and self.is_standing):
+            return False
+        return then is latest or body(then.text) == body(latest.text)
+
+
+@dataclass
+class Note:
+    """A file as it is now."""
+
+    name: str
+    path: str | None
+    """None for a pipe."""
+    tails: list[str]
+    """The sessions that it may have: first its path from the folder that was given."""
+    paragraphs: list[Named]
+    is_complete: bool
+    is_packed: bool
+    is_upload: bool
+    """Its path is only a name, which another file may have too."""
+
+    @cached_property
+    def keys(self) -> list[str]:
+        return [paragraph_key(body(message.written or message.text)) for message, _ in self.paragraphs]
+
+    @cached_property
+    def days(self) -> dict[str, str | None]:
+        return {key: _day(named.message) for key, named in zip(self.keys, self.paragraphs, strict=True)}
+
+
+def held_by(target: Target, namespace: str, file: str, note: Note) -> list[Held]:
+    entries = target.ledger.imported(namespace, note.days, file=file)
+    ids = [entry.source_id for entry in entries if entry.source_id and (entry.key or entry.version > 0)]
+    standing = target.standing(namespace, ids)
+    stored = standing.keys() | target.ledger.contains(namespace, [i for i in ids if i not in standing])
+    histories = {each: target.history(namespace, each, standing.get(each)) for each in stored}
+    return [Held(entry, histories.get(entry.source_id or "", [])) for entry in entries]
+
+
+class ParagraphSync:
+    """`left_out` gives the reason for which a paragraph, by its key, is not stored though it is new here."""
+
+    def __init__(
+        self,
+        target: Target,
+        namespace: str,
+        note: Note,
+        file: str,
+        held: list[Held],
+        left_out: dict[str, str],
+    ) -> None:
+        self._target, self._namespace, self._note, self._file = target, namespace, note, file
+        self._left_out = left_out
+        self._versions: list[Fields] = []
+        self._entries: list[Imported] = []
+        self._dropped: list[int] = []
+        self._skipped: Counter[str] = Counter()
+        self._drop(each.entry for each in held if self._is_void(each))
+        self._held = [each for each in held if not self._is_void(each)]
+
+    def _is_void(self, held: Held) -> bool:
+        """The file brings back an event that was lost to damage, and a forgotten one on request."""
+        is_lost = held.entry.source_id and held.entry.key and not held.history
+        return bool(is_lost) or (held.entry.forgotten and self._target.options.restore_forgotten)
+
+    def apply(self, entries: list[Imported], dropped: list[Imported]) -> None:
+        waiting: dict[str, deque[Held]] = defaultdict(deque)
+        for each in sorted(self._held, key=lambda each: each.entry.version <= 0):
+            if each.entry.version:
+                waiting[each.entry.key].append(each)
+        fresh = []
+        for key, named in zip(self._note.keys, self._note.paragraphs, strict=True):
+            if waiting.get(key):
+                self._keep(named.message, _nearest(waiting[key], named.message))
+            else:
+                fresh.append((key, named))
+        gone = [each for rest in waiting.values() for each in rest if each.entry.version > 0]
+        self._add_and_remove(self._wanted(fresh), gone if self._note.is_complete else [])
+        self._drop(dropped)
+        self._target.change(self._namespace, self._versions, entries + self._entries, self._dropped)
+        for reason, number in self._skipped.items():
+            self._target.account.skip(reason, number)
+
+    def _keep(self, now: Message, held: Held) -> None:
+        """The same words, though perhaps under another heading, day or path, or back after a while."""
+        entry, then, version = held.entry, held.then, None
+        number = abs(entry.version)
+        if then and then.retired and then is held.history[-1] and len(held.history) > 1:
+            previous = held.history[-2]
+            if not has_expired(previous):
+                version = edited(self._without_forgotten(now), previous, _OWNED) | {"if_version": 0}
+                number += 1
+        elif held.is_standing:
+            latest = held.history[-1]
+            if not held.is_untouched:
+                now = replace(now, text=latest.text)
+            elif now.text != latest.text:
+                now = self._without_forgotten(now, known=latest.text)
+            version = merged(then or latest, now, latest, self._target.zone, _OWNED)
+            if latest.metadata.get(FILE_KEY, self._note.path) != self._note.path:
+                version = version or after(latest, {})
+                version["session"], version["metadata"][FILE_KEY] = now.session, self._note.path
+            number += bool(version and then is latest)
+        if version:
+            self._versions.append(version)
+        else:
+            self._skipped[FORGOTTEN if entry.forgotten else ALREADY_STORED] += 1
+        if number != entry.version:
+            self._entries.append(replace(entry, version=number))
+
+    def _wanted(self, fresh: list[tuple[str, Named]]) -> list[tuple[str, Named]]:
+        """Less what was forgotten, here or elsewhere, and what the note that this is a copy of holds."""
+        if not fresh:
+            return []
+        old_ids = [self._old_ids(named) for _, named in fresh]
+        forgotten = self._target.forgotten(self._namespace, [each for ids in old_ids for each in ids])
+        wanted = []
+        for (key, named), ids in zip(fresh, old_ids, strict=True):
+            now = self._without_forgotten(named.message)
+            old_id = next((each for each in ids if each in forgotten), None)
+            reason = FORGOTTEN if old_id or not now.text else self._left_out.get(key)
+            if reason:
+                self._skipped[reason] += 1
+                if old_id or reason != FORGOTTEN:
+                    self._entries.append(Imported(self._file, key, _day(now), old_id, 1, bool(old_id)))
+                if old_id:
+                    words = (statement_key(words) for _, words in statements(named.message.text))
+                    self._entries += (Imported(self._file, each, None, old_id, 0, True) for each in words)
+            else:
+                wanted.append((key, named._replace(message=now)))
+        return wanted
+
+    def _old_ids(self, named: Named) -> list[str]:
+        """Version 0.3 kept only the id of what was forgotten, which it made of a name, a day and the text."""
+        if not self._target.has_forgotten(self._namespace):
+            return []
+        message = named.message
+        ids = [named.source_id, named.source_id + _mark(self._note.path)]
+        for path, day in self._former_places:
+            scope = PurePosixPath(path).name.casefold()
+            for time in {message.time, day}:
+                former = content_id(replace(message, time=time), scope)
+                ids += former, former + _mark(path)
+        return ids if named.source_id == content_id(message, message.scope) else ids[:2]
+
+    @cached_property
+    def _former_places(self) -> list[tuple[str, object]]:
+        events = (each.then for each in self._held if each.then)
+        return list(dict.fromkeys((str(event.metadata.get(FILE_KEY)), event.day) for event in events))[:3]
+
+    def _without_forgotten(self, now: Message, known: str = "") -> Message:
+        """A forgotten sentence stays out when its paragraph is added to, split or joined to another."""
+        if not self._has_forgotten_statements:
+            return now
+        kept = {words for _, words in statements(known)}
+        spans = [(span, statement_key(words)) for span, words in statements(now.text) if words not in kept]
+        entries = self._target.ledger.imported(self._namespace, {key: None for _, key in spans})
+        forgotten = {entry.key for entry in entries if entry.file == self._file}
+        text, start = now.text, body_start(now.text)
+        for (low, high), key in reversed(spans):
+            if key in forgotten:
+                text = text[:low] + text[high:].lstrip()
+        if text == now.text:
+            return now
+        return replace(now, text=text.rstrip() if any(map(str.isalnum, text[start:])) else "")
+
+    @cached_property
+    def _has_forgotten_statements(self) -> bool:
+        return any(each.entry.forgotten for each in self._held)
+
+    def _add_and_remove(self, fresh: list[tuple[str, Named]], gone: list[Held]) -> None:
+        olds = [each for each in gone if each.history]
+        texts = [body((each.then or each.history[-1]).text) for each in olds]
+        edits = {
+            new: olds[old] for new, old, _ in pair_edits([body(n.message.text) for _, n in fresh], texts)
+        }
+        known = self._target.ledger.contains(self._namespace, [named.source_id for _, named in fresh])
+        for position, (key, (message, source_id)) in enumerate(fresh):
+            if position in edits:
+                self._edit(key, message, edits[position])
+            elif source_id in known and (unrecorded := self._unrecorded(key, message, source_id)):
+                self._keep(message, unrecorded)
+            else:
+                free = self._free_id(source_id) if source_id in known else source_id
+                self._versions.append(event_fields(message, free) | {"if_version": 0})
+                self._entries.append(Imported(self._file, key, _day(message), free, 1))
+        replaced = {each.entry.id for each in edits.values()}
+        for held in gone:
+            if held.entry.id not in replaced:
+                self._remove(held)
+
+    def _edit(self, key: str, now: Message, held: Held) -> None:
+        latest = held.history[-1]
+        previous = next((each for each in reversed(held.history) if not each.retired), latest)
+        if has_expired(previous):
+            self._skipped["expired"] += 1
+            number = held.entry.version
+        else:
+            self._versions.append(
+                edited(now, previous, _OWNED) | ({"if_version": 0} if latest.retired else {})
+            )
+            number = latest.version + 1
+        self._drop([held.entry])
+        self._entries.append(Imported(self._file, key, _day(now), latest.source_id, number))
+
+    def _remove(self, held: Held) -> None:
+        """A correction is the user's own statement, and outlasts the paragraph."""
+        number = held.entry.version
+        if held.is_untouched:
+            self._versions.append(retirement(held.history[-1]))
+            number = held.history[-1].version + 1
+        self._entries.append(replace(held.entry, version=-number))
+
+    def _unrecorded(self, key: str, message: Message, source_id: str) -> Held | None:
+        """The event that has this paragraph's id, if no file accounts for it: it came through a pipe, say."""
+        history = self._target.history(self._namespace, source_id, None)
+        if any(FILE_KEY in each.metadata for each in history):
+            return None
+        return Held(Imported(self._file, key, _day(message), source_id, -1), history)
+
+    def _free_id(self, source_id: str) -> str:
+        """Files of one name can share a paragraph."""
+        ledger, marked = self._target.ledger, source_id + _mark(self._note.path)
+        ids = (marked + (f".{number}" if number > 1 else "") for number in count(1))
+        return next(
+            i for i in ids if not ledger.contains(self._namespace, i) | ledger.forgotten(self._namespace, i)
+        )
+
+    def _drop(self, entries: Iterable[Imported]) -> None:
+        self._dropped += (entry.id for entry in entries if entry.id is not None)
+
+
+def _nearest(same_words: deque[Held], now: Message) -> Held:
+    """Of paragraphs with the same words, take the one under this day and heading, or else the first."""
+    place = now.time, now.metadata.get("heading")
+    for position, held in enumerate(same_words if len(same_words) > 1 else ()):
+        then = held.then
+        if (then.day, then.metadata.get("heading")) == place if then else held.entry.version > 0:
+            del same_words[position]
+            return held
+    return same_words.popleft()
+
+
+def _day(message: Message) -> str | None:
+    return str(message.time)[:10] if message.time else None
+
+
+def _mark(path: str | None) -> str:
+    return "~" + fingerprint(path).hex()[:6]
