@@ -203,3 +203,23 @@ def test_an_old_sqlite_is_refused_before_it_touches_the_file(tmp_path, monkeypat
     with pytest.raises(StorageError, match=r"3\.54\.9.*3\.55"):
         Ledger.open(tmp_path / "m.db")
     assert not list(tmp_path.iterdir())
+
+
+@pytest.mark.parametrize(
+    "damage",
+    [
+        "UPDATE passage_blocks SET terms = x'00'",
+        "DELETE FROM terms",
+        "DELETE FROM postings_data WHERE id > 10",
+    ],
+)
+def test_a_damaged_index_does_not_stop_an_erasure(tmp_path, small_talk, damage):
+    with Ledger.open(tmp_path / "m.db") as ledger:
+        ledger.remember_many("n", [*small_talk, {"text": "My pin is quillwort.", "source_id": "pin"}])
+    db = apsw.Connection(str(tmp_path / "m.db"))
+    db.execute(f"PRAGMA secure_delete = ON; {damage}").fetchall()
+    db.close()
+    with Ledger.open(tmp_path / "m.db") as ledger:
+        assert ledger.forget("n", source_id="pin") == 1
+        assert ledger.verify() == len(small_talk)
+    assert b"quillwort" not in (tmp_path / "m.db").read_bytes()

@@ -6,7 +6,7 @@ import pytest
 
 from core_ledger import DamageError, FormatError, InvalidInputError, Ledger, LostEvent, Salvage, VersionError
 
-PAGE = 4096
+PAGE = 8192
 
 
 def everything(ledger):
@@ -87,6 +87,12 @@ def test_released_formats_are_salvaged(path, sample, events):
     assert Ledger.salvage(path, path.with_name("new.db")) == Salvage(events, ())
     with Ledger.open(path, None) as old, Ledger.open(path.with_name("new.db"), None) as new:
         assert (everything(new), new.stats().embedded_events) == (everything(old), events)
+
+
+def test_a_file_with_the_smaller_pages_of_earlier_releases_is_salvaged_without_its_header(path):
+    intact = (Path(__file__).parents[1] / "samples" / "ledger-2.db").read_bytes()
+    path.write_bytes(bytes(100) + intact[100:])
+    assert Ledger.salvage(path, path.with_name("new.db")) == Salvage(7, ())
 
 
 def test_what_cannot_be_salvaged_is_refused_and_nothing_is_written(path, stored):

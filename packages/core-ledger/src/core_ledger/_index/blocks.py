@@ -2,7 +2,7 @@
 
 import json
 import zlib
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, fields
 from operator import attrgetter
 from typing import Any
@@ -41,7 +41,12 @@ class Passage:
     """The sequence number that gives its place in the conversation: that of its source's first version."""
     previous: int = -1
     following: int = -1
-    terms: Sequence[int] = ()
+    packed_terms: bytes = b""
+
+    @property
+    def terms(self) -> list[int]:
+        ids: list[int] = np.frombuffer(self.packed_terms, TERM_ID).tolist()
+        return ids
 
     @property
     def facts(self) -> tuple[int, ...]:
@@ -105,27 +110,18 @@ class Editor:
             self._blocks[number] = block = [Passage()] * BLOCK
             if number * BLOCK < self._namespace.next_passage:
                 (packed,) = read_terms(self._db, self._namespace, [number])
-                terms, start = np.frombuffer(packed, TERM_ID).tolist(), 0
-                for place, (*fixed, size) in enumerate(
-                    read_records(self._db, self._namespace, [number]).tolist()
-                ):
+                records, start = read_records(self._db, self._namespace, [number]), 0
+                for place, (*fixed, size) in enumerate(records.tolist()):
                     block[place] = Passage(*fixed)
-                    block[place].terms = terms[start : (start := start + size)]
+                    block[place].packed_terms = packed[start : (start := start + size * TERM_ID.itemsize)]
         return self._blocks[number]
 
     def save(self) -> None:
         for number, block in self._blocks.items():
             id_ = self._namespace.first_id + number
-            if terms := _joined(passage.terms for passage in block):
-                records = np.array([(*_fixed_fields(each), len(each.terms)) for each in block], RECORD)
-                row = (id_, _packed(records), _packed(np.array(terms, TERM_ID)))
+            if terms := b"".join(passage.packed_terms for passage in block):
+                records = [(*_fixed_fields(p), len(p.packed_terms) // TERM_ID.itemsize) for p in block]
+                row = (id_, _packed(np.array(records, RECORD)), _packed(np.frombuffer(terms, TERM_ID)))
                 self._db.execute("INSERT OR REPLACE INTO passage_blocks VALUES (?, ?, ?)", row)
             else:
                 self._db.execute("DELETE FROM passage_blocks WHERE id = ?", (id_,))
-
-
-def _joined(lists: Iterable[Sequence[int]]) -> list[int]:
-    whole: list[int] = []
-    for each in lists:
-        whole += each
-    return whole

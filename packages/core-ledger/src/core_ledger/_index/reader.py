@@ -22,6 +22,7 @@ MOST_POSTINGS = 8192
 _CACHED_BYTES = 192 * 2**20
 _READER_BYTES, _ENTRY_BYTES = 8000, 150
 _MOST_CAUGHT_UP = 2048
+_READ_WHOLE = 2048
 _NOT_LOADED = 2**40
 _FIELDS = RECORD.names or ()
 
@@ -37,10 +38,13 @@ class Records:
         self.columns = {name: self.table[name] for name in _FIELDS}
         self.source: tuple[apsw.Connection, Namespace] | None = None
         self._used = BLOCK
+        self._is_whole = False
         self._shifts = np.full(1, BLOCK)
         """By block, what to add to a passage's id to get its slot in `table`. The last is that of -1."""
 
     def slots(self, ids: Any) -> Ids:
+        if self._is_whole:
+            return np.add(ids, BLOCK)  # type: ignore[no-any-return]
         slots: Ids = self._shifts[ids >> BLOCK_BITS] + ids
         if slots.size and slots.max() >= _NOT_LOADED:
             missing = union(np.asarray(ids)[slots >= _NOT_LOADED] >> BLOCK_BITS)
@@ -49,8 +53,13 @@ class Records:
         return slots
 
     def extend(self, passages: int) -> None:
-        added = -(-passages // BLOCK) + 1 - len(self._shifts)
-        self._shifts = np.concatenate([self._shifts[:-1], np.full(added, _NOT_LOADED), [BLOCK]])
+        """Make room for so many. A small namespace is read whole and in order, for quicker look-ups."""
+        held, wanted = len(self._shifts) - 1, -(-passages // BLOCK)
+        if wanted > held:
+            self._shifts = np.concatenate([self._shifts[:-1], np.full(wanted - held, _NOT_LOADED), [BLOCK]])
+        self._is_whole = passages <= _READ_WHOLE
+        if self._is_whole and wanted > held:
+            self._load(np.arange(held, wanted), fresh=True)
 
     def reload(self, ids: Ids) -> None:
         numbers = union(ids >> BLOCK_BITS)
@@ -92,7 +101,6 @@ class IndexReader:
     def __init__(self, namespace: Namespace) -> None:
         self.namespace = namespace
         self._records = records = Records()
-        records.extend(namespace.next_passage)
         self.sequence, self.position, self.turn = (
             Column(records, n) for n in ("sequence", "position", "turn")
         )
@@ -135,12 +143,12 @@ class IndexReader:
         """Read from this snapshot, and drop what the events that it adds have changed."""
         before, self.db, self.namespace = self.namespace, db, namespace
         self._records.source = db, namespace
+        self._records.extend(namespace.next_passage)
         if before == namespace:
             return
         self._absent.clear()
         self._memos.clear()
         added = np.arange(before.next_passage, namespace.next_passage)
-        self._records.extend(namespace.next_passage)
         self._records.reload(added)
         self._records.reload(union(self.previous[added], self.following[added]))
         changed = union(

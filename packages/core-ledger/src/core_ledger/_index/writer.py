@@ -1,16 +1,17 @@
 """Keeping the text index in step with the evidence, inside the caller's transaction."""
 
-from collections import Counter
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from functools import lru_cache
-from itertools import chain
+from itertools import chain, count
 
 import apsw
+import numpy as np
 
 from core_ledger._base.events import SEQUENCE_MASK, Row
 from core_ledger._base.times import DAY, SECOND, WHOLE_DAY
 from core_ledger._index import blocks, postings, terms
-from core_ledger._index.blocks import Editor, Passage
+from core_ledger._index.blocks import TERM_ID, Editor, Passage
 from core_ledger._index.threads import Threads
 from core_ledger._store.evidence import Namespace
 from core_ledger._text.analysis import analyse
@@ -60,9 +61,8 @@ def add(db: apsw.Connection, namespace: Namespace, events: Sequence[Row]) -> Non
     editor, id_ = Editor(db, namespace), first
     threads = Threads(db, namespace, editor)
     for event, ((speaker, *_), session, thread), own in made:
-        for passage, held in own:
+        for passage, _ in own:
             passage.speaker, passage.session, passage.thread = ids[speaker], ids[session], ids.get(thread, 0)
-            passage.terms = list(map(ids.__getitem__, held))
             editor[id_] = passage
             id_ += 1
         threads.link(event, range(id_ - len(own), id_), thread)
@@ -76,9 +76,9 @@ def remove(db: apsw.Connection, namespace: Namespace, event_ids: Sequence[int]) 
     editor, removed = Editor(db, namespace), dict[int, Passage]()
     threads = Threads(db, namespace, editor)
     query = "DELETE FROM event_passages WHERE id = ? RETURNING first, count"
-    for first, count in list(db.executemany(query, [(id_,) for id_ in sorted(event_ids)])):
-        threads.unlink(range(first, first + count))
-        for id_ in range(first, first + count):
+    for first, size in list(db.executemany(query, [(id_,) for id_ in sorted(event_ids)])):
+        threads.unlink(range(first, first + size))
+        for id_ in range(first, first + size):
             removed[namespace.first_id + id_], editor[id_] = editor[id_], Passage()
     if not removed:
         return
@@ -97,10 +97,15 @@ def remove(db: apsw.Connection, namespace: Namespace, event_ids: Sequence[int]) 
 def _count(
     db: apsw.Connection, namespace: Namespace, every: list[tuple[Passage, list[str]]], sign: int
 ) -> tuple[dict[str, int], list[str]]:
-    """Add passages to the dictionary's counts, or take them off."""
-    counts = Counter(chain.from_iterable(held for _, held in every))
-    counts[terms.TOTAL_LENGTH] = sum(passage.length for passage, _ in every)
-    ids, changed = terms.change(db, namespace, counts if sign > 0 else {t: -n for t, n in counts.items()})
+    """Add passages to the dictionary's counts and give them their terms' ids, or take them off."""
+    places = defaultdict[str, int](count().__next__)
+    held = np.fromiter(map(places.__getitem__, chain.from_iterable(own for _, own in every)), np.intp)
+    gains = dict(zip(places, (sign * np.bincount(held)).tolist(), strict=True))
+    gains[terms.TOTAL_LENGTH] = sign * sum(passage.length for passage, _ in every)
+    ids, changed = terms.change(db, namespace, gains)
+    packed, start = np.array(list(map(ids.__getitem__, places)), TERM_ID)[held].tobytes(), 0
+    for passage, own in every:
+        passage.packed_terms = packed[start : (start := start + len(own) * TERM_ID.itemsize)]
     if sessions := sum(term.startswith(terms.SESSION) for term in changed):
         terms.change(db, namespace, {terms.SESSIONS: sign * sessions})
     return ids, changed

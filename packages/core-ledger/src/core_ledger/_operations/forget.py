@@ -219,12 +219,12 @@ def _remove(db: apsw.Connection, namespace: Namespace, chosen: list[int]) -> Non
     _close_gaps(db, chosen)
     for ids in _in_groups(db, chosen):
         if rows := _intact_rows(db, ids):
-            projections.remove(db, namespace, rows)
+            damaged |= not projections.remove(db, namespace, rows)
         else:
             damaged = True
             _delete_unread(db, namespace, ids)
     if damaged:
-        # What was derived from a damaged event can no longer be worked out from it.
+        # What a damaged event or index holds cannot be taken out by itself, so the indexes are made anew.
         verify.verify_evidence(db)
         projections.rebuild(db, None)
     if chosen:

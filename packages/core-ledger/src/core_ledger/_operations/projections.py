@@ -8,6 +8,7 @@ import apsw
 import Stemmer
 
 from core_ledger import _claims
+from core_ledger._base.errors import DamageError
 from core_ledger._base.events import Row
 from core_ledger._base.records import Progress
 from core_ledger._claims.keys import name_key, predicate_key
@@ -56,16 +57,21 @@ def add(db: apsw.Connection, namespace: Namespace, rows: Sequence[Row]) -> None:
     _claims.index_claims(db, namespace.id, rows)
 
 
-def remove(db: apsw.Connection, namespace: Namespace, rows: Sequence[Row]) -> None:
-    """Delete events, and all that was derived from them."""
+def remove(db: apsw.Connection, namespace: Namespace, rows: Sequence[Row]) -> bool:
+    """Delete events, and all that was derived from them. False if the text index is damaged: then rebuild."""
+    is_sound = True
     add_claims.remove(db, namespace, _claims.borrowers(db, namespace, rows))
     with _claims.changing(db, namespace, rows):
         _claims.drop_attached(db, [row.id for row in rows])
-        writer.remove(db, namespace, [row.id for row in rows])
+        try:
+            writer.remove(db, namespace, [row.id for row in rows])
+        except (DamageError, apsw.CorruptError):
+            is_sound = False
         labels.remove(db, rows)
         vectors.remove(db, [row.id for row in rows])
         lineage.drop(db, (row.id for row in rows))
         evidence.delete(db, namespace, rows)
+    return is_sound
 
 
 def rebuild(db: apsw.Connection, progress: Progress | None = None) -> None:

@@ -7,6 +7,8 @@ from core_ledger._ranking.portable import dot
 
 HELD = 0.6
 """From this impact on, a passage is taken to hold a word itself. A related word alone seldom reaches it."""
+# Filling this many entries of a table takes as long as one binary search.
+_TABLE_ENTRIES_PER_ID = 40
 
 
 def scaled(values: Scores) -> Scores:
@@ -22,11 +24,20 @@ def summed(places: Ids, values: Scores, count: int) -> Scores:
 
 def best_places(scores: Scores, count: int) -> Ids:
     """The places of the highest scores, best first. Ties go to the later place."""
-    return scores.round(6).argsort(kind="stable")[: -count - 1 : -1]
+    scores = scores.round(6)
+    if len(scores) < 4 * count or not count:
+        return scores.argsort(kind="stable")[: -count - 1 : -1]
+    places = np.flatnonzero(scores >= np.partition(scores, -count)[-count])
+    return places[scores[places].argsort(kind="stable")[: -count - 1 : -1]]
 
 
 def places_in(ascending: Ids, ids: Ids) -> Ids:
     """Where each id stands in a list that is not empty; one past the list's end if it is not there."""
+    if (highest := int(ascending[-1])) < _TABLE_ENTRIES_PER_ID * ids.size:
+        # The last entry answers for every higher id, and for -1.
+        table = np.full(highest + 2, len(ascending))
+        table[ascending] = np.arange(len(ascending))
+        return table[np.minimum(ids, highest + 1)]
     places = ascending.searchsorted(ids)
     places[ascending.take(places, mode="clip") != ids] = len(ascending)
     return places

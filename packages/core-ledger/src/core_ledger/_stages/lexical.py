@@ -175,7 +175,7 @@ def _scored(state: RecallState, lists: list[_Postings], frequencies: Ids) -> tup
     described = np.array([(each.part, each.term_frequency, each.worth) for each in lists]).reshape(-1, 3)
     part, term_frequency, worth = np.repeat(described.T, [len(each.ids) for each in lists], axis=1)
     ids, part = union(posted), part.astype(np.intp)
-    places = ids.searchsorted(posted)
+    places = places_in(ids, posted) if len(ids) else ids
     if len(ids) > (most := max(_MOST_MATCHES, state.request.depth)):
         # Lengths are read only for the passages that do best without them.
         rough = summed(places, idf[part] * worth * np.where(term_frequency > 1, 0.4, 1), len(ids))

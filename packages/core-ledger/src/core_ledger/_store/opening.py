@@ -18,9 +18,10 @@ MEMORY = ":memory:"
 POLL_SECONDS = 0.002
 PRIVATE = 0o600
 
+# The page size applies to new files alone. At 4 kB, long messages leave a fifth of each page empty.
 _SETTINGS = """
-PRAGMA synchronous = FULL; PRAGMA fullfsync = ON; PRAGMA secure_delete = ON; PRAGMA trusted_schema = OFF;
-PRAGMA cache_size = -32000; PRAGMA journal_size_limit = 67108864
+PRAGMA page_size = 8192; PRAGMA synchronous = FULL; PRAGMA fullfsync = ON; PRAGMA secure_delete = ON;
+PRAGMA trusted_schema = OFF; PRAGMA cache_size = -32000; PRAGMA journal_size_limit = 67108864
 """
 _READ_WRITE = apsw.SQLITE_OPEN_READWRITE | apsw.SQLITE_OPEN_URI
 _READ_ONLY = apsw.SQLITE_OPEN_READONLY | apsw.SQLITE_OPEN_URI

@@ -16,7 +16,7 @@ import apsw
 _INDEX_INTERIOR, _INDEX_LEAF, _TABLE_LEAF = 2, 10, 13
 _PAGE_HEADER_BYTES = {_INDEX_INTERIOR: 12, _INDEX_LEAF: 8, _TABLE_LEAF: 8}
 _FILE_HEADER_BYTES = 100
-_USUAL_PAGE_BYTES = 4096
+_OLD_PAGE_BYTES, _PAGE_BYTES = 4096, 8192
 _MAGIC = b"SQLite format 3\0"
 _WAL_HEADER, _FRAME_HEADER = struct.Struct(">8xI4x8s8x"), struct.Struct(">II8s8x")
 _INTEGER_BYTES = (0, 1, 2, 3, 4, 6, 8)
@@ -35,7 +35,7 @@ class Pages:
         self._frames: dict[int, int] = {}
         header = self._file.xRead(_FILE_HEADER_BYTES, 0)
         stated = int.from_bytes(header[16:18]) if header.startswith(_MAGIC) else 0
-        self._size = stated if stated >= 512 and stated.bit_count() == 1 else _USUAL_PAGE_BYTES
+        self._size = stated if stated >= 512 and stated.bit_count() == 1 else self._likely_size()
         self._count = -(-self._file.xFileSize() // self._size)
         self._read_journal()
 
@@ -43,6 +43,13 @@ class Pages:
         self._file.xClose()
         if self._wal:
             self._wal.close()
+
+    def _likely_size(self) -> int:
+        """For a file that has lost its header: whether pages also begin halfway through the larger size."""
+        places = range(_OLD_PAGE_BYTES, self._file.xFileSize() - 1, _PAGE_BYTES)[:256]
+        kinds = [self._file.xRead(2, place) for place in places]
+        beginnings = sum(kind[0] in _PAGE_HEADER_BYTES and kind[1] < 16 for kind in kinds)
+        return _OLD_PAGE_BYTES if 8 * beginnings > len(places) else _PAGE_BYTES
 
     def _read_journal(self) -> None:
         if not self._wal or len(header := self._wal.read(_WAL_HEADER.size)) < _WAL_HEADER.size:

@@ -30,9 +30,8 @@ def analyse(passage: str) -> Analysis:
     written = tokens(passage)
     lower = set(map(str.lower, written))
     language = latin_language(lower, passage)
-    found = terms_of(written, language)
-    distinct = dict.fromkeys(found)
-    repeated = [] if len(distinct) == len(found) else [t for t, n in Counter(found).items() if n > 1]
+    distinct = Counter(terms_of(written, language))
+    repeated = [term for term, count in distinct.items() if count > 1]
     kind = traits(passage, lower)
     forms = stop_word_names(written)
     if language != ENGLISH:

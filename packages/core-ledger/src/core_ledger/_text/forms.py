@@ -6,7 +6,7 @@ from functools import lru_cache
 from itertools import filterfalse
 
 from core_ledger._text.english import STOP_WORDS
-from core_ledger._text.languages import ENGLISH, is_function_word, script_languages
+from core_ledger._text.languages import ENGLISH, is_function_word, word_language
 from core_ledger._text.words import fold, stem
 
 UNKNOWN = ""
@@ -88,7 +88,7 @@ def passage_forms(passage: str, written: Iterable[str], language: str, has_numbe
 @lru_cache(maxsize=2**13)
 def _indexed_forms(token: str, language: str) -> tuple[str, ...]:
     """What a word is indexed under besides its stem. `language` is that of words in Latin letters."""
-    word, language = fold(token), next(iter(script_languages(token)), language)
+    word, language = fold(token), word_language(token, language)
     if _DIGITS.search(word):
         return (*hash_prefixes(word), *_local_part(word))
     if language in _JOINED_BEFORE:

@@ -67,6 +67,12 @@ def script_languages(text: str) -> list[str]:
     return list(dict.fromkeys(str(match.lastgroup) for match in found))
 
 
+def word_language(word: str, otherwise: str) -> str:
+    """The language that a word's script tells, if it tells one."""
+    found = None if word.isascii() else _script_pattern().search(word)
+    return str(found.lastgroup) if found else otherwise
+
+
 def latin_language(lower_words: Iterable[str], text: str) -> str:
     """The language of a text's words in Latin letters: English, unless more speaks for another."""
     distinct = set(lower_words)

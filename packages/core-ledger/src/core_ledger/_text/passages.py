@@ -29,7 +29,7 @@ def trimmed(text: str, start: int, end: int) -> Span:
 def sentences(text: str) -> Iterator[Span]:
     """The text's sentences and lines, without the white space around them."""
     start = 0
-    for end in [*(match.end() for match in _SENTENCE_END.finditer(text)), len(text)]:
+    for end in [*map(re.Match.end, _SENTENCE_END.finditer(text)), len(text)]:
         if piece := text[start:end].lstrip():
             yield end - len(piece), end - len(piece) + len(piece.rstrip())
         start = end
@@ -43,9 +43,14 @@ def passages(text: str) -> list[Span]:
     target = len(text) / math.ceil(len(text) / PASSAGE_CHARACTERS)
     spans: list[Span] = []
     for sentence in sentences(text):
-        for start, end in _within_limit(text, *sentence):
-            if spans and spans[-1][1] - spans[-1][0] < target and end - spans[-1][0] <= PASSAGE_CHARACTERS:
-                spans[-1] = (spans[-1][0], end)
+        is_short = sentence[1] - sentence[0] <= PASSAGE_CHARACTERS
+        for start, end in (sentence,) if is_short else _within_limit(text, *sentence):
+            if (
+                spans
+                and spans[-1][1] - (first := spans[-1][0]) < target
+                and end - first <= PASSAGE_CHARACTERS
+            ):
+                spans[-1] = (first, end)
             else:
                 spans.append((start, end))
     return spans

@@ -7,7 +7,7 @@ from functools import cache
 from itertools import chain
 
 from core_ledger._text.english import IRREGULAR, STOP_WORDS
-from core_ledger._text.languages import ENGLISH, script_languages, snowball
+from core_ledger._text.languages import ENGLISH, snowball, word_language
 
 MAX_TERM_CHARACTERS = 64
 _REMEMBERED_ENGLISH_WORDS, _REMEMBERED_OTHER_WORDS = 200_000, 30_000
@@ -88,7 +88,7 @@ def words(text: str) -> list[str]:
 def stem(token: str, language: str = ENGLISH) -> str:
     """A word's term, or nothing for an English stop word. `language` is that of words in Latin letters."""
     token = token[:MAX_TERM_CHARACTERS]
-    language = next(iter(script_languages(token)), language)
+    language = word_language(token, language)
     if language in _FOLDED_BEFORE_STEMMING:
         return snowball(fold(token), language)
     if language != ENGLISH:  # Its rules need the accents.
