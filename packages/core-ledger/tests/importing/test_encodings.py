@@ -52,8 +52,8 @@ def test_a_stray_byte_costs_only_its_record(load):
 
 @pytest.mark.parametrize(
     "content",
-    [b"%PDF-1.7 words", b"\x89PNG\r\n\x1a\n" + bytes(range(256)), bytes(4096), b"<!DOCTYPE html><p>words"],
-    ids=["pdf", "png", "zeros", "html"],
+    [b"%PDF-1.7 words", b"\x89PNG\r\n\x1a\n" + bytes(range(256)), bytes(4096), b"{\\rtf1 words}"],
+    ids=["pdf", "png", "zeros", "rtf"],
 )
 def test_what_is_not_text_is_refused(load, content):
     summary = load("a.txt", content)
@@ -66,3 +66,14 @@ def test_what_is_not_text_is_refused(load, content):
 def test_an_option_that_cannot_work_is_an_error(load, options):
     with pytest.raises(InvalidInputError, match="unknown"):
         load("a.txt", "words", **options)
+
+
+@pytest.mark.parametrize("stray", [b"\xe9", b"\x92", b"\xff"])
+@pytest.mark.parametrize(
+    "text", [WESTERN, "내일 서울에 갑니다", "Привет", "I went to the café with my mother. " * 9 + "Yes"]
+)
+def test_a_stray_byte_garbles_nothing_and_is_named(load, text, stray):
+    load("a.md", f"{text}\n\nIt is here.")
+    summary = load("a.md", f"{text}\n\nIt ".encode() + stray + b" is here.")
+    assert load.texts == [text, "It is here."]
+    assert [(each.place, "--encoding" in each.reason) for each in summary.refusals] == [("line 3", True)]

@@ -1,7 +1,7 @@
 import pytest
 
 from core_ledger.importing import import_files
-from core_ledger.importing.readers.prose import MAX_PARAGRAPH_CHARS
+from core_ledger.importing.readers._markdown import MAX_PARAGRAPH_CHARS
 
 NOTES = """\
 # Trip

@@ -89,7 +89,8 @@ def _json_values(file: IO[bytes]) -> Iterator[Record]:
 def _encoding(head: bytes) -> str:
     import chardet  # Slow to import, and workers never need it.
 
-    found = chardet.detect(head, prefer_superset=False, exclude_encodings=("utf-7", "hz"))["encoding"]
+    guess = chardet.detect(head, prefer_superset=False, exclude_encodings=("utf-7", "hz"))
+    found = guess["encoding"] if guess["confidence"] >= 0.06 else None  # An unsure guess garbles the text.
     return found if found and found != "ascii" else "utf-8"  # An ASCII beginning says nothing of the rest.
 
 

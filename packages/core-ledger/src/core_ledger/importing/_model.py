@@ -97,6 +97,7 @@ class Message:
     written: str | None = None
     """The text as the file has it, where that differs. An edit is a change in this."""
     recorded_at: Any = None
+    expires_at: Any = None
     namespace: str | None = None
     claims: object = None
 

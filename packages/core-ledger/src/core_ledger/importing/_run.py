@@ -59,7 +59,8 @@ def import_files(
     layouts = [
         (layout, partial(_is_recognised, reader, options))
         for reader in readers
-        if (layout := getattr(reader, "folder", None))
+        if (declared := getattr(reader, "folder", None))
+        for layout in (declared if isinstance(declared, tuple) else [declared])
     ]
     for path in given:
         if not callable(ledger) and ledger.is_own_file(path):
@@ -102,7 +103,7 @@ def _import(source: Source, readers: list[Reader], target: Target, notes: Notes)
 
 def _is_recognised(reader: Reader, options: ImportOptions, source: Source) -> bool:
     try:
-        return reader.recognises(Document(source, options))
+        return source.path.suffix == ".zip" or reader.recognises(Document(source, options))
     except (UnreadableError, *READ_ERRORS):
         return False
 

@@ -11,16 +11,23 @@ from core_ledger import InvalidInputError
 from .._model import Entry
 from ..sources.document import Document
 from . import (
+    ai_studio,
     chatgpt,
     claude,
     claude_code,
     codex,
     gemini,
+    grok,
+    html,
+    keep,
+    mail,
     mcp_memory,
+    mem0,
     messenger,
     prompt_history,
     prose,
     records,
+    roam,
     slack,
     table,
     telegram,
@@ -34,8 +41,8 @@ GROUP = "core_ledger.readers"
 class Reader(Protocol):
     """A module or an object that reads one format.
 
-    It may also have a `folder` (see `Folder`), and `edited_in_place = True` if a file holds the present
-    state of things rather than a history, so that what has left the file should leave the memory.
+    It may also have a `folder` (a `Folder` or a tuple of them), and `edited_in_place = True` if a file holds
+    the present state of things rather than a history, so that what has left the file should leave the memory.
     """
 
     name: str
@@ -45,16 +52,22 @@ class Reader(Protocol):
     def read(self, document: Document) -> Iterable[Entry]: ...
 
 
-GENERAL: tuple[Reader, ...] = (table, records, prose)
+GENERAL: tuple[Reader, ...] = (html, table, records, prose)
 """These take what no reader of a particular app does."""
 _APPS: tuple[Reader, ...] = (
+    mail,
     chatgpt,
     claude,
+    grok,
+    ai_studio,
     claude_code,
     codex,
     prompt_history,
     gemini,
     mcp_memory,
+    mem0,
+    keep,
+    roam,
     telegram,
     messenger,
     slack,

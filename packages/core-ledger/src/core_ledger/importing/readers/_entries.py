@@ -44,10 +44,11 @@ def read_entries(document: Document, reader: Reader, namespace: str | None) -> I
         elif document.is_damaged and _is_undecoded(entry):
             remedy = "correct them, or name the encoding with --encoding"
             yield Bad(entry.place, f"holds bytes that are not {document.encoding}; {remedy}")
-        elif isinstance(entry, Exported):
-            yield entry
-        elif not entry.text.strip():
-            yield NO_TEXT
+        elif isinstance(entry, Exported) or not entry.text.strip():
+            yield entry if isinstance(entry, Exported) else NO_TEXT
+        elif "namespace" in document.options.fields and not (namespace or entry.namespace):
+            key = document.options.fields["namespace"]
+            yield Bad(entry.place, f"has no {key!r} to name its namespace; fill that in, or give --namespace")
         else:
             try:
                 entry.time = times.read(entry.time)

@@ -14,8 +14,16 @@ from ..sources.folders import Folder
 from ._fields import label, text_of
 
 name = "chatgpt"
-folder = Folder(r"(?P<root>.*/)conversations(-\d+)?\.json")
+folder = (
+    Folder(r"(?P<root>.*/)conversations(-\d+)?\.json"),
+    # The Privacy Portal keeps uploads and account data beside the conversations.
+    Folder(
+        r"(?P<root>.*?/)(User Online Activity/)?Conversations_[^/]*(\.zip|/conversations(-\d+)?\.json)",
+        beside=r"Files_.*|(User Online Activity|User Profile|Contact Info|Financial)/.*|report\.html",
+    ),
+)
 
+_CLOCKS_APART_SECONDS = 600
 _REASONING = ("thoughts", "reasoning_recap")
 _HIDDEN = ("user_editable_context", "model_editable_context")
 _HAS_MARKER = re.compile("[\ue200-\ue206†]")
@@ -46,14 +54,14 @@ def conversation(chat: dict[str, Any], place: str) -> Iterator[Entry]:
     elsewhere = [nodes[key] for key in nodes.keys() - set(branch)]
     if abandoned := sum(isinstance(node, dict) and bool(node.get("message")) for node in elsewhere):
         yield Skipped("on abandoned branches", abandoned)
-    time = chat.get("create_time")
+    time = None
     for key in branch:
         if nodes[key].get("message") is None:
             continue
         where = f"{place}, node {excerpt(key)}"
         try:
             message = _object(nodes[key]["message"], "message")
-            time = message.get("create_time") or time
+            time = _not_before(message.get("create_time") or time or chat.get("create_time"), time)
             entry = _message(message, where)
         except UnreadableError as error:
             yield Bad(where, str(error))
@@ -63,6 +71,14 @@ def conversation(chat: dict[str, Any], place: str) -> Iterator[Entry]:
             entry.metadata = {"title": title} if title else {}
             entry.editable = True
         yield entry
+
+
+def _not_before(time: Any, previous: Any) -> object:
+    """Different servers stamp a prompt and its reply, and their clocks differ a little."""
+    with suppress(TypeError):
+        if 0 < previous - time < _CLOCKS_APART_SECONDS:
+            return previous
+    return time
 
 
 def _branch(nodes: dict[str, Any], current: object) -> list[str]:

@@ -4,19 +4,31 @@ from __future__ import annotations
 
 import re
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from datetime import datetime
+from functools import partial
+from pathlib import PurePosixPath
 from typing import Any, NamedTuple
 
-from .._model import NO_TEXT, Bad, Entry, Message, Skipped, UnreadableError, each, excerpt
+from .._model import NO_TEXT, Bad, Entry, Message, Refusal, Skipped, UnreadableError, each, excerpt
 from ..sources.document import Document
+from ..sources.files import Source, unpacked
+from ..sources.folders import Folder
 from . import chatgpt
 from ._fields import label, text_of
 
 name = "claude"
-folder = chatgpt.folder
+_OTHER_PARTS = "light_metadata|projects|memories|feedback|frames|design_chats|claude_code_cloud|users|account"
+folder = (
+    chatgpt.folder[0],
+    Folder(
+        r"(?P<root>.*/)conversations(-[^/]*)?(\.zip|(?<=-\d{3})/conversations\.json)",
+        beside=rf"({_OTHER_PARTS})[^/]*\.zip|[a-z_]+-\d{{3}}(\.zip|/.*)|[^/]*manifest[^/]*\.json",
+    ),
+)
 
+_IN_OTHER_PART = re.compile(rf"/({_OTHER_PARTS})-0\d\d\.zip/")
 _ROOT = "00000000-0000-4000-8000-000000000000"
 _MARKUP = re.compile(
     r"<(antThinking|antArtifact)\b(?:[^<>]*/>|.*?(?:</\1>|\Z))\s*", re.DOTALL | re.IGNORECASE
@@ -31,11 +43,36 @@ class _Turn(NamedTuple):
 
 
 def recognises(document: Document) -> bool:
-    return any("chat_messages" in first for first in document.sample[:1])
+    is_chats = any("chat_messages" in first for first in document.sample[:1])
+    return is_chats or _is_manifest(document) or bool(_IN_OTHER_PART.search(str(document.source.location)))
 
 
-def read(document: Document) -> Iterator[Entry]:
-    return each(document.records(), conversation)
+def read(document: Document) -> Iterable[Entry]:
+    if _IN_OTHER_PART.search(str(document.source.location)):
+        return [Skipped("files of projects, memories and account data")]
+    return each(document.records(), partial(_listed, document) if _is_manifest(document) else conversation)
+
+
+def _is_manifest(document: Document) -> bool:
+    return document.has("data_files") and "conversations" in document.head
+
+
+def _listed(document: Document, manifest: dict[str, Any], place: str) -> Iterator[Entry]:
+    """A manifest names the zips, which the user downloads one by one."""
+    names = (PurePosixPath(part["filename"]).name for part in manifest["data_files"])
+    for zip_name in (part for part in names if part.startswith("conversations")):
+        if not (archive := document.source.beside(zip_name)):
+            yield Bad(place, f"lists {excerpt(zip_name)}, which is not beside it; download it first")
+            continue
+        for member in unpacked(archive, _conversations_among):
+            if isinstance(member, Source):
+                yield from each(Document(member, document.options).records(), conversation)
+            elif isinstance(member, Refusal):
+                yield Bad(zip_name, member.reason)
+
+
+def _conversations_among(files: list[Source]) -> list[Source]:
+    return [file for file in files if file.path.name.startswith("conversations")]
 
 
 def conversation(chat: dict[str, Any], place: str) -> Iterator[Entry]:

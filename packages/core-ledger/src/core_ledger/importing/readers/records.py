@@ -19,7 +19,10 @@ name = "json"
 EXPORT_KEY = "ledger_export"
 MAX_LIST_DEPTH = 8
 
-_LIST_KEYS = ("messages", "conversations", "conversation", "events", "history", "turns", "items", "data")
+_LIST_KEYS = (
+    *("messages", "conversations", "conversation", "events", "history", "turns"),
+    *("items", "data", "results", "memories"),
+)
 _READ_WHOLE_BYTES = 2**22
 
 

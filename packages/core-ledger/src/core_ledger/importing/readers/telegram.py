@@ -16,6 +16,7 @@ name = "telegram"
 folder = Folder(r"(?P<root>.*/)result\.json", beside=r"(chats|contacts|files|lists|stickers)/.*")
 
 _CHATS = ("", "chats.list.item", "left_chats.list.item")
+_WORDS = ("text", "title", "caption", "markdown", "expression")
 _KINDS = ("_chat", "group", "_channel", "saved_messages", "replies", "verification_codes")
 
 
@@ -42,6 +43,7 @@ def _message(fields: dict[str, Any], place: str, chat: dict[str, Any]) -> list[E
         return [NOTICE]
     pieces = fields.get("text") or ""
     text = pieces if isinstance(pieces, str) else "".join(map(_piece, pieces))
+    text = text or _rich(fields.get("rich_message")).strip()
     metadata = {"title": chat.get("name"), "forwarded_from": fields.get("forwarded_from")}
     return [
         Message(
@@ -59,6 +61,21 @@ def _message(fields: dict[str, Any], place: str, chat: dict[str, Any]) -> list[E
 
 def _piece(piece: Any) -> Any:
     return piece if isinstance(piece, str) else piece["text"]
+
+
+def _rich(node: object, between: str = "\n") -> str:
+    """The words of a formatted message: a tree of blocks, in which a `text` may be a list of pieces."""
+    if isinstance(node, list):
+        return between.join(filter(None, (_rich(each, between) for each in node)))
+    if not isinstance(node, dict):
+        return node if isinstance(node, str) else ""
+    parts = (
+        _rich(value, "" if key == "text" else " | " if key == "cells" else between and "\n")
+        for key, value in node.items()
+        if key in _WORDS or isinstance(value, list | dict)
+    )
+    is_ticked = node.get("checked") or node.get("is_checked") or node.get("task_state") == "checked"
+    return ("[x] " if is_ticked else "") + "\n".join(filter(None, parts))
 
 
 def _time(local: Any, unix: Any) -> object:

@@ -24,6 +24,7 @@ codecs.register_error("core_ledger.mark", lambda error: (UNDECODED, error.end))
 _CHUNK = 2**16
 _HEAD_CHARS = 2**18
 _EVIDENCE_BYTES = 4096
+_SURE = 0.06
 _SAMPLE_RECORDS = 20
 # A few Western words are taken for these more often than anybody uses them.
 _UNLIKELY = ["mac-cyrillic", "cp720", "cp737", "cp856", "cp862", "kz1048", "ptcp154", "utf-7", "hz"]
@@ -47,6 +48,7 @@ class Document:
         """Whether `UNDECODED` has been met so far."""
         with self._open() as stream:
             self.head = stream.read(_HEAD_CHARS).removeprefix("\ufeff")
+        self.notes.clear()  # A reader that takes bytes has no use for the guessed encoding.
         self._start = len(_FILLER.match(self.head)[0])  # type: ignore[index]
         self._json = json_stream.Json(self._json_chunks, self.notes.add)
 
@@ -119,10 +121,6 @@ class Document:
         return len(self.head) < _HEAD_CHARS - 1 and not self.head.strip()
 
     @property
-    def is_unicode(self) -> bool:
-        return self.encoding.startswith(("utf", "ascii"))
-
-    @property
     def is_array(self) -> bool:
         return self.head.startswith("[", self._start)
 
@@ -134,6 +132,8 @@ class Document:
                 yield chunk
 
     def _open(self) -> TextIO:
+        if not self.encoding.startswith(("utf", "ascii")):
+            self.notes.add(f"read as {self.encoding}; --encoding names another")
         return io.TextIOWrapper(self.source.open(), self.encoding, "core_ledger.mark")
 
 
@@ -147,7 +147,15 @@ def _encoding(source: Source, given: str | None) -> str:
         raise UnreadableError(
             f"is not a text file ({found['mime_type']}); export it as text, or give --encoding"
         )
-    return codecs.lookup(found["encoding"]).name
+    # An unsure guess would garble every record. As UTF-8, only those with other bytes are refused.
+    is_unsure = found["confidence"] < _SURE or _is_mostly_utf8(evidence)
+    is_wide = found["encoding"].lower().startswith("utf")
+    return "utf-8" if is_unsure and not is_wide else codecs.lookup(found["encoding"]).name
+
+
+def _is_mostly_utf8(data: bytes) -> bool:
+    text = data.decode(errors="replace")
+    return 0 < 2 * text.count("\ufffd") <= sum(not each.isascii() for each in text)
 
 
 def _evidence(source: Source) -> bytes:

@@ -83,7 +83,7 @@ def find_sources(path: Path, choose: Choose) -> Iterator[Found]:
             yield from _from_folder(path, choose)
         elif path.is_file():
             source = _file(path, path.name, {})
-            yield from _unpack(source, choose, _Allowance(source.size))
+            yield from unpacked(source, choose)
         else:
             with path.open("rb") as pipe:
                 yield from _from_stream(str(path), pipe, choose)
@@ -105,7 +105,7 @@ def _from_stream(name: str, stream: IO[bytes], choose: Choose) -> Iterator[Found
     with _spooled(stream) as copy:
         size = copy.stat().st_size
         source = Source(name, PIPE, PIPE, size, partial(_open, copy), packed=True)
-        yield from _unpack(source, choose, _Allowance(size))
+        yield from unpacked(source, choose)
 
 
 def _file(path: Path, relative: str, shared: dict[Any, Any]) -> Source:
@@ -134,7 +134,7 @@ def _from_folder(folder: Path, choose: Choose) -> Iterator[Found]:
     chosen = choose(files)
     yield from _left_out(str(folder), files, chosen)
     for source in chosen:
-        yield from _unpack(source, choose, _Allowance(source.size))
+        yield from unpacked(source, choose)
 
 
 def _is_visible(name: str) -> bool:
@@ -144,7 +144,7 @@ def _is_visible(name: str) -> bool:
 def _left_out(container: str, files: list[Source], chosen: list[Source]) -> Iterator[Found]:
     others = {str(source.path) for source in files} - {str(source.path) for source in chosen}
     if not chosen:
-        yield Refusal(container, "", "holds no JSON, CSV, Markdown or text file")
+        yield Refusal(container, "", "holds no JSON, CSV, Markdown, HTML, mail or text file")
     elif others:
         yield PassedOver(container, sorted(others))
 
@@ -161,6 +161,11 @@ class _Allowance:
             raise UnreadableError(
                 f"unpacks to more than {MAX_EXPANSION} times its size; if you trust it, unpack it first"
             )
+
+
+def unpacked(source: Source, choose: Choose) -> Iterator[Found]:
+    """The file itself, or what it holds if it is an archive."""
+    return _unpack(source, choose, _Allowance(source.size))
 
 
 def _unpack(source: Source, choose: Choose, allowance: _Allowance, depth: int = 0) -> Iterator[Found]:

@@ -9,13 +9,13 @@ from dataclasses import dataclass
 
 from .files import Source
 
-_SUFFIXES = {".json", ".jsonl", ".ndjson", ".csv", ".tsv", ".md", ".markdown", ".txt", ".zip", ".gz", ".zst"}
+_SUFFIXES = re.compile(r"\.(jsonl?|ndjson|[ct]sv|md|markdown|txt|html?|eml|mbox|zip|gz|zst)", re.IGNORECASE)
 _TRIED = 5
 
 
 @dataclass(frozen=True)
 class Folder:
-    """How an app lays out its export. It counts only if the reader recognises one of the history's files."""
+    """The layout of an export. It counts if a file of the history is a zip, or one that the reader knows."""
 
     history: str
     """A pattern for the absolute paths of the history's files. Its group `root` is the export's folder."""
@@ -50,7 +50,7 @@ def choose_files(
     others = [
         source
         for source in files
-        if source.path.suffix.lower() in _SUFFIXES
+        if _SUFFIXES.fullmatch(source.path.suffix)
         and source.name not in histories
         and not unwanted.fullmatch(f"/{source.location}")
     ]

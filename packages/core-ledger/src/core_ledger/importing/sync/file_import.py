@@ -59,8 +59,6 @@ class FileImport:
     def run(self) -> None:
         formats = self._account.summary.formats
         formats[self._reader.name] = formats.get(self._reader.name, 0) + 1
-        if not self._document.is_unicode:
-            self._account.note(self._file, f"read as {self._document.encoding}; --encoding names another")
         with closing(Namer(self._target)) as namer:
             named = namer.name(self._read())
             for each in self._as_note(named) if is_edited_in_place(self._reader) else named:

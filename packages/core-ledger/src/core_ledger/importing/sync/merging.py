@@ -22,7 +22,7 @@ def event_fields(message: Message, source_id: str) -> Fields:
         "recorded_at": message.recorded_at,
         "metadata": message.metadata | {ALIAS_KEY: message.alias} if message.alias else message.metadata,
         "claims": message.claims or None,
-    }
+    } | ({"expires_at": message.expires_at} if message.expires_at else {})
 
 
 def merged(

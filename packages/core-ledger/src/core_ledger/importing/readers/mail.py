@@ -1,0 +1,153 @@
+"""Mail: one message as `.eml`, or many as mbox. A thread is one session."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator
+from contextlib import suppress
+from datetime import UTC, datetime
+from email import message_from_bytes, policy
+from email.errors import MessageError
+from email.header import decode_header, make_header
+from email.message import Message as Mail
+from email.utils import parseaddr, parsedate_to_datetime
+from functools import partial
+
+from .._model import MAX_RECORD_CHARS, Bad, Entry, Message, Record, Skipped, UnreadableError, each
+from ..sources.document import Document
+from ._html import Page
+
+name = "mail"
+
+_ENVELOPE = re.compile(rb"(?:\xef\xbb\xbf)?From \S+ .*\d:\d\d")
+_HEADERS = re.compile(r"(?:From .*\n)?(?:[!-9;-~]+:.*\n(?:[ \t].*\n)*+)++")
+_TRANSPORT = re.compile(r"^(?:Message-ID|MIME-Version|Received|Return-Path):", re.MULTILINE | re.IGNORECASE)
+_ID = re.compile(r"<([^<>\s]{1,300})>")
+_UNSENT_OR_UNWANTED = re.compile(r"(?:^|,)\s*(?:Spam|Trash|Drafts?)\s*(?:,|$)")
+_FORWARD = re.compile(r"\s*(?:fwd?|wg|tr|rv|enc):", re.IGNORECASE)
+_REPLY = re.compile(r"\s*(?:re|aw|sv|odp):", re.IGNORECASE)
+# A quotation, with the line or two that say who wrote it and when.
+_QUOTED = re.compile(r"^(?:(?=.*\d)[^>\n].*(?:\n[^>\n].{0,80})?: *\n+)?(?:>.*\n?)+", re.MULTILINE)
+# Outlook puts the earlier mail under a rule or a block of its headers.
+_EARLIER_MAIL = re.compile(
+    r"^(?:-{5} ?\w+ \w+ ?-{5}\n|(?:_{20,}\n+)?\w+ ?: .+\n\w+ ?: .*\d:\d\d.*\n\w+ ?: )", re.MULTILINE
+)
+
+
+def recognises(document: Document) -> bool:
+    headers = _HEADERS.match(document.head)
+    is_mail = headers and (_TRANSPORT.search(headers[0]) or _ENVELOPE.match(headers[0].encode()))
+    return document.suffix in (".eml", ".mbox") or (bool(is_mail) and document.suffix != ".md")
+
+
+def read(document: Document) -> Iterator[Entry]:
+    return each(_mails(document), partial(_message, encoding=document.options.encoding))
+
+
+def _mails(document: Document) -> Iterator[Record]:
+    """As bytes, since each part of each mail names its own encoding."""
+    lines: list[bytes] = []
+    number, size, is_box = 1, 0, False
+
+    def record() -> Record:
+        if size > MAX_RECORD_CHARS:
+            return Bad(f"mail {number}", f"is over {MAX_RECORD_CHARS:,} bytes; remove its attachments")
+        return f"mail {number}", b"".join(lines).removeprefix(b"\xef\xbb\xbf")
+
+    with document.source.open() as stream:
+        for line in iter(partial(stream.readline, MAX_RECORD_CHARS + 1), b""):
+            if (is_box or not size) and line.startswith((b"From ", b"\xef")) and _ENVELOPE.match(line[:500]):
+                if size:
+                    yield record()
+                    number += 1
+                lines, size, is_box = [], 0, True
+            elif size or line.strip():
+                size += len(line)
+                is_escaped = is_box and line.startswith(b">") and line.lstrip(b">").startswith(b"From ")
+                lines += [line[is_escaped:]] if size <= MAX_RECORD_CHARS else []
+    if size:
+        yield record()
+
+
+def _message(data: bytes, place: str, encoding: str | None) -> list[Entry]:
+    try:
+        mail = message_from_bytes(data, policy=policy.compat32)
+        part = _body(mail)
+    except RecursionError:
+        raise UnreadableError("is nested too deeply to be read; save its text") from None
+    headers = {key.lower(): value for key, value in reversed(list(mail.raw_items()))}
+    if not headers.keys() & {"from", "date", "subject"}:
+        raise UnreadableError("has no From, Date or Subject, so it is no mail; give --format text")
+    if _UNSENT_OR_UNWANTED.search(headers.get("x-gmail-labels", "")):
+        return [Skipped("spam, drafts and deleted mail")]
+    shown, address = parseaddr(headers.get("from", ""))
+    subject, sender, to = (
+        _decoded(value, encoding) for value in (headers.get("subject", ""), shown, headers.get("to", ""))
+    )
+    earlier = _ID.findall(f"{headers.get('references')} {headers.get('in-reply-to')}")
+    own = next(iter(_ID.findall(headers.get("message-id", ""))), None)
+    is_reply = bool(earlier or _REPLY.match(subject)) and not _FORWARD.match(subject)
+    text = _text(part, encoding, is_reply) if part else ""
+    metadata = {"title": subject[:200], "from": _decoded(address, encoding), "to": to[:1000]}
+    return [
+        Message(
+            place,
+            f"{subject}\n\n{text}".strip(),
+            sender or metadata["from"] or None,
+            earlier[0] if earlier else own,
+            _time(headers.get("date")),
+            {key: value for key, value in metadata.items() if value},
+            own,
+            editable=True,
+            scope="mail",
+        )
+    ]
+
+
+def _body(mail: Mail) -> Mail | None:
+    """Plain text if there is any, and else HTML. Attachments are left out."""
+    parts = [
+        part
+        for part in mail.walk()
+        if part.get_content_type() in ("text/plain", "text/html")
+        and part.get_content_disposition() != "attachment"
+        and str(part.get_payload()).strip()
+    ]
+    return min(parts[:2], key=lambda part: part.get_content_subtype() == "html", default=None)
+
+
+def _text(part: Mail, encoding: str | None, is_reply: bool) -> str:
+    data = part.get_payload(decode=True)
+    text = _characters(data if isinstance(data, bytes) else b"", part.get_content_charset(), encoding)
+    text = text.replace("\r\n", "\n")
+    if part.get_content_subtype() == "html":
+        text = re.sub(r"\n{3,}", "\n\n", "\n".join(Page(is_reply=is_reply).lines([text])))
+    elif str(part.get_param("format")).lower() == "flowed":
+        text = re.sub(r"(?<!^--) \n(?=[^>\n])", " " * (part.get_param("delsp") != "yes"), text, flags=re.M)
+    if is_reply:
+        text = _QUOTED.sub("", _EARLIER_MAIL.split(text, maxsplit=1)[0])
+    return text.strip()
+
+
+def _characters(data: bytes, declared: str | None, given: str | None) -> str:
+    # Mail that says Latin-1 or GB2312 is written in the larger set, as browsers know.
+    larger = {"iso-8859-1": "cp1252", "gb2312": "gb18030", "ks_c_5601-1987": "cp949"}.get(declared or "")
+    for encoding in filter(None, (larger, declared, "utf-8", given)):
+        with suppress(LookupError, ValueError):
+            return data.decode(encoding)
+    raise UnreadableError(f"holds bytes that are not {declared or 'utf-8'}; give --encoding")
+
+
+def _decoded(header: str, encoding: str | None) -> str:
+    header = _characters(header.encode(errors="surrogateescape"), None, encoding)
+    with suppress(LookupError, ValueError, MessageError):
+        header = str(make_header(decode_header(header)))
+    return " ".join(header.split())
+
+
+def _time(header: str | None) -> object:
+    try:
+        time: datetime = parsedate_to_datetime(header or "")
+    except (ValueError, OverflowError):
+        return header or None
+    return time if time.tzinfo else time.replace(tzinfo=UTC)
