@@ -10,7 +10,7 @@ from pathlib import Path
 import numpy as np
 from huggingface_hub import hf_hub_download
 
-from core_ledger._text.related import STEPS, TABLE
+from core_ledger._text.related import STEPS, TABLE, TERMS
 from core_ledger._text.words import stem
 from core_ledger.embedding import OnnxEmbedder
 
@@ -45,12 +45,10 @@ def main() -> None:
         cosines = vectors[first : first + _ROWS_AT_ONCE] @ vectors.T
         nearest.append(np.argsort(-cosines, axis=1)[:, 1 : NEAREST + 1])
         likeness.append(np.take_along_axis(cosines, nearest[-1], axis=1))
-    np.savez_compressed(
-        TABLE,
-        terms=np.frombuffer(" ".join(forms).encode(), np.uint8),
-        nearest=np.vstack(nearest).astype(np.uint16),
-        likeness=(STEPS * np.vstack(likeness)).round().astype(np.uint8),
-    )
+    rows = np.empty(len(forms), [("nearest", "<u2", NEAREST), ("likeness", "u1", NEAREST)])
+    rows["nearest"], rows["likeness"] = np.vstack(nearest), (STEPS * np.vstack(likeness)).round()
+    np.save(TABLE, rows)
+    TERMS.write_text("".join(f"{term}\n" for term in forms), "utf-8")
 
 
 if __name__ == "__main__":

@@ -1,3 +1,4 @@
+import hashlib
 import shutil
 from contextlib import closing
 from pathlib import Path
@@ -6,9 +7,11 @@ import apsw
 import pytest
 
 from core_ledger import ConflictError, DamageError, FormatError, Ledger, VersionError
+from core_ledger._claims.keys import name_key, predicate_key
 from core_ledger._index import writer
 from core_ledger._operations import projections
 from core_ledger._text.analysis import analyse
+from core_ledger._text.words import terms, words
 
 
 @pytest.fixture
@@ -56,6 +59,26 @@ def test_the_format_with_word_vectors_opens_whole(tmp_path, word_by_word):
         assert (best.text, "word-match" in best.trace.channels) == ("The hound was muddy.", True)
 
 
+# What the analysis makes of these tells it from another. When it changes in a way that none shows, add one.
+PROBES = (
+    "Yesterday Will and I went running; we'd bought two generously sized skies, and he won't stop running!",
+    "Where did the children's organisation meet on 5 March 2026? It was never Ana's, it's Dr. Müller's.",
+    "parseHTTPResponse(user_id) in C++ or C#, src/main.py, v1.2.3, ana@example.org and commit 3fa9c41be07d",
+    "Die Kinder sind gestern mit ihren Fahrrädern über die großen Straßen zu den Häusern gefahren.",
+    "Les élèves étaient déjà arrivés à l'école quand nous avons mangé nos gâteaux.",
+    "Los niños estaban comiendo en las habitaciones cuando llegaron sus abuelos.",
+    "Вчера мы долго гуляли по красивым улицам и купили новые книги.",
+    "Łódź, İstanbul'da, Ærø, Αθήνας, المكتبات, ספרים, किताबें, ＡＢＣ 🎉",
+    "我昨天去了北京。東京でラーメンを食べました。서울에서 ภาษาไทย",
+)
+
+
+def test_the_analysis_has_the_hash_that_files_record():
+    made = [[read(probe) for read in (analyse, terms, words, name_key, predicate_key)] for probe in PROBES]
+    digest = hashlib.sha256(ascii(made).encode()).hexdigest()[:16]
+    assert digest == projections.ANALYSIS, f"set projections.ANALYSIS to {digest}, so that files index again"
+
+
 def test_a_file_that_another_analysis_indexed_is_indexed_again(sample, monkeypatch):
     def by_letters(passage):
         return analyse(passage)._replace(terms=sorted(set(filter(str.isalpha, passage.lower()))))
@@ -63,9 +86,8 @@ def test_a_file_that_another_analysis_indexed_is_indexed_again(sample, monkeypat
     with Ledger.open(sample, None) as ours:
         expected = ours.recall("user-1", "Porto", now="2099-01-01")
         with monkeypatch.context() as patch:
-            for module in (writer, projections):
-                patch.setattr(module, "analyse", by_letters)
-            patch.setattr(projections, "indexer", projections.indexer.__wrapped__)
+            patch.setattr(writer, "analyse", by_letters)
+            patch.setattr(projections, "ANALYSIS", "by letters")
             with Ledger.open(sample, None) as theirs:
                 assert theirs.verify() == 6
         assert ours.recall("user-1", "Porto", now="2099-01-01") == expected

@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Iterator
+from typing import Any
 
 import apsw
 
@@ -74,7 +75,7 @@ def _masked_claims(claims: list[Stored], old: str, new: str, masker: Masker) -> 
     """A claim goes if the words that it rests on have gone, as in private text."""
     kept = []
     for subject, predicate, value, *rest in claims:
-        options = dict(*rest)
+        options: dict[str, Any] = dict(*rest)
         span = options.pop("span", None)
         claim = masker.mask_within({"subject": subject, "predicate": predicate, "value": value, **options})
         stated = [claim.pop("subject"), claim.pop("predicate"), claim.pop("value")]

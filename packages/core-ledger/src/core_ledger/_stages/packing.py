@@ -24,7 +24,7 @@ _LINE_OVERHEAD = 16
 _MISSES_BEFORE_GIVING_UP = 12
 _LOADED_TOGETHER = 24
 _SHORTEST_CUT = 20
-_WORD = re.compile(r"[^\s\u2e80-\U0010ffff]{1,40}|\S")
+_WORD = r"[^\s\u2e80-\U0010ffff]{1,40}|\S"
 _READS = frozenset({Product.SELECTION, Product.STATUS, Product.SUPPORT})
 
 
@@ -176,7 +176,7 @@ def _around_match(
     state: RecallState, sentence: _Excerpt, fits: Callable[[_Excerpt], bool]
 ) -> _Excerpt | None:
     """As many words as fit on both sides of the sentence's most telling word."""
-    pieces = list(_WORD.finditer(sentence.event.text, sentence.start, sentence.end))
+    pieces = list(re.compile(_WORD).finditer(sentence.event.text, sentence.start, sentence.end))
     centre, best = _most_telling(state, [piece[0] for piece in pieces]), None
     for reach in range(len(pieces)):
         start, end = pieces[max(0, centre - reach)].start(), pieces[: centre + reach + 1][-1].end()

@@ -1,7 +1,6 @@
 """Writing a file beside the ledger so that it appears whole or not at all."""
 
 import os
-import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -13,7 +12,9 @@ from core_ledger._store.opening import PRIVATE, is_part_of
 @contextmanager
 def replacing(ledger: Path | None, path: str | os.PathLike[str], overwrite: bool) -> Iterator[Path]:
     """Yield an empty file, private to its owner. On a clean exit it is synced and moved to `path`."""
-    from core_vault import FileLayer  # Not at the top: a cold recall has no use for the vault.
+    import tempfile  # Not at the top: a cold recall has no use for these.
+
+    from core_vault import FileLayer
 
     target, files = Path(path), FileLayer()
     try:

@@ -1,8 +1,8 @@
 """The record of what imported files held, by which an import tells a file's change from the user's."""
 
 import json
+import os
 import re
-import secrets
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from itertools import groupby
@@ -179,7 +179,7 @@ def record_earlier_notes(db: apsw.Connection, namespace: Namespace | None = None
         by_path = sorted(_unrecorded(db, space), key=lambda found: found[0])
         for path, paragraphs in groupby(by_path, lambda found: found[0]):
             known = find(db, space.name, {path_key(path): None}, None)
-            file = known[0].file if known else secrets.token_hex(8)
+            file = known[0].file if known else os.urandom(8).hex()
             entries = [replace(entry, file=file) for _, entry in paragraphs]
             write(db, space.name, entries if known else [Imported(file, path_key(path)), *entries], ())
 

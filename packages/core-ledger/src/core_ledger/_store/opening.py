@@ -1,8 +1,6 @@
 """Making a connection to a ledger's file, be it new, writable or read-only."""
 
 import os
-import shutil
-import tempfile
 import threading
 import time
 from collections.abc import Callable
@@ -94,6 +92,9 @@ def connect_read_only(file: Path, timeout: float) -> apsw.Connection:
         return _configured(_unlocked(file), timeout)
     if journals == ["-wal"] and Path(f"{file}-shm").exists():
         return _configured(apsw.Connection(uri(file), _READ_ONLY), timeout)
+    import shutil  # Not at the top: a cold recall has no use for these.
+    import tempfile
+
     # The writer crashed, and to recover its journal SQLite has to write.
     try:
         with tempfile.TemporaryDirectory() as folder:

@@ -1,7 +1,7 @@
 """Salted hashes, which recognise a name or a text when it comes again and hold none of it."""
 
 import hashlib
-import secrets
+import os
 from collections.abc import Iterable
 
 import apsw
@@ -18,7 +18,7 @@ class Salted:
     def __init__(self, db: apsw.Connection, namespace: str, *, writing: bool = False) -> None:
         salt = settings.get(db, SALT)
         if salt is None and writing:
-            settings.put(db, SALT, salt := secrets.token_hex(16))
+            settings.put(db, SALT, salt := os.urandom(16).hex())
         self.scope = _hash(namespace, bytes.fromhex(salt or ""))
         adopted = db.execute("SELECT key FROM adopted_keys WHERE namespace = ?", (self.scope,))
         self.keys: list[bytes] = [self.scope, *(key for (key,) in adopted)]

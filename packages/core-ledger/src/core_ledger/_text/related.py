@@ -8,7 +8,8 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-TABLE = Path(__file__).with_name("related.npz")
+TERMS = Path(__file__).with_name("related.txt")
+TABLE = TERMS.with_suffix(".npy")
 STEPS = 100
 """Likeness is a cosine, kept in hundredths."""
 
@@ -23,11 +24,9 @@ class _Table(NamedTuple):
 
 @cache
 def _table() -> _Table:
-    with np.load(TABLE) as stored:
-        terms = stored["terms"].tobytes().decode().split()
-        return _Table(
-            dict(zip(terms, range(len(terms)), strict=True)), terms, stored["nearest"], stored["likeness"]
-        )
+    # Mapped, since a cold recall reads only a few rows.
+    terms, rows = TERMS.read_text("utf-8").split(), np.asarray(np.load(TABLE, mmap_mode="r"))
+    return _Table(dict(zip(terms, range(len(terms)), strict=True)), terms, rows["nearest"], rows["likeness"])
 
 
 def is_english(term: str) -> bool:

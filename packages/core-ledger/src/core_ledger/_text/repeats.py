@@ -5,12 +5,10 @@ one of its marks that nothing else in its view accounts for. What a text gives d
 the last of several to go takes the reply with it, whichever that is.
 """
 
-import html
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from itertools import pairwise
-from urllib.parse import unquote
 
 from core_ledger._text.everyday import EVERYDAY, SMALL_TALK
 from core_ledger._text.languages import is_any_function_word
@@ -76,6 +74,9 @@ class Traces:
 
 def _sentences(text: str) -> set[str]:
     """As they were before JSON, a URL, HTML or UTF-16 hid their words."""
+    import html  # Not at the top: a cold recall has no use for these.
+    from urllib.parse import unquote
+
     plain = _ESCAPE.sub(lambda escape: chr(int(escape[1], 16)) if escape[1] else "\n", text.replace("\0", ""))
     plain = html.unescape(unquote(plain)).encode(errors="replace").decode()
     return {each[start:end] for each in {text, plain} for start, end in sentences(each)}
