@@ -91,7 +91,7 @@ def test_timings_set_the_status_only_on_request(cli, record, monkeypatch):
     ("edit", "message"),
     [
         (lambda card, lane: card.clear(), "not a scorecard"),
-        (lambda card, lane: card.update(schema=3), "Upgrade core-lanes"),
+        (lambda card, lane: card.update(schema=4), "Upgrade core-lanes"),
         (lambda card, lane: card.update(lanes={}), "no entry for lane 'echo'"),
         (lambda card, lane: card["lanes"].update(other=lane), "'other', which is not installed"),
         (lambda card, lane: lane.pop("gates"), "lanes.echo.gates: Field required"),

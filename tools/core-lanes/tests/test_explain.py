@@ -58,7 +58,7 @@ def test_plots_show_the_recorded_run(cli):
 
 def test_explain_shows_both_contexts_and_marks_what_went(cli, red):
     lost = json.loads(red.text("questions.jsonl").splitlines()[0])["gold"][0]
-    words = cli("explain", "old", "new").words
+    words = cli("explain", "old", "new", "--full").words
     assert f"Newly missed, 100% to 0% (notebook, echo s1/w0) plain word 0? gold: {lost}" in words
     assert f"old context: - {lost}" in words
     backwards = cli("explain", "new", "old", "--brief").words
@@ -67,7 +67,7 @@ def test_explain_shows_both_contexts_and_marks_what_went(cli, red):
 
 def test_explain_needs_only_the_scorecards_and_trusts_no_other_runs_questions(cli, red):
     shutil.copy("new/questions.jsonl", "old")
-    words = cli("explain", "old", "new").words
+    words = cli("explain", "old", "new", "--full").words
     assert ("old context" in words, "new context" in words, "no questions.jsonl of its own" in words) == (
         0,
         1,

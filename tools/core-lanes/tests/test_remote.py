@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 
 from core_lanes import SystemFaultError, UsageError
+from core_lanes._remote.address import Address
 from core_lanes._remote.system import remote_system
 from core_lanes._running import planning
 from core_lanes.protocols.memory import Event, MemoryDriver
@@ -48,6 +49,10 @@ def serve(project, monkeypatch):
     for server in started:
         server.shutdown()
         server.server_close()
+
+
+def reach(address):
+    return remote_system(Address.of(address))
 
 
 def ask(system, budget=100):
@@ -108,14 +113,14 @@ def test_options_go_to_open_and_are_refused_without_it(cli, serve):
 
 
 def test_passages_are_taken_while_they_fit(serve):
-    system = remote_system(serve()[1])
+    system = reach(serve()[1])
     assert [ask(system, budget).text for budget in (4, 11, 12)] == ["", "first", "first\nsecond"]
 
 
 def test_describe_may_be_left_out(serve):
     server, address = serve()
     server.answer = lambda _: json.dumps({"id": 1, "error": {"code": -32601, "message": "no such method"}})
-    assert (remote_system(address).name, remote_system(address).kind) == ("remote", "memory")
+    assert (reach(address).name, reach(address).kind) == ("remote", "memory")
 
 
 @pytest.mark.parametrize(
@@ -129,7 +134,7 @@ def test_describe_may_be_left_out(serve):
 )
 def test_a_bad_reply_is_the_systems_fault(serve, status, body, message):
     server, address = serve()
-    system = remote_system(address)
+    system = reach(address)
     server.status, server.answer = status, lambda _: body
     with pytest.raises(SystemFaultError, match=f"add\\(\\) of the events '1' to '2' raised .*{message}"):
         ask(system)
@@ -149,13 +154,13 @@ def test_what_cannot_be_used_is_refused_before_any_case(serve):
     }
     for given, message in refusals.items():
         with pytest.raises(UsageError, match=message):
-            remote_system(given)
+            reach(given)
 
 
 def test_a_vector_store_speaks_the_same_protocol(serve, tmp_path):
     server, address = serve(kind="vector-store", metrics=["l2"], methods=["open"])
     server.add, server.search = lambda vectors: None, lambda query, top_k: [1, 0]
-    with VectorDriver(remote_system(address), dim=2, folder=tmp_path) as store:
+    with VectorDriver(reach(address), dim=2, folder=tmp_path) as store:
         store.add(np.eye(2, dtype=np.float32))
         assert store.search(np.ones(2, np.float32), 2) == [1, 0]
     calls = dict(server.calls)

@@ -2,6 +2,7 @@
 
 from core_lanes._base.canonical import digest, file_digest
 from core_lanes._base.errors import LanesError, NotCoveredError, PluginError, SystemFaultError, UsageError
+from core_lanes._base.secrets import private_parts
 from core_lanes._model.findings import Asked, Findings, Gate, Metric, Timing
 from core_lanes._model.lane import Bench, Case, CaseResult, Evidence, Lane, LaneSettings, Local, Plan
 from core_lanes._model.system import System
@@ -30,4 +31,5 @@ __all__ = [
     "digest",
     "file_digest",
     "hookimpl",
+    "private_parts",
 ]

@@ -15,6 +15,7 @@ import click
 
 from core_lanes._base.errors import LanesError, UsageError
 from core_lanes._base.files import prepare_folder, write_atomically
+from core_lanes._base.secrets import Secrets
 from core_lanes._checking.check import Check
 from core_lanes._checking.compare import compare
 from core_lanes._checking.explain import explain
@@ -68,8 +69,8 @@ def _list(catalog: Catalog, as_json: bool) -> int:
     "--system",
     "systems",
     multiple=True,
-    metavar="NAME",
-    help="Also measure NAME, module:factory, http://... or cmd:COMMAND.",
+    metavar="[LABEL=]NAME",
+    help="Also measure NAME, module:factory, http://... or cmd:COMMAND, under LABEL if one is given.",
 )
 @click.option(
     "--set", "assignments", multiple=True, metavar="LANE.KEY=VALUE", help="Change a lane's setting."
@@ -127,7 +128,7 @@ def _run(
     aggregator.require_use_of(flags["systems"], flags["data"])
     prepare_folder(config.out)
     bars = terminal.ProgressBars(terminal.make_console(stderr=True))
-    with bars.display:
+    with bars.shown():
         run = aggregator.run(bars.begin)
     write_atomically(config.out / "scorecard.json", run.scorecard.to_json())
     console = terminal.make_console()
@@ -158,16 +159,20 @@ def _compare(old: Path, new: Path) -> int:
 @click.command("explain")
 @click.argument("old", type=_PATH)
 @click.argument("new", type=_PATH)
-@click.option("--brief", is_flag=True, help="Leave out the contexts.")
-def _explain(old: Path, new: Path, brief: bool) -> int:
-    """List the questions that were newly missed or newly found between two scorecards.
+@click.option("--brief", is_flag=True, help="List every question that moved.")
+@click.option("--full", is_flag=True, help="List every question, with its old and new context.")
+@click.option("--question", metavar="ID", help="Show in full only the questions whose id ends so.")
+def _explain(old: Path, new: Path, brief: bool, full: bool, question: str | None) -> int:
+    """Group the losses between two scorecards by type and by session, and name the worst.
 
     Their gold and contexts come from the questions.jsonl beside each.
     """
     moved, notes = explain(old, new, load_config(Path.cwd()).check)
     console = terminal.make_console()
-    for each in moved:
-        terminal.print_question(console, each, changes.outcome(each), contexts=not brief)
+    if question and not (moved := [each for each in moved if each.id.endswith(question)]):
+        raise UsageError(f"no question whose id ends in {question!r} moved; --brief lists those that did")
+    full = full or bool(question)
+    terminal.print_explanation(console, moved, every=brief or full, contexts=full and not brief)
     terminal.print_lines(console, "Notes", notes)
     console.print(f"{changes.tally(moved)}.")
     return Status.PASSED
@@ -203,6 +208,9 @@ def invoke(catalog: Catalog, arguments: Sequence[str] | None) -> int:
             arguments, prog_name="core-lanes", standalone_mode=False, windows_expand_args=False
         )
     except click.ClickException as error:
+        error.message = Secrets(_addresses(sys.argv[1:] if arguments is None else arguments)).from_error(
+            error.message
+        )
         error.show()
         return Status.BAD_USAGE
     except click.Abort:
@@ -215,6 +223,11 @@ def invoke(catalog: Catalog, arguments: Sequence[str] | None) -> int:
         _complain(traceback.format_exc())
         return Status.BROKE
     return int(status) if isinstance(status, int) else 0
+
+
+def _addresses(arguments: Sequence[str]) -> list[str]:
+    """click quotes an argument that it has no place for."""
+    return [argument for argument in arguments if "://" in argument or "cmd:" in argument]
 
 
 def main() -> None:

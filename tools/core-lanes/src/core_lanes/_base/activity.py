@@ -10,6 +10,9 @@ from pathlib import Path
 alone = contextvars.ContextVar("alone", default=True)
 """Whether the running case is sure that no other runs beside it."""
 
+versions = contextvars.ContextVar[dict[str, str] | None]("versions", default=None)
+"""Where the running case collects the version that each system gives of itself."""
+
 _NOTE, _STACK = "doing", "stack"
 _NOTE_BYTES = 1024
 _STACK_CHARACTERS = 20_000

@@ -1,41 +1,79 @@
-"""Any option may be a secret, whatever its name. None is recorded, and none is quoted back.
+"""Any option may be a secret, whatever its name. Unless it is declared public, it is not recorded or quoted.
 
 Not even as a hash: a password could be guessed from one, and a new key must not spoil a scorecard.
 """
 
+import base64
+import html
 import json
+import os
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from typing import Any
-from urllib.parse import quote, unquote
+from urllib.parse import quote, quote_plus, unquote
 
 HIDDEN = "(not recorded)"
 
 _TOO_SMALL_TO_BE_SECRET = 1000
 _SHORTEST = 4
-# The password of an address, the value of each KEY=VALUE, and the last word of "Bearer TOKEN".
-_PARTS = (r"://[^:/@]*:(.+)@", r"://([^:/@]+)@", r"=\s*['\"{]?([^\s&;'\"}]+)", r"\s(\S+)$")
+_SHORTEST_ENCODED = 6
+# This much of a longer secret, where a text was cut short, is hidden too.
+_BEGINNING = 8
+# The value of each KEY=VALUE, the last word of "Bearer TOKEN", and each line of a key file.
+_PARTS = (r"=\s*['\"{]?([^\s&;'\"}]+)", r"\s(\S+)$", r"[^\r\n]{16,}")
 _ORDINARY_WORD = re.compile(r"[a-z_]{1,11}|[0-9]{1,5}")
+_SECRET_VARIABLE = re.compile(r"(?:^|_)(?:(?:API)?KEY|TOKEN|SECRET|PASSWORD|PASSWD)S?(?:_|$)", re.IGNORECASE)
+_SHORTEST_IN_ENVIRONMENT = 8
+_LIKE_AN_ADDRESS = re.compile(r"@|//|:.*[/?\s]|[.:].*/")
 
 
-def recordable(options: Mapping[str, Mapping[str, Any]]) -> dict[str, dict[str, Any]]:
-    """Each system's options, with only their switches and small numbers left."""
-    return {
-        system: {key: value if _is_harmless(value) else HIDDEN for key, value in own.items()}
-        for system, own in options.items()
-    }
+def recordable(options: Mapping[str, Any], public: Collection[str] = ()) -> dict[str, Any]:
+    """One system's options, with only the public ones, switches and small numbers left."""
+    return {key: value if key in public or _is_harmless(value) else HIDDEN for key, value in options.items()}
+
+
+def quotable(name: object) -> str:
+    """What a message may show of a name that the user wrote, which could be an address in the wrong place."""
+    is_address = isinstance(name, str) and _LIKE_AN_ADDRESS.search(name)
+    return "(an address or command, not shown)" if is_address else repr(name)
+
+
+def host_of(address: str) -> str:
+    """The part of an address that is no secret, or "" if it is not clear which that is."""
+    found = re.fullmatch(r"(?:\w+://)?(?:[^/?#]*@)?([\w.-]+|\[[\w:.]+\])(:[0-9]+)?(?:[/?#][^@]*)?", address)
+    return found[1] + (found[2] or "") if found else ""
+
+
+def private_parts(address: str) -> list[str]:
+    """All of an address but its scheme and host: the account, the path and the query, whole and in pieces."""
+    account, _, place = address.partition("://")[2].rpartition("@")
+    path = re.sub(r"^[^/?#]*", "", place)
+    user, _, password = account.partition(":")
+    return [part for part in (account, password or user, path, *re.split("[/?#&;]", path)) if part]
+
+
+def in_environment() -> list[str]:
+    """The values of variables that are named as keys are, which a system may read and then print."""
+    return [
+        value
+        for name, value in os.environ.items()
+        if _SECRET_VARIABLE.search(name) and len(value) >= _SHORTEST_IN_ENVIRONMENT
+    ]
 
 
 class Secrets:
-    """Removes the values of options from what a system says."""
+    """Removes the given values, in each of their usual encodings, from what a system says."""
 
-    def __init__(self, *options: object) -> None:
-        found = {form for value in _leaves(options) for form in _forms(value) if len(form) >= _SHORTEST}
-        self._all = _any_of(found)
-        self._unusual = _any_of({form for form in found if not _ORDINARY_WORD.fullmatch(form)})
+    def __init__(self, *values: object) -> None:
+        found = {form for value in _leaves(values) for form in _forms(value) if len(form) >= _SHORTEST}
+        self._all = sorted(found, key=lambda form: (-len(form), form))
+        self._unusual = [form for form in self._all if not _ORDINARY_WORD.fullmatch(form)]
+        # A path or an address begins as many others do.
+        tokens = (form for form in self._unusual if not re.search(r"^/|://|\s", form))
+        self._beginnings = {form[:_BEGINNING] for form in tokens if len(form) > _BEGINNING}
 
     def from_error(self, text: str) -> str:
-        return self._all.sub(HIDDEN, text) if self._all else text
+        return self._without(text, self._all, cut_at=r"""(?=[\s'"]|\Z)""")
 
     def from_data(self, value: Any) -> Any:
         """Leaves a value such as "english" or 2024, which the data may well hold in its own right."""
@@ -45,7 +83,17 @@ class Secrets:
             return {key: self.from_data(item) for key, item in value.items()}
         if isinstance(value, list):
             return [self.from_data(item) for item in value]
-        return self._unusual.sub(HIDDEN, value) if isinstance(value, str) else value
+        return self._without(value, self._unusual, cut_at=r"\Z") if isinstance(value, str) else value
+
+    def _without(self, text: str, forms: list[str], cut_at: str) -> str:
+        if present := [re.escape(form) for form in forms if form in text]:
+            text = re.sub("|".join(present), HIDDEN, text)
+        for beginning in sorted(each for each in self._beginnings if each in text):
+            text = re.sub(rf"""{re.escape(beginning)}[^\s'"]*{cut_at}""", self._hidden_if_cut, text)
+        return text
+
+    def _hidden_if_cut(self, match: re.Match[str]) -> str:
+        return HIDDEN if any(form.startswith(match[0].rstrip(".…")) for form in self._unusual) else match[0]
 
 
 def _is_harmless(value: object) -> bool:
@@ -61,16 +109,27 @@ def _leaves(value: object) -> Iterator[str]:
 
 
 def _forms(value: str) -> Iterator[str]:
-    """As given and in parts, in each spelling that an error message may use."""
-    for part in (value, *(part for pattern in _PARTS for part in re.findall(pattern, value))):
-        for text in (part, unquote(part)):
-            yield from (
-                text,
-                quote(text, safe="", errors="replace"),
-                repr(text)[1:-1],
-                json.dumps(text)[1:-1],
-            )
+    """As given and in parts, in each spelling that a log or an error message may use."""
+    parts = [value, *private_parts(value), *(part for each in _PARTS for part in re.findall(each, value))]
+    for text in {*parts, *map(unquote, parts)}:
+        data, escaped = text.encode(errors="replace"), json.dumps(text)[1:-1]
+        yield from (
+            text,
+            repr(text)[1:-1],
+            repr(data)[2:-1],
+            html.escape(text),
+            html.escape(text, quote=False),
+        )
+        yield from (escaped, escaped.replace("/", r"\/"), json.dumps(escaped)[1:-1])
+        for quoted in (quote(data), quote(data, safe=""), quote_plus(data)):
+            yield from (quoted, re.sub("%..", lambda escape: escape[0].lower(), quoted))
+        encoded = (data.hex(), data.hex().upper(), *_in_base64(data))
+        yield from (form for form in encoded if len(form) >= _SHORTEST_ENCODED and len(data) >= _SHORTEST)
 
 
-def _any_of(texts: set[str]) -> re.Pattern[str] | None:
-    return re.compile("|".join(map(re.escape, sorted(texts, key=len, reverse=True)))) if texts else None
+def _in_base64(data: bytes) -> Iterator[str]:
+    """Alone, and inside longer data, where its letters depend on its offset in a group of three bytes."""
+    for encode in (base64.b64encode, base64.urlsafe_b64encode):
+        yield encode(data).decode()
+        for offset, shared in enumerate((0, 2, 3)):
+            yield encode(bytes(offset) + data).decode()[shared : (offset + len(data)) * 4 // 3]

@@ -14,6 +14,7 @@ Movement = Literal["same", "better", "worse", "changed"]
 STANDARD_ERRORS = 2.9
 """Chance goes this far one way about once in 500 times, and a lane holds some tens of figures."""
 
+_SHARE_OF_A_RISE = 0.45
 _ROUNDING = 1e-9
 
 
@@ -47,7 +48,10 @@ def changes(lane: str, old: LaneEntry, new: LaneEntry, settings: CheckSettings) 
     for name, before in old.metrics.items():
         held, known = before.better is not None, settings.knows(lane, name)
         if (after := new.metrics.get(name)) is None:
-            way, line = "worse" if held else "changed", f"{name} is no longer reported"
+            way, line = (
+                "worse" if held and not before.optional else "changed",
+                f"{name} is no longer reported",
+            )
             yield Change(lane, "metric", name, before.value, "absent", way, line, held, known)
         elif after.value != before.value:
             tolerance = settings.tolerance(lane, name, before.tolerance)
@@ -86,8 +90,13 @@ def _chance(old: LaneEntry, new: LaneEntry, name: str, *, paired: bool) -> float
     if not paired or not (shared := was.keys() & now.keys()):
         return 0.0
     # With nothing amiss each question is as likely to move up as down: McNemar's test, for any score.
-    squares = math.fsum((now[each] - was[each]) ** 2 for each in shared)
-    return STANDARD_ERRORS * math.sqrt(squares) / len(shared)
+    moves = [now[each] - was[each] for each in shared]
+    if before.step is not None:
+        # It repeated itself when it was recorded, so chance moves a question by a step. Large rises show
+        # that this change trades whole questions, and then larger falls are put down to chance too.
+        rise = max(moves) if before.better == "higher" else -min(moves)
+        moves = [min(abs(move), max(before.step, rise * _SHARE_OF_A_RISE)) for move in moves]
+    return STANDARD_ERRORS * math.sqrt(math.fsum(move * move for move in moves)) / len(shared)
 
 
 def _gap(old: TimingEntry, new: TimingEntry) -> float:

@@ -3,14 +3,18 @@
 from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Any
 
 from core_lanes._base.errors import UsageError
+from core_lanes._base.secrets import HIDDEN
 from core_lanes._checking.changes import Change, Movement, changes
 from core_lanes._execution.lane_run import LaneRun
 from core_lanes._model.findings import Figure
 from core_lanes._scorecard.format import LaneEntry, Scorecard, lane_entry
 from core_lanes._setup.config import CheckSettings
 from core_lanes._setup.settings import resolve
+
+_SLOWDOWN_REPORTED = 2
 
 
 @dataclass(frozen=True)
@@ -34,6 +38,7 @@ class Check:
             )
         for name, run in pending.items():
             if run.fault is None:
+                self._admit_method(name, recorded[name], run.lane.method)
                 old = _with_later_settings(recorded[name], run)
                 reasons = [*_gaps(recorded[name]), *differences_in_setup(old, lane_entry(run))]
                 if reasons:
@@ -53,6 +58,15 @@ class Check:
                 self._admit_cases(name, old.cases.keys(), new.cases.keys())
                 found += self._changes(name, old, new)
         return found
+
+    def _admit_method(self, lane: str, old: LaneEntry, method: int) -> None:
+        if old.method < method:
+            raise UsageError(
+                f"cannot check against {self.path}: version {old.version} of lane {lane!r} recorded it, "
+                f"and the lane now measures differently (its method was {old.method} and is now {method}). "
+                "To upgrade, run once without --check, on code that passed before, and commit the new "
+                "scorecard.json."
+            )
 
     def _admit_cases(self, lane: str, old: Collection[str], new: Collection[str]) -> None:
         if odd := sorted(set(old) ^ set(new)):
@@ -86,13 +100,44 @@ def differences_in_setup(old: LaneEntry, new: LaneEntry) -> list[str]:
         reasons.append(f"its method was {old.method} and is now {new.method}")
     if old.seed != new.seed:
         reasons.append(f"the seed was {old.seed} and is now {new.seed}")
-    for key in sorted(old.settings.keys() | new.settings.keys()):
-        was, now = (repr(each.settings[key]) if key in each.settings else "absent" for each in (old, new))
-        if old.settings.get(key, ...) != new.settings.get(key, ...):
+    before, after = _flat(old.settings), _flat(new.settings)
+    for key in sorted(before.keys() | after.keys()):
+        was, now = (repr(each[key]) if key in each else "absent" for each in (before, after))
+        # An option that has since been declared public has no recorded value to differ from.
+        if before.get(key, ...) != after.get(key, ...) and not (before.get(key) == HIDDEN and key in after):
             reasons.append(f"setting {key} was {was} and is now {now}")
     if old.inputs != new.inputs:
         reasons.append("the data differs")
     return reasons
+
+
+def _flat(settings: Mapping[str, Any]) -> dict[str, Any]:
+    """With each option as a setting of its own."""
+    flat = dict(settings)
+    if isinstance(options := flat.get("options"), dict) and all(
+        isinstance(own, dict) for own in options.values()
+    ):
+        del flat["options"]
+        flat |= {
+            f"options.{name}.{key}": value for name, own in options.items() for key, value in own.items()
+        }
+    return flat
+
+
+def remarks(old: LaneEntry, new: LaneEntry) -> list[str]:
+    """What a reader should know of two runs, though it fails no check."""
+    lines = [
+        f"{system} was version {was} and is now {new.system_versions.get(system, 'of no stated version')}"
+        for system, was in old.system_versions.items()
+        if was != new.system_versions.get(system)
+    ]
+    slowest: dict[str, tuple[float, str]] = {}
+    for name, was, now, _ in _slower(old, new, _SLOWDOWN_REPORTED):
+        if "latency" in name and isinstance(was, int | float) and isinstance(now, int | float) and was:
+            found = now / was, f"{name} is {now / was:.1f} times the recorded: {was:.3g} to {now:.3g}"
+            system = name.partition(".")[0]
+            slowest[system] = max(found, slowest.get(system, found))
+    return [*lines, *(f"{line}. Only --check-timings fails a slowdown" for _, line in slowest.values())]
 
 
 def parting(old: LaneEntry, new: LaneEntry) -> str:

@@ -1,7 +1,7 @@
 """`compare`: what differs between two scorecards."""
 
 from core_lanes._checking.changes import Change, changes
-from core_lanes._checking.check import differences_in_setup, parting
+from core_lanes._checking.check import differences_in_setup, parting, remarks
 from core_lanes._model.findings import Figure
 from core_lanes._scorecard.format import LaneEntry, MetricEntry, Scorecard
 from core_lanes._setup.config import CheckSettings
@@ -42,7 +42,7 @@ def _state(old: LaneEntry, new: LaneEntry) -> str:
         parts.append(f"the runs were not set up alike: {'; '.join(reasons)}")
     if added := len(new.metrics.keys() - old.metrics.keys()):
         parts.append(f"{added} metrics are new")
-    return "; ".join(parts)
+    return "; ".join([*parts, *remarks(old, new)])
 
 
 def _row(change: Change, old: LaneEntry, new: LaneEntry) -> list[Cell]:

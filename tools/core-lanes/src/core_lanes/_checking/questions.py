@@ -6,6 +6,7 @@ from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+from core_lanes._base.errors import UsageError
 from core_lanes._checking.changes import Change
 from core_lanes._model.findings import Asked
 from core_lanes._scorecard.format import LaneEntry, Scorecard
@@ -14,7 +15,8 @@ FILE = "questions.jsonl"
 SEAL = "questions_sha256"
 """The key of a scorecard's provenance that tells its own file from another run's."""
 
-_SCHEMA = 1
+_SCHEMA = 2
+"""Schema 1 lacks `contexts` and `sessions`."""
 
 Key = tuple[str, str, str]
 """Lane, system and question."""
@@ -29,7 +31,9 @@ class Moved:
     new: float
     worse: bool
     metric: str | None = None
-    """Set if its main score stood still, and it moved in this metric, which regressed."""
+    """Set if it is this metric, and not its main score, in which it moved."""
+    context: str | None = None
+    """The label of the context that the metric scores, if that is not its main one."""
     before: Asked | None = None
     after: Asked | None = None
 
@@ -40,6 +44,12 @@ class Moved:
     @property
     def asked(self) -> Asked | None:
         return self.after or self.before
+
+    def context_in(self, asked: Asked | None) -> str | None:
+        """The context in which it moved, if that run kept it."""
+        if asked is None:
+            return None
+        return asked.contexts.get(self.context) if self.context else asked.context
 
 
 def lines(lanes: Mapping[str, Sequence[Asked]]) -> Iterator[str]:
@@ -69,7 +79,8 @@ def read_beside(path: Path, card: Scorecard, wanted: Collection[Key]) -> dict[Ke
             file.seek(0)
             for record in map(json.loads, file):
                 if (key := (record.pop("lane"), record["system"], record["id"])) in wanted:
-                    del record["schema"]
+                    if record.pop("schema") > _SCHEMA:
+                        raise UsageError(f"{file.name} is of a later release; upgrade core-lanes to read it")
                     found[key] = Asked(**record)
     except (OSError, UnicodeDecodeError):
         return {}
@@ -81,8 +92,8 @@ def moved_questions(old: Scorecard, new: Scorecard, changes: Sequence[Change]) -
     moved: dict[Key, Moved] = {}
     for lane in new.lanes:
         if lane in old.lanes and same_questions(old.lanes[lane], new.lanes[lane]):
-            regressed = [each.name for each in changes if each.lane == lane and each.way == "worse"]
-            for each in _moved_in(lane, old.lanes[lane], new.lanes[lane], regressed):
+            own = [each for each in changes if each.lane == lane and each.kind == "metric"]
+            for each in _moved_in(lane, old.lanes[lane], new.lanes[lane], own):
                 moved.setdefault(each.key, each)
     return sorted(
         moved.values(),
@@ -98,17 +109,42 @@ def with_texts(moved: Iterable[Moved], old: Mapping[Key, Asked], new: Mapping[Ke
     return [replace(each, before=old.get(each.key), after=new.get(each.key)) for each in moved]
 
 
-def _moved_in(lane: str, old: LaneEntry, new: LaneEntry, regressed: Sequence[str]) -> Iterator[Moved]:
-    for system, row in new.scores.items():
-        for question, was, now in _differences(old.scores_in(old.scores.get(system)), new.scores_in(row)):
-            yield Moved(lane, system, question, was, now, now < was)
-    for name in regressed:
-        before, after = old.metrics.get(name), new.metrics.get(name)
-        owner = max((each for each in new.scores if name.startswith(f"{each}.")), key=len, default=None)
-        if before and after and owner:
-            for question, was, now in _differences(old.scores_in(before.scores), new.scores_in(after.scores)):
-                if (now < was) == (before.better == "higher"):
-                    yield Moved(lane, owner, question, was, now, True, name)
+def _moved_in(lane: str, old: LaneEntry, new: LaneEntry, changes: Sequence[Change]) -> Iterator[Moved]:
+    """A question may come several times. Its first is the one to show, so falls come before rises."""
+    main = [
+        Moved(lane, system, question, was, now, now < was)
+        for system, row in new.scores.items()
+        for question, was, now in _differences(old.scores_in(old.scores.get(system)), new.scores_in(row))
+    ]
+    regressed = [
+        part
+        for change in changes
+        if change.way == "worse" and change.name in new.metrics
+        for part in new.metrics[change.name].mean_of or [change.name]
+    ]
+    elsewhere = [name for name, metric in new.metrics.items() if metric.context]
+    yield from (each for each in main if each.worse)
+    yield from (each for name in regressed for each in _moved_by(name, lane, old, new) if each.worse)
+    yield from main
+    yield from (each for name in elsewhere for each in _moved_by(name, lane, old, new))
+
+
+def _moved_by(name: str, lane: str, old: LaneEntry, new: LaneEntry) -> Iterator[Moved]:
+    before, after = old.metrics.get(name), new.metrics.get(name)
+    if before and after and before.scores != after.scores:
+        owners = (each for each in new.scores if name.startswith(f"{each}."))
+        owner = max(owners, key=len, default=name.partition(".")[0])
+        for question, was, now in _differences(old.scores_in(before.scores), new.scores_in(after.scores)):
+            yield Moved(
+                lane,
+                owner,
+                question,
+                was,
+                now,
+                (now < was) == (before.better == "higher"),
+                name,
+                after.context,
+            )
 
 
 def _differences(old: Mapping[str, float], new: Mapping[str, float]) -> Iterator[tuple[str, float, float]]:

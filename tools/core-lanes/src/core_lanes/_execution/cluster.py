@@ -8,6 +8,7 @@ from typing import Any
 import cloudpickle
 
 from core_lanes._base.errors import UsageError
+from core_lanes._base.secrets import Secrets, host_of, private_parts
 from core_lanes._execution.pools import run_packed
 from core_lanes._execution.source import build_digest, package_digests, source_files
 from core_lanes._execution.task import Outcome, Task
@@ -38,8 +39,9 @@ class ClusterPool:
             self._client = dask.Client(address, timeout=_CONNECT_SECONDS, set_as_default=False)
             self._client.wait_for_workers(1, timeout=_CONNECT_SECONDS)
         except (OSError, ValueError) as error:
+            cause = Secrets(private_parts(address)).from_error(str(error))
             raise UsageError(
-                f"no Dask scheduler with a worker at {address}: {error}. "
+                f"no Dask scheduler with a worker at {host_of(address) or 'that address'}: {cause}. "
                 "Start one with `dask scheduler` and `dask worker ADDRESS`."
             ) from None
         self.slots: int = sum(self._client.nthreads().values())
@@ -47,7 +49,13 @@ class ClusterPool:
     def run(self, task: Task) -> Outcome:
         # Dask gives the case to another worker if its own is lost.
         future = self._client.submit(
-            _run_remotely, cloudpickle.dumps(task), self._files, self._packages, self._timeout, pure=False
+            _run_remotely,
+            cloudpickle.dumps(task),
+            self._files,
+            self._packages,
+            self._timeout,
+            task.secrets,
+            pure=False,
         )
         answer: Outcome | tuple[str, str] = future.result()
         return task.lost(*answer) if isinstance(answer, tuple) else replace(answer, sources=self._sources)
@@ -67,7 +75,11 @@ def _bundle(roots: Iterable[Path]) -> list[tuple[str, bytes]]:
 
 
 def _run_remotely(
-    packed: bytes, files: list[tuple[str, bytes]], packages: Mapping[str, str | None], timeout: float
+    packed: bytes,
+    files: list[tuple[str, bytes]],
+    packages: Mapping[str, str | None],
+    timeout: float,
+    secrets: Secrets,
 ) -> Outcome | tuple[str, str]:
     """The outcome, or how the case's process was lost, with its stack."""
     if differing := [name for name, sha in package_digests(packages).items() if sha != packages[name]]:
@@ -82,6 +94,6 @@ def _run_remotely(
             path.parent.mkdir(parents=True, exist_ok=True)
             path.write_bytes(content)
         try:
-            return worker.call(run_packed, packed, worker.scratch, timeout=timeout)
+            return worker.call(run_packed, packed, worker.scratch, timeout=timeout, secrets=secrets)
         except WorkerLostError as lost:
             return str(lost), lost.stack

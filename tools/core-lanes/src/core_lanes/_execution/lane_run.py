@@ -35,6 +35,11 @@ class LaneRun:
     def failed_gates(self) -> list[str]:
         return [gate.full_name for gate in self.findings.gates if not gate.passed]
 
+    @property
+    def system_versions(self) -> dict[str, str]:
+        told = ((_system_name(each), each.outcome.version) for each in self.finished)
+        return {name: version for name, version in told if name and version}
+
     def gate(self, name: str) -> Gate:
         """The gate `SYSTEM.NAME`. One that the run did not cover is a KeyError, never a pass."""
         gates = {gate.full_name: gate for gate in self.findings.gates}

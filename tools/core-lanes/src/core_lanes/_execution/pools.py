@@ -50,7 +50,10 @@ class LocalPool:
     def run(self, task: Task) -> Outcome:
         worker = self._idle.get()
         try:
-            outcome = worker.call(run_packed, cloudpickle.dumps(task), worker.scratch, timeout=self._timeout)
+            packed = cloudpickle.dumps(task)
+            outcome = worker.call(
+                run_packed, packed, worker.scratch, timeout=self._timeout, secrets=task.secrets
+            )
             if outcome.status == "system_fault":  # What it left running must not harm the next system.
                 worker.stop()
             return outcome

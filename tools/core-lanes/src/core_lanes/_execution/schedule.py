@@ -41,11 +41,11 @@ def run_cases(
     lane: Lane[Any], plan: Plan[Any], pool: Pool, store: CaseStore | None, progress: Progress
 ) -> list[Finished]:
     """All the lane's cases in order of id, or those up to the one that broke the lane. Closes `pool`."""
-    threads = ThreadPoolExecutor(pool.slots)
+    threads, secrets = ThreadPoolExecutor(pool.slots), plan.secrets()
 
     def submit(case: Case) -> Future[Outcome]:
         alone = case.timed or pool.slots == 1
-        return threads.submit(pool.run, Task(lane, plan.settings, plan.seed, case, alone))
+        return threads.submit(pool.run, Task(lane, plan.settings, plan.seed, case, secrets, alone))
 
     try:
         cases = lane.cases(plan)

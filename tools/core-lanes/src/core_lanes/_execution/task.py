@@ -14,7 +14,6 @@ from core_lanes._base.errors import NotCoveredError, PluginError, SystemFaultErr
 from core_lanes._base.secrets import Secrets
 from core_lanes._execution.source import build_digest, local_sources
 from core_lanes._model.lane import Bench, Case, Lane, LaneSettings
-from core_lanes._remote.system import Remote, private_parts
 
 Status = Literal["done", "not_covered", "system_fault", "bad_input", "lane_fault", "skipped"]
 
@@ -30,6 +29,8 @@ class Outcome:
     measures: dict[str, Any] = field(default_factory=dict)
     sources: dict[str, str] = field(default_factory=dict)
     """Digests, by path, of the local code that the case had imported."""
+    version: str | None = None
+    """What its system gave as its version."""
 
     @classmethod
     def of_error(cls, error: BaseException) -> "Outcome":
@@ -54,26 +55,22 @@ class Task:
     settings: LaneSettings
     seed: int
     case: Case
+    secrets: Secrets
     alone: bool = True
     """No other case runs beside it."""
 
-    @property
-    def secrets(self) -> Secrets:
-        factory = self.case.system and self.case.system.factory
-        return Secrets(
-            self.settings.options, private_parts(factory.address) if isinstance(factory, Remote) else None
-        )
-
     def lost(self, how: str, stack: str) -> Outcome:
         """The outcome when the process that ran the case hung or died."""
+        how, stack = self.secrets.from_error(how), self.secrets.from_error(stack)
         if self.case.system:
             return Outcome("system_fault", f"{self.case.system.name} {how}", stack)
         return Outcome("lane_fault", f"it {how}", stack)
 
 
 def run_task(task: Task, scratch: Path | None = None) -> Outcome:
+    versions: dict[str, str] = {}
     with tempfile.TemporaryDirectory(prefix="case-", dir=scratch, ignore_cleanup_errors=True) as folder:
-        before = activity.alone.set(task.alone)
+        was_alone, had_versions = activity.alone.set(task.alone), activity.versions.set(versions)
         try:
             evidence = task.lane.run_case(task.case, Bench(task.settings, task.seed, Path(folder)))
             if place := find_float(evidence.facts, "facts"):
@@ -83,9 +80,11 @@ def run_task(task: Task, scratch: Path | None = None) -> Outcome:
             outcome, hide = Outcome.of_error(error), task.secrets.from_error
             return replace(outcome, message=hide(outcome.message), traceback=hide(outcome.traceback))
         finally:
-            activity.alone.reset(before)
-    facts, measures = task.secrets.from_data([facts, measures])
-    return Outcome("done", facts=facts, measures=measures)
+            activity.alone.reset(was_alone)
+            activity.versions.reset(had_versions)
+    version = versions.get(task.case.system.name) if task.case.system else None
+    facts, measures, version = task.secrets.from_data([facts, measures, version])
+    return Outcome("done", facts=facts, measures=measures, version=version)
 
 
 def sources_in_use() -> dict[str, str]:

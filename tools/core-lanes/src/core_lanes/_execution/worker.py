@@ -18,6 +18,7 @@ from typing import IO, Self, TypeVar, cast
 import cloudpickle
 
 from core_lanes._base import activity
+from core_lanes._base.secrets import Secrets
 
 T = TypeVar("T")
 
@@ -42,8 +43,12 @@ class Worker:
         self.imports = self.scratch / "imports"
         """Modules put here before the first call come first on the child's import path."""
         self._process: subprocess.Popen[bytes] | None = None
+        self._secrets = Secrets()
+        self._relay: threading.Thread | None = None
 
-    def call(self, function: Callable[..., T], *args: object, timeout: float) -> T:
+    def call(self, function: Callable[..., T], *args: object, timeout: float, secrets: Secrets) -> T:
+        """What the child prints comes out on this process's standard error, without the `secrets`."""
+        self._secrets = secrets
         request = cloudpickle.dumps((function, args))
         process = self._process = self._process or self._start()
         expired = threading.Event()
@@ -80,8 +85,12 @@ class Worker:
         process, self._process = self._process, None
         if process is not None:
             _kill(process.pid)
-            with contextlib.suppress(OSError), process:
-                pass
+            for pipe in (process.stdin, process.stdout):
+                with contextlib.suppress(OSError):
+                    cast(IO[bytes], pipe).close()
+            process.wait()
+            if self._relay:  # A daemon that the system started may keep the pipe open.
+                self._relay.join(_EXIT_SECONDS)
 
     def close(self) -> None:
         self.stop()
@@ -96,13 +105,23 @@ class Worker:
     def _start(self) -> "subprocess.Popen[bytes]":
         activity.clear(self.scratch)
         # Its own process group, so that a kill also ends whatever the system under test started.
-        return subprocess.Popen(
+        process = subprocess.Popen(
             [sys.executable, "-c", _START, str(self.scratch), str(self.imports), *sys.path],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
+            stderr=subprocess.PIPE,
             env=os.environ | {"TZ": "UTC0"},  # A system that reads the local zone then scores alike anywhere.
             process_group=0 if sys.platform != "win32" else None,
         )
+        self._relay = threading.Thread(target=self._pass_on, args=(process.stderr,), daemon=True)
+        self._relay.start()
+        return process
+
+    def _pass_on(self, log: IO[bytes]) -> None:
+        with log:
+            for line in log:
+                with contextlib.suppress(OSError, ValueError):  # With no reader left, it is still drained.
+                    sys.stderr.write(self._secrets.from_error(line.decode(errors="replace")))
 
 
 def serve(scratch: str) -> None:

@@ -48,8 +48,8 @@ class Gate:
 class Metric:
     """A figure that hardware does not change. `--check` fails when it gets worse.
 
-    For a system that is not `reproducible`, give `scores` or `spread`. A loss then has to exceed both
-    the tolerance and what chance allows.
+    Give it `scores`, so that a failed check can name the questions. With those or a `spread`, a loss has
+    to exceed both the tolerance and what chance allows.
     """
 
     value: Figure
@@ -57,7 +57,7 @@ class Metric:
     better: Direction | None = None
     """Which way is better; "same" fails on any change; None is reported and never fails."""
     tolerance: float = 0.0
-    """How much worse it may get, in its own unit. Zero where it is deterministic."""
+    """How much worse it may get, in its own unit."""
     interval: tuple[float, float] | None = None
     clusters: Mapping[str, tuple[float, float]] | None = None
     """(total, count) per stream or conversation, so that `compare` can give a paired interval.
@@ -71,6 +71,15 @@ class Metric:
     """What a report calls it, in words."""
     percent: bool = False
     """It is a share, which reports show in percent."""
+    step: float | None = None
+    """For a system that repeats itself: how far a harmless change, such as a new tie-break, moves one
+    question's score. The paired test takes a larger fall for more than chance."""
+    context: str | None = None
+    """The key in `Asked.contexts` of what it was scored on, if that is not `Asked.context`."""
+    mean_of: Sequence[str] = ()
+    """The metrics whose mean it is. When it falls, the questions are named from those."""
+    optional: bool = False
+    """Not every run can measure it, so its absence is no regression."""
 
 
 @dataclass(frozen=True)
@@ -103,6 +112,10 @@ class Asked:
     """From 0, missed, to 1, found."""
     context: str
     trace: str = ""
+    contexts: Mapping[str, str] = field(default_factory=dict)
+    """Other contexts that it was given, each under a label such as "512 tokens"."""
+    sessions: Sequence[str] = ()
+    """Where its gold was said. `explain` groups losses by these."""
 
 
 @dataclass

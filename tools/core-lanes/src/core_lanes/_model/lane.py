@@ -4,12 +4,12 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, ClassVar, Generic, TypeVar
+from typing import Annotated, Any, ClassVar, Generic, TypeVar
 
 from pydantic import BaseModel, ConfigDict, Field, JsonValue
 
 from core_lanes._base.canonical import file_digest
-from core_lanes._base.secrets import recordable
+from core_lanes._base.secrets import Secrets, in_environment, recordable
 from core_lanes._model.findings import Findings
 from core_lanes._model.system import Kind, System
 
@@ -32,11 +32,22 @@ class LaneSettings(BaseModel):
     options: dict[str, dict[str, JsonValue]] = Field(
         default_factory=dict, description="Keywords for a system's factory: options.SYSTEM.KEY=VALUE."
     )
+    public_options: Annotated[tuple[str, ...], Local] = Field(
+        default=(), description="Options that are no secret, as SYSTEM.KEY. They are recorded and compared."
+    )
+
+    def secrets(self) -> list[str]:
+        """The values among a lane's own settings that no output may show."""
+        return []
 
     def comparable(self) -> dict[str, Any]:
         """The settings as JSON, less those marked `Local` and any option that could be a secret."""
         local = {name for name, spec in type(self).model_fields.items() if Local in spec.metadata}
-        return self.model_dump(mode="json", exclude=local) | {"options": recordable(self.options)}
+        options = {
+            system: recordable(own, [key for key in own if f"{system}.{key}" in self.public_options])
+            for system, own in self.options.items()
+        }
+        return self.model_dump(mode="json", exclude=local) | {"options": options}
 
 
 S = TypeVar("S", bound=LaneSettings)
@@ -51,6 +62,10 @@ class Plan(Generic[S]):
     seed: int = 0
     profile: str = "quick"
     data: tuple[Path, ...] = ()
+
+    def secrets(self) -> Secrets:
+        private = [system.private_values() for system in self.systems]
+        return Secrets(private, self.settings.secrets(), in_environment())
 
 
 @dataclass(frozen=True)

@@ -12,6 +12,12 @@ from core_lanes._base.errors import UsageError
 Kind = Literal["vector-store", "memory", "turn-loop", "bounder"]
 
 
+class KeepsSecrets:
+    """A factory that holds secrets of its own."""
+
+    secrets: tuple[str, ...]
+
+
 @dataclass(frozen=True)
 class System:
     """A system, as given to the `register_systems` hook.
@@ -35,6 +41,16 @@ class System:
     """Top-level modules that must be installed."""
     install: str = ""
     """The command that installs them."""
+    public_options: tuple[str, ...] = ()
+    """The options that are no secret, such as a model's name, or "*" for all. They are recorded."""
+
+    def is_public(self, option: str) -> bool:
+        return option in self.public_options or "*" in self.public_options
+
+    def private_values(self) -> list[object]:
+        """What no output may show: its other options, and the `secrets` of a server or command."""
+        options = [value for key, value in self.options.items() if not self.is_public(key)]
+        return [*options, *(self.factory.secrets if isinstance(self.factory, KeepsSecrets) else ())]
 
     def missing(self) -> list[str]:
         """The modules in `needs` that are not installed."""

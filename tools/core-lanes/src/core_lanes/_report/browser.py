@@ -36,11 +36,20 @@ def browser(run: Run) -> Browser:
         rows, texts = [], []
         for asked in own:
             row: dict[str, object] = {"system": printable(asked.system), "score": round(asked.score, 3)}
-            text = {"context": printable(asked.context), "trace": printable(asked.trace)}
+            text: dict[str, str | None] = {
+                "context": printable(asked.context),
+                "trace": printable(asked.trace),
+            }
             if (key := (lane, asked.system, question)) in moved:
                 rank, change = moved[key]
+                if change.metric:  # Its main score would say "found" beside a change for the worse.
+                    row["other"] = True
                 row |= {"rank": rank, "worse": change.worse, "change": printable(outcome_in(run, change))}
-                text |= {"before": printable(change.before.context)} if change.before else {}
+                if change.context:
+                    row["at"] = printable(change.context)
+                    text = {"context": _shown(change.context_in(asked)), "trace": ""}
+                if (before := change.context_in(change.before)) is not None:
+                    text["before"] = printable(before)
             rows.append(row)
             texts.append(text)
         about = {"lane": lane, "id": question, "text": own[0].question, "type": own[0].type}
@@ -49,6 +58,10 @@ def browser(run: Run) -> Browser:
     batches = [_packed(details[start : start + _BATCH]) for start in range(0, len(details), _BATCH)]
     # With no "<", nothing in it can end its script element.
     return Browser(Markup(json.dumps({"batch": _BATCH, "questions": index}).replace("<", "\\u003c")), batches)
+
+
+def _shown(context: str | None) -> str | None:
+    return None if context is None else printable(context)
 
 
 def _packed(value: object) -> Markup:

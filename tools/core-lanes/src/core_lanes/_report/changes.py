@@ -1,10 +1,10 @@
 """What `--check` found, in words: the table of changes, and the questions that moved."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 
 from core_lanes._checking.changes import Change
 from core_lanes._checking.questions import Moved
-from core_lanes._model.findings import Figure, Metric, Timing
+from core_lanes._model.findings import Asked, Figure, Metric, Timing
 from core_lanes._report.text import cell_text, counted
 from core_lanes._running.aggregate import Run
 from core_lanes.views import Cell, Table
@@ -28,10 +28,33 @@ def tally(moved: Sequence[Moved]) -> str:
 
 
 def outcome(moved: Moved, label_of: Callable[[Moved], str | None] = lambda moved: moved.metric) -> str:
-    step = f"{moved.old:.0%} to {moved.new:.0%}"
+    is_share = max(moved.old, moved.new) <= 1
+    step = f"{moved.old:.0%} to {moved.new:.0%}" if is_share else f"{moved.old:g} to {moved.new:g}"
     if moved.metric:
-        return f"Worse, {step}, in {label_of(moved)}"
+        return f"{'Worse' if moved.worse else 'Better'}, {step}, in {label_of(moved)}"
     return f"{'Newly missed' if moved.worse else 'Newly found'}, {step}"
+
+
+def losses_by_group(moved: Sequence[Moved], rows: int | None) -> Iterator[Table]:
+    """By type of question and by session: the `rows` groups of each that lost most."""
+    groupings: dict[str, Callable[[Asked], Sequence[str]]] = {
+        "type": lambda asked: [asked.type],
+        "session": lambda asked: asked.sessions,
+    }
+    for title, groups_of in groupings.items():
+        counts: dict[tuple[str, str, str], list[int]] = {}
+        for each in moved:
+            for group in groups_of(each.asked) if each.asked else ():
+                counts.setdefault((each.lane, each.system, group), [0, 0])[not each.worse] += 1
+        losing = sorted((pair for pair in counts.items() if pair[1][0]), key=lambda pair: -pair[1][0])
+        if losing:
+            more = len(losing) - len(shown := losing[:rows])
+            yield Table(
+                f"Losses by {title}",
+                ["lane", "system", title, "worse", "better"],
+                [[*key, *count] for key, count in shown],
+                f"And {more:,} more." if more else "",
+            )
 
 
 def outcome_in(run: Run, moved: Moved) -> str:

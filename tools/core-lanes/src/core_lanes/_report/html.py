@@ -46,7 +46,7 @@ def render(run: Run, drawn: Mapping[int, Drawn]) -> str:
         "kind": lambda view: type(view).__name__,
         "reference_tables": _reference_tables,
         "pretty": lambda value: json.dumps(value, indent=2, ensure_ascii=False),
-        "first_picture": lambda views: [view for view in views if isinstance(view, Plot | Grid)][:1],
+        "headlines": lambda lane: verdict.headlines(run, lane),
         "rows_of_plots": _rows_of_plots,
     }
     return templates.get_template("report.html").render(

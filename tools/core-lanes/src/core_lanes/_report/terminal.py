@@ -1,5 +1,9 @@
 """Progress bars and the summary in a terminal."""
 
+import contextlib
+import threading
+from collections.abc import Iterator, Sequence
+
 import rich.progress
 import rich.table
 from rich import box
@@ -7,13 +11,14 @@ from rich.console import Console
 from rich.text import Text
 
 from core_lanes._checking.questions import Moved
-from core_lanes._model.findings import Asked
 from core_lanes._report import changes, verdict
 from core_lanes._report.text import cell_text, first_rows, numeric_columns, one_line, printable
 from core_lanes._running.aggregate import Run
 from core_lanes.views import Note, Table
 
 _PIPED_WIDTH = 120
+_LOG_SECONDS = 30.0
+_GROUPS_SHOWN = 6
 _LINES_SHOWN = 20
 _ROWS_SHOWN = 12
 _QUESTIONS_SHOWN = 5
@@ -37,11 +42,11 @@ def make_console(*, stderr: bool = False) -> Console:
 
 
 class ProgressBars:
-    """One bar per lane on a terminal; in a log, one line as each lane starts."""
+    """One bar per lane on a terminal. A log gets a line as each lane starts, and now and then after that."""
 
     def __init__(self, console: Console) -> None:
         self._console = console
-        self.display = rich.progress.Progress(
+        self._display = rich.progress.Progress(
             rich.progress.TextColumn("{task.description}", markup=False),
             rich.progress.BarColumn(bar_width=24),
             rich.progress.MofNCompleteColumn(),
@@ -54,22 +59,40 @@ class ProgressBars:
         )
         self._bar = rich.progress.TaskID(0)
 
+    @contextlib.contextmanager
+    def shown(self) -> Iterator[None]:
+        ended = threading.Event()
+
+        def log() -> None:
+            while not self._console.is_terminal and not ended.wait(_LOG_SECONDS):
+                for task in self._display.tasks[-1:]:
+                    done = f"{task.completed:,.0f}" + (f" of {task.total:,.0f}" if task.total else "")
+                    at = f"{task.elapsed or 0:,.0f} s; running {task.fields['case']}"
+                    self._console.print(f"{task.description}: {done} cases done in {at}", soft_wrap=True)
+
+        threading.Thread(target=log, daemon=True).start()
+        try:
+            with self._display:
+                yield
+        finally:
+            ended.set()
+
     def begin(self, lane: str) -> "ProgressBars":
         if not self._console.is_terminal:
             self._console.print(f"running {lane}")
-        for earlier in self.display.tasks:
-            self.display.update(earlier.id, total=earlier.completed, case="")
-        self._bar = self.display.add_task(lane, total=None, case="")
+        for earlier in self._display.tasks:
+            self._display.update(earlier.id, total=earlier.completed, case="")
+        self._bar = self._display.add_task(lane, total=None, case="")
         return self
 
     def expect(self, total: int) -> None:
-        self.display.update(self._bar, total=total)
+        self._display.update(self._bar, total=total)
 
     def started(self, case_id: str) -> None:
-        self.display.update(self._bar, case=one_line(case_id))
+        self._display.update(self._bar, case=one_line(case_id))
 
     def finished(self) -> None:
-        self.display.advance(self._bar)
+        self._display.advance(self._bar)
 
 
 def print_run(console: Console, run: Run, explain_command: str) -> None:
@@ -90,7 +113,7 @@ def print_run(console: Console, run: Run, explain_command: str) -> None:
         worse = [each for each in run.moved if each.worse and not run.scorecard.passed]
         for each in worse[:_QUESTIONS_SHOWN]:
             print_question(console, each, changes.outcome_in(run, each))
-        console.print(f"All of them: {explain_command}", end="\n\n", soft_wrap=True)
+        console.print(f"More: {explain_command}", end="\n\n", soft_wrap=True)
     failures = verdict.failures(run)
     for failure in failures:
         if failure.traceback:
@@ -111,20 +134,30 @@ def print_question(console: Console, moved: Moved, outcome: str, *, contexts: bo
         for gold in asked.gold if contexts else asked.gold[:_GOLD_SHOWN]:
             console.print(f"  gold: {one_line(gold)[:length]}", soft_wrap=True)
     if contexts:
-        _print_context(console, "old", moved.before, moved.after, "-")
-        _print_context(console, "new", moved.after, moved.before, "+")
+        before, after, at = moved.context_in(moved.before), moved.context_in(moved.after), moved.context
+        for title, own, other, mark in (("old", before, after, "-"), ("new", after, before, "+")):
+            _print_context(console, f"{title} context{f' at {one_line(at)}' if at else ''}", own, other, mark)
         console.print()
 
 
-def _print_context(console: Console, title: str, own: Asked | None, other: Asked | None, mark: str) -> None:
+def _print_context(console: Console, title: str, own: str | None, other: str | None, mark: str) -> None:
     """`mark` stands before each line that the other context lacks."""
     if own is None:
         return
-    console.print(f"  {title} context:{'' if own.context else ' empty'}")
-    shared = set((other or own).context.splitlines())
-    for line in own.context.splitlines():
+    console.print(f"  {title}:{'' if own else ' empty'}")
+    shared = set((own if other is None else other).splitlines())
+    for line in own.splitlines():
         sign, style = (" ", "dim") if line in shared else (mark, "red" if mark == "-" else "green")
         console.print(Text(f"  {sign} {printable(line)}", style=style), soft_wrap=True)
+
+
+def print_explanation(console: Console, moved: Sequence[Moved], *, every: bool, contexts: bool) -> None:
+    for table in changes.losses_by_group(moved, None if every else _GROUPS_SHOWN):
+        print_view(console, table)
+    for each in moved if every else moved[:_QUESTIONS_SHOWN]:
+        print_question(console, each, changes.outcome(each), contexts=contexts)
+    if moved and not every:
+        console.print("--brief lists every question, and --full adds the contexts.")
 
 
 def print_lines(console: Console, title: str, lines: list[str], style: str = "") -> None:

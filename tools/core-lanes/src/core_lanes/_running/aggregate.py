@@ -11,7 +11,7 @@ from core_lanes._base.canonical import digest
 from core_lanes._base.errors import PluginError, UsageError
 from core_lanes._checking import questions as _questions
 from core_lanes._checking.changes import Change
-from core_lanes._checking.check import Check
+from core_lanes._checking.check import Check, remarks
 from core_lanes._checking.questions import Moved
 from core_lanes._execution.cluster import ClusterPool
 from core_lanes._execution.lane_run import LaneRun, judged
@@ -189,7 +189,16 @@ class Aggregator:
         before = _questions.read_beside(check.path, check.scorecard, {each.key for each in moved})
         after = {(lane, each.system, each.id): each for lane, own in questions.items() for each in own}
         moved = _questions.with_texts(moved, before, after)
-        return replace(run, recorded=check.scorecard, changes=changes, moved=moved)
+        recorded = check.scorecard.lanes
+        notes = [
+            f"{name}: {line}"
+            for name, new in entries.items()
+            if not new.error
+            for line in remarks(recorded[name], new)
+        ]
+        return replace(
+            run, recorded=check.scorecard, changes=changes, moved=moved, notes=[*notes, *run.notes]
+        )
 
     def _idle_patterns(self, entries: Mapping[str, LaneEntry]) -> list[str]:
         names = [

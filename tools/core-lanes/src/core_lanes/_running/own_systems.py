@@ -1,6 +1,7 @@
 """Systems given as `module:factory` or as a callable, whose protocol is told from their methods."""
 
 import inspect
+import re
 import sys
 import sysconfig
 import tempfile
@@ -10,16 +11,19 @@ from pathlib import Path
 from typing import Any
 
 from core_lanes._base.errors import LanesError, UsageError
+from core_lanes._base.secrets import Secrets, in_environment
 from core_lanes._execution.source import local_sources
 from core_lanes._execution.worker import Worker, WorkerLostError
 from core_lanes._model.system import Kind, System
-from core_lanes._remote.system import SCHEMES, remote_system, shown
+from core_lanes._remote.address import Address
+from core_lanes._remote.system import remote_system
 from core_lanes.protocols._driver import Driver
 from core_lanes.protocols.bounder import BounderDriver
 from core_lanes.protocols.memory import MemoryDriver
 from core_lanes.protocols.turn_loop import TurnLoopDriver
 from core_lanes.protocols.vector import VectorDriver, chosen_metric
 
+_FACTORY = re.compile(r"[\w.-]+:(?!\d)[\w.]*")
 _METHODS: dict[Kind, tuple[str, ...]] = {
     "memory": MemoryDriver.required,
     "vector-store": VectorDriver.required,
@@ -43,19 +47,27 @@ def make_importable(root: Path) -> None:
             sys.path.insert(max(standard, default=0), str(folder))
 
 
-def probe(name: str, wanted: Collection[Kind], timeout: float) -> tuple[System, list[Path]]:
+def probe(given: str | Address, wanted: Collection[Kind], timeout: float) -> tuple[System, list[Path]]:
     """Inspect `module:factory` or an address in a worker, since it may hang or crash.
 
     Returns the system and the local sources that importing it loaded.
     """
-    subject = shown(name) if name.startswith(SCHEMES) else f"system {name!r}"
+    if isinstance(given, Address):
+        subject, secrets = given.shown, Secrets(given.secrets, in_environment())
+    elif _FACTORY.fullmatch(given):
+        subject, secrets = f"system {given!r}", Secrets(in_environment())
+    else:
+        raise UsageError(
+            "a system must be NAME, module:factory, http://..., https://... or cmd:COMMAND, with or without "
+            "LABEL= before it. One is none of these; it is not shown, as it may hold a secret."
+        )
     with Worker() as worker:
         try:
-            answer = worker.call(_probe_here, name, list(wanted), timeout=timeout)
+            answer = worker.call(_probe_here, given, list(wanted), timeout=timeout, secrets=secrets)
         except WorkerLostError as lost:
             answer = f"{subject} {lost} while it was being loaded\n{lost.stack}".strip()
     if isinstance(answer, str):
-        raise UsageError(answer)
+        raise UsageError(secrets.from_error(answer))
     return answer
 
 
@@ -82,15 +94,25 @@ def describe(name: str, factory: str | Callable[..., Any], wanted: Collection[Ki
         needs = "; ".join(f"a {kind} has {' and '.join(methods)}" for kind, methods in _METHODS.items())
         raise UsageError(f"system {name!r} speaks no protocol: {needs}")
     kind = next((kind for kind in kinds if kind in wanted), kinds[0])
-    declared = getattr(loaded, "reproducible", getattr(getattr(loaded, "func", None), "reproducible", None))
-    return replace(system, kind=kind, reproducible=declared is True)
+    public = _declared(loaded, "public_options") or ()
+    return replace(
+        system,
+        kind=kind,
+        reproducible=_declared(loaded, "reproducible") is True,
+        public_options=(public,) if isinstance(public, str) else tuple(public),
+    )
 
 
-def _probe_here(name: str, wanted: list[Kind]) -> tuple[System, list[Path]] | str:
+def _declared(factory: object, name: str) -> Any:
+    """An attribute of the factory, or of the one that a `functools.partial` wraps."""
+    return getattr(factory, name, getattr(getattr(factory, "func", None), name, None))
+
+
+def _probe_here(given: str | Address, wanted: list[Kind]) -> tuple[System, list[Path]] | str:
     try:
-        if name.startswith(SCHEMES):
-            return remote_system(name), []
-        return describe(name, name, wanted), local_sources()
+        if isinstance(given, Address):
+            return remote_system(given), []
+        return describe(given, given, wanted), local_sources()
     except UsageError as error:
         return str(error)
 

@@ -14,7 +14,6 @@ from pydantic import (
     Field,
     StringConstraints,
     ValidationError,
-    field_validator,
     model_validator,
 )
 
@@ -29,8 +28,8 @@ from core_lanes._setup.config import CheckSettings
 from core_lanes._setup.settings import explain
 from core_lanes.views import Grid, Plot
 
-SCHEMA = 2
-"""Schema 1 is this one without the keys that have defaults, and with every option's value."""
+SCHEMA = 3
+"""Earlier schemas lack some of the keys that have defaults, and schema 1 has every option's value."""
 
 _POINTS_KEPT = 100
 
@@ -59,6 +58,10 @@ class MetricEntry(_Entry):
     clusters: dict[str, Pair] | None = None
     spread: float | None = Field(default=None, ge=0)
     scores: Scores | None = None
+    step: float | None = Field(default=None, gt=0)
+    context: str | None = None
+    mean_of: list[str] = []
+    optional: bool = False
 
 
 class TimingEntry(_Entry):
@@ -87,6 +90,7 @@ class LaneEntry(_Entry):
     digest: Digest
     seed: int
     settings: dict[str, Any]
+    system_versions: dict[str, str] = {}
     inputs: list[str]
     counts: Counts
     gates: list[GateEntry]
@@ -100,14 +104,6 @@ class LaneEntry(_Entry):
     """Each system's main score on each question."""
     plots: dict[str, dict[str, list[Pair]]] = {}
     grids: dict[str, dict[str, dict[str, float | None]]] = {}
-
-    @field_validator("settings")
-    @classmethod
-    def _without_secrets(cls, settings: dict[str, Any]) -> dict[str, Any]:
-        options = settings.get("options")
-        if isinstance(options, dict) and all(isinstance(own, dict) for own in options.values()):
-            return settings | {"options": recordable(options)}
-        return settings
 
     @model_validator(mode="after")
     def _has_a_score_for_each_question(self) -> Self:
@@ -179,6 +175,7 @@ def lane_entry(run: LaneRun, check: CheckSettings | None = None) -> LaneEntry:
             "digest": run.digest,
             "seed": run.plan.seed,
             "settings": settings,
+            "system_versions": run.system_versions,
             "inputs": list(run.inputs),
             "counts": {name: len(part) for name, part in parts.items()},
             "gates": [
@@ -241,9 +238,14 @@ def read_scorecard(path: Path) -> Scorecard:
             f"scorecard {path} has schema {schema}, and this release reads 1 to {SCHEMA}. {advice}"
         )
     try:
-        return Scorecard.model_validate(document)
+        card = Scorecard.model_validate(document)
     except ValidationError as error:
         raise UsageError(f"scorecard {path} is incomplete or damaged: {explain(error)}. {remedy}") from None
+    for entry in card.lanes.values() if schema == 1 else ():
+        options = entry.settings.get("options")
+        if isinstance(options, dict) and all(isinstance(own, dict) for own in options.values()):
+            entry.settings["options"] = {system: recordable(own) for system, own in options.items()}
+    return card
 
 
 def scorecard_path(path: Path) -> Path:

@@ -11,6 +11,7 @@ import click
 import pluggy
 
 from core_lanes._base.errors import PluginError, UsageError
+from core_lanes._base.secrets import quotable
 from core_lanes._model.lane import Lane, LaneSettings
 from core_lanes._model.system import Kind, System
 from core_lanes._setup import hooks
@@ -51,7 +52,7 @@ def unknown(what: str, name: str, known: Iterable[str]) -> str:
     """The message for a name that is not among `known`."""
     names = sorted(known)
     guess = "".join(f" Did you mean {close!r}?" for close in difflib.get_close_matches(name, names, n=1))
-    return f"unknown {what} {name!r}.{guess} Known: {', '.join(names) or 'none'}."
+    return f"unknown {what} {quotable(name)}.{guess} Known: {', '.join(names) or 'none'}."
 
 
 def discover(plugins: Mapping[str, object] | None = None) -> Catalog:

@@ -7,6 +7,7 @@ from typing import Any
 from pydantic import TypeAdapter, ValidationError
 
 from core_lanes._base.errors import UsageError
+from core_lanes._base.secrets import quotable
 from core_lanes._model.lane import PROFILES, Lane, S
 from core_lanes._setup.plugins import Catalog, unknown
 
@@ -29,13 +30,17 @@ def explain(error: ValidationError, *prefix: str) -> str:
     """pydantic's first few complaints, each on the dotted name that the user wrote."""
     lines = []
     for problem in error.errors()[:3]:
-        place = ".".join(map(str, (*prefix, *problem["loc"])))
-        quotable = not {"options", "systems"} & set(problem["loc"]) and not isinstance(
+        place = ".".join(map(_named, (*prefix, *problem["loc"])))
+        shown = not {"options", "systems"} & set(problem["loc"]) and not isinstance(
             problem["input"], dict | list
         )
-        got = f" (got {problem['input']!r:.60})" if quotable else ""
+        got = f" (got {quotable(problem['input']):.60})" if shown else ""
         lines.append(f"{place}: {problem['msg']}{got}" if place else problem["msg"])
     return "; ".join(lines)
+
+
+def _named(key: object) -> str:
+    return str(key) if quotable(key) == repr(key) else quotable(key)
 
 
 def merged(base: Mapping[str, Any], changes: Mapping[str, Any]) -> dict[str, Any]:
@@ -53,7 +58,7 @@ def parse_assignments(assignments: Iterable[str], catalog: Catalog) -> dict[str,
         target, equals, text = assignment.partition("=")
         lane_name, _, path = target.strip().partition(".")
         if not equals or not path:
-            raise UsageError(f"--set {target!r} is not of the form LANE.KEY=VALUE")
+            raise UsageError(f"--set {quotable(target)} is not of the form LANE.KEY=VALUE")
         lane = catalog.lane(lane_name)
         key, _, inner = path.partition(".")
         _check_key(lane, key)

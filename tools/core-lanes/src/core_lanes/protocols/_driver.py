@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 from core_lanes._base import activity
 from core_lanes._base.errors import NotCoveredError, SystemFaultError, UsageError
-from core_lanes._base.secrets import Secrets
+from core_lanes._base.secrets import Secrets, in_environment
 from core_lanes._model.system import System, accepted
 
 if TYPE_CHECKING:
@@ -48,6 +48,7 @@ class Driver:
         self._runner: asyncio.Runner | None = None
         try:
             self._build(system, offered)
+            self._note_version()
             if self.resets and _takes_no_argument(self.attribute("reset")):
                 self._reset()
         except BaseException:
@@ -70,6 +71,11 @@ class Driver:
             raise SystemFaultError(
                 f"{self.name} lacks {', '.join(lacking)}; the protocol needs {', '.join(self.required)}"
             )
+
+    def _note_version(self) -> None:
+        version = self.attribute("version") or getattr(self._system.load(), "version", None)
+        if isinstance(version, str | int | float) and (versions := activity.versions.get()) is not None:
+            versions.setdefault(self.name, str(version))
 
     def _entered(self, built: Any) -> Any:
         manager = built
@@ -131,7 +137,7 @@ class Driver:
     def nonsense(self, method: str, answer: object, expected: str) -> SystemFaultError:
         """The error to raise for an answer that breaks the protocol."""
         # Hidden before it is shortened, since half of a secret would no longer be recognised.
-        shown = Secrets(self._system.options).from_error(_WHOLE_TEXTS.repr(answer))
+        shown = Secrets(self._system.private_values(), in_environment()).from_error(_WHOLE_TEXTS.repr(answer))
         shown = shown if len(shown) <= _SHOWN else f"{shown[:_SHOWN]}..."
         return SystemFaultError(f"{self.name}: {method} gave {shown}; expected {expected}")
 

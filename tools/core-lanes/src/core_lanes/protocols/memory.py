@@ -1,5 +1,6 @@
 """The memory protocol."""
 
+import bisect
 import numbers
 import uuid
 from collections.abc import Callable, Mapping, Sequence
@@ -13,7 +14,7 @@ from core_lanes.protocols._driver import Driver
 
 __all__ = ["Context", "ContextItem", "Event", "EventClaim", "Memory", "MemoryDriver"]
 
-_NAMESPACED = ("add", "context", "original", "history", "reinforce")
+_NAMESPACED = ("add", "context", "original", "history", "reinforce", "forget")
 _SUFFIX_DIGITS = 11
 
 
@@ -81,10 +82,14 @@ class Memory(Protocol):
     - `original(namespace, source_id) -> str | None`: an event's text as it was given.
     - `history(namespace, subject, predicate) -> Sequence[str]`: every value claimed, former ones too.
     - `reinforce(namespace, query, source_ids)`: learn that these sources answered this query.
+    - `forget(namespace, source_ids)`: erase these events, and leave the others.
+    - `fitted_on`: the names of the data sets that its weights were fitted on.
     - `model_tokens`: how many tokens it has spent on models so far; a number, or a method that gives it.
     - `reset()`: drop all that is stored. It is called before each case, unless others run beside it.
     - `close()`.
     - `reproducible = True`, on the factory: its results are the same on every run and machine.
+    - `public_options`, on the factory: the names of the options that are no secret, and are recorded.
+    - `version`: text that is recorded, and reported when it changes.
     """
 
     def add(self, namespace: str, events: Sequence[Event], /) -> None:
@@ -93,7 +98,9 @@ class Memory(Protocol):
     def context(self, namespace: str, query: str, budget: int, /) -> str | Context | Mapping[str, Any]:
         """At most `budget` tokens, or "" to abstain. It may name the keywords `now` and `count_tokens`.
 
-        A dict will do for a `Context`, and a dict or a source id for each of its items.
+        A dict will do for a `Context`, and a dict or a source id for each of its items. Or return
+        `{"passages": [...]}`, best first, each text or a dict with `text` and any of an item's keys. They are
+        taken while they fit.
         """
 
 
@@ -146,6 +153,14 @@ class MemoryDriver(Driver):
     def takes_claims(self) -> bool:
         return bool(self.attribute("takes_claims"))
 
+    @property
+    def fitted_on(self) -> list[str] | None:
+        """None if it does not say."""
+        names = self.attribute("fitted_on")
+        if names is not None and not _is_list_of(names, lambda name: isinstance(name, str)):
+            raise self.nonsense("fitted_on", names, "a list of names of data sets")
+        return None if names is None else list(names)
+
     def add(self, namespace: str, events: Sequence[Event]) -> None:
         self.call("add", namespace, events)
 
@@ -153,13 +168,17 @@ class MemoryDriver(Driver):
         self, namespace: str, query: str, budget: int, *, now: str | None, count_tokens: Callable[[str], int]
     ) -> Context:
         answer = self.call("context", namespace, query, budget, now=now, count_tokens=count_tokens)
+        place = self._place("context", (namespace, query))
+        if isinstance(answer, Mapping) and "passages" in answer:
+            if not _is_list_of(answer["passages"], lambda each: isinstance(_text_of(each), str)):
+                raise self.nonsense(place, answer["passages"], 'a list of texts, or of dicts with "text"')
+            answer = _packed(answer["passages"], budget, count_tokens)
         if isinstance(answer, Mapping):
             text, cited = answer.get("text"), answer.get("items")
         else:
             text, cited = (answer.text, answer.items) if isinstance(answer, Context) else (answer, None)
-        place = self._place("context", (namespace, query))
         if not isinstance(text, str):
-            raise self.nonsense(place, answer, 'text, a Context, or a dict with "text"')
+            raise self.nonsense(place, answer, 'text, a Context, or a dict with "text" or "passages"')
         if cited is not None and not _is_list_of(cited, _as_item):
             raise self.nonsense(place, cited, "a list of source ids, or of items with a text source_id")
         # A system may print its namespace, and no digest may depend on that.
@@ -177,6 +196,19 @@ class MemoryDriver(Driver):
         if not _is_list_of(answer, lambda value: isinstance(value, str)):
             raise self.nonsense("history", answer, "a list of values, as text")
         return list(answer)
+
+
+def _text_of(passage: Any) -> Any:
+    return passage.get("text") if isinstance(passage, Mapping) else passage
+
+
+def _packed(passages: Sequence[Any], budget: int, count_tokens: Callable[[str], int]) -> dict[str, Any]:
+    """The longest run of leading passages that fits."""
+    texts = [_text_of(passage) for passage in passages]
+    counts = range(1, len(texts) + 1)
+    taken = bisect.bisect_right(counts, budget, key=lambda count: count_tokens("\n".join(texts[:count])))
+    items = [each for each in passages[:taken] if isinstance(each, Mapping) and "source_id" in each]
+    return {"text": "\n".join(texts[:taken]), "items": items or None}
 
 
 def _is_list_of(answer: object, fits: Callable[[object], object]) -> bool:

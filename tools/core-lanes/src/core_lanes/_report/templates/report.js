@@ -13,7 +13,7 @@ const OUTCOMES = {
   better: ({ answer }) => answer.worse === false,
   missed: ({ answer }) => answer.score === 0,
   partly: ({ answer }) => answer.score > 0 && answer.score < 1,
-  found: ({ answer }) => answer.score === 1,
+  found: ({ answer }) => answer.score === 1 && !answer.worse,
   behind: ({ question, answer }) => question.answers.some((other) => other.score > answer.score),
 };
 let page = 0;
@@ -24,7 +24,8 @@ function element(tag, className, ...children) {
   return made;
 }
 
-function badge({ score }) {
+function badge({ score, other, worse }) {
+  if (other) return element("span", `badge ${worse ? "missed" : "found"}`, worse ? "worse" : "better");
   const outcome = score === 1 ? "found" : score === 0 ? "missed" : "partly";
   return element("span", `badge ${outcome}`, outcome === "partly" ? `${Math.min(99, Math.round(score * 100))}% found` : outcome);
 }
@@ -38,6 +39,7 @@ async function textsOf(number) {
 
 // Marks the lines that `other` lacks.
 function contextOf(text, other, tag) {
+  if (text === null) return element("p", "quiet", "Not kept, since it holds all the gold.");
   if (!text) return element("p", "quiet", "Empty.");
   const shared = new Set((other ?? text).split("\n"));
   const lines = text.split("\n").map((line) => (shared.has(line) ? `${line}\n` : element(tag, "", `${line}\n`)));
@@ -45,7 +47,7 @@ function contextOf(text, other, tag) {
 }
 
 function column(title, answer, { context, trace, before }) {
-  const parts = [element("h4", "", `${title} `, badge(answer)), contextOf(context, before, "ins")];
+  const parts = [element("h4", "", `${title}${answer.at ? `, at ${answer.at}` : ""} `, badge(answer)), contextOf(context, before, "ins")];
   if (trace) parts.push(element("details", "", element("summary", "quiet", "Trace"), element("pre", "", trace)));
   return element("div", "", ...parts);
 }
@@ -56,10 +58,11 @@ async function open({ question, number, answer, place }, details) {
   const columns = [column(answer.system, answer, answers[place])];
   if (before !== undefined) {
     const title = element("h4", "", `${answer.system}, as recorded`);
-    columns.unshift(element("div", "", title, contextOf(before, context, "del")));
+    columns.unshift(element("div", "", title, contextOf(before, context ?? undefined, "del")));
   }
   question.answers.forEach((other, its) => {
-    if (its !== place) columns.push(column(other.system, other, { ...answers[its], before: undefined }));
+    // Side by side, contexts of different sizes would mislead.
+    if (its !== place && other.at === answer.at) columns.push(column(other.system, other, { ...answers[its], before: undefined }));
   });
   details.append(
     element("h4", "", gold.length ? "Gold" : "No gold: the right context is an empty one"),
