@@ -19,14 +19,15 @@ from lane_conversations._tasks import MOVIE_RECALL, task_named
 
 # Up to this size on disk the cases are listed at once, which gives the progress bar its total.
 _LISTED_BYTES = 16 * 2**20
-_STORED_TWICE = 5
+# So many conversations of each data set also test forgetting, and whether a system repeats itself.
+_PROBED = 3
 
 
 class ConversationsLane(Lane[Settings]):
     name = "conversations"
     summary = "Evidence recall on real conversations under a token budget"
     version = version("core-lanes-conversations")
-    method = 2
+    method = 3
     kind = "memory"
     takes_data = True
     profiles: ClassVar[Mapping[str, Mapping[str, Any]]] = {"full": {"ablations": True}}
@@ -64,7 +65,8 @@ def _cases(plan: Plan[Settings]) -> Iterator[Case]:
     files = _datasets.data_files(plan.data)
     seen = Counter[str]()
     for path, conversation in _datasets.conversations(files, settings.max_conversations):
-        seen[conversation.dataset] += 1
+        scored = bool(_datasets.scored_questions(conversation))
+        seen[conversation.dataset] += scored
         headline = settings.headline_for(conversation.format)
         about = {
             "file": path.name,
@@ -75,16 +77,17 @@ def _cases(plan: Plan[Settings]) -> Iterator[Case]:
             "questions": len(conversation.questions),
             "repairs": dict(conversation.repairs),
             "headline": headline,
+            "probed": scored and seen[conversation.dataset] <= _PROBED,
+            "first": seen[conversation.dataset] == 1,
         }
         its_movies = _movies_for(conversation, movies)
         has_oracle = settings.oracle and conversation.format != "memoryagentbench"
         for system, parent in [*entrants, (_oracle.SYSTEM, None)] if has_oracle else entrants:
             budgets = [headline] if parent else list(settings.budgets_for(conversation.format))
-            again = not system.reproducible and not parent and seen[conversation.dataset] <= _STORED_TWICE
             yield Case(
                 f"{system.name}/{conversation.dataset}/{conversation.id}",
                 system,
-                {**about, "budgets": budgets, "ablation_of": parent, "again": again},
+                {**about, "budgets": budgets, "ablation_of": parent},
                 Payload(conversation, labelled, its_movies),
                 timed=settings.timed,
             )

@@ -13,21 +13,23 @@ from core_lanes.seeded import Seeded
 from core_lanes.tokens import token_counter
 from lane_conversations._attribution import Attribution
 from lane_conversations._datasets import sampled, scored_questions
+from lane_conversations._forgetting import Forgetting
 from lane_conversations._isolation import PROBES, Decoy, holds_decoy
 from lane_conversations._model import Conversation, Question
-from lane_conversations._official import gold_ranks
+from lane_conversations._official import rankings
 from lane_conversations._oracle import line_of
 from lane_conversations._reader.answering import answer_all, grade_labelled
 from lane_conversations._reader.movies import Movies
 from lane_conversations._reader.review import Labelled
+from lane_conversations._repeating import repeats_itself
 from lane_conversations._scoring import Scorer, answer_stands_in, normalise, within_budget
-from lane_conversations._settings import CONTROLS, ORACLE, Settings
+from lane_conversations._settings import CONTROLS, ORACLE, Settings, context_label
 from lane_conversations._tasks import task_of
 
-_SMALL_TOKENS = 10_000
 _TRACE_CHARACTERS = 4000
 _YES_OR_NO = {"yes", "no"}
 _WINDOWS = 8
+_LABEL_TOKENS = 30
 
 
 @dataclass(frozen=True)
@@ -42,12 +44,13 @@ def measure(case: Case, bench: Bench[Settings]) -> Evidence:
     with MemoryDriver(case.system, folder=bench.folder) as memory:
         trial = _Trial(case, bench, memory)
         evidence = trial.run()
-    evidence.measures["stored_bytes"] = _size(bench.folder)
-    if case.params["again"] and evidence.facts["ingested_tokens"] <= _SMALL_TOKENS:
-        # So few questions leave a paired test blind, and a system that repeats itself needs none.
-        (folder := bench.folder / "again").mkdir(exist_ok=True)
-        with MemoryDriver(case.system, folder=folder) as memory:
-            evidence.measures["steady"] = _Trial(case, bench, memory).headline_texts() == trial.texts
+    # A server keeps its data elsewhere, and its size is then unknown.
+    evidence.measures["stored_bytes"] = _size(bench.folder) or None
+    if case.params["probed"] and case.system and not (case.system.reproducible or case.params["ablation_of"]):
+        count, folder = token_counter(bench.settings.tokenizer).count, bench.folder / "again"
+        evidence.measures["steady"] = repeats_itself(
+            case.system, case.payload.conversation, folder, case.params["headline"], count
+        )
     if bench.settings.reader:
         data_format, movies = case.payload.conversation.format, case.payload.movies
         evidence.measures["answers"] = answer_all(bench.settings, data_format, trial.for_reader, movies)
@@ -85,15 +88,19 @@ class _Trial:
             "contexts": {},
             "ranks": [],
         }
-        self._measures: dict[str, Any] = {"ingest_ns": None, "latency_ns": [], "asked": []}
-        self.texts: list[str] = []
-        """The contexts at the headline budget."""
+        self._measures: dict[str, Any] = {"ingest_ns": None, "latency_ns": []}
+        self._measures["fitted_on"] = memory.fitted_on
+        self._kept: dict[str, dict[str, Any]] = {}
+        self._probed = case.params["probed"] and not case.params["ablation_of"]
+        self._first: bool = case.params["first"]
+        self._longest_turn = 0
         self.for_reader: list[tuple[Question, str]] = []
 
     def run(self) -> Evidence:
         questions = self._questions
         self._facts["questions"] = [{"id": question.id, "kind": question.kind} for question in questions]
-        self._facts["ingested_tokens"] = sum(self._counter(event.text) for event in self._events.values())
+        sizes = [self._counter(event.text) for event in self._events.values()]
+        self._facts["ingested_tokens"], self._longest_turn = sum(sizes), max(sizes, default=0)
         # A conversation with nothing to score is stored only for the reader: ingestion may be dear.
         if questions or self._settings.reader:
             self._ingest()
@@ -105,12 +112,9 @@ class _Trial:
         # Last, so that the decoy cannot shift the ranking statistics behind any figure.
         if questions:
             self._probe_isolation()
-        return Evidence(self._facts, self._measures)
-
-    def headline_texts(self) -> list[str]:
-        if self._questions:
-            self._ingest()
-        return [self._checked(self._namespace, each, self._headline)[0].text for each in self._questions]
+        if self._probed and self._memory.can("forget"):
+            self._probe_forgetting()
+        return Evidence(self._facts, self._measures | {"asked": list(self._kept.values())})
 
     def _ingest(self) -> None:
         self._memory.add(self._namespace, self._conversation.events)
@@ -164,20 +168,30 @@ class _Trial:
             row["gold"] = [(int(source_id in cited), 1) for source_id in question.evidence]
         else:
             row["gold"] = list(self._sources.counts(context.text, question.evidence).values())
+        if question.evidence and question.stale:
+            shown = (
+                cited
+                if self._rewrites
+                else self._scorer.standing([*question.evidence, *question.stale], context.text)
+            )
+            row["stale"] = self._scorer.stale_among(question, shown)
         if budget == self._headline:
             self._measures["latency_ns"].append(self._memory.elapsed_ns)
             self._sample_windows(context.text)
             self._note_spending("retrieval")
-            self.texts.append(context.text)
             row |= (
                 self._carried(question, context)
                 if self._rewrites
                 else self._attributed(question, context, row)
             )
-            if self._keeps_contexts:
-                self._keep(question, context, row)
+        if self._keeps_contexts:
+            self._keep(question, context, row, budget)
         if budget == max(self._budgets):
-            self._facts["ranks"].append(gold_ranks(self._conversation.format, question, cited, self._events))
+            # With less room left than a turn may take, it may be the budget that ended the ranking.
+            cut = tokens > max(budget - self._longest_turn - _LABEL_TOKENS, budget // 2)
+            self._facts["ranks"].append(
+                rankings(self._conversation.format, question, cited, self._events, cut=cut)
+            )
         return row
 
     def _sample_windows(self, text: str) -> None:
@@ -213,18 +227,28 @@ class _Trial:
             if applies
         }
 
-    def _keep(self, question: Question, context: Context, row: dict[str, Any]) -> None:
-        gold = [f"[{source_id}] {line_of(self._events[source_id])}" for source_id in question.evidence]
+    def _keep(self, question: Question, context: Context, row: dict[str, Any], budget: int) -> None:
         missed = not row.get("answer", True) or any(found < total for found, total in row.get("gold", ()))
+        if budget != self._headline:
+            # Larger contexts are bulky, and only one that fails is ever shown.
+            if budget < self._headline or missed or row.get("stale"):
+                self._kept[question.id]["contexts"][context_label(budget)] = context.text
+            return
+        gold = [self._events[source_id] for source_id in question.evidence]
+        lines = [f"[{event.source_id}] {line_of(event)}" for event in gold]
+        lost = [
+            event for event, (found, total) in zip(gold, row.get("gold", ()), strict=True) if found < total
+        ]
+        sessions = (f"{self._conversation.id}/{event.session}" for event in lost or gold if event.session)
         traces = (f"{item.source_id}: {_as_json(item.trace)}" for item in context.items or () if item.trace)
-        self._measures["asked"].append(
-            {
-                "question": question.query or question.text,
-                "gold": gold or [f"answer: {answer}" for answer in question.answers],
-                "context": context.text,
-                "trace": "\n".join(traces)[:_TRACE_CHARACTERS] if missed else "",
-            }
-        )
+        self._kept[question.id] = {
+            "question": question.query or question.text,
+            "gold": lines or [f"answer: {answer}" for answer in question.answers],
+            "context": context.text,
+            "trace": "\n".join(traces)[:_TRACE_CHARACTERS] if missed else "",
+            "contexts": {},
+            "sessions": list(dict.fromkeys(sessions)),
+        }
 
     def _gather_for_reader(self) -> None:
         if reader := self._settings.reader:
@@ -243,6 +267,13 @@ class _Trial:
             self._checked(self._namespace, question, self._headline)
             if decoy.holds_conversation(self._checked(elsewhere, question, self._headline)[0]):
                 self._facts["leaks"].append(f"{question.id} drew this conversation into another namespace")
+
+    def _probe_forgetting(self) -> None:
+        def ask(question: Question) -> Context:
+            return self._context(self._namespace, question, max(self._budgets))
+
+        probe = Forgetting(self._memory, self._namespace, self._conversation, self._scorer, ask)
+        self._facts["forgetting"] = probe.run(Seeded("forgotten", *self._labels), rebuild=self._first)
 
 
 def _as_json(trace: object) -> str:

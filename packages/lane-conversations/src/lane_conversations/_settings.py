@@ -5,7 +5,7 @@ from typing import Annotated, Any, Self
 
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field, HttpUrl, JsonValue, model_validator
 
-from core_lanes import LaneSettings, Local
+from core_lanes import LaneSettings, Local, private_parts
 from core_lanes.tokens import ESTIMATE, token_counter
 from lane_conversations._model import Format
 
@@ -16,6 +16,10 @@ Count = Annotated[int, Field(ge=1)]
 Budgets = Annotated[
     tuple[Count, ...], Field(min_length=1), AfterValidator(lambda budgets: tuple(sorted(set(budgets))))
 ]
+
+
+def context_label(budget: int) -> str:
+    return f"{budget:,} tokens"
 
 
 class Endpoint(BaseModel):
@@ -83,6 +87,9 @@ class Settings(LaneSettings):
         if self.judge and not self.reader:
             raise ValueError("a judge grades a reader's answers; set reader.url and reader.model too")
         return self
+
+    def secrets(self) -> list[str]:
+        return [part for each in (self.reader, self.judge) if each for part in private_parts(str(each.url))]
 
     def comparable(self) -> dict[str, Any]:
         settings = super().comparable()

@@ -63,16 +63,14 @@ def verdict(found: Sequence[Condition], split: str) -> str:
     return f"would fail on {failed}" if failed else "would pass"
 
 
-def add_hypothesis(findings: Findings, arm: Arm, baseline: Arm, split: str, *, held: bool) -> list[Condition]:
-    """Not `held` for a system that varies, which one question could tip over a threshold."""
+def add_hypothesis(findings: Findings, arm: Arm, baseline: Arm, split: str) -> list[Condition]:
+    """It is reported and not held, since one question can tip it over a threshold."""
     if arm.basis != "text" or baseline.basis != "text":
         findings.not_covered.append(f"{arm.system}: the hypothesis, which needs both sides to quote sources")
         return []
     found = conditions(arm, baseline)
     holds = all(condition.holds for condition in found[:-1])
-    findings.metrics[f"{arm.key}.hypothesis_holds_apart_from_latency"] = Metric(
-        holds, "higher" if held else None
-    )
+    findings.metrics[f"{arm.key}.hypothesis_holds_apart_from_latency"] = Metric(holds)
     queries = sum(len(run.answers) for run in arm.runs.values())
     findings.timings[f"{arm.key}.hypothesis"] = Timing(verdict(found, split), queries)
     return found

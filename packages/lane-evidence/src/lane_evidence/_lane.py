@@ -26,8 +26,6 @@ from lane_evidence._wording import Split, load_wording
 
 _ABLATIONS = ("no-", "with-", "cross-")
 _GETS_FEEDBACK = "/with-reinforcement"
-# Up to here, a system that may vary is built twice, to learn whether it does.
-_SMALL_SCALE = 2000
 
 
 class EvidenceLane(Lane[EvidenceSettings]):
@@ -63,7 +61,7 @@ class EvidenceLane(Lane[EvidenceSettings]):
                     "scale": scale,
                     "stream": stream,
                     "parent": parent,
-                    "again": not (stream or parent or system.reproducible) and scale <= _SMALL_SCALE,
+                    "again": not (stream or parent or system.reproducible),
                 },
                 timed=True,
             )
@@ -92,6 +90,7 @@ class EvidenceLane(Lane[EvidenceSettings]):
                 if number < settings.rebuilds and not case.params["parent"]:
                     trial.rebuild()
                 facts[mode], measures[mode] = trial.evidence()
+                measures[mode]["fitted_on"] = memory.fitted_on
             if case.params["parent"]:
                 del measures[mode]["asked"]
             measures[mode]["stored_bytes"], measures[mode]["not_vacuumed"] = compacted_size(folder)
@@ -115,16 +114,18 @@ class EvidenceLane(Lane[EvidenceSettings]):
         for arm in arms:
             other = reference(arm, arms, settings.baseline)
             system = systems.get(arm.parent or arm.system)
-            exact = bool(system and system.reproducible)
+            steady = bool(system and system.reproducible) or any(
+                run.measures.get("steady") for run in arm.runs.values()
+            )
             if not arm.parent:
                 add_source_size(findings, arm)
                 add_model_tokens(findings, arm)
                 add_questions(findings, arm)
-            add_quality(findings, arm, other, settings, exact=exact)
+            add_quality(findings, arm, other, settings, steady=steady)
             add_latency(findings, arm, other, by_workload=settings.every_measure and not arm.parent)
             add_costs(findings, arm, settings.reads_per_write)
             if other and not arm.parent:
-                hypotheses[arm.key] = add_hypothesis(findings, arm, other, settings.split, held=exact)
+                hypotheses[arm.key] = add_hypothesis(findings, arm, other, settings.split)
         findings.not_covered += _left_out(plan)
         findings.views = list(views(findings, settings, arms, hypotheses))
         return findings

@@ -16,8 +16,8 @@ from lane_evidence._stream import ABSTENTION_KINDS, WORKLOADS
 
 Share = tuple[float, float]
 
-# For a system that is not reproducible, whose losses must also pass the paired test.
-_NOISE_OF_A_MODEL = 0.02
+_TOLERANCE = 0.02
+_STEP = 0.45
 _BUDGET_A_FORMAT_MAY_TAKE = 0.1
 _QUESTIONS_A_FORMAT_MAY_COST = 2.5
 _CITATION_TOLERANCE = 0.5
@@ -30,8 +30,6 @@ class Measure(NamedTuple):
     """What one answer adds above and below the line; (0, 0) where the measure does not apply."""
     needs_text: bool = False
     """It cannot be told from cited ids."""
-    graded: bool = False
-    """Nearly every question has a value of its own, which would make a scorecard long."""
 
 
 def _if(applies: object, value: float) -> Share:
@@ -66,12 +64,9 @@ MEASURES = {
         "higher",
         lambda a: (a.gold_characters, a.source_characters) if a.gold else (0, 0),
         True,
-        graded=True,
     ),
-    "mrr": Measure(
-        "mean reciprocal rank", "higher", lambda a: _if(a.gold, 1 / a.ranks[0] if a.ranks else 0), graded=True
-    ),
-    "ndcg": Measure("NDCG", "higher", _ndcg, graded=True),
+    "mrr": Measure("mean reciprocal rank", "higher", lambda a: _if(a.gold, 1 / a.ranks[0] if a.ranks else 0)),
+    "ndcg": Measure("NDCG", "higher", _ndcg),
     "current_fact_accuracy": Measure(
         "changed facts shown as they now stand",
         "higher",
@@ -106,16 +101,15 @@ MEASURES = {
     "false_abstention": Measure(
         "answerable questions given nothing", "lower", lambda a: _if(a.gold, a.abstained)
     ),
-    "context_tokens": Measure("tokens in a context", "lower", lambda a: _if(a.gold, a.tokens), graded=True),
+    "context_tokens": Measure("tokens in a context", "lower", lambda a: _if(a.gold, a.tokens)),
     "duplicate_context_rate": Measure(
-        "repeated text", "lower", lambda a: (a.repeated_characters, a.source_characters), True, graded=True
+        "repeated text", "lower", lambda a: (a.repeated_characters, a.source_characters), True
     ),
     "formatting_overhead": Measure(
         "text that is not evidence",
         "lower",
         lambda a: (a.characters - a.source_characters, a.characters),
         True,
-        graded=True,
     ),
     "answer_in_context": Measure(
         "answers that stand in the context", "higher", lambda a: _if(a.stated is not None, bool(a.stated))
@@ -124,7 +118,6 @@ MEASURES = {
         "sources cited per token",
         "lower",
         lambda a: (a.cited, max(a.tokens, 1)) if a.cited else (0, 0),
-        graded=True,
     ),
 }
 COUNTS = ("context_tokens", "citations_per_token")
@@ -164,9 +157,9 @@ def leading_measure(workload: str) -> str:
 
 
 def add_quality(
-    findings: Findings, arm: Arm, other: Arm | None, settings: EvidenceSettings, *, exact: bool
+    findings: Findings, arm: Arm, other: Arm | None, settings: EvidenceSettings, *, steady: bool
 ) -> None:
-    """`other` is the arm's reference; `exact` says that the system gives the same bits everywhere."""
+    """`other` is the arm's reference; `steady` says that the system repeats itself."""
     findings.metrics[f"{arm.key}.scored_by"] = Metric(arm.basis, "same")
     in_full = settings.every_measure and not arm.parent
     wanted: list[tuple[str | None, str]] = [(None, name) for name in MEASURES]
@@ -187,7 +180,7 @@ def add_quality(
             label=_label(arm, name, scope),
             percent=name not in COUNTS,
         )
-        findings.metrics[key] = _held(metric, arm, name, scope, settings, exact=exact) if held else metric
+        findings.metrics[key] = _held(metric, arm, name, scope, settings, steady=steady) if held else metric
         if other and (gap := difference(arm, other, name, scope)).value is not None:
             findings.metrics[f"{key}_minus_{'whole' if arm.parent else 'baseline'}"] = Metric(
                 gap.value, interval=gap.interval
@@ -195,27 +188,23 @@ def add_quality(
 
 
 def _held(
-    metric: Metric, arm: Arm, name: str, scope: str | None, settings: EvidenceSettings, *, exact: bool
+    metric: Metric, arm: Arm, name: str, scope: str | None, settings: EvidenceSettings, *, steady: bool
 ) -> Metric:
     measure = MEASURES[name]
-    if exact:
-        scores = None if scope or measure.graded else _scores(arm, name, scope)
-        return replace(metric, better=measure.better, scores=scores, spread=0)
     if name == "formatting_overhead":  # Any label moves it, and what labels cost shows in the other figures.
         return metric
-    if name == "context_tokens":
-        return replace(metric, better=measure.better, tolerance=settings.budget * _BUDGET_A_FORMAT_MAY_TAKE)
-    if name == "citations_per_token":
-        return replace(metric, better=measure.better, tolerance=(value(arm, name) or 0) * _CITATION_TOLERANCE)
-    # Over the few questions of a workload, the tolerance alone would take a longer label for a loss.
-    steady = (
-        scope is None and name in _LEADING and any(run.measures.get("steady") for run in arm.runs.values())
-    )
     scores = _scores(arm, name, scope)
-    tolerance = max(_NOISE_OF_A_MODEL, _QUESTIONS_A_FORMAT_MAY_COST / len(scores) if steady else 0)
-    return replace(
-        metric, better=measure.better, tolerance=tolerance, scores=scores, spread=0 if steady else None
-    )
+    metric = replace(metric, better=measure.better, scores=scores, tolerance=_TOLERANCE)
+    if name == "context_tokens":
+        return replace(metric, tolerance=settings.budget * _BUDGET_A_FORMAT_MAY_TAKE, spread=0)
+    if name == "citations_per_token":
+        return replace(metric, tolerance=(value(arm, name) or 0) * _CITATION_TOLERANCE, spread=0)
+    # Over the few questions of a workload, a closer test would take a longer label for a loss.
+    if steady and scope is None and name in _LEADING:
+        return replace(
+            metric, tolerance=max(_TOLERANCE, _QUESTIONS_A_FORMAT_MAY_COST / len(scores)), step=_STEP
+        )
+    return metric
 
 
 def _scores(arm: Arm, name: str, workload: str | None) -> dict[str, float]:

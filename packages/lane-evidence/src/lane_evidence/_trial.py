@@ -173,6 +173,7 @@ def describe(question: Question, context: Context, *, traced: bool = True) -> di
         "question": question.text,
         "gold": [f"{span.id} ({span.day}) {span.quoted}" for span in question.gold],
         "context": context.text,
+        "sessions": sorted({span.day for span in question.gold}),
         "trace": "\n".join(traces)[:_TRACE_CHARACTERS],
     }
 

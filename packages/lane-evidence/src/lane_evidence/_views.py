@@ -33,6 +33,11 @@ def views(
 ) -> Iterator[View]:
     main = [arm for arm in arms if not arm.parent]
     yield _summary(settings, main)
+    told = (
+        arm.system for arm in main if any(run.measures["fitted_on"] is not None for run in arm.runs.values())
+    )
+    if fitted := list(dict.fromkeys(told)):
+        yield Note(f"Not fitted on these streams, but on other data: {', '.join(fitted)}.", headline=True)
     if any(hypotheses.values()):
         yield from _hypotheses(settings, main, hypotheses)
     if any(arm.basis != "text" for arm in main):

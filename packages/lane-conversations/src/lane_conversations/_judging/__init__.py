@@ -30,7 +30,11 @@ def judge(plan: Plan[Settings], results: Sequence[CaseResult]) -> Findings:
     datasets = tally(results, [system.name for system in plan.systems])
     findings = Findings(not_covered=list(_not_covered(plan, datasets)))
     findings.info["data"] = {
-        dataset.name: {"file": dataset.cases[0].params["file"], "format": dataset.format}
+        dataset.name: {
+            "file": dataset.cases[0].params["file"],
+            "format": dataset.format,
+            "fitted_on_it": {each.name: each.fitted for each in dataset.systems if each.fitted is not None},
+        }
         for dataset in datasets
     }
     if not plan.data:
@@ -79,6 +83,10 @@ def _gaps(dataset: Dataset, entrant: Entrant) -> Iterator[str]:
         yield f"the whole history, of up to {longest:,} tokens; a smaller budget holds its newest part"
     if dataset.format in ("locomo", "longmemeval") and not entrant.control and not entrant.cites:
         yield "official retrieval metrics need a ranking; return a Context with items, best first"
+    if left_out := entrant.official_left_out:
+        yield f"{', '.join(left_out)}: its rankings in {entrant.budgets[-1]:,} tokens are too short"
+    if entrant.is_held and entrant.stored and entrant.stored_bytes is None:
+        yield "its size on disk: it left no file in `folder`"
 
 
 def _data_table(datasets: Sequence[Dataset]) -> Table:

@@ -1,12 +1,16 @@
 """The scorecard's metrics and timings, named SYSTEM.DATASET.atBUDGET.FIGURE."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
+from dataclasses import replace
+from statistics import fmean
+from typing import Literal
 
 from core_lanes import Asked, Findings, Metric, Timing
 from core_lanes.stats import percentile, ratio
 from lane_conversations._judging.tally import (
     ANSWER,
     RECALL,
+    STALE,
     STATED,
     TITLES,
     WHOLE_TURNS,
@@ -15,16 +19,17 @@ from lane_conversations._judging.tally import (
     Dataset,
     Entrant,
 )
-from lane_conversations._settings import Settings
+from lane_conversations._settings import Settings, context_label
 
 CONVERSATIONS_LISTED = 20
 """Leads are given conversation by conversation up to this many; past it, only counted."""
 
-MODEL_TOLERANCE = 0.01
-"""For a system that does not promise the same bits on every machine."""
-
-_QUESTIONS_A_FORMAT_MAY_COST = 2.5
+# Longer labels push a turn or two out of a context.
+_TOLERANCE = 0.01
+_QUESTIONS_A_FORMAT_MAY_COST = 1.5
 _WIDEST_TOLERANCE = 0.1
+# With one budget, a question at the edge of the context moves as far as one that is lost outright.
+_WIDEST_STEP = 0.45
 _CITATION_TOLERANCE = 0.5
 
 _Named = Iterator[tuple[str, Metric]]
@@ -39,14 +44,15 @@ def add_figures(
         return
     for entrant in dataset.entrants.values():
         prefix = f"{entrant.name}.{dataset.name}"
-        exact = (entrant.ablation_of or entrant.name) in reproducible
-        metrics.update((f"{prefix}.{name}", metric) for name, metric in _quality(dataset, entrant, exact))
-        if not entrant.ablation_of and not entrant.control:
-            metrics.update((f"{prefix}.{name}", metric) for name, metric in _framing(dataset, entrant, exact))
+        steady = entrant.name in reproducible or bool(entrant.steady)
+        metrics.update((f"{prefix}.{name}", metric) for name, metric in _quality(dataset, entrant))
+        if entrant.is_held:
+            figures = [*_over_budgets(dataset, entrant, metrics, steady), *_framing(dataset, entrant)]
+            metrics.update((f"{prefix}.{name}", metric) for name, metric in figures)
             findings.questions += _asked(dataset, entrant)
         if not entrant.ablation_of:
             metrics.update((f"{prefix}.{name}", metric) for name, metric in _tokens(entrant, settings, unit))
-        if not entrant.ablation_of and not entrant.control:
+        if entrant.is_held:
             findings.timings.update((f"{prefix}.{name}", timing) for name, timing in _timings(entrant))
     if dataset.measures:
         for entrant, other in [*dataset.pairs(settings.baselines), *dataset.ablations()]:
@@ -61,62 +67,104 @@ def counts(dataset: Dataset) -> Iterator[tuple[str, int]]:
     yield from dataset.repairs.items()
 
 
-def _quality(dataset: Dataset, entrant: Entrant, exact: bool) -> _Named:
+def _public(entrant: Entrant, measure: str) -> str:
+    return f"{measure}_upper_bound" if entrant.bounded(measure) else measure
+
+
+def _quality(dataset: Dataset, entrant: Entrant) -> _Named:
     for budget in entrant.budgets:
         for measure in dataset.measures:
-            bounded = entrant.bounded(measure)
-            if bounded and measure == WHOLE_TURNS:
+            if entrant.bounded(measure) and measure == WHOLE_TURNS:
                 continue
-            name = f"{measure}_upper_bound" if bounded else measure
-            yield f"at{budget}.{name}", _share(dataset, entrant, measure, budget, exact)
-            if not entrant.ablation_of and not entrant.control and measure != WHOLE_TURNS:
+            name = _public(entrant, measure)
+            yield f"at{budget}.{name}", _share(dataset, entrant, measure, budget)
+            if entrant.is_held and measure != WHOLE_TURNS:
                 for kind in dataset.kinds(measure):
                     value, interval = entrant.estimate(measure, budget, kind)
                     yield f"at{budget}.by_type.{kind}.{name}", Metric(value, interval=interval)
+        if entrant.clusters(STALE, budget) and not entrant.control:
+            yield f"at{budget}.{STALE}", _share(dataset, entrant, STALE, budget)
     for name, clusters in entrant.official.items():
         value, interval = ratio(clusters)
-        # The logarithm in NDCG may differ in its last bit between machines.
-        tolerance = 2e-6 * ("ndcg" in name) if exact else MODEL_TOLERANCE
-        scores = None if exact else entrant.official_scores[name]
-        label = f"{entrant.name} on {dataset.name}: the official {name.replace('_', ' ')}"
-        yield (
-            f"official.{name}",
-            Metric(value, "higher", tolerance, interval, scores=scores, label=label, percent=True),
+        metric = Metric(
+            value,
+            interval=interval,
+            label=f"{entrant.name} on {dataset.name}: the official {name.replace('_', ' ')}",
+            percent=True,
+            optional=True,
         )
+        yield f"official.{name}", _held(metric, entrant.official_scores[name]) if entrant.is_held else metric
 
 
-def _share(dataset: Dataset, entrant: Entrant, measure: str, budget: int, exact: bool) -> Metric:
+def _held(
+    metric: Metric, scores: Mapping[str, float], better: Literal["higher", "lower"] = "higher"
+) -> Metric:
+    few = min(_QUESTIONS_A_FORMAT_MAY_COST / max(len(scores), 1), _WIDEST_TOLERANCE)
+    return replace(metric, better=better, tolerance=max(_TOLERANCE, few), scores=scores)
+
+
+def _share(dataset: Dataset, entrant: Entrant, measure: str, budget: int) -> Metric:
     clusters = entrant.clusters(measure, budget)
     value, interval = ratio(clusters)
     if entrant.ablation_of:  # A variant that gets worse is no regression.
         return Metric(value, interval=interval)
-    scores, tolerance = entrant.scores(measure, budget), 0.0 if exact else MODEL_TOLERANCE
-    # Longer labels push a turn or two out of a tight budget, and hardly ever out of the largest.
-    if entrant.steady and scores and not entrant.budgets[0] < budget == entrant.budgets[-1]:
-        tolerance = max(tolerance, min(_QUESTIONS_A_FORMAT_MAY_COST / len(scores), _WIDEST_TOLERANCE))
-    return Metric(
+    at_headline = budget == dataset.headline
+    metric = Metric(
         value,
-        "higher",
-        tolerance,
-        interval,
-        clusters if clusters and budget == dataset.headline and measure in (RECALL, ANSWER) else None,
-        scores=None if exact and (entrant.control or measure == WHOLE_TURNS) else scores,
-        spread=0 if exact or entrant.steady else None,
+        interval=interval,
+        clusters=clusters if clusters and at_headline and measure in (RECALL, ANSWER) else None,
         label=f"{entrant.name} on {dataset.name}, {budget:,} tokens: {TITLES[measure]}",
         percent=True,
     )
+    if entrant.control:
+        return metric
+    metric = _held(metric, entrant.scores(measure, budget), "lower" if measure == STALE else "higher")
+    return replace(metric, context=None if at_headline else context_label(budget))
 
 
-def _framing(dataset: Dataset, entrant: Entrant, exact: bool) -> _Named:
+def _over_budgets(dataset: Dataset, entrant: Entrant, metrics: Mapping[str, Metric], steady: bool) -> _Named:
+    """Each question's mean over the budgets, by which a system that repeats itself is held closely.
+
+    A new format or tie-break moves a question at one budget, where it lay at the edge of the context.
+    A lost write moves it at all of them.
+    """
+    yield "repeats_itself", Metric(steady)
+    for measure in (*dataset.measures, STALE):
+        name = _public(entrant, measure)
+        names = [f"{entrant.name}.{dataset.name}.at{budget}.{name}" for budget in entrant.budgets]
+        parts = [metrics[each].scores for each in names if each in metrics]
+        if measure == WHOLE_TURNS or not (by_budget := [each for each in parts if each]):
+            continue
+        scores = {question: fmean(each[question] for each in by_budget) for question in by_budget[0]}
+        metric = Metric(
+            fmean(scores.values()),
+            label=f"{entrant.name} on {dataset.name}, mean over budgets: {TITLES[measure]}",
+            percent=True,
+            step=min(1 / len(by_budget), _WIDEST_STEP) if steady else None,
+            mean_of=names,
+        )
+        yield f"over_budgets.{name}", _held(metric, scores, "lower" if measure == STALE else "higher")
+
+
+def _framing(dataset: Dataset, entrant: Entrant) -> _Named:
     """What recall alone cannot see: who said it and when, and whether a citation has text behind it."""
     budget = dataset.headline
     for measure in (WITH_SPEAKER, WITH_DATE, STATED):
         if entrant.clusters(measure, budget):
-            yield f"at{budget}.{measure}", _share(dataset, entrant, measure, budget, exact)
+            yield f"at{budget}.{measure}", _share(dataset, entrant, measure, budget)
     if density := entrant.citations_per_token(budget):
-        label = f"{entrant.name} on {dataset.name}: sources cited per token"
-        tolerance = 0 if exact else density * _CITATION_TOLERANCE
-        yield f"at{budget}.citations_per_token", Metric(density, "lower", tolerance, label=label)
+        cited, tokens = entrant.scores("cited", budget), entrant.scores("tokens", budget)
+        yield (
+            f"at{budget}.citations_per_token",
+            Metric(
+                density,
+                "lower",
+                density * _CITATION_TOLERANCE,
+                scores={question: count / max(tokens[question], 1) for question, count in cited.items()},
+                spread=0,
+                label=f"{entrant.name} on {dataset.name}: sources cited per token",
+            ),
+        )
 
 
 def _asked(dataset: Dataset, entrant: Entrant) -> Iterator[Asked]:
@@ -167,4 +215,5 @@ def _timings(entrant: Entrant) -> Iterator[tuple[str, Timing]]:
         yield "latency_median_ms", Timing(percentile(latencies, 50), len(latencies), "lower")
         yield "latency_p95_ms", Timing(percentile(latencies, 95), len(latencies), "lower")
     yield "ingestion_total_s", Timing(entrant.ingest_seconds, len(entrant.stored), "lower")
-    yield "stored_bytes", Timing(entrant.stored_bytes, len(entrant.stored))
+    if entrant.stored_bytes is not None:
+        yield "stored_bytes", Timing(entrant.stored_bytes, len(entrant.stored))

@@ -20,9 +20,7 @@ def add_gates(findings: Findings, datasets: Sequence[Dataset], settings: Setting
         for name, entrant in dataset.entrants.items():
             standings.setdefault(name, []).append((dataset, entrant))
     standings.pop(ORACLE, None)  # The lane's own: its gates would pass a run in which no system ran.
-    measured = [
-        name for name, [(_, each), *_] in standings.items() if not each.control and not each.ablation_of
-    ]
+    measured = [name for name, [(_, each), *_] in standings.items() if each.is_held]
     # A floor is for the systems under test, and not for the baselines that stand beside them.
     floored = [name for name in measured if name not in settings.baselines] or measured
     for name, standing in standings.items():
@@ -31,6 +29,7 @@ def add_gates(findings: Findings, datasets: Sequence[Dataset], settings: Setting
         if name in measured:
             _add_above_no_memory(findings, name, standing)
             _add_rewriting(findings, name, standing)
+            _add_forgets(findings, name, standing)
         if name in floored and settings.min_recall is not None:
             _add_min_recall(findings, name, standing, settings.min_recall)
 
@@ -40,6 +39,19 @@ def _clean(system: str, standing: _Standing, gate: str, fact: str) -> Gate:
     faults = [f"{case.params['conversation']}: {fault}" for case in cases for fault in case.facts[fact]]
     checked = sum(case.facts["asked"] for case in cases)
     return Gate.over(gate, checked=checked, faults=faults, unit="contexts", system=system)
+
+
+def _add_forgets(findings: Findings, system: str, standing: _Standing) -> None:
+    cases = [case for _, entrant in standing for case in entrant.cases if "forgetting" in case.facts]
+    probes = [(case.params["conversation"], case.facts["forgetting"]) for case in cases]
+    if checked := sum(probe["checked"] for _, probe in probes):
+        faults = [f"{conversation}: {fault}" for conversation, probe in probes for fault in probe["faults"]]
+        findings.gates.append(
+            Gate.over("forgets", checked=checked, faults=faults, unit="turns", system=system)
+        )
+    else:
+        reason = "it showed no turn when asked by that turn's words" if cases else "needs forget()"
+        findings.not_covered.append(f"{system}.forgets: {reason}")
 
 
 def _add_above_no_memory(findings: Findings, system: str, standing: _Standing) -> None:

@@ -10,12 +10,12 @@ from typing import Any, Literal
 from core_lanes import CaseResult
 from core_lanes.stats import Clusters, Estimate, cluster, paired_difference, ratio
 from lane_conversations._model import Format
-from lane_conversations._official import official_scores
+from lane_conversations._official import Ranking, deepest_k, official_scores
 from lane_conversations._settings import CONTROLS, FULL_HISTORY, ORACLE
 from lane_conversations._tasks import Task, task_named
 
 Row = Mapping[str, Any]
-"""One context: its `tokens`, and any `gold`, as (found, total) for each turn, or `answer`.
+"""One context: its `tokens`, and any `gold`, as (found, total) for each turn, `stale` or `answer`.
 
 At the headline budget it also has `speaker` and `date`, which are like `gold`, or else `cited` and `stated`.
 """
@@ -25,6 +25,8 @@ Basis = Literal["verbatim", "cited", "uncited", "undeclared"]
 RECALL, WHOLE_TURNS, ANSWER = "evidence_recall", "whole_turn_recall", "answer_in_context_diagnostic"
 
 WITH_SPEAKER, WITH_DATE, STATED = "recall_with_speaker", "recall_with_date", "answer_in_context"
+
+STALE = "stale_without_successor"
 
 
 def _share_found(gold: Sequence[Sequence[int]]) -> float:
@@ -38,6 +40,7 @@ _MEASURES: dict[str, tuple[str, Callable[[Any], float]]] = {
     WITH_DATE: ("date", _share_found),
     ANSWER: ("answer", float),
     STATED: ("stated", float),
+    STALE: ("stale", float),
     "tokens": ("tokens", float),
     "cited": ("cited", float),
 }
@@ -48,6 +51,7 @@ TITLES = {
     WITH_DATE: "evidence under the right date",
     ANSWER: "an accepted answer in the context (a diagnostic)",
     STATED: "answers that stand in the context",
+    STALE: "an outdated turn without its successor",
 }
 _VERBATIM_AT_LEAST = 0.1
 
@@ -67,6 +71,11 @@ class Entrant:
     def ablation_of(self) -> str | None:
         parent: str | None = self.cases[0].params["ablation_of"]
         return parent
+
+    @property
+    def is_held(self) -> bool:
+        """Whether `--check` holds its figures. Controls and ablations are only reported."""
+        return not (self.control or self.ablation_of)
 
     @property
     def cites(self) -> bool:
@@ -119,7 +128,7 @@ class Entrant:
         return {question: score(row[key]) for question, (*_, row) in rows if key in row}
 
     def _has(self, measure: str, budget: int) -> bool:
-        needs_basis = _MEASURES[measure][0] in ("gold", "speaker", "date")
+        needs_basis = _MEASURES[measure][0] in ("gold", "speaker", "date", "stale")
         return budget in self.budgets and not (needs_basis and self.basis in ("uncited", "undeclared"))
 
     @cached_property
@@ -131,9 +140,18 @@ class Entrant:
         ]
 
     @property
-    def steady(self) -> bool:
-        """Whether it stored every conversation twice, and gave the same contexts."""
-        return all(case.measures.get("steady") for case in self.cases)
+    def steady(self) -> bool | None:
+        """Whether two builds of it gave the same contexts; None if that was not tried."""
+        tried = [case.measures["steady"] for case in self.cases if "steady" in case.measures]
+        return all(tried) if tried else None
+
+    @property
+    def fitted(self) -> bool | None:
+        """Whether its weights were fitted on any part of this data set; None if it does not say."""
+        case = self.cases[0]
+        names, params = case.measures["fitted_on"], case.params
+        own = (params["dataset"], params["format"], params["file"].partition(".")[0])
+        return None if names is None else any(_same_set(name, each) for name in names for each in own)
 
     def citations_per_token(self, budget: int) -> float | None:
         """Of a system that rewrites and cites."""
@@ -175,16 +193,41 @@ class Entrant:
         return None
 
     @cached_property
-    def official_scores(self) -> dict[str, dict[str, float]]:
-        """The benchmark's own retrieval metrics, by question; empty if the system ranks no sources."""
+    def _rankings(self) -> dict[str, dict[str, Ranking]]:
+        """By level, then by question; empty if the system ranks no sources."""
         if not self.cites or self.ablation_of or self.name == FULL_HISTORY:
             return {}
+        found: dict[str, dict[str, Ranking]] = {}
+        ranks = (levels for case in self.cases for levels in case.facts["ranks"])
+        for question, levels in zip(self.question_ids, ranks, strict=True):
+            for level, ranking in levels.items():
+                found.setdefault(level, {})[question] = Ranking(*ranking)
+        return found
+
+    @cached_property
+    def _official(self) -> tuple[dict[str, dict[str, float]], list[str]]:
         scores: dict[str, dict[str, float]] = {}
-        ranks = ((case, levels) for case in self.cases for levels in case.facts["ranks"])
-        for question, (case, levels) in zip(self.question_ids, ranks, strict=True):
-            for name, score in official_scores(case.params["format"], levels).items():
-                scores.setdefault(name, {})[question] = score
-        return scores
+        too_deep = []
+        for level, rankings in self._rankings.items():
+            # The oracle ranks the gold alone, and nothing would follow it.
+            deepest = math.inf if self.name == ORACLE else deepest_k(list(rankings.values()))
+            for question, ranking in rankings.items():
+                for name, k, score in official_scores(self.cases[0].params["format"], level, ranking.gold):
+                    if k <= deepest:
+                        scores.setdefault(name, {})[question] = score
+                    else:
+                        too_deep.append(name)
+        return scores, list(dict.fromkeys(too_deep))
+
+    @property
+    def official_scores(self) -> dict[str, dict[str, float]]:
+        """The benchmark's own retrieval metrics, by question."""
+        return self._official[0]
+
+    @property
+    def official_left_out(self) -> list[str]:
+        """Those whose k is beyond the length of its rankings."""
+        return self._official[1]
 
     @cached_property
     def official(self) -> dict[str, Clusters]:
@@ -209,8 +252,9 @@ class Entrant:
         return math.fsum(case.measures["ingest_ns"] for case in self.stored) / 1e9
 
     @property
-    def stored_bytes(self) -> int:
-        return sum(case.measures["stored_bytes"] for case in self.stored)
+    def stored_bytes(self) -> int | None:
+        """None if it left no file in its folder."""
+        return sum(case.measures["stored_bytes"] or 0 for case in self.stored) or None
 
     @property
     def ingested_tokens(self) -> int:
@@ -260,6 +304,10 @@ class Dataset:
         return [measure for measure in (RECALL, WHOLE_TURNS, ANSWER) if self.kinds(measure)]
 
     @property
+    def has_stale(self) -> bool:
+        return bool(self.kinds(STALE))
+
+    @property
     def repairs(self) -> dict[str, int]:
         counts = sum((Counter(case.params["repairs"]) for case in self.cases), Counter[str]())
         return dict(sorted(counts.items()))
@@ -283,6 +331,11 @@ class Dataset:
         """(variant, the system that it varies)"""
         variants = (each for each in self.entrants.values() if each.ablation_of in self.entrants)
         return [(each, self.entrants[str(each.ablation_of)]) for each in variants]
+
+
+def _same_set(one: str, other: str) -> bool:
+    """As "locomo" and "locomo-dev" are."""
+    return f"{one}-".startswith(f"{other}-") or f"{other}-".startswith(f"{one}-")
 
 
 def mean_of(clusters: Clusters) -> float | None:

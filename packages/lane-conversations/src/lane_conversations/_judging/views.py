@@ -4,12 +4,13 @@ from collections.abc import Iterator
 from itertools import chain
 
 from core_lanes.stats import percentile
-from core_lanes.views import Cell, Plot, Series, Table, View
+from core_lanes.views import Cell, Note, Plot, Series, Table, View
 from lane_conversations._judging.cells import NOTHING, percent, with_interval
 from lane_conversations._judging.figures import CONVERSATIONS_LISTED
 from lane_conversations._judging.tally import (
     ANSWER,
     RECALL,
+    STALE,
     STATED,
     TITLES,
     WHOLE_TURNS,
@@ -30,6 +31,9 @@ def dataset_views(dataset: Dataset, settings: Settings, unit: str) -> Iterator[V
         return
     for measure in dataset.measures:
         yield _by_budget(dataset, measure, _UNITS[unit])
+    if dataset.has_stale:
+        yield _by_budget(dataset, STALE, _UNITS[unit])
+    yield from _about_systems(dataset)
     if len(dataset.budgets) > 1:
         yield _plot(dataset, _UNITS[unit])
     tables = [
@@ -45,12 +49,28 @@ def dataset_views(dataset: Dataset, settings: Settings, unit: str) -> Iterator[V
     yield from (table for table in tables if table.rows and len(table.columns) > 1)
 
 
+def _name(entrant: Entrant) -> str:
+    return f"{entrant.name} (fitted)" if entrant.fitted else entrant.name
+
+
 def _label(entrant: Entrant, measure: str) -> str:
     if entrant.bounded(measure):
-        return f"{entrant.name} (upper bound)"
+        return f"{_name(entrant)} (upper bound)"
     if measure != ANSWER and entrant.basis in ("uncited", "undeclared"):
-        return f"{entrant.name} (not comparable)"
-    return entrant.name
+        return f"{_name(entrant)} (not comparable)"
+    return _name(entrant)
+
+
+def _about_systems(dataset: Dataset) -> Iterator[Note]:
+    systems = dataset.systems
+    kinds = {
+        "Fitted on this data set, or on a part of it": [each for each in systems if each.fitted],
+        "Not fitted on this data set": [each for each in systems if each.fitted is False],
+        "Built twice, it gave the same contexts": [each for each in systems if each.steady],
+        "Built twice, it gave different contexts": [each for each in systems if each.steady is False],
+    }
+    if said := [f"{kind}: {', '.join(each.name for each in own)}." for kind, own in kinds.items() if own]:
+        yield Note(f"{dataset.name}. {' '.join(said)}", headline=True)
 
 
 def _by_budget(dataset: Dataset, measure: str, unit: str) -> Table:
@@ -65,9 +85,10 @@ def _by_budget(dataset: Dataset, measure: str, unit: str) -> Table:
             ),
         ]
         for entrant in dataset.systems
+        if measure != STALE or not entrant.control
     ]
     return Table(
-        f"{dataset.name}: {TITLES[measure]}, %",
+        f"{dataset.name}: {TITLES[measure]}, %{' (lower is better)' if measure == STALE else ''}",
         ["system", *(f"{budget:,}" for budget in dataset.budgets)],
         rows,
         f"{dataset.kinds(measure).total():,} questions, by budget in {unit}. {_INTERVALS}",
@@ -107,7 +128,9 @@ def _leads(dataset: Dataset, settings: Settings) -> Table:
         leads = entrant.leads_by_conversation(other, measure, dataset.headline).values()
         ahead, behind = sum(lead > 0 for lead in leads), sum(lead < 0 for lead in leads)
         lead = with_interval(entrant.lead(other, measure, dataset.headline), signed=True)
-        rows.append([entrant.name, other.name, lead, f"{ahead} / {len(leads) - ahead - behind} / {behind}"])
+        rows.append(
+            [_name(entrant), _name(other), lead, f"{ahead} / {len(leads) - ahead - behind} / {behind}"]
+        )
     title = f"{dataset.name}: lead at {dataset.headline:,} tokens, points"
     columns = ["system", "over", "paired lead", "conversations ahead / level / behind"]
     return Table(title, columns, rows, headline=True)
@@ -115,7 +138,7 @@ def _leads(dataset: Dataset, settings: Settings) -> Table:
 
 def _leads_by_conversation(dataset: Dataset, settings: Settings) -> Table:
     leads = {
-        f"{entrant.name} over {other.name}": entrant.leads_by_conversation(
+        f"{_name(entrant)} over {_name(other)}": entrant.leads_by_conversation(
             other, dataset.measures[0], dataset.headline
         )
         for entrant, other in _comparable_pairs(dataset, settings)
@@ -136,7 +159,7 @@ def _framing(dataset: Dataset) -> Table:
         for each in (WITH_SPEAKER, WITH_DATE, STATED)
         if any(one.clusters(each, budget) for one in entrants)
     ]
-    rows = [[one.name, *(percent(one.mean(each, budget)) for each in measures)] for one in entrants]
+    rows = [[_name(one), *(percent(one.mean(each, budget)) for each in measures)] for one in entrants]
     title = f"{dataset.name}: what a reader can tell at {budget:,} tokens, %"
     return Table(title, ["system", *map(TITLES.__getitem__, measures)], rows, headline=True)
 
@@ -164,7 +187,7 @@ def _tokens_needed(dataset: Dataset, settings: Settings, unit: str) -> Table:
         return f"{'at most ' if (entrant.mean(RECALL, entrant.budgets[0]) or 0) >= target else ''}{tokens:,}"
 
     rows = [
-        [entrant.name, *(cell(entrant, target) for target in settings.recall_targets)]
+        [_name(entrant), *(cell(entrant, target) for target in settings.recall_targets)]
         for entrant in dataset.systems
         if RECALL in dataset.measures and entrant.basis == "verbatim" and not entrant.control
     ]
@@ -179,9 +202,10 @@ def _official(dataset: Dataset) -> Table:
     rows = [[name, *(percent(mean_of(each.official.get(name, {}))) for each in entrants)] for name in names]
     caption = (
         f"Over the sources cited within {dataset.budgets[-1]:,} tokens, in the system's order. "
-        "These credit a citation, however little of the turn is quoted."
+        "These credit a citation, however little of the turn is quoted. "
+        "A k beyond a ranking's length is left out."
     )
-    columns = ["metric", *(each.name for each in entrants)]
+    columns = ["metric", *map(_name, entrants)]
     return Table(f"{dataset.name}: official retrieval metrics, %", columns, rows, caption)
 
 
@@ -209,7 +233,7 @@ def _costs(dataset: Dataset) -> Table:
             percentile(each.latencies_ms, 50),
             percentile(each.latencies_ms, 95),
             each.ingest_seconds,
-            each.stored_bytes / 1e6,
+            "unknown" if each.stored_bytes is None else each.stored_bytes / 1e6,
         ]
         for each in entrants
     ]
@@ -218,4 +242,4 @@ def _costs(dataset: Dataset) -> Table:
             columns.append(f"model tokens, {phase}")
             rows = [[*row, tokens] for row, tokens in zip(rows, spent, strict=True)]
     caption = f"Queries are at {dataset.headline:,} tokens; the rest is summed over conversations."
-    return Table(f"{dataset.name}: cost", columns, rows, caption)
+    return Table(f"{dataset.name}: cost", columns, rows, caption, headline=True)
