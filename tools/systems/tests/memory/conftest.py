@@ -38,6 +38,8 @@ def build(systems):
     def build(name, folder=None, **options):
         base, _, variant = name.partition("/")
         system = systems[base].variant(variant) if variant else systems[base]
+        if missing := system.missing() if base == "mempalace" else ():
+            pytest.skip(f"{missing[0]} is not installed; it is in the hatch environment `outside`")
         if "onnxruntime" in system.needs:
             options = {"embedder": HashingEmbedder()} | options
         built.append(system.with_options(options).build(folder=folder))

@@ -12,7 +12,10 @@ FAST = [
     *("bm25-chunks", "bm25-chunks/overlap"),
     *("hybrid-rag", "hybrid-rag/untuned", "hybrid-rag/score-fusion", "dense-only"),
 ]
-OUTSIDE = [pytest.param(name, marks=pytest.mark.slow) for name in ("lancedb", "mem0", "mem0/keywords")]
+OUTSIDE = [
+    pytest.param(name, marks=pytest.mark.slow)
+    for name in ("lancedb", "mem0", "mem0/keywords", "langgraph", "mempalace", "mempalace/union")
+]
 QUESTION = "Who adopted a greyhound?"
 ODD_NAMESPACE = "o'brien */ x"
 
@@ -67,6 +70,6 @@ def test_a_query_with_no_words_is_no_error(memory, query):
 
 
 def test_registering_imports_no_system():
-    heavy = "{'apsw', 'core_ledger', 'onnxruntime', 'lancedb', 'mem0'}"
+    heavy = "{'apsw', 'core_ledger', 'onnxruntime', 'lancedb', 'mem0', 'langgraph', 'chromadb'}"
     code = f"import sys, core_lanes_systems.memory; print({heavy} & set(sys.modules))"
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "set()"

@@ -15,6 +15,8 @@ _NEEDS = {
     "dense": _DENSE,
     "lancedb": (*_DENSE, "lancedb"),
     "mem0": (*_DENSE, "mem0"),
+    "langgraph": (*_DENSE, "langgraph", "sqlite_vec"),
+    "mempalace": ("mempalace", "huggingface_hub"),
 }
 
 
@@ -25,7 +27,17 @@ def _memory(name: str, factory: str, summary: str, extra: str = "", **details: A
         else ""
     )
     needs = _NEEDS.get(extra, ())
-    return System(name, "memory", f"{__name__}.{factory}", summary, needs=needs, install=install, **details)
+    # None of them takes a key, so all of their options are recorded.
+    return System(
+        name,
+        "memory",
+        f"{__name__}.{factory}",
+        summary,
+        needs=needs,
+        install=install,
+        public_options=("*",),
+        **details,
+    )
 
 
 _STAGES = ("entities", "names", "dates", "links", "neighbours", "sessions", "style", "updates", "diversity")
@@ -107,6 +119,16 @@ _SYSTEMS = (
         "mem0 with infer=False, on embedded Qdrant",
         "mem0",
         variants={"keywords": {"keywords": True}},
+    ),
+    _memory(
+        "langgraph", "_langgraph:LangGraphStore", "LangGraph's SqliteStore, with semantic search", "langgraph"
+    ),
+    _memory(
+        "mempalace",
+        "_mempalace:MemPalace",
+        "MemPalace, mining transcripts into chromadb",
+        "mempalace",
+        variants={"union": {"candidates": "union"}},
     ),
     _memory("no-memory", "_controls:NoMemory", "Control: an empty context", reproducible=True),
     _memory(

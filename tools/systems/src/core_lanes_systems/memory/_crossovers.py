@@ -66,6 +66,8 @@ class LedgerStoreWithBm25:
 class ChunksWithLedgerSearch:
     """The baseline's chunks, each stored as one event with no claims, under the ledger's pipeline."""
 
+    fitted_on = LedgerMemory.fitted_on
+
     def __init__(self, folder: Folder = None, *, chunk_tokens: int = 128) -> None:
         self._chunker = Chunker(chunk_tokens, 0)
         self._memory = LedgerMemory(folder)

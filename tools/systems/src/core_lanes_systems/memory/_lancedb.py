@@ -4,6 +4,7 @@ import json
 import os
 from collections.abc import Sequence
 from contextlib import ExitStack
+from importlib import metadata
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
@@ -23,6 +24,8 @@ from core_ledger.embedding import Embedder
 
 class LanceDbHybrid:
     """One table for each namespace, holding the same chunks as `bm25-chunks`."""
+
+    version = metadata.version("lancedb")
 
     def __init__(
         self,

@@ -3,12 +3,14 @@
 import dataclasses
 import os
 from collections.abc import Mapping, Sequence
+from importlib import metadata
 from pathlib import Path
 from typing import Any
 
 import core_ledger.pipeline
 from core_lanes.protocols.memory import Context, ContextItem, Event
 from core_lanes.tokens import ESTIMATE, estimate_tokens
+from core_lanes_systems.memory._fitted import fitted_on
 from core_lanes_systems.memory._models import ModelChoice, shared_embedder, shared_reranker
 from core_lanes_systems.memory._packing import CountTokens
 from core_ledger import Claim, Ledger, NotFoundError
@@ -25,6 +27,8 @@ class LedgerMemory:
     """
 
     takes_claims = True
+    version = metadata.version("core-lanes-ledger")
+    fitted_on = fitted_on("core_ledger")
 
     def __init__(
         self,
@@ -99,6 +103,9 @@ class LedgerMemory:
     def reinforce(self, namespace: str, query: str, source_ids: Sequence[str]) -> None:
         if len(set(source_ids)) > 1:
             self.ledger.reinforce(namespace, source_ids)
+
+    def forget(self, namespace: str, source_ids: Sequence[str]) -> None:
+        self.ledger.forget(namespace, source_id=source_ids)
 
     def rebuild(self) -> None:
         self.ledger.rebuild()

@@ -5,6 +5,7 @@ import zlib
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack
+from importlib import metadata
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from types import SimpleNamespace
@@ -28,6 +29,8 @@ _TOKENS_PER_MEMORY = 20
 class Mem0:
     """Each passage of a turn is one memory. `keywords` gives mem0's BM25 signal a stand-in encoder."""
 
+    version = metadata.version("mem0ai")
+
     def __init__(
         self,
         folder: str | os.PathLike[str] | None = None,
@@ -45,17 +48,20 @@ class Mem0:
         self._cleanup.callback(self._memory.vector_store.client.close)
         self._cleanup.callback(self._memory.close)
         self._events = 0
+        self._ids: dict[tuple[str, str], list[str]] = {}
 
     def add(self, namespace: str, events: Sequence[Event]) -> None:
         for sequence, event in enumerate(events, self._events):
             for start, end in passages(event.text):
                 excerpt = excerpt_of(sequence, event)._replace(start=start, text="")
-                self._memory.add(
+                added = self._memory.add(
                     embedded_text(event.speaker, event.text[start:end]),
                     user_id=_user_id(namespace),
                     metadata={"excerpt": list(excerpt), "length": end - start},
                     infer=False,
                 )
+                ids = self._ids.setdefault((namespace, event.source_id), [])
+                ids += [each["id"] for each in added["results"]]
         self._events += len(events)
 
     def context(
@@ -66,6 +72,11 @@ class Mem0:
         limit = max(20, budget // _TOKENS_PER_MEMORY)
         found = self._memory.search(query, top_k=limit, filters={"user_id": _user_id(namespace)})
         return pack(map(_hit, found["results"]), budget, count_tokens)
+
+    def forget(self, namespace: str, source_ids: Sequence[str]) -> None:
+        for source_id in source_ids:
+            for memory_id in self._ids.pop((namespace, source_id), ()):
+                self._memory.delete(memory_id)
 
     def close(self) -> None:
         self._cleanup.close()

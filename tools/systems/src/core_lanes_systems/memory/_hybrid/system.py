@@ -5,6 +5,7 @@ from collections.abc import Sequence
 
 from core_lanes.protocols.memory import Context, Event
 from core_lanes.tokens import estimate_tokens
+from core_lanes_systems.memory._fitted import fitted_on
 from core_lanes_systems.memory._hybrid import selection
 from core_lanes_systems.memory._hybrid.corpus import Corpus, child_texts
 from core_lanes_systems.memory._hybrid.encoder import Encoder
@@ -36,6 +37,7 @@ class HybridRag:
         cached: bool = True,
     ) -> None:
         self._weights = Weights.fitted(weights) if isinstance(weights, str) else weights
+        self.fitted_on = [] if weights == "untuned" else fitted_on(__package__)
         self._encoder = Encoder(
             shared_embedder(embedder, threads=threads, cached=cached), self._weights.retrievers
         )
