@@ -109,19 +109,24 @@ def test_ablations_run_at_the_headline_budget_beside_their_system(run, overlap, 
 
 
 def test_longmemeval_official_metrics_rank_user_turns_only(run, samples, overlap):
-    found = values(run(overlap, data=[samples / "longmemeval.json"]))
-    # The assistant's turn is retrieved first and does not count; the racer is never retrieved.
-    assert found["Overlap.longmemeval.official.turn_ndcg_any@5"] == 0.5
-    assert found["Overlap.longmemeval.official.session_recall_all@5"] == 0
+    class Whole(overlap):
+        def chosen(self, namespace, *asked):
+            best = super().chosen(namespace, *asked)
+            return [*best, *(event for event in self.events[namespace] if event not in best)]
+
+    found = values(run(Whole, data=[samples / "longmemeval.json"]))
+    # The assistant's turn is retrieved first and does not count, so the gold stands first and third.
+    assert found["Whole.longmemeval.official.turn_ndcg_any@5"] == pytest.approx((1 + 1 / math.log2(3)) / 2)
+    assert found["Whole.longmemeval.official.session_recall_all@5"] == 1
     assert found["oracle.longmemeval.official.turn_recall_all@5"] == 1
     assert found["data.longmemeval.questions_scored"] == 1
 
 
 def test_official_formulas():
-    scores = official_scores("longmemeval", {"turn": [2, 8]})
+    scores = {name: score for name, _, score in official_scores("longmemeval", "turn", [2, 8])}
     assert (scores["turn_recall_all@5"], scores["turn_recall_all@10"]) == (0, 1)
     assert scores["turn_ndcg_any@10"] == pytest.approx((1 + 1 / 3) / 2)
-    assert official_scores("locomo", {"turn": [1, 7, 0, 30]})["turn_recall@10"] == 0.5
+    assert ("turn_recall@10", 10, 0.5) in official_scores("locomo", "turn", [1, 7, 0, 30])
 
 
 def test_official_metrics_are_not_covered_without_a_ranking(run, samples, overlap):
@@ -220,6 +225,9 @@ def test_the_model_tokens_that_a_system_reports_are_kept_apart_from_the_size_of_
             self.model_tokens += 100
             super().add(namespace, events)
 
+        def maintain(self):
+            self.model_tokens += 30
+
         def chosen(self, *asked):
             self.model_tokens += 7
             return super().chosen(*asked)
@@ -227,6 +235,7 @@ def test_the_model_tokens_that_a_system_reports_are_kept_apart_from_the_size_of_
     found = values(run(Spends, overlap, budgets=[8, 1000]))
     names = ("ingestion_model_tokens", "retrieval_model_tokens_mean", "source_tokens_estimated")
     assert [found[f"Spends.custom.{name}"] for name in names] == [200, 7, 51]
+    assert found["Spends.custom.maintenance_model_tokens"] == 60
     assert "Overlap.custom.ingestion_model_tokens" not in found
 
 
@@ -240,7 +249,7 @@ def test_a_memory_is_not_asked_the_worked_example_of_memoryagentbench(run, write
             queries.add(query)
             return super().chosen(namespace, query, *rest)
 
-    run(Listens, data=[path])
+    run(System("mine", "memory", Listens, reproducible=True), data=[path])
     assert (queries, next(load(path)).questions[0].text) == ({"Who rang the bell?"}, text)
 
 

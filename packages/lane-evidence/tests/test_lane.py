@@ -122,6 +122,9 @@ def test_model_tokens_are_given_per_event_and_per_query(run_small, sound):
         def rebuild(self):
             self.model_tokens += 10**6
 
+        def maintain(self):
+            self.model_tokens += 150
+
         def ranked(self, namespace, query):
             self.model_tokens += 7
             return super().ranked(namespace, query)
@@ -132,6 +135,7 @@ def test_model_tokens_are_given_per_event_and_per_query(run_small, sound):
 
     metrics = run_small(Spends).findings.metrics
     assert metrics["Spends.text.n300.ingestion_model_tokens_per_event"].value == 3
+    assert metrics["Spends.text.n300.maintenance_model_tokens_per_event"].value == 4 * 150 / 300
     assert metrics["Spends.text.n300.retrieval_model_tokens_per_query"].value == 7
 
 

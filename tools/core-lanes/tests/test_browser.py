@@ -7,6 +7,7 @@ import pytest
 
 from core_lanes import Asked, Case, Evidence, Findings, Gate, Lane, LaneSettings, Metric
 from core_lanes.seeded import Seeded
+from core_lanes.views import Table
 
 pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("inline")]
 
@@ -41,6 +42,8 @@ class Many(Lane):
                     Asked(f"c/{number}", system, text, kind, [gold], found, "\n".join(lines))
                 )
         findings.metrics["mine.recall"] = Metric(1 - len(self.lost) / self.count, "higher", percent=True)
+        columns = ["system", *(f"{budget:,} tokens" for budget in (512, 1000, 2000, 4000, 8000))]
+        findings.views.append(Table("Recall", columns, [["mine", *["70.1 [65.2, 74.8]"] * 5]], headline=True))
         return findings
 
 
@@ -117,6 +120,19 @@ def test_what_a_system_wrote_stays_text(report):
     page = report(100)
     assert AWKWARD in opened(page, "onerror").locator(".contexts").text_content()
     assert (page.locator("img").count(), page.title().startswith("core-lanes")) == (0, True)
+
+
+def test_it_is_whole_on_a_phone(report):
+    page = report(100)
+    page.set_viewport_size({"width": 390, "height": 800})
+    opened(page, "onerror")
+    page.evaluate("document.querySelectorAll('section > details').forEach(each => each.open = true)")
+    assert (
+        page.locator("html, .scroll").evaluate_all(
+            "all => all.filter(e => e.scrollWidth > e.clientWidth).length"
+        )
+        == 0
+    )
 
 
 def test_ten_thousand_questions_leave_the_page_small(report):

@@ -1,3 +1,4 @@
+import hashlib
 import json
 import shutil
 from pathlib import Path
@@ -65,6 +66,33 @@ def test_explain_shows_both_contexts_and_marks_what_went(cli, red):
     assert (backwards.count("Newly found"), "context:" in backwards) == (3, False)
 
 
+def test_explain_groups_the_losses_and_is_short_unless_asked(cli, monkeypatch):
+    cli("run", "all", "--out", "old")
+    monkeypatch.setenv("TOY_FORGETS", "3")
+    cli("run", "all", "--out", "new")
+    words = cli("explain", "old", "new").words
+    assert ("echo notebook even 6 0" in words, "echo notebook odd 3 0" in words) == (True, True)
+    assert (words.count("Newly missed"), "context:" in words) == (5, False)
+    assert cli("explain", "old", "new", "--brief").words.count("Newly missed") == 9
+    assert cli("explain", "old", "new", "--question", "s2/w1").words.count("new context:") == 1
+
+
+def test_a_slowdown_is_told_in_the_console_and_the_summary(cli, monkeypatch):
+    cli("run", "all", "--out", "old")
+    assert "times the recorded" not in cli("run", "all", "--check", "old").words
+    monkeypatch.setenv("TOY_LATENCY", "5")
+    slow = cli("run", "all", "--check", "old")
+    assert slow.status == 0
+    assert all(
+        "latency_ms is 5.0 times the recorded" in each for each in (slow.words, slow.text("summary.md"))
+    )
+
+
+def test_a_log_gets_a_line_of_progress_now_and_then(cli, monkeypatch):
+    monkeypatch.setattr("core_lanes._report.terminal._LOG_SECONDS", 0.02)
+    assert " of 3 cases done in " in cli("run", "all", "--set=echo.pause=0.1").words
+
+
 def test_explain_needs_only_the_scorecards_and_trusts_no_other_runs_questions(cli, red):
     shutil.copy("new/questions.jsonl", "old")
     words = cli("explain", "old", "new", "--full").words
@@ -75,6 +103,19 @@ def test_explain_needs_only_the_scorecards_and_trusts_no_other_runs_questions(cl
     )
     Path("new/questions.jsonl").unlink()
     assert cli("explain", "old", "new").words.count("Newly missed") == 3
+
+
+@pytest.mark.parametrize("schema", [1, 2, 3])
+def test_the_questions_of_each_release_are_read_and_later_ones_refused(cli, red, schema):
+    sample = Path(__file__).parent / "samples" / f"questions-{min(schema, 2)}.jsonl"
+    data = sample.read_bytes().replace(b'"schema": 2', b'"schema": %d' % schema)
+    card = json.loads(Path("old/scorecard.json").read_text())
+    card["provenance"]["questions_sha256"] = hashlib.sha256(data).hexdigest()
+    Path("old/scorecard.json").write_text(json.dumps(card))
+    Path("old/questions.jsonl").write_bytes(data)
+    assert ("later release" if schema == 3 else "old context: - w") in cli(
+        "explain", "old", "new", "--full"
+    ).words
 
 
 def test_explain_refuses_runs_of_other_questions(cli, red):

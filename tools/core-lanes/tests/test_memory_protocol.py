@@ -25,6 +25,13 @@ def ask(memory):
     return memory.context("n", "Where?", 9, now=None, count_tokens=len)
 
 
+def test_passages_are_taken_best_first_while_they_fit():
+    passages = [{"text": "Porto", "source_id": "a"}, "Rui", {"text": "x", "source_id": "c"}]
+    assert ask(drive(lambda: Fixed({"passages": passages}))) == Context("Porto\nRui", [ContextItem("a")])
+    with pytest.raises(SystemFaultError, match="a list of texts"):
+        ask(drive(lambda: Fixed({"passages": "Porto"})))
+
+
 def test_a_dict_will_do_for_a_context():
     items = ["a", {"source_id": "b", "trace": {"rank": 2}}]
     assert ask(drive(lambda: Fixed({"text": "Porto", "items": items}))) == Context(

@@ -31,7 +31,7 @@ def serve(project, monkeypatch):
 
         class Handler(BaseHTTPRequestHandler):
             def do_POST(self):
-                toy.seen = self.path, self.headers["Authorization"]
+                toy.seen, toy.headers = (self.path, self.headers["Authorization"]), self.headers
                 body = toy.answer(self.rfile.read(int(self.headers["Content-Length"])))
                 self.send_response(getattr(toy, "status", 200))
                 self.end_headers()
@@ -104,6 +104,52 @@ def test_the_secrets_of_an_address_reach_the_server_and_no_output(cli, serve):
     assert [word for word in ("s3cr3t", "k3y-k3y") if word in written + result.output] == []
 
 
+@pytest.mark.parametrize("place", ["describe", "error", "page", "context"])
+def test_a_server_that_echoes_its_request_leaks_nothing(cli, serve, monkeypatch, place):
+    server, address = serve()
+    monkeypatch.setenv("CORE_LANES_HEADERS", "X-Team: t3am-s3cr3t")
+    honest = server.answer
+
+    def answer(line):
+        echo, request = f"POST {server.seen[0]}\n{server.headers}", json.loads(line)
+        if request["method"] != ("describe" if place == "describe" else "context"):
+            return honest(line)
+        if place == "page":
+            return f"<pre>{echo}</pre>"
+        reply = {"result": echo} if place == "context" else {"error": {"message": echo, "data": echo}}
+        return json.dumps({"id": request["id"], **reply})
+
+    server.answer = answer
+    result = cli("run", "all", "--system", address.replace("//", "//bob:Pa55word@") + "/T0KEN77")
+    files = [path.read_text() for path in result.folder.rglob("*") if path.is_file()]
+    written = "".join([result.output, *files])
+    assert "POST" in written
+    assert [word for word in ("Pa55word", "Ym9iOlBhNTV3b3Jk", "T0KEN77", "t3am-s3") if word in written] == []
+
+
+def test_a_token_and_headers_come_from_the_environment(cli, serve, monkeypatch):
+    (one, first), (other, second) = serve(), serve()
+    monkeypatch.setenv("CORE_LANES_TOKEN", "token-of-one")
+    monkeypatch.setenv("CORE_LANES_HEADERS_A", "X-Team: blue\nX-Zone: west")
+    flags = ["run", "all", f"--system=a={first}", f"--system=b={second}"]
+    refused = cli(*flags)
+    assert (refused.status, "would be sent to two servers" in refused.words, other.calls) == (2, True, [])
+    monkeypatch.setenv("CORE_LANES_TOKEN_B", "token-of-other")
+    assert cli(*flags).status == 0
+    assert [each.seen[1] for each in (one, other)] == ["Bearer token-of-one", "Bearer token-of-other"]
+    assert [each.headers["X-Zone"] for each in (one, other)] == ["west", None]
+
+
+def test_a_server_gives_its_version_and_its_public_options(cli, serve):
+    _, address = serve(version=2.1, methods=["open"], public_options=["model"])
+    result = cli("run", "all", "--system", address, "--set=echo.options.remote.model=large")
+    lane = result.card["lanes"]["echo"]
+    assert (lane["system_versions"], lane["settings"]["options"]["remote"]) == (
+        {"remote": "2.1"},
+        {"model": "large"},
+    )
+
+
 def test_options_go_to_open_and_are_refused_without_it(cli, serve):
     server, address = serve(methods=["open"])
     assert cli("run", "all", "--system", address, "--set=echo.options.remote.depth=3").status == 0
@@ -126,7 +172,7 @@ def test_describe_may_be_left_out(serve):
 @pytest.mark.parametrize(
     ("status", "body", "message"),
     [
-        (200, "<html>", "and got b'<html>'"),
+        (200, "<html>", "and got '<html>'"),
         (200, '{"id": 99, "result": ""}', 'expected {"id": 1'),
         (302, "", "HTTP status 302"),
         (500, '{"id": 1, "error": {"message": "the disk is full"}}', "the disk is full"),

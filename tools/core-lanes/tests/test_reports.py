@@ -36,6 +36,12 @@ def test_the_page_leads_with_what_failed_and_needs_no_network(failing):
     assert {"img", "table"} <= page.tags
 
 
+def test_a_green_page_opens_on_the_scores(cli):
+    page = cli("run", "all").text("report.html")
+    assert re.findall("<h2>(\\w+)", page) == ["Scores", "echo", "Questions"]
+    assert page.index("1,234") < page.index("<h2>echo")
+
+
 def test_junit_has_a_test_per_gate_and_skips_what_was_not_covered(failing):
     root = ElementTree.parse(failing.folder / "junit.xml").getroot()
     assert [root.get(total) for total in ("tests", "failures", "errors", "skipped")] == ["5", "1", "0", "1"]

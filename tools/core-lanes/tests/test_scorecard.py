@@ -16,7 +16,7 @@ pytestmark = pytest.mark.usefixtures("inline")
 def test_a_passing_run_has_the_documented_shape(cli):
     result = cli("run", "all")
     card, lane = result.card, result.card["lanes"]["echo"]
-    assert (result.status, card["schema"], card["passed"]) == (0, 2, True)
+    assert (result.status, card["schema"], card["passed"]) == (0, 3, True)
     assert card["digest"] == digest([["echo", lane["digest"]]])
     assert lane["gates"][1] == {"name": "notebook.recall", "passed": True, "detail": "plain 1.0"}
     assert lane["metrics"]["notebook.recall"]["value"] == 1.0
@@ -138,7 +138,7 @@ def test_a_failed_write_leaves_the_old_file_whole(tmp_path, monkeypatch):
     assert {path.name: path.read_text() for path in tmp_path.iterdir()} == {"scorecard.json": "old"}
 
 
-@pytest.mark.parametrize("schema", [1, 2])
+@pytest.mark.parametrize("schema", [1, 2, 3])
 def test_the_stored_sample_of_each_schema_opens_whole_and_still_gates(cli, schema):
     sample = shutil.copy(Path(__file__).parent / "samples" / f"scorecard-{schema}.json", "sample.json")
     assert json.loads(read_scorecard(Path(sample)).to_json()) == json.loads(Path(sample).read_text())

@@ -1,11 +1,12 @@
+import base64
+import html
 import json
 from pathlib import Path
+from urllib.parse import quote, quote_plus
 
 import pytest
 
 from core_lanes._base.secrets import HIDDEN, Secrets
-
-pytestmark = pytest.mark.usefixtures("inline")
 
 OPTIONS = {
     "api_key": ("sk-live-4f9a", "sk-live-4f9a"),
@@ -15,6 +16,7 @@ OPTIONS = {
     "pin": ("73914682", "73914682"),
 }
 ADAPTER = """
+import logging, os
 from toy_adapters import Sound
 
 class Quiet(Sound):
@@ -30,6 +32,13 @@ class Babbles(Quiet):
     def context(self, namespace, query, budget):
         return [self.told]
 
+class Logs(Quiet):
+    def __init__(self, folder, **options):
+        super().__init__(folder, **options)
+        print(self.told)
+        logging.warning("connecting with %s and %s", self.told, os.environ["MY_API_KEY"])
+        os.write(2, os.environ["DATABASE_URL"].encode())
+
 class Echoes(Quiet):
     def context(self, namespace, query, budget):
         return super().context(namespace, query, budget) + self.told
@@ -41,7 +50,7 @@ def everything(result):
 
 
 @pytest.mark.parametrize("name", ["Quiet", "Raises", "Babbles", "Echoes"])
-def test_no_secret_reaches_any_output_whatever_its_name(cli, project, name):
+def test_no_secret_reaches_any_output_whatever_its_name(cli, inline, project, name):
     (project / "talker.py").write_text(ADAPTER)
     flags = [f"--set=echo.options.talker:{name}.{key}={value}" for key, (value, _) in OPTIONS.items()]
     result = cli("run", "all", f"--system=talker:{name}", *flags)
@@ -57,7 +66,7 @@ def test_nor_does_a_mistyped_flag_quote_it(cli, flag):
     assert (result.status, "sk-live" in result.output) == (2, False)
 
 
-def test_a_new_key_spoils_no_scorecard_but_a_new_number_does(cli, project):
+def test_a_new_key_spoils_no_scorecard_but_a_new_number_does(cli, inline, project):
     (project / "talker.py").write_text(ADAPTER)
 
     def run(key, depth, *flags):
@@ -70,15 +79,74 @@ def test_a_new_key_spoils_no_scorecard_but_a_new_number_does(cli, project):
     assert run("new-key", 4, "--check", "first").status == 2
 
 
-def test_a_secret_in_an_old_scorecard_is_not_repeated(cli):
+def test_a_secret_in_an_old_scorecard_is_not_repeated(cli, inline):
     card = cli("run", "all").card
     card["lanes"]["echo"]["settings"]["options"] = {"notebook": {"key": "sk-live-4f9a"}}
     Path("old.json").write_text(json.dumps(card | {"schema": 1}))
     output = cli("compare", "old.json", "core-lanes-out").output
-    assert ("setting options was" in output, "sk-live" in output) == (True, False)
+    assert ("setting options.notebook.key was" in output, "sk-live" in output) == (True, False)
 
 
 def test_an_ordinary_word_is_taken_out_of_errors_and_left_in_data():
     secrets = Secrets({"mine": {"password": "english"}})
     assert secrets.from_error("english is wrong") == f"{HIDDEN} is wrong"
     assert secrets.from_data(["she speaks english"]) == ["she speaks english"]
+
+
+def test_an_adapters_own_logging_is_passed_on_without_its_secrets(cli, project, monkeypatch):
+    (project / "talker.py").write_text(ADAPTER)
+    monkeypatch.setenv("MY_API_KEY", "key-from-env-77")
+    monkeypatch.setenv("DATABASE_URL", "postgresql://ana:pass-from-env-88@db/memories")
+    flags = [f"--set=echo.options.talker:Logs.{key}={value}" for key, (value, _) in OPTIONS.items()]
+    result = cli("run", "all", "--set=echo.systems=talker:Logs", *flags)
+    assert (result.status, "connecting with" in result.output, "postgresql://ana" in result.output) == (
+        0,
+        1,
+        1,
+    )
+    secrets = ["from-env", *(secret for _, secret in OPTIONS.values())]
+    assert [secret for secret in secrets if secret in everything(result)] == []
+
+
+SECRET = 'Zq9/x+"<é w>7Kp'
+
+
+@pytest.mark.parametrize(
+    "encode",
+    [
+        *(str, repr, json.dumps, html.escape, quote, quote_plus),
+        lambda text: json.dumps(json.dumps(text)),
+        lambda text: repr(text.encode()),
+        lambda text: text.encode().hex(),
+        lambda text: base64.urlsafe_b64encode(text.encode()).decode(),
+        *(
+            lambda text, user=user: base64.b64encode(f"{user}:{text}!".encode()).decode()
+            for user in ("a", "ab", "abc")
+        ),
+    ],
+)
+def test_a_secret_is_hidden_in_each_usual_encoding(encode):
+    written = encode(SECRET)
+    for hidden in (Secrets(SECRET).from_error(written), Secrets(SECRET).from_data(written)):
+        assert HIDDEN in hidden
+        assert len(hidden.replace(HIDDEN, "")) <= 10
+
+
+@pytest.mark.parametrize(
+    "arguments",
+    [
+        *(
+            ["--system", f"{start}bob:Pa55word@127.0.0.1/T0KEN77"]
+            for start in ("htp://", "http:/", "http//", "")
+        ),
+        ["--system", "mine=htp://bob:Pa55word@127.0.0.1/T0KEN77"],
+        ["--system", "127.0.0.1/T0KEN77"],
+        ["--system", "http://bob:Pa55word@127.0.0.1:port/T0KEN77"],
+        ["--set", "http://bob:Pa55word@127.0.0.1/T0KEN77"],
+        ["--jobs", "http://bob:Pa55word@127.0.0.1/T0KEN77"],
+        ["http://bob:Pa55word@127.0.0.1/T0KEN77"],
+    ],
+)
+def test_a_mistyped_address_is_not_quoted(cli, arguments):
+    result = cli("run", "all", *arguments)
+    assert (result.status, "Pa55word" in result.output, "T0KEN77" in result.output) == (2, False, False)

@@ -121,7 +121,7 @@ class _Trial:
         self._note_spending("ingestion")
         self._measures["ingest_ns"] = self._memory.elapsed_ns + self._maintain()
         if self._memory.can("maintain"):
-            self._note_spending("ingestion")
+            self._note_spending("maintenance")
 
     def _note_spending(self, phase: str) -> None:
         if (spent := self._memory.model_tokens) is not None:

@@ -118,8 +118,9 @@ def add_model_tokens(findings: Findings, arm: Arm) -> None:
     runs = [run for run in arm.runs.values() if "ingestion_model_tokens" in run.measures]
     for name, each, count in (
         ("ingestion_model_tokens", "event", arm.scale * len(runs)),
+        ("maintenance_model_tokens", "event", arm.scale * len(runs)),
         ("retrieval_model_tokens", "query", sum(len(run.answers) for run in runs)),
     ):
         if count:
-            spent = sum(run.measures[name] for run in runs)
+            spent = sum(run.measures.get(name, 0) for run in runs)
             findings.metrics[f"{arm.key}.{name}_per_{each}"] = Metric(spent / count)

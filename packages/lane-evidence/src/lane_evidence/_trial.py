@@ -111,16 +111,16 @@ class Trial:
         for namespace, events in ((NAMESPACE, batch.events), (OTHER_NAMESPACE, batch.other_events)):
             if events:
                 self._write(
-                    "ingestion_ns", "add", namespace, list(events) if claims else _without_claims(events)
+                    "ingestion", "add", namespace, list(events) if claims else _without_claims(events)
                 )
         if self._memory.can("maintain"):
-            self._write("maintenance_ns", "maintain")
+            self._write("maintenance", "maintain")
 
-    def _write(self, cost: str, method: str, *arguments: object) -> None:
+    def _write(self, phase: str, method: str, *arguments: object) -> None:
         before = bytes_written()
         self._memory.call(method, *arguments)
-        self._costs[cost] += self._memory.elapsed_ns
-        self._note_spending("ingestion_model_tokens")
+        self._costs[f"{phase}_ns"] += self._memory.elapsed_ns
+        self._note_spending(f"{phase}_model_tokens")
         if before is not None and (after := bytes_written()) is not None:
             self._costs["bytes_written"] += after - before
 

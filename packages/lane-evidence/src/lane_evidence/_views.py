@@ -198,11 +198,16 @@ def _costs(findings: Findings, settings: EvidenceSettings, arms: Sequence[Arm]) 
                 [arm.label, arm.scale, _queries(arm), *(each.value if each else None for each in timings)]
             )
         yield Table(title, ["system", "events", "queries", *columns], rows, caption)
-    names = ("ingestion_model_tokens_per_event", "retrieval_model_tokens_per_query")
+    names = (
+        "ingestion_model_tokens_per_event",
+        "maintenance_model_tokens_per_event",
+        "retrieval_model_tokens_per_query",
+    )
     spent: list[list[Cell]] = [
         [arm.label, arm.scale, *(findings.metrics[f"{arm.key}.{name}"].value for name in names)]
         for arm in arms
         if f"{arm.key}.{names[0]}" in findings.metrics
     ]
     if spent:
-        yield Table("Model tokens, as reported", ["system", "events", "per event", "per query"], spent)
+        columns = ["system", "events", "ingestion, per event", "maintenance, per event", "per query"]
+        yield Table("Model tokens, as reported", columns, spent)

@@ -28,3 +28,10 @@ def test_it_does_not_pass_the_text_alone_off_as_consolidated(build, monkeypatch)
         memory.add("n", EVENTS)
         with pytest.raises(UsageError, match=complaint):
             memory.maintain()
+
+
+def test_its_model_is_recorded_and_its_address_is_not(systems, build, monkeypatch):
+    system = systems["ledger-consolidated"].with_options({"llm": "cmd:ask --key s3cr3t", "model": "small"})
+    assert system.private_values() == ["cmd:ask --key s3cr3t"]
+    monkeypatch.setenv("CORE_LEDGER_MODEL", "large")
+    assert build("ledger-consolidated", llm=str).version.endswith(" with large")

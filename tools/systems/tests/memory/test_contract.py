@@ -69,6 +69,25 @@ def test_a_query_with_no_words_is_no_error(memory, query):
     assert len(memory.context("ana", query, 50).text) <= 200
 
 
+@pytest.mark.parametrize(
+    "name",
+    [
+        "ledger",
+        "ledger-dense",
+        *(pytest.param(each, marks=pytest.mark.slow) for each in ("mem0", "langgraph")),
+    ],
+)
+def test_forgetting_takes_one_event_of_one_namespace(build, chat, tmp_path, name):
+    memory = build(name, tmp_path)
+    for namespace in ("ana", "copy"):
+        memory.add(namespace, chat)
+    memory.forget("ana", ["t/20"])
+    assert ["Biscuit" in memory.context(each, QUESTION, 300).text for each in ("ana", "copy")] == [
+        False,
+        True,
+    ]
+
+
 def test_registering_imports_no_system():
     heavy = "{'apsw', 'core_ledger', 'onnxruntime', 'lancedb', 'mem0', 'langgraph', 'chromadb'}"
     code = f"import sys, core_lanes_systems.memory; print({heavy} & set(sys.modules))"

@@ -181,7 +181,8 @@ def _asked(dataset: Dataset, entrant: Entrant) -> Iterator[Asked]:
 def _tokens(entrant: Entrant, settings: Settings, unit: str) -> _Named:
     yield f"source_{unit}", Metric(entrant.ingested_tokens)
     if (spent := entrant.model_tokens("retrieval")) is not None:
-        yield "ingestion_model_tokens", Metric(entrant.model_tokens("ingestion"))
+        for phase in ("ingestion", "maintenance"):
+            yield f"{phase}_model_tokens", Metric(entrant.model_tokens(phase))
         yield "retrieval_model_tokens_mean", Metric(spent / max(len(entrant.question_ids), 1))
     for budget in entrant.budgets:
         yield f"at{budget}.retrieval_{unit}_mean", Metric(entrant.mean("tokens", budget))

@@ -159,7 +159,7 @@ class Entrant:
         return cited / max(tokens or 0, 1) if cited and self.basis == "cited" else None
 
     def model_tokens(self, phase: str) -> int | None:
-        """What it spent on "ingestion", or on "retrieval" at the headline budget, if it tells."""
+        """What it spent on "ingestion", "maintenance", or "retrieval" at the headline budget, if it tells."""
         told = [case.measures["model_tokens"] for case in self.cases if "model_tokens" in case.measures]
         return sum(each.get(phase, 0) for each in told) if told else None
 

@@ -237,7 +237,7 @@ def _costs(dataset: Dataset) -> Table:
         ]
         for each in entrants
     ]
-    for phase in ("ingestion", "retrieval"):
+    for phase in ("ingestion", "maintenance", "retrieval"):
         if any(spent := [each.model_tokens(phase) for each in entrants]):
             columns.append(f"model tokens, {phase}")
             rows = [[*row, tokens] for row, tokens in zip(rows, spent, strict=True)]

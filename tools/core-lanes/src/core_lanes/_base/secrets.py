@@ -23,6 +23,7 @@ _BEGINNING = 8
 _PARTS = (r"=\s*['\"{]?([^\s&;'\"}]+)", r"\s(\S+)$", r"[^\r\n]{16,}")
 _ORDINARY_WORD = re.compile(r"[a-z_]{1,11}|[0-9]{1,5}")
 _SECRET_VARIABLE = re.compile(r"(?:^|_)(?:(?:API)?KEY|TOKEN|SECRET|PASSWORD|PASSWD)S?(?:_|$)", re.IGNORECASE)
+_PASSWORD_OF_ADDRESS = re.compile(r"://[^\s:/@]*:([^\s/]+)@")
 _SHORTEST_IN_ENVIRONMENT = 8
 _LIKE_AN_ADDRESS = re.compile(r"@|//|:.*[/?\s]|[.:].*/")
 
@@ -53,12 +54,10 @@ def private_parts(address: str) -> list[str]:
 
 
 def in_environment() -> list[str]:
-    """The values of variables that are named as keys are, which a system may read and then print."""
-    return [
-        value
-        for name, value in os.environ.items()
-        if _SECRET_VARIABLE.search(name) and len(value) >= _SHORTEST_IN_ENVIRONMENT
-    ]
+    """What a system may read and then print: variables named like keys, and the passwords of addresses."""
+    keys = [value for name, value in os.environ.items() if _SECRET_VARIABLE.search(name)]
+    passwords = [each for value in os.environ.values() for each in _PASSWORD_OF_ADDRESS.findall(value)]
+    return [value for value in (*keys, *passwords) if len(value) >= _SHORTEST_IN_ENVIRONMENT]
 
 
 class Secrets:

@@ -27,17 +27,8 @@ def _memory(name: str, factory: str, summary: str, extra: str = "", **details: A
         else ""
     )
     needs = _NEEDS.get(extra, ())
-    # None of them takes a key, so all of their options are recorded.
-    return System(
-        name,
-        "memory",
-        f"{__name__}.{factory}",
-        summary,
-        needs=needs,
-        install=install,
-        public_options=("*",),
-        **details,
-    )
+    details.setdefault("public_options", ("*",))  # Unless it takes an address or a key.
+    return System(name, "memory", f"{__name__}.{factory}", summary, needs=needs, install=install, **details)
 
 
 _STAGES = ("entities", "names", "dates", "links", "neighbours", "sessions", "style", "updates", "diversity")
@@ -82,6 +73,7 @@ _SYSTEMS = (
         "core-ledger with the claims that your language model finds",
         "consolidated",
         variants={"dense": {"embedder": True}},
+        public_options=("model", "max_calls", "batch_tokens", "embedder", "reranker"),
     ),
     _memory(
         "bm25-chunks",

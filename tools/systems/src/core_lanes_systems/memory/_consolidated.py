@@ -40,6 +40,8 @@ class ConsolidatedMemory(LedgerMemory):
         super().__init__(folder, **options)
         self._max_calls, self._batch_tokens = max_calls, batch_tokens
         self.model_tokens = 0
+        if model:  # It may come from the environment, where no option records it.
+            self.version = f"{self.version} with {model}"
 
     def add(self, namespace: str, events: Sequence[Event]) -> None:
         super().add(namespace, [replace(event, claims=()) for event in events])
