@@ -1,4 +1,4 @@
-"""What `--check` says of each change to a memory that does not declare itself reproducible."""
+"""What `--check` says of each change to a memory."""
 
 import functools
 import math
@@ -7,16 +7,26 @@ import re
 import zlib
 from collections import Counter
 from dataclasses import replace
+from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 
 from core_lanes import System
 from core_lanes._checking.changes import changes
+from core_lanes._checking.questions import moved_questions
 from core_lanes._scorecard.format import lane_entry
 from core_lanes._setup.config import CheckSettings
 from core_lanes.testing import run_lane
 
-LANES = ("conversations", "evidence")
+LOCOMO = Path(__file__).parents[2] / "shared" / "data" / "locomo-dev.json"
+RUNS = {
+    "conversations": ("conversations", {}),
+    "evidence": ("evidence", {}),
+    "locomo": ("conversations", {"data": [LOCOMO]}),
+    "one of locomo": ("conversations", {"data": [LOCOMO], "settings": {"max_conversations": 1}}),
+}
+SETUPS = ("conversations", "evidence", pytest.param("locomo", marks=pytest.mark.slow))
 
 
 def words(text):
@@ -26,7 +36,7 @@ def words(text):
 class Memory:
     """Ranks whole turns by the rare words that they share with the query, and fills the budget."""
 
-    heading = ""
+    heading, reproducible = "", False
 
     def __init__(self):
         self.events, self.postings = {}, {}
@@ -46,7 +56,11 @@ class Memory:
         for word in sorted(words(query)):
             if places := self.postings.get(namespace, {}).get(word):
                 scores.update(dict.fromkeys(places, math.log(1 + len(stored) / len(places))))
-        return [stored[place] for place, _ in scores.most_common(100)]
+        best = sorted(scores, key=lambda place: (-scores[place], self.tie_break(place)))
+        return [stored[place] for place in best[:100]]
+
+    def tie_break(self, place):
+        return place
 
     def line(self, event):
         return f"{event.occurred_at[:10]} {event.speaker}: {event.text}"
@@ -66,6 +80,10 @@ def changed(base=Memory, **parts):
 
 def all_but(share, salt=""):
     return lambda self, events: [e for e in events if zlib.crc32(f"{salt}{e.text}".encode()) / 2**32 >= share]
+
+
+def with_ties_shuffled(salt):
+    return changed(tie_break=lambda self, place: zlib.crc32(f"{place} {salt}".encode()) * 2654435761 % 2**32)
 
 
 def with_each(**fields):
@@ -114,14 +132,23 @@ def varying(seed):
 
 
 @functools.cache
-def entry(lane, factory):
-    return lane_entry(run_lane(lane, systems=[System("mine", "memory", factory)]))
+def entry(setup, factory):
+    lane, given = RUNS[setup]
+    if given and not LOCOMO.exists():
+        pytest.skip("../shared/data/locomo-dev.json is absent")
+    system = System("mine", "memory", factory, reproducible=factory.reproducible)
+    return lane_entry(run_lane(lane, systems=[system], **given))
 
 
-def failures(lane, old, new):
-    before, after = entry(lane, old), entry(lane, new)
+def failures(setup, old, new):
+    """What fails the check. A failing figure must come with a question that got worse."""
+    before, after = entry(setup, old), entry(setup, new)
     assert before.passed
-    return [change.name for change in changes(lane, before, after, CheckSettings()) if change.fails]
+    failed = [change for change in changes(setup, before, after, CheckSettings()) if change.fails]
+    if figures := [change for change in failed if change.kind == "metric"]:
+        cards = (SimpleNamespace(lanes={setup: each}) for each in (before, after))
+        assert any(moved.worse for moved in moved_questions(*cards, figures))
+    return [change.name for change in failed]
 
 
 HARMLESS = {
@@ -131,6 +158,11 @@ HARMLESS = {
         Memory,
         changed(line=lambda self, event: f"[memory] {Memory.line(self, event)}"),
     ),
+    "brackets round the dates": (
+        Memory,
+        changed(line=lambda self, event: f"[{event.occurred_at[:10]}] {event.speaker}: {event.text}"),
+    ),
+    "a reversed tie-break": (Memory, changed(tie_break=lambda self, place: -place)),
     "a server that keeps its data": (Server, changed(Server)),
     "a rebuild of a memory that varies": (varying(0), varying(1)),
 }
@@ -209,31 +241,48 @@ HARMFUL = {
 }
 
 
-@pytest.mark.parametrize("lane", LANES)
+@pytest.mark.parametrize("setup", SETUPS)
 @pytest.mark.parametrize("change", HARMLESS)
-def test_a_harmless_change_passes(lane, change):
-    assert failures(lane, *HARMLESS[change]) == []
+def test_a_harmless_change_passes(setup, change):
+    assert failures(setup, *HARMLESS[change]) == []
 
 
-@pytest.mark.parametrize("lane", LANES)
+@pytest.mark.parametrize("setup", SETUPS)
 @pytest.mark.parametrize("change", HARMFUL)
-def test_a_harmful_change_fails_by_name(lane, change):
-    old, new, *causes = HARMFUL[change]
-    assert causes[LANES.index(lane)] in [name.rpartition(".")[2] for name in failures(lane, old, new)]
+def test_a_harmful_change_fails_by_name(setup, change):
+    old, new, in_conversations, in_evidence = HARMFUL[change]
+    cause = in_evidence if setup == "evidence" else in_conversations
+    assert cause in [name.rpartition(".")[2] for name in failures(setup, old, new)]
 
 
-@pytest.mark.parametrize("lane", LANES)
-def test_lower_case_loses_no_question(lane):
-    assert entry(lane, HARMLESS["lower case"][1]).scores == entry(lane, Memory).scores
+@pytest.mark.parametrize("setup", SETUPS)
+def test_lower_case_loses_no_question(setup):
+    assert entry(setup, HARMLESS["lower case"][1]).scores == entry(setup, Memory).scores
+
+
+@pytest.mark.parametrize("setup", SETUPS)
+def test_a_memory_that_says_it_is_reproducible_gets_the_same_verdicts(setup):
+    old = changed(reproducible=True)
+    for change in ("brackets round the dates", "a reversed tie-break"):
+        new = changed(HARMLESS[change][1], reproducible=True)
+        assert failures(setup, old, new) == []
+        assert entry(setup, old).digest != entry(setup, new).digest
+    assert failures(setup, old, changed(old, kept=all_but(0.05)))
+
+
+def test_one_write_in_nine_is_caught_on_a_single_long_conversation():
+    every_ninth = changed(kept=lambda self, events: [e for place, e in enumerate(events) if place % 9])
+    assert failures("one of locomo", Memory, every_ninth)
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("lane", LANES)
-def test_false_alarms_are_rare_and_a_real_loss_is_caught(lane):
+@pytest.mark.parametrize("setup", SETUPS)
+def test_false_alarms_are_rare_and_a_real_loss_is_caught(setup):
     """Each of 50 reruns is checked against the run before it. `pytest -s` prints the counts."""
     runs = [varying(seed) for seed in range(51)]
-    alarms = sum(bool(failures(lane, *runs[place : place + 2])) for place in range(50))
-    losses = [changed(kept=all_but(0.05, salt)) for salt in range(20)]
-    caught = sum(bool(failures(lane, Memory, loss)) for loss in losses)
-    print(f"{lane}: {alarms} false alarms in 50; {caught} of 20 losses of 5% of the writes caught")
-    assert (alarms <= 2, caught >= 15) == (True, True)
+    alarms = sum(bool(failures(setup, *runs[place : place + 2])) for place in range(50))
+    traded = sum(bool(failures(setup, Memory, with_ties_shuffled(salt))) for salt in range(20))
+    caught = sum(bool(failures(setup, Memory, changed(kept=all_but(0.05, salt)))) for salt in range(20))
+    print(f"{setup}: false alarms in {alarms} of 50 reruns and {traded} of 20 new tie-breaks;", end=" ")
+    print(f"{caught} of 20 losses of 5% of the writes caught")
+    assert (alarms <= 2, traded <= 1, caught >= 19) == (True, True, True)
