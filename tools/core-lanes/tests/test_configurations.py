@@ -37,7 +37,7 @@ def test_two_models_do_not_check_against_each_other(cli, declared):
         options = (f"--set=echo.options.mine.{each}" for each in (f"model={model}", f"key={key}"))
         return cli("run", "all", *declared, *options, *flags)
 
-    recorded = run("small-v1", "first-key", "--out=old").card["lanes"]["echo"]["settings"]["options"]
+    recorded = run("small-v1", "first-key", "--out", "old").card["lanes"]["echo"]["settings"]["options"]
     assert recorded == {"mine": {"model": "small-v1", "key": HIDDEN}}
     assert run("small-v1", "second-key", "--check=old").status == 0
     refused = run("large-v2", "first-key", "--check=old")
@@ -48,10 +48,10 @@ def test_two_models_do_not_check_against_each_other(cli, declared):
 
 
 def test_a_new_version_is_reported_and_fails_nothing(cli, monkeypatch):
-    old = cli("run", "all", "--system=mine=models:Plain", "--out=old")
+    old = cli("run", "all", "--system=mine=models:Plain", "--out", "old")
     assert old.card["lanes"]["echo"]["system_versions"] == {"mine": "1.0"}
     monkeypatch.setenv("TOY_VERSION", "1.1")
-    new = cli("run", "all", "--system=mine=models:Plain", "--out=new", "--check=old")
+    new = cli("run", "all", "--system=mine=models:Plain", "--out", "new", "--check=old")
     assert new.status == 0
     for text in (new.words, new.text("summary.md"), cli("compare", "old", "new").words):
         assert "mine was version 1.0 and is now 1.1" in text

@@ -153,7 +153,7 @@ class Trial:
         """Tell the system which of the sources that it gave were of use, as a user might."""
         for question, context in answered:
             if useful := [span.source_id for span in question.gold if span.source_id in _order(context)]:
-                self._write("maintenance_ns", "reinforce", NAMESPACE, question.text, useful)
+                self._write("maintenance", "reinforce", NAMESPACE, question.text, useful)
 
     def _check_revisions(self) -> None:
         for fact in self._stream.revisions:

@@ -208,10 +208,9 @@ def invoke(catalog: Catalog, arguments: Sequence[str] | None) -> int:
             arguments, prog_name="core-lanes", standalone_mode=False, windows_expand_args=False
         )
     except click.ClickException as error:
-        error.message = Secrets(_addresses(sys.argv[1:] if arguments is None else arguments)).from_error(
-            error.message
-        )
-        error.show()
+        error.show(shown := io.StringIO())
+        secrets = Secrets(_addresses(sys.argv[1:] if arguments is None else arguments))
+        click.echo(secrets.from_error(shown.getvalue()), err=True, nl=False)
         return Status.BAD_USAGE
     except click.Abort:
         _complain("interrupted. `run` with --resume goes on from the cases that had finished.")
