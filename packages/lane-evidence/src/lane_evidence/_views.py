@@ -209,5 +209,5 @@ def _costs(findings: Findings, settings: EvidenceSettings, arms: Sequence[Arm]) 
         if f"{arm.key}.{names[0]}" in findings.metrics
     ]
     if spent:
-        columns = ["system", "events", "ingestion, per event", "maintenance, per event", "per query"]
-        yield Table("Model tokens, as reported", columns, spent)
+        titles = ["system", "events", "ingestion, per event", "maintenance, per event", "per query"]
+        yield Table("Model tokens, as reported", titles, spent)

@@ -89,7 +89,7 @@ def _post(address: Address, request: bytes, secrets: Secrets) -> bytes:
     url, headers = urlsplit(address.text), {"Content-Type": "application/json", **address.headers}
     kind = http.client.HTTPSConnection if url.scheme == "https" else http.client.HTTPConnection
     try:
-        with contextlib.closing(kind(url.hostname, url.port)) as connection:
+        with contextlib.closing(kind(url.hostname or "", url.port)) as connection:
             connection.request("POST", (url.path or "/") + (url.query and f"?{url.query}"), request, headers)
             response = connection.getresponse()
             body = response.read(_MAX_REPLY_BYTES + 1)
