@@ -10,10 +10,16 @@
 #define HAVE_NEON
 #endif
 
+/* An older compiler lacks the VNNI instructions, and builds the other kernels without this one. */
+#if defined(HAVE_AVX2) && (__GNUC__ >= 9 || __clang_major__ >= 11 || _MSC_VER >= 1920)
+#define HAVE_AVX512
+#endif
+
 #if defined(__GNUC__) || defined(__clang__)
 
 #define ALWAYS_INLINE static inline __attribute__((always_inline))
 #define TARGET_AVX2 __attribute__((target("avx2,fma")))
+#define TARGET_AVX512 __attribute__((target("avx2,fma,avx512f,avx512bw,avx512vl,avx512vnni")))
 #define KEEP_IN_REGISTERS(a, b) __asm__("" : "+x"(a), "+x"(b))
 #define UNROLLED _Pragma("GCC unroll 4")
 ALWAYS_INLINE void prefetch(const void *address) { __builtin_prefetch(address); }
@@ -26,6 +32,7 @@ ALWAYS_INLINE unsigned lowest_bit(uint64_t bits) { return (unsigned)__builtin_ct
 
 #define ALWAYS_INLINE static __forceinline
 #define TARGET_AVX2
+#define TARGET_AVX512
 #define KEEP_IN_REGISTERS(a, b) (void)0
 #define UNROLLED
 ALWAYS_INLINE void prefetch(const void *address) {
