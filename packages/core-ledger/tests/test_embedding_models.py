@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 
 from core_ledger.embedding import ModelError, OnnxEmbedder, OnnxReranker
+from core_ledger.embedding._files import Pin, sha256
 from core_ledger.embedding._named import EMBEDDERS, RERANKER
 from core_ledger.embedding._word_pieces import WordPieces
 from core_ledger.pipeline import closest_words
@@ -50,19 +51,39 @@ def test_a_folder_with_no_model_is_refused(tmp_path, model):
         model(tmp_path)
 
 
-def test_a_download_must_match_its_checksum(tmp_path, monkeypatch):
+@pytest.fixture
+def fake_hub(tmp_path, monkeypatch):
+    def install(download):
+        monkeypatch.setitem(sys.modules, "huggingface_hub", SimpleNamespace(hf_hub_download=download))
+        monkeypatch.setitem(sys.modules, "huggingface_hub.constants", SimpleNamespace(HF_HUB_CACHE=tmp_path))
+
+    return install
+
+
+def test_a_cached_file_is_checked_without_the_hubs_client(tmp_path, fake_hub):
+    fake_hub(None)
+    cached = tmp_path / "models--some--model" / "snapshots" / "abc" / "file"
+    cached.parent.mkdir(parents=True)
+    cached.write_text("{}")
+    pin = Pin("some/model", "abc", {"file": sha256(cached)})
+    assert pin.fetch_all() == [cached]
+    cached.write_text("[]")
+    with pytest.raises(ModelError, match="pinned SHA-256"):
+        pin.fetch_all()
+
+
+def test_a_download_must_match_its_checksum(tmp_path, fake_hub):
     (tmp_path / "file").write_text("{}")
-    hub = SimpleNamespace(hf_hub_download=lambda *arguments, revision: tmp_path / "file")
-    monkeypatch.setitem(sys.modules, "huggingface_hub", hub)
+    fake_hub(lambda *arguments, revision: tmp_path / "file")
     with pytest.raises(ModelError, match="pinned SHA-256"):
         _DEFAULT.fetch("tokenizer.json")
 
 
-def test_a_failed_download_points_to_a_folder(monkeypatch):
+def test_a_failed_download_points_to_a_folder(fake_hub):
     def offline(*arguments, revision):
         raise ConnectionError("no route")
 
-    monkeypatch.setitem(sys.modules, "huggingface_hub", SimpleNamespace(hf_hub_download=offline))
+    fake_hub(offline)
     with pytest.raises(ModelError, match=r"no route.*folder"):
         _DEFAULT.fetch("tokenizer.json")
 

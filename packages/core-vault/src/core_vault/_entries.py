@@ -1,4 +1,4 @@
-"""Reads the record of each committed entry, and makes those of new ones."""
+"""Reads and writes `entries.bin`, which holds the checksums and metadata offset of each entry."""
 
 import hashlib
 import zlib

@@ -118,7 +118,7 @@ class Folder:
         self._committed_epoch = table.epoch
         if not self.read_only:
             with reporting("recover", self.path):
-                self._files.sync_folder(self.path)  # The last writer may have died before it did so.
+                self._files.sync_folder(self.path)  # The last writer may have died before syncing.
                 self.committed = head if isinstance(head, Head) else self._migrate(head)
                 self._tidy(table)
         return table
@@ -164,7 +164,7 @@ class Folder:
         return np.flatnonzero(changed & (checks != 0))
 
     def _at_rest(self, read: Callable[[Head | FirstHead], _Result]) -> _Result:
-        """Reads again for as long as what looks like damage comes with a new head."""
+        """Retries a read that found damage if the head has changed, since a writer may be the cause."""
         head = read_head(self.path / HEAD)
         while True:
             try:

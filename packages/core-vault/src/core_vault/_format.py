@@ -31,7 +31,7 @@ class Head:
     count: int = 0
     metadata_bytes: int = 0
     entries_crc32: int = 0
-    """Of the entries as they are once those in `ERASING` are marked as deleted."""
+    """The checksum of `ENTRIES`, taken as if those listed in `ERASING` were already marked as deleted."""
     erasing: int = 0
     """How many deleted entries `ERASING` lists, whose bytes may still be in the files."""
 

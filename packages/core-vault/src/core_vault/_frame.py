@@ -29,7 +29,7 @@ class Frame(NamedTuple):
     """A row that loses more than this in its sketch is unlike those that the frame was fitted to."""
     size: int
     deleted_count: int
-    """These two are the table's, when it was fitted."""
+    """The table's `size` and `deleted_count` when the frame was fitted."""
 
     def encode(self) -> bytes:
         numbers = _NUMBERS.pack(self.misfit_loss, self.size, self.deleted_count, len(self.centre))
@@ -70,7 +70,7 @@ def fit_frame(table: Table, l2: bool) -> Frame:
     if not len(sample):
         return frame
     norms = np.linalg.norm(sample.astype(np.float64), axis=1)
-    ordinary = sample[norms <= 4 * np.median(norms)].astype(np.float64)  # No outlier may pull the centre.
+    ordinary = sample[norms <= 4 * np.median(norms)].astype(np.float64)  # Outliers would pull the centre.
     mean = ordinary.mean(axis=0)
     # Under an inner product a centre costs each row four bytes, so a slight one is left out.
     if l2 or mean @ mean > 0.02 * np.median(norms) ** 2:
@@ -103,7 +103,7 @@ def _basis(centred: NDArray[np.float64]) -> bytes:
     kept = np.square(held_out @ axes.astype(np.float32)).mean(axis=0).cumsum()
     width = min(dim, (int(np.searchsorted(kept, 1 - _TAIL_SHARE)) // _WIDTH_STEP + 1) * _WIDTH_STEP)
     kurtosis = dim * np.square(np.square(directions)).sum(axis=1).mean()
-    if 8 * width > 7 * dim and kurtosis < 3.5:  # Nothing to drop, and no spikes to spread.
+    if 8 * width > 7 * dim and kurtosis < 3.5:  # Rotating would neither shorten rows nor even them out.
         return b""
     turn = np.linalg.qr(np.random.default_rng(0).standard_normal((width, width)))[0]
     return bytes((axes[:, :width] @ turn).astype(np.float32).tobytes())

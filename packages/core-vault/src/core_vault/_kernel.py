@@ -13,7 +13,7 @@ _INTERFACE = "interface 3"  # As in native/module.c.
 
 
 def available_kernels() -> tuple[str, ...]:
-    """The kernels that run here, fastest first: some of "avx2", "neon" and "portable", then "numpy"."""
+    """Those of "avx512", "avx2", "neon", "portable" and "numpy" that run here, fastest first."""
     try:
         from core_vault import _native
     except ImportError:

@@ -101,7 +101,7 @@ class NativeKernel:
             else:
                 outcome = _in_threads(partial(scan, group, top_k, bits, promote), parts, top_k, promote)
             if (bad_row := outcome[3]) >= 0:
-                table.rows(bad_row, bad_row + 1)  # This names the fault, if it lasts.
+                table.rows(bad_row, bad_row + 1)  # Reading it again raises an error that names the cause.
                 raise StorageError(f"entry {bad_row} could not be read from disk just now; try again")
             found += outcome[0]
             fine, scored = fine + outcome[1], scored + outcome[2]
@@ -116,7 +116,7 @@ class NativeKernel:
         return sketch.frame.is_stale(table, sketch.misfits)
 
     def _wants_fine(self, table: Table) -> bool:
-        """A vault on disk spends memory on fine sketches only once coarse ones have kept failing it."""
+        """A vault on disk spends memory on fine sketches only if coarse ones keep causing too many reads."""
         if table.dim < _LEAST_FINE_DIM:
             return False
         if not table.shelf:
@@ -142,9 +142,8 @@ if hasattr(os, "register_at_fork"):
 def _in_threads(scan: "partial[_Outcome]", parts: int, top_k: int, promote: bool) -> _Outcome:
     """The caller scans too, and takes back any part that no thread has begun, as on a busy machine."""
     handed_out: dict[int, Future[_Outcome]] = {}
-    with suppress(
-        RuntimeError, ImportError
-    ):  # No thread can start: a limit is reached, or Python is shutting down.
+    # Starting a thread fails if a limit is reached, or while Python shuts down.
+    with suppress(RuntimeError, ImportError):
         for part in range(1, parts):
             handed_out[part] = _pool().submit(scan, part, parts)
     outcomes = [

@@ -1,4 +1,4 @@
-"""What a kernel is asked, and what it answers."""
+"""The interface between a vault and the kernel that scans it."""
 
 from typing import NamedTuple, Protocol
 
@@ -16,12 +16,12 @@ class Request(NamedTuple):
     queries: Rows
     top_k: int
     allowed: Mask | None
-    """A bool for each row of the table, at least."""
+    """Whether each row may be returned. It can be longer than the table."""
     promote_exact: bool
 
 
 class Saved(NamedTuple):
-    """What a kernel keeps on disk: a piece for each of the first segments, and what they share."""
+    """The sketches that a kernel keeps on disk: their frame, and a piece for each full segment."""
 
     frame: bytes
     pieces: tuple[NDArray[np.uint8], ...]
@@ -42,12 +42,12 @@ class Kernel(Protocol):
     def catch_up(self, table: Table) -> None: ...
 
     def wipe(self, table: Table, indices: Indices) -> None:
-        """Keep nothing of those deleted rows."""
+        """Erase everything derived from those deleted rows."""
 
     def truncate(self, table: Table) -> None: ...
 
     def saved(self, table: Table, segments: int) -> Saved:
-        """For so many full segments, or for none. It catches up if it must."""
+        """The up-to-date sketches of the first `segments` segments; empty if this kernel saves none."""
 
     def restore(self, table: Table, saved: Saved) -> None: ...
 

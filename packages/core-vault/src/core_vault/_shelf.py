@@ -99,5 +99,5 @@ class Shelf:
 
 
 def _through_last(live: Mask) -> int:
-    """Beyond it nothing need be read, and a writer's rollback may have left nothing."""
+    """Reads stop after the last live entry, since a writer's rollback may have cut the file there."""
     return len(live.tobytes().rstrip(b"\0"))

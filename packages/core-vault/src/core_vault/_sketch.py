@@ -21,7 +21,7 @@ _NOTHING = np.empty(0, np.uint8)
 
 
 class Sketch(NamedTuple):
-    """A snapshot, as a table is: extending one writes only beyond its first `size` rows."""
+    """Safe to scan while another thread extends it, since that writes only beyond its first `size` rows."""
 
     frame: Frame
     space: Space
@@ -39,7 +39,7 @@ class Sketch(NamedTuple):
 
     @property
     def block_bytes(self) -> tuple[int, int]:
-        """Those of the coarse sketch, and of the fine one."""
+        """The bytes in a block of coarse sketches, and in a block of fine ones."""
         return _native.block_bytes(self.space)
 
     def extended(self, table: Table, *, finely: bool) -> "Sketch":

@@ -33,7 +33,7 @@ class Table(NamedTuple):
     """A bit for each entry, lowest first, at least as far as the last that is deleted."""
     deleted_count: int = 0
     epoch: int = 0
-    """Counts deletions and rollbacks. They reuse memory and files, so they spoil earlier snapshots."""
+    """Counts deletions and rollbacks, which overwrite data and so make earlier snapshots invalid."""
     shelf: Shelf | None = None
     segments_on_disk: int = 0
 
@@ -44,7 +44,7 @@ class Table(NamedTuple):
 
     @classmethod
     def shelved(cls, dim: int, shelf: Shelf, entries: Entries) -> "Table":
-        """Those entries of a folder. It reads only the last segment, if that is not full."""
+        """A table of a folder's entries. Full segments stay on disk, and only a partial last one is read."""
         table = cls.empty(dim)._replace(size=len(entries), checks=entries["check"].astype(np.uint32))
         on_disk = -(-len(entries) // table.segment_rows)
         return table._replace(shelf=shelf, segments_on_disk=on_disk).truncated(len(entries))
@@ -114,7 +114,7 @@ class Table(NamedTuple):
             self.metadata.pop(index, None)
 
     def released(self) -> "Table":
-        """Lets go of the full segments, which must be committed."""
+        """Drops the full segments from memory. They must already be committed to disk."""
         on_disk = self.size // self.segment_rows
         if on_disk == self.segments_on_disk:
             return self

@@ -1,4 +1,4 @@
-"""The checksum of a vault's entries. It is the seal of the head that format 1 would give them."""
+"""The checksum of a vault's entries. It equals the SHA-256 in format 1's head, which owners have stored."""
 
 import hashlib
 from dataclasses import asdict, dataclass, field

@@ -131,7 +131,7 @@ class Vault:
 
     @property
     def kernel(self) -> str:
-        """The code that scans: "avx2", "neon", "portable" or "numpy"."""
+        """The code that scans: "avx512", "avx2", "neon", "portable" or "numpy"."""
         return self._kernel.name
 
     @property
@@ -213,7 +213,7 @@ class Vault:
         return self._recall(rows, top_k, mask, ids, promote_exact)
 
     def prepare(self) -> None:
-        """Bring the sketches up to date now. Otherwise a recall does so, though never a vault's first."""
+        """Bring the sketches up to date now. Otherwise any recall but the vault's first does so."""
         with self._writing:
             self._reading(self._catch_up, self._open_table())
 
@@ -370,7 +370,7 @@ class Vault:
         return self._reading(read, begun)
 
     def _reading(self, read: Callable[[Table], _Result], table: Table) -> _Result:
-        """Reads the snapshot with no lock, and reads again if a deletion or a rollback has spoilt it."""
+        """Reads the snapshot with no lock, and reads again if a deletion or a rollback has changed it."""
         try:
             result = read(table)
             if self._table.epoch == table.epoch:

@@ -19,7 +19,7 @@ _LARGEST_CODE = 63
 class Built(NamedTuple):
     graph: bytes
     look_up: Callable[[Sequence[int]], Vectors]
-    """The graph's `inputs_embeds`. Their table, often most of a model, stays on disk."""
+    """Reads the vectors of some tokens from disk. The table of them is often most of a model's size."""
 
 
 def build(weights: Path, config: Path, *, classifier: bool, int8: bool) -> Built:

@@ -118,7 +118,7 @@ class CachedEmbedder:
                     db.execute("INSERT OR IGNORE INTO vectors VALUES (?, ?)", (keys[text], vector.tobytes()))
                     signs = embedded.signs.tobytes()
                     db.execute("INSERT OR IGNORE INTO words VALUES (?, ?)", (keys[text], signs))
-                    # A vector that was there already stays, so that every run sees the same one.
+                    # If another process stored this text first, use its vector, so that all runs agree.
                     found[text] = _stored_words(db, keys[text]) or embedded
         self.hits += len(texts) - len(missing)
         self.misses += len(missing)
@@ -153,7 +153,7 @@ class CachedEmbedder:
 
 
 def _in_parts(texts: Sequence[str], embed: Callable[[Sequence[str]], dict[str, _Cached]]) -> list[_Cached]:
-    """A part at a time, so that an interrupted run keeps its work and a concurrent one sees it."""
+    """Commits in small batches, so that an interrupted run keeps its work and other runs can use it."""
     distinct = sorted(dict.fromkeys(texts), key=len)
     found: dict[str, _Cached] = {}
     for start in range(0, len(distinct), _COMMIT_EVERY):
@@ -170,7 +170,7 @@ def _stored_words(db: apsw.Connection, key: bytes) -> EmbeddedText | None:
 
 
 def _create_private(path: Path) -> None:
-    """A vector gives away much of its text. SQLite gives its journal the mode of the file."""
+    """Only the owner may read the file and its journal, since a vector reveals much of its text."""
     path.parent.mkdir(0o700, parents=True, exist_ok=True)
     # Closing a file drops the locks that this process holds on it, so no thread may connect meanwhile.
     with _CREATING, suppress(FileExistsError):

@@ -19,7 +19,7 @@ class CheckedEmbedder:
         self.embedder, self.by_word, self.record = embedder, word_embedder(embedder), record_of(embedder)
 
     def reads(self, language: str) -> bool:
-        """False where the model is known not to. Exact terms then serve better than its guesses."""
+        """Whether the model may know the language. If it does not, matching words alone ranks better."""
         return language == ENGLISH or not knows_only_english(self.embedder.identity)
 
     def passages(self, texts: Sequence[str]) -> tuple[Vectors, list[bytes] | None]:

@@ -76,7 +76,7 @@ class OnnxEmbedder:
 
     @property
     def identity(self) -> str:
-        """Covers the files' contents and the settings that change vectors, but no path."""
+        """Changes with the files' contents and the settings that change vectors, but not with the path."""
         return self._recipe.identity
 
     def load(self) -> Self:
@@ -127,7 +127,7 @@ class OnnxEmbedder:
             return self._loaded
 
     def _as_made(self, identity: str, recorded: Mapping[str, Any]) -> Self:
-        """This model as it was when it gave vectors of that identity, or else as it is."""
+        """A copy with the weights and settings that have that identity, or `self` if there are none."""
         if (recipe := self._recipe.as_made(identity, recorded, self._given)) is None:
             return self
         other = copy.copy(self)
@@ -136,7 +136,7 @@ class OnnxEmbedder:
 
 
 class _Model:
-    """A recipe, loaded."""
+    """The loaded session and tokenizer of a recipe."""
 
     def __init__(self, recipe: Recipe, session: Session, tokenizer: Path) -> None:
         check_pooling(recipe.pooling)
@@ -169,7 +169,7 @@ class _Model:
     def _vector(self, outputs: list[Vectors], prefix: str) -> Vectors:
         recipe, vector = self._recipe, outputs[-1]
         if vector.ndim == 2:  # Otherwise the graph has pooled already.
-            # The token that closes a text is no part of its prefix.
+            # The tokenizer ends the prefix with a separator token, which must not be counted.
             skipped = len(self._encode(prefix)) - 1 if prefix and not recipe.pools_prefix else 0
             vector = pool(vector, recipe.pooling, skipped, scale_matters=bool(self._steps))
             for step in self._steps:

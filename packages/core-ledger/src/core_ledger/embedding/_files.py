@@ -24,20 +24,27 @@ class Pin:
     def fetch(self, name: str) -> Path:
         """The file, from the hub's local cache or else downloaded into it."""
         os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
-        hub = require("huggingface_hub", "dense")
-        try:
-            path = Path(hub.hf_hub_download(self.repository, name, revision=self.revision))
-        except Exception as error:  # The hub's errors and its HTTP client's share no base.
-            raise ModelError(
-                f"cannot download {name} of {self.repository}: {error}. With no network, copy the "
-                "model's files to a folder and pass that folder"
-            ) from error
+        # Importing the hub's client takes longer than loading the model, so look in its cache first.
+        cache = require("huggingface_hub.constants", "dense").HF_HUB_CACHE
+        path = Path(cache, f"models--{self.repository.replace('/', '--')}", "snapshots", self.revision, name)
+        if not os.path.isfile(path):  # noqa: PTH113 - Path.is_file raises if the cache cannot be read.
+            path = self._download(name)
         if sha256(path) != self.checksums[name]:
             raise ModelError(
                 f"{path} does not have the pinned SHA-256 {self.checksums[name]}; "
                 f"delete {path.resolve()} to download it again"
             )
         return path
+
+    def _download(self, name: str) -> Path:
+        hub = require("huggingface_hub", "dense")
+        try:
+            return Path(hub.hf_hub_download(self.repository, name, revision=self.revision))
+        except Exception as error:  # The hub and its HTTP client raise errors with no common base class.
+            raise ModelError(
+                f"cannot download {name} of {self.repository}: {error}. With no network, copy the "
+                "model's files to a folder and pass that folder"
+            ) from error
 
 
 def sha256(path: Path) -> str:

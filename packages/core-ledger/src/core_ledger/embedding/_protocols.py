@@ -35,7 +35,7 @@ class Embedder(Protocol):
 
 
 class EmbeddedText(NamedTuple):
-    """A text's vector, and those that its content words have in that text."""
+    """A text's vector, and a vector for each of its content words in context."""
 
     vector: Vectors
     signs: NDArray[np.uint8]

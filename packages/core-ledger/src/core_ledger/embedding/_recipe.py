@@ -1,4 +1,4 @@
-"""All that decides a model's vectors: what its identity is a digest of, and what a ledger records."""
+"""The files and settings that decide a model's vectors. Their digest is the model's identity."""
 
 import hashlib
 import json
@@ -31,7 +31,7 @@ class Recipe:
     modules: tuple[tuple[str, Path, str], ...] = ()
     """The kind, folder and checksum of each step after pooling."""
     label: str = ""
-    """What a ledger calls the model, if that is not what it would be called now."""
+    """The model's name in an existing ledger's identity string, which is kept so that the two still match."""
 
     @classmethod
     def named(cls, name: str) -> "Recipe":
@@ -63,7 +63,10 @@ class Recipe:
 
     @property
     def identity(self) -> str:
-        """Ledgers store it, so for the same vectors it never changes. It covers no path."""
+        """The model's name and a digest of its files and settings, but not of its path.
+
+        Ledgers store this string, so the formula must never change for a model that they may have used.
+        """
         parts = [self.checksums, *(getattr(self, name) for name in SETTINGS)]
         modules = [(kind, checksum) for kind, _, checksum in self.modules]
         further = [self.int8, self.lower_case, not self.pools_prefix, self.dimensions, modules]
@@ -79,14 +82,16 @@ class Recipe:
     def as_made(
         self, identity: str, recorded: Mapping[str, Any], fixed: Mapping[str, Any]
     ) -> "Recipe | None":
-        """The recipe of that identity, if a call with the arguments `fixed` may once have stood for it.
+        """Find the weights and settings that made a ledger's vectors, or None if this model did not.
 
-        A folder's own settings were not always read, and "default" once had float weights.
+        Defaults differ between releases: "default" once had float weights, and a folder's own settings were
+        not always read. So each variant is tried, with the settings that the ledger `recorded`, until one has
+        the ledger's `identity`. The settings in `fixed` are the caller's, and are never varied.
         """
         bases = [self, Recipe(self.model, self.checksums)]
         if self.model == "default":
             bases.append(Recipe.named("default-float"))
-        elif self.checksums == Recipe.named("multilingual").checksums:  # a copy, on a machine with no network
+        elif self.checksums == Recipe.named("multilingual").checksums:  # A folder with a copy of its files.
             bases.append(replace(Recipe.named("multilingual"), model=self.model))
         known = {name: recorded[name] for name in SETTINGS if name in recorded}
         label = identity.rpartition("@")[0]

@@ -1,4 +1,4 @@
-"""Between an embedder and what a ledger records of it."""
+"""Records an embedder's settings for a ledger, and loads the embedder again from that record."""
 
 import json
 from typing import Any
@@ -28,13 +28,13 @@ def checked(embedder: Embedder | str) -> Embedder:
 
 
 def record_of(embedder: Embedder) -> str | None:
-    """What makes the embedder again, if anything here can."""
+    """The settings from which the embedder can be loaded again, as JSON. None for a user's own class."""
     inner = embedder._embedder if type(embedder) is CachedEmbedder else embedder
     return json.dumps(inner._recipe.record) if type(inner) is OnnxEmbedder else None
 
 
 def as_made(embedder: Embedder, identity: str | None, record: str | None) -> Embedder:
-    """The embedder with the weights and settings that gave vectors of that identity, if it has such."""
+    """The embedder, switched if possible to the weights and settings that made a ledger's vectors."""
     if isinstance(embedder, CachedEmbedder):
         return embedder._around(as_made(embedder._embedder, identity, record))
     if not isinstance(embedder, OnnxEmbedder):
@@ -56,7 +56,7 @@ def from_record(identity: str | None, record: str | None) -> Embedder:
 
 
 def from_record_or_warn(identity: str, record: str | None) -> Embedder | None:
-    """A caller who asked for no model in particular is not stopped by the lack of one."""
+    """Logs a warning if the model cannot be loaded, so that the ledger still works by words alone."""
     try:
         return from_record(identity, record)
     except EmbedderError as error:
@@ -85,7 +85,7 @@ def _load(identity: str, record: str | None) -> Embedder:
 
 
 def _read(record: str | None) -> dict[str, Any]:
-    """The identity is the check on a record, so one that is damaged counts as none."""
+    """A damaged record is read as empty. That is safe, since the loaded model's identity is checked."""
     try:
         fields = json.loads(record or "{}")
         return fields if all(isinstance(fields[name], kind) for name, kind in _FIELDS.items()) else {}

@@ -1,7 +1,7 @@
 """Runs a transformer and its tokenizer on ONNX Runtime.
 
-Texts run one at a time, on as many threads: a quantised model scales its numbers by the largest in the
-batch, so in a batch a text's vector would depend on the others.
+Each text runs alone, on one thread. A quantised model scales its numbers by the largest in a batch, so
+batching would make a text's vector depend on the other texts.
 """
 
 import os

@@ -61,6 +61,6 @@ class WordPieces:
 
 
 def _has_content(word: str) -> bool:
-    """Stored word vectors follow this rule, so it stays apart from the rules for search terms."""
+    """Whether a word gets a vector. Stored vectors depend on this, so it must not follow the search terms."""
     folded = unicodedata.normalize("NFKD", word).casefold().translate(_PLAIN_LETTERS)
     return not STOP_WORDS.issuperset(_WORD.findall(folded))
