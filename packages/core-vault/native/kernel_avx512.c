@@ -21,6 +21,17 @@ SPECIALISED __m512i repeat_four_bytes(const void *bytes) {
     return _mm512_set1_epi32(four);
 }
 
+/* Adds to each row's sum the products of its four unsigned bytes and the query's four signed ones. */
+SPECIALISED __m512i add_dots(__m512i sums, __m512i rows, __m512i query) {
+#if defined(__GNUC__) && !defined(__clang__)
+    /* Given the intrinsic, GCC copies every sum twice in each round of a loop, and runs out of registers. */
+    __asm__("vpdpbusd %2, %1, %0" : "+v"(sums) : "v"(rows), "v"(query));
+    return sums;
+#else
+    return _mm512_dpbusd_epi32(sums, rows, query);
+#endif
+}
+
 /* A bit for each row of a block, given their (c + 7.5).d. */
 SPECIALISED uint16_t passing(const uint8_t *block, __m512i dots, const Probe *probe, bool offsets,
                              float *bounds) {
@@ -56,16 +67,16 @@ SPECIALISED void multiply(const uint8_t *const *codes, size_t blocks, const Lane
                 /* The high nibbles stay where they are, and have a sum of their own, 16 times too large. */
                 const int8_t *query = lanes->probe->codes + line * LINE_CODES;
                 prefetch((const void *)((uintptr_t)codes[b] + line * LINE + PREFETCH_BYTES));
-                dots[b][0] = _mm512_dpbusd_epi32(dots[b][0], low, repeat_four_bytes(query));
-                dots[b][1] = _mm512_dpbusd_epi32(dots[b][1], _mm512_xor_si512(bytes, low), repeat_four_bytes(query + 4));
+                dots[b][0] = add_dots(dots[b][0], low, repeat_four_bytes(query));
+                dots[b][1] = add_dots(dots[b][1], _mm512_xor_si512(bytes, low), repeat_four_bytes(query + 4));
                 continue;
             }
             __m512i high = _mm512_and_si512(_mm512_srli_epi16(bytes, 4), nibble);
             UNROLLED
             for (size_t q = 0; q < queries; q++) {
                 const int8_t *query = lanes[q].probe->codes + line * LINE_CODES;
-                dots[b][q] = _mm512_dpbusd_epi32(dots[b][q], low, repeat_four_bytes(query));
-                dots[b][q] = _mm512_dpbusd_epi32(dots[b][q], high, repeat_four_bytes(query + 4));
+                dots[b][q] = add_dots(dots[b][q], low, repeat_four_bytes(query));
+                dots[b][q] = add_dots(dots[b][q], high, repeat_four_bytes(query + 4));
             }
         }
     }
