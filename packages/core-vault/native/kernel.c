@@ -25,7 +25,8 @@ static bool has_avx2(void) { return __builtin_cpu_supports("avx2") && __builtin_
 
 #ifdef HAVE_AVX512
 static bool has_avx512(void) {
-    return __builtin_cpu_supports("avx512bw") && __builtin_cpu_supports("avx512vl") && __builtin_cpu_supports("avx512vnni");
+    return __builtin_cpu_supports("avx512bw") && __builtin_cpu_supports("avx512vl") &&
+           __builtin_cpu_supports("avx512vnni");
 }
 #endif
 #endif

@@ -175,8 +175,8 @@ SPECIALISED void score_lanes(size_t dim, const float *const rows[SCORE_ROWS], co
     _mm256_storeu_pd(scores + 4, high);
 }
 
-TARGET_AVX2 void avx2_score(const Layout *layout, const float *const rows[SCORE_ROWS],
-                              const double *weights, double scores[SCORE_ROWS]) {
+TARGET_AVX2 void avx2_score(const Layout *layout, const float *const rows[SCORE_ROWS], const double *weights,
+                            double scores[SCORE_ROWS]) {
     if (layout->l2)
         score_lanes(layout->dim, rows, weights, scores, true);
     else
@@ -204,7 +204,7 @@ static TARGET_AVX2 uint32_t check(const void *row, const uint32_t *keys, size_t 
 }
 
 TARGET_AVX2 int32_t avx2_least_hamming(const uint8_t *query, const uint8_t *codes, size_t count,
-                                         size_t width) {
+                                       size_t width) {
     enum { USUAL_WIDTH = 384 / 8 }; /* Known in advance, it keeps the query in registers. */
     return width == USUAL_WIDTH ? plain_least_hamming(query, codes, count, USUAL_WIDTH)
                                 : plain_least_hamming(query, codes, count, width);

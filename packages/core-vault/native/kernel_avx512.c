@@ -7,9 +7,13 @@
 /* Inlined with constant arguments, so that each caller gets its own unrolled loop. */
 #define SPECIALISED ALWAYS_INLINE TARGET_AVX512
 
-enum { PREFETCH_BYTES = 768, SHORT_LINES = 4 };
+enum { PREFETCH_BYTES = 768 };
 
 SPECIALISED __m512i load(const void *bytes) { return _mm512_loadu_si512(bytes); }
+
+SPECIALISED void prefetch_ahead(const void *place) {
+    prefetch((const void *)((uintptr_t)place + PREFETCH_BYTES));
+}
 
 SPECIALISED __m512i field(__m512i headers, uint32_t mask) {
     return _mm512_and_si512(headers, _mm512_set1_epi32((int)mask));
@@ -48,83 +52,73 @@ SPECIALISED uint16_t passing(const uint8_t *block, __m512i dots, const Probe *pr
     return _mm512_cmp_ps_mask(upper, _mm512_set1_ps(probe->floor), _CMP_NLT_UQ);
 }
 
-/* (c + 7.5).d for each of some blocks and each of some lanes' queries. A multiply-add takes several cycles,
- * so there must be many sums under way at once. */
-SPECIALISED void multiply(const uint8_t *const *codes, size_t blocks, const Lane *lanes, size_t queries,
-                          size_t lines, __m512i dots[TILE][TILE]) {
-    __m512i nibble = _mm512_set1_epi8(15);
-    UNROLLED
-    for (size_t b = 0; b < blocks; b++) {
-        UNROLLED
-        for (size_t q = 0; q < TILE; q++) dots[b][q] = _mm512_setzero_si512();
-    }
-    for (size_t line = 0; line < lines; line++) {
-        UNROLLED
-        for (size_t b = 0; b < blocks; b++) {
-            __m512i bytes = load(codes[b] + line * LINE);
-            __m512i low = _mm512_and_si512(bytes, nibble);
-            if (queries == 1) {
-                /* The high nibbles stay where they are, and have a sum of their own, 16 times too large. */
-                const int8_t *query = lanes->probe->codes + line * LINE_CODES;
-                prefetch((const void *)((uintptr_t)codes[b] + line * LINE + PREFETCH_BYTES));
-                dots[b][0] = add_dots(dots[b][0], low, repeat_four_bytes(query));
-                dots[b][1] = add_dots(dots[b][1], _mm512_xor_si512(bytes, low), repeat_four_bytes(query + 4));
-                continue;
-            }
-            __m512i high = _mm512_and_si512(_mm512_srli_epi16(bytes, 4), nibble);
-            UNROLLED
-            for (size_t q = 0; q < queries; q++) {
-                const int8_t *query = lanes[q].probe->codes + line * LINE_CODES;
-                dots[b][q] = add_dots(dots[b][q], low, repeat_four_bytes(query));
-                dots[b][q] = add_dots(dots[b][q], high, repeat_four_bytes(query + 4));
-            }
-        }
-    }
-    UNROLLED
-    for (size_t b = 0; queries == 1 && b < blocks; b++)
-        dots[b][0] = _mm512_add_epi32(dots[b][0], _mm512_srai_epi32(dots[b][1], 4));
-}
-
-/* One query, and a block from each of `count` lanes at a time. */
+/* One query, and a block from each of `count` lanes at a time. This waits for memory. */
 SPECIALISED unsigned filter_streams(const Layout *layout, Lane *lanes, size_t count, size_t block_count) {
+    const Probe probe = *lanes->probe;
+    __m512i nibble = _mm512_set1_epi8(15);
     unsigned any = 0;
-    for (size_t number = 0, at = 0; number < block_count; number++, at += layout->block_bytes) {
-        const uint8_t *codes[TILE];
-        __m512i dots[TILE][TILE];
-        UNROLLED
-        for (size_t i = 0; i < count; i++) {
-            codes[i] = lanes[i].blocks + at + layout->codes_offset;
-            prefetch((const void *)((uintptr_t)lanes[i].blocks + at + PREFETCH_BYTES));
-            prefetch((const void *)((uintptr_t)lanes[i].blocks + at + LINE + PREFETCH_BYTES));
+    for (size_t number = 0, start = 0; number < block_count; number++, start += layout->block_bytes) {
+        /* The high nibbles are not shifted down, so their sums are 16 times too large. */
+        __m512i lows[TILE] = {0}, highs[TILE] = {0};
+        for (size_t line = 0, at = start + layout->codes_offset; line < layout->lines; line++, at += LINE) {
+            __m512i for_low = repeat_four_bytes(probe.codes + line * LINE_CODES);
+            __m512i for_high = repeat_four_bytes(probe.codes + line * LINE_CODES + 4);
+            UNROLLED
+            for (size_t i = 0; i < count; i++) {
+                __m512i bytes = load(lanes[i].blocks + at);
+                prefetch_ahead(lanes[i].blocks + at);
+                lows[i] = add_dots(lows[i], _mm512_and_si512(nibble, bytes), for_low);
+                highs[i] = add_dots(highs[i], _mm512_andnot_si512(nibble, bytes), for_high);
+            }
         }
-        multiply(codes, count, lanes, 1, layout->lines, dots);
         UNROLLED
         for (size_t i = 0; i < count; i++) {
-            lanes[i].passed[number] = passing(lanes[i].blocks + at, dots[i][0], lanes->probe, layout->offsets,
-                                              lanes[i].bounds + number * BLOCK_ROWS);
+            const uint8_t *block = lanes[i].blocks + start;
+            prefetch_ahead(block);
+            if (layout->offsets) prefetch_ahead(block + LINE);
+            __m512i dots = _mm512_add_epi32(lows[i], _mm512_srai_epi32(highs[i], 4));
+            lanes[i].passed[number] =
+                passing(block, dots, &probe, layout->offsets, lanes[i].bounds + number * BLOCK_ROWS);
             any |= (unsigned)(lanes[i].passed[number] != 0) << i;
         }
     }
     return any;
 }
 
-/* A tile of queries, and `count` consecutive blocks from `first`. */
+/* A tile of queries, and `count` consecutive blocks from `first`. This waits for the multipliers, which
+ * need many independent sums to stay busy. */
 SPECIALISED void filter_blocks(const Layout *layout, Lane *lanes, size_t first, size_t count) {
-    const uint8_t *blocks = lanes->blocks + first * layout->block_bytes, *codes[TILE];
-    __m512i dots[TILE][TILE];
-    UNROLLED
-    for (size_t b = 0; b < count; b++) codes[b] = blocks + b * layout->block_bytes + layout->codes_offset;
-    multiply(codes, count, lanes, TILE, layout->lines, dots);
-    UNROLLED
-    for (size_t b = 0; b < count; b++) {
+    size_t stride = layout->block_bytes;
+    const uint8_t *blocks = lanes->blocks + first * stride, *codes = blocks + layout->codes_offset;
+    __m512i dots[TILE][TILE] = {0}, nibble = _mm512_set1_epi8(15);
+    for (size_t line = 0; line < layout->lines; line++, codes += LINE) {
         UNROLLED
-        for (size_t q = 0; q < TILE; q++)
-            lanes[q].passed[first + b] = passing(blocks + b * layout->block_bytes, dots[b][q], lanes[q].probe,
-                                                 layout->offsets, lanes[q].bounds + (first + b) * BLOCK_ROWS);
+        for (int high = 0; high < 2; high++) {
+            __m512i queries[TILE];
+            UNROLLED
+            for (size_t q = 0; q < TILE; q++)
+                queries[q] = repeat_four_bytes(lanes[q].probe->codes + line * LINE_CODES + 4 * high);
+            UNROLLED
+            for (size_t b = 0; b < count; b++) {
+                __m512i bytes = load(codes + b * stride);
+                __m512i rows = _mm512_and_si512(high ? _mm512_srli_epi16(bytes, 4) : bytes, nibble);
+                UNROLLED
+                for (size_t q = 0; q < TILE; q++) dots[b][q] = add_dots(dots[b][q], rows, queries[q]);
+            }
+        }
+    }
+    UNROLLED
+    for (size_t q = 0; q < TILE; q++) {
+        const Probe probe = *lanes[q].probe;
+        UNROLLED
+        for (size_t b = 0; b < count; b++)
+            lanes[q].passed[first + b] = passing(blocks + b * stride, dots[b][q], &probe, layout->offsets,
+                                                 lanes[q].bounds + (first + b) * BLOCK_ROWS);
     }
 }
 
-static TARGET_AVX512 unsigned filter(const Layout *layout, Lane *lanes, size_t lane_count, size_t block_count) {
+static TARGET_AVX512 unsigned filter(const Layout *layout, Lane *lanes, size_t lane_count,
+                                     size_t block_count) {
     unsigned any = 0;
     if (lane_count < TILE) {
         for (size_t i = 0; i < lane_count; i++) any |= filter_streams(layout, lanes + i, 1, block_count) << i;
@@ -135,7 +129,8 @@ static TARGET_AVX512 unsigned filter(const Layout *layout, Lane *lanes, size_t l
     for (; first + TILE <= block_count; first += TILE) filter_blocks(layout, lanes, first, TILE);
     for (; first < block_count; first++) filter_blocks(layout, lanes, first, 1);
     for (size_t i = 0; i < TILE; i++) {
-        __m512i passed = _mm512_maskz_loadu_epi16((__mmask32)(((uint64_t)1 << block_count) - 1), lanes[i].passed);
+        __m512i passed =
+            _mm512_maskz_loadu_epi16((__mmask32)(((uint64_t)1 << block_count) - 1), lanes[i].passed);
         any |= (unsigned)(_mm512_test_epi32_mask(passed, passed) != 0) << i;
     }
     return any;
@@ -150,7 +145,8 @@ static TARGET_AVX512 int32_t fine_dot(const int8_t *row, const int16_t *query, s
     __m512i totals = _mm512_setzero_si512();
     size_t i = 0;
     UNROLLED
-    for (; i + 2 * FINE_STEP <= count; i += 2 * FINE_STEP) totals = add_products(totals, row + i, query + i, UINT32_MAX);
+    for (; i + 2 * FINE_STEP <= count; i += 2 * FINE_STEP)
+        totals = add_products(totals, row + i, query + i, UINT32_MAX);
     if (i < count) totals = add_products(totals, row + i, query + i, UINT16_MAX);
     return _mm512_reduce_add_epi32(totals);
 }

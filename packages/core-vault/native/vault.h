@@ -193,7 +193,8 @@ Outcome search(const Search *, Match *matches, size_t *found);
 const Kernel *supported_kernel(size_t place); /* Fastest first; NULL after the last. */
 extern const Kernel avx512_kernel, avx2_kernel, neon_kernel, portable_kernel;
 /* The AVX-512 kernel uses these too: wider registers would not make them faster. */
-void avx2_score(const Layout *, const float *const rows[SCORE_ROWS], const double *weights, double scores[SCORE_ROWS]);
+void avx2_score(const Layout *, const float *const rows[SCORE_ROWS], const double *weights,
+                double scores[SCORE_ROWS]);
 int32_t avx2_least_hamming(const uint8_t *query, const uint8_t *codes, size_t count, size_t width);
 
 #endif

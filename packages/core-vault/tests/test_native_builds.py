@@ -1,4 +1,4 @@
-"""The C search on emulated Arm, on an x86-64 without AVX2, under Wine and under the sanitisers."""
+"""The C search on emulated Arm, on older x86-64, from Clang, under Wine and under the sanitisers."""
 
 import os
 import platform
@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from core_vault import Vault, _checks, _frame, cga_inner
+from core_vault import Vault, _checks, _frame, available_kernels, cga_inner
 
 pytestmark = pytest.mark.slow
 
@@ -20,10 +20,12 @@ SOURCES = [
 ]
 NEGATED = sum(1 << i for i, square in enumerate(cga_inner(np.eye(32), np.eye(32))) if square < 0)
 SANITISE = ["-fsanitize=address,undefined,float-cast-overflow", "-fno-sanitize-recover=all"]
-DEBIAN = "gcc-aarch64-linux-gnu libc6-dev-arm64-cross qemu-user gcc-mingw-w64-x86-64-win32 wine wine64"
+DEBIAN = "clang gcc-aarch64-linux-gnu libc6-dev-arm64-cross qemu-user gcc-mingw-w64-x86-64-win32 wine wine64"
 TARGETS = {
     "neon": (["aarch64-linux-gnu-gcc", "-O3", "-static"], ["qemu-aarch64"]),
     "portable": (["x86_64-linux-gnu-gcc", "-O3", "-static"], ["qemu-x86_64", "-cpu", "Nehalem"]),
+    "avx2": (["x86_64-linux-gnu-gcc", "-O3", "-static"], ["qemu-x86_64", "-cpu", "Haswell"]),
+    "clang": (["clang", "-O3"], []),
     "windows": (["x86_64-w64-mingw32-gcc", "-O3"], ["wine"]),
     "sanitised": (["gcc", "-O1", *SANITISE], []),
 }
@@ -53,7 +55,7 @@ def run_search(request, tmp_path_factory):
             env={**os.environ, "ASAN_OPTIONS": "detect_leaks=0", "WINEDEBUG": "-all"},
         )
         (kernel, scored), *lines = (line.split() for line in output.decode().splitlines())
-        assert kernel == request.param or request.param not in ("neon", "portable")
+        assert kernel == (request.param if "qemu" in "".join(emulator) else available_kernels()[0])
         pairs = [zip(line[::2], line[1::2], strict=True) for line in lines]
         return [[(int(index), float.fromhex(score).hex()) for index, score in each] for each in pairs], int(
             scored

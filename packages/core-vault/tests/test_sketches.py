@@ -27,6 +27,20 @@ def test_the_filter_spares_most_rows(kernel, random, metric):
     assert 5 <= looks(vault, random.normal(size=(9, 32)))[1] < 500
 
 
+@pytest.mark.parametrize(("metric", "dim", "centre"), [("dot", 32, 0), ("dot", 200, 1), ("l2", 112, 0)])
+@pytest.mark.parametrize("queries", [1, 3, 6])
+def test_every_kernel_rules_out_the_same_rows(random, bits, metric, dim, centre, queries):
+    """A wrong bound seldom changes a result, but it does change how many rows get a closer look."""
+    rows = random.normal(centre, 1, (5_000 + queries, dim))
+    outcomes = []
+    for kernel in available_kernels()[:-1]:
+        vault = Vault(dim, metric, kernel=kernel)
+        vault.store_many(rows[queries:])
+        vault.prepare()
+        outcomes.append(([bits(hits) for hits in vault.recall_many(rows[:queries])], vault._kernel.looks))
+    assert outcomes == [outcomes[-1]] * len(outcomes)
+
+
 @pytest.mark.parametrize("metric", ["dot", "l2"])
 def test_crowded_rows_near_a_subspace_take_few_bytes_and_few_looks(random, metric):
     rows = near_a_subspace(random, 10_009, range(30), centre=5)
