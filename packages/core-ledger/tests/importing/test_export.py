@@ -3,10 +3,12 @@ import json
 from pathlib import Path
 
 import pytest
+from click.testing import CliRunner
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from core_ledger import Claim, InvalidInputError, Ledger
+from core_ledger.cli import main
 from core_ledger.importing import import_files
 
 SAMPLE = Path(__file__).parents[1] / "samples" / "export-1.jsonl"
@@ -111,3 +113,24 @@ def test_export_overwrites_only_on_request(original, tmp_path):
     assert path.read_text() == "precious"
     assert original.export(path, overwrite=True) == 5
     assert list(tmp_path.iterdir()) == [path]
+
+
+def test_added_claims_and_what_a_reply_was_shown_come_back(original, load, tmp_path):
+    original.remember("ana", "I take sertraline.", source_id="said")
+    original.remember("ana", "You take sertraline.", source_id="reply", derived_from=["said"])
+    original.add_claims("ana", "said", [Claim("Ana", "takes", "sertraline", quote="sertraline")])
+    original.export(tmp_path / "out.jsonl")
+    assert [load.path("out.jsonl").claims for _ in range(2)] == [1, 0]
+    assert load.ledger.profile("ana") == original.profile("ana")
+    assert load.ledger.forget("ana", source_id="said") == 2
+    assert load.path("out.jsonl").refusals == []
+    assert "sertraline" not in str(everything(load.ledger))
+
+
+def test_a_large_export_restores_into_a_new_file(tmp_path):
+    with Ledger.open(":memory:") as ledger:
+        for name in ("ana", "bo"):
+            ledger.remember_many(name, [{"text": f"Note {number} " * 10} for number in range(1500)])
+        ledger.export(tmp_path / "out.jsonl")
+    result = CliRunner().invoke(main, ["import", str(tmp_path / "new.db"), str(tmp_path / "out.jsonl")])
+    assert (result.exit_code, result.stdout) == (0, "stored 3000, skipped 0, refused 0\n")

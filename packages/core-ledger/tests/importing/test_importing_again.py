@@ -1,3 +1,4 @@
+import json
 import shutil
 
 import pytest
@@ -114,3 +115,65 @@ def test_a_dry_run_counts_and_changes_nothing(load):
     summary = load("home.md", "## 2026-01-05\nNew.\n\nThe wifi password is heron42.", dry_run=True)
     assert (summary.stored, summary.updated, summary.retired, summary.first_day) == (1, 1, 2, "2026-01-05")
     assert load.events == before
+
+
+@pytest.mark.parametrize("ending", ["expire", "retire"])
+@pytest.mark.parametrize(("name", "content"), FILES.items(), ids=FILES)
+def test_an_expiry_or_a_retirement_is_not_undone(load, name, content, ending):
+    load(name, content)
+    (event,) = load.events
+    if ending == "retire":
+        load.ledger.retire("default", event.source_id)
+    else:
+        load.ledger.replace("default", event.source_id, event.text, expires_at="2001-01-01")
+    mark = load.ledger.mark("default")
+    assert (load(name, content).refused, load.texts, load.ledger.mark("default")) == (0, [], mark)
+
+
+@pytest.mark.parametrize("name", [name for name in FILES if name != "d.json"])
+def test_a_masked_secret_does_not_come_back(load, name):
+    content = FILES[name] if isinstance(FILES[name], str) else json.dumps(FILES[name])
+    content = content.replace("The PIN is 4417.", "Use password=Tr0ub4dor77x today.")
+    load(name, content)
+    assert load.ledger.mask_secrets()
+    summary = load(name, content)
+    assert (summary.refused, summary.stored, summary.updated) == (0, 0, 0)
+    assert "Tr0ub4dor" not in load.texts[0]
+
+
+def test_a_renamed_note_is_the_same_note_under_any_heading(load):
+    load("home.md", "# Home\n" + NOTE.format("otter11") + "\nOil the gate.\n\nFeed the hens.")
+    load.ledger.forget("default", source_id=load.events[0].source_id)
+    (load.folder / "home.md").unlink()
+    load("old/house.md", "# House\n" + NOTE.format("otter11") + "\nOil the gate.")
+    assert [event.session for event in load.events] == ["house.md"] * 3
+    assert not any("Boiler" in text or "hens" in text for text in load.texts)
+
+
+def test_another_file_with_the_same_template_retires_nothing(load):
+    load("alpha/todo.md", "Things to do.\n\nRenew the lease.\n\nCall the vet.\n\nBook a ferry.\n\nMend it.")
+    shutil.rmtree(load.folder / "alpha")
+    assert load("beta/todo.md", "Things to do.\n\nOrder gravel.").retired == 0
+    assert len(load.texts) == 7
+
+
+def test_an_unlike_paragraph_inherits_no_expiry(load):
+    load("a.md", "Kept.\n\nThe gate code is 1111.")
+    event = load.events[1]
+    load.ledger.replace("default", event.source_id, event.text, expires_at="2999-01-01")
+    summary = load("a.md", "Kept.\n\nMum is allergic to penicillin.")
+    assert (summary.stored, summary.retired, load.events[-1].expires_at) == (1, 1, None)
+
+
+def test_another_files_rows_may_have_the_ids_of_forgotten_ones(load):
+    load("a.csv", "id,text\n1,One\n2,Two\n")
+    load.ledger.forget("default", everything=True)
+    assert load("b.csv", "id,text\n1,Uno\n2,Dos\n").stored == 2
+    assert (load.path("a.csv", "b.csv").stored, load.texts) == (0, ["Uno", "Dos"])
+
+
+def test_uploads_of_one_name_are_one_note_only_if_they_are_alike(load):
+    for number, text in enumerate((NOTE.format("otter11"), NOTE.format("heron42"), "Something else.")):
+        summary = load(f"{number}/home.md", text, relative_to=load.folder / str(number))
+        assert (summary.stored, summary.updated, summary.retired) == [(3, 0, 0), (0, 1, 0), (1, 0, 0)][number]
+    assert {event.metadata["file"] for event in load.events} == {"home.md"}

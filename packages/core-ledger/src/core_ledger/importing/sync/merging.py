@@ -8,6 +8,7 @@ from datetime import UTC, date, datetime, tzinfo
 from core_ledger import Event
 
 from .._model import Message
+from .likeness import is_masked
 from .naming import instant
 from .target import ALIAS_KEY, UNDATED, Fields
 
@@ -36,13 +37,14 @@ def merged(
     changes = {
         key: new[key]
         for key in ("text", "speaker", "session")
-        if current.get(key) == old.get(key) != new[key]
+        if current.get(key) == old.get(key) != new[key] and not is_masked(old.get(key), new[key])
     }
     if current["occurred_at"] == old["occurred_at"] and not is_at(latest, now.time, zone):
         changes["occurred_at"] = new["occurred_at"]
     metadata = dict(latest.metadata)
     for key in (*new["metadata"], *owned):
-        if latest.metadata.get(key) == then.metadata.get(key):
+        stored = latest.metadata.get(key)
+        if stored == then.metadata.get(key) and not is_masked(stored, new["metadata"].get(key)):
             metadata[key] = new["metadata"].get(key)
             if key not in new["metadata"]:
                 del metadata[key]

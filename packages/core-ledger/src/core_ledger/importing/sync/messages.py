@@ -18,6 +18,7 @@ from core_ledger._base.imported import Imported, row_key
 
 from .._model import Message, canonical, fingerprint
 from .._summary import ALREADY_STORED, FORGOTTEN
+from .likeness import is_masked, is_same
 from .merging import edited, event_fields, has_expired, is_at, merged, retirement
 from .naming import Named, details_key, instant
 from .target import Fields, Target
@@ -87,6 +88,7 @@ class MessageSync:
             # Other text under a given id is for the ledger to refuse.
             history = self._history(source_id)
             is_untouched = history[-1].version == 1 and not has_expired(history[-1])
+            is_untouched &= not is_masked(history[-1].text, message.text)
             if not is_untouched and (_with_text(history, message) or _has_gaps(history)):
                 return ALREADY_STORED
         elif message.local_id and not message.source_id:
@@ -179,7 +181,7 @@ class MessageSync:
             return True
         project = _news(message, event).get(projects.KEY)
         return (
-            (event.text == message.text or canonical(event.text) == canonical(message.text))
+            is_same(event.text, message.text)
             and event.speaker == message.speaker
             and (message.time is None or is_at(event, message.time, self._target.zone))
             and _has_details(event, _scalars(message))
@@ -197,8 +199,8 @@ def _is_numbered(message: Message) -> bool:
 
 
 def _with_text(history: list[Event], message: Message) -> Event | None:
-    texts = {canonical(message.text), canonical(message.written or message.text)}
-    return next((version for version in history if canonical(version.text) in texts), None)
+    texts = message.text, message.written
+    return next((version for version in history if any(is_same(version.text, text) for text in texts)), None)
 
 
 def _has_gaps(history: list[Event]) -> bool:
@@ -226,7 +228,7 @@ def _is_edit(event: Event, message: Message) -> bool:
         return False
     time = instant(message.time)
     apart = abs((time - event.occurred_at).total_seconds()) if time else 0
-    return apart <= _ZONES_APART_SECONDS or canonical(event.text) == canonical(message.text)
+    return apart <= _ZONES_APART_SECONDS or is_same(event.text, message.text)
 
 
 def _scalars(message: Message) -> dict[str, object]:
@@ -237,5 +239,4 @@ def _scalars(message: Message) -> dict[str, object]:
 def _has_details(event: Event, details: dict[str, object]) -> bool:
     """As far as both have the same columns."""
     shared = event.metadata.keys() & details.keys()
-    stored, given = {key: event.metadata[key] for key in shared}, {key: details[key] for key in shared}
-    return stored == given or details_key(stored) == details_key(given)
+    return all(is_same(event.metadata[key], details[key]) for key in shared)

@@ -15,7 +15,7 @@ from core_ledger._text.notes import ALIASES_KEY, FILE_KEY, body, body_start, sta
 
 from .._model import Message, fingerprint
 from .._summary import ALREADY_STORED, FORGOTTEN
-from .likeness import pair_edits
+from .likeness import is_masked, pair_edits
 from .merging import after, edited, event_fields, has_expired, merged, retirement
 from .naming import Named, content_id
 from .target import Fields, Target
@@ -136,7 +136,7 @@ class ParagraphSync:
                 number += 1
         elif held.is_standing:
             latest = held.history[-1]
-            if not held.is_untouched:
+            if not held.is_untouched or is_masked(body(latest.text), body(now.text)):
                 now = replace(now, text=latest.text)
             elif now.text != latest.text:
                 now = self._without_forgotten(now, known=latest.text)
