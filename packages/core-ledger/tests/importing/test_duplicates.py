@@ -1,7 +1,5 @@
 import pytest
 
-from core_ledger.importing.sync import naming
-
 
 def chat(*texts):
     return [{"role": ("user", "assistant")[number % 2], "content": text} for number, text in enumerate(texts)]
@@ -75,6 +73,5 @@ def test_each_namespace_gets_its_own_copy(load):
     assert [load("a.json", chat("Hi", "Hello"), namespace).stored for namespace in "aba"] == [2, 2, 0]
 
 
-def test_repeats_are_still_counted_once_the_tally_is_on_disk(load, monkeypatch):
-    monkeypatch.setattr(naming, "_TALLIED_IN_MEMORY", 2)
+def test_repeats_far_apart_are_counted(load):
     assert [load("a.csv", "text\na\nb\na\nc\na\nb\n").stored for _ in range(2)] == [6, 0]

@@ -134,3 +134,12 @@ def test_a_large_export_restores_into_a_new_file(tmp_path):
         ledger.export(tmp_path / "out.jsonl")
     result = CliRunner().invoke(main, ["import", str(tmp_path / "new.db"), str(tmp_path / "out.jsonl")])
     assert (result.exit_code, result.stdout) == (0, "stored 3000, skipped 0, refused 0\n")
+
+
+def test_a_restored_export_names_the_embedder_that_it_had(load, bag_of_words, tmp_path):
+    with Ledger.open(":memory:", bag_of_words()) as ledger:
+        ledger.remember("ana", "I keep bees.")
+        ledger.export(tmp_path / "out.jsonl")
+    summary = load.path("out.jsonl")
+    assert (summary.stored, summary.refusals, summary.embedder) == (1, [], bag_of_words().identity)
+    assert load.ledger.stats().embedder == bag_of_words().identity

@@ -55,10 +55,9 @@ def test_a_picture_is_no_text(load, picture):
     assert sorted(load.texts) == ["End", "Plan: ![shed] floor first."]
 
 
-def test_an_underlined_heading_and_code_in_a_list(load):
-    load("a.md", "2026-01-05\n===\n\nSowed.\n---\n\n- Run:\n\n    ```\n    a\n\n    b\n    ```")
-    assert [str(event.day) for event in load.events] == ["2026-01-05"] * 3
-    assert load.texts[2].split() == ["```", "a", "b", "```"]
+def test_an_underlined_heading_dates_what_follows_and_dashes_make_none(load):
+    load("a.md", "2026-01-05\n===\n\nSowed.\n---\n\nWatered.")
+    assert [(str(event.day), event.metadata["heading"]) for event in load.events] == [("2026-01-05",) * 2] * 3
 
 
 def test_a_long_file_is_read_as_a_short_one(monkeypatch):

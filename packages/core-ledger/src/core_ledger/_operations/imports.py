@@ -145,7 +145,7 @@ def _restore_line(
             taken = db.execute(
                 "SELECT 1 FROM imported WHERE source = ? AND namespace = ?", (source, scope)
             ).get
-            is_wanted = not taken and namespace and evidence.version_ids(db, namespace, source)
+            is_wanted = bool(not taken and namespace and evidence.version_ids(db, namespace, source))
         else:
             same = db.execute(
                 "SELECT 1 FROM imported WHERE namespace = ?1 AND +file = ?2 AND key = ?3 AND detail IS ?4 "

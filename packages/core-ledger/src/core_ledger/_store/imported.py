@@ -187,7 +187,7 @@ def record_earlier_notes(db: apsw.Connection, namespace: Namespace | None = None
 def _unrecorded(db: apsw.Connection, namespace: Namespace) -> Iterator[tuple[str, Imported]]:
     """An import's version has a new path, heading or alias; a correction keeps those or drops them."""
     salted = Salted(db, namespace.name)
-    sources = db.execute(
+    sources: list[Any] = db.execute(
         "SELECT DISTINCT CAST(source_id AS BLOB) FROM events WHERE id BETWEEN ? AND ? AND instr(metadata, ?)",
         (namespace.first_id, namespace.last_id, f'"{FILE_KEY}":"'),
     ).fetchall()

@@ -1,7 +1,5 @@
 """What the readers produce, and the options that steer them."""
 
-from __future__ import annotations
-
 import hashlib
 import os
 import unicodedata

@@ -1,7 +1,5 @@
 """The importer's entry point."""
 
-from __future__ import annotations
-
 import codecs
 import io
 import os
@@ -14,7 +12,7 @@ from zoneinfo import ZoneInfoNotFoundError
 
 from core_ledger import InvalidInputError, Ledger
 
-from ._model import DEFAULT_NAMESPACE, DateOrder, ImportOptions, Refusal, UnreadableError
+from ._model import DEFAULT_NAMESPACE, DateOrder, ImportOptions, Refusal
 from ._summary import Account, ImportSummary
 from .readers import Reader, all_readers, choose
 from .readers._fields import CHOOSABLE
@@ -72,7 +70,7 @@ def import_files(
                 account.refuse(found)
             elif isinstance(found, PassedOver):
                 names = ", ".join(found.names[:3]) + (", ..." if len(found.names) > 3 else "")
-                account.note(found.container, f"passed over {len(found.names)} other file(s): {names}")
+                account.note(found.file, f"passed over {len(found.names)} other file(s): {names}")
             else:
                 _import(watched(found, progress) if progress else found, readers, target, notes)
     notes.finish()
@@ -83,10 +81,8 @@ def _relative(found: Found, folder: _Path) -> Found:
     def short(name: str) -> str:
         return name.removeprefix(f"{Path(folder)}{os.sep}")
 
-    if isinstance(found, Refusal):
+    if not isinstance(found, Source):
         return replace(found, file=short(found.file))
-    if isinstance(found, PassedOver):
-        return replace(found, container=short(found.container))
     location = str(found.location).removeprefix(f"{Path(folder).resolve().as_posix()}/")
     return replace(found, name=short(found.name), location=PurePosixPath(location))
 
@@ -95,7 +91,7 @@ def _import(source: Source, readers: list[Reader], target: Target, notes: Notes)
     try:
         document = Document(source, target.options)
         reader = choose(readers, document)
-    except (UnreadableError, *READ_ERRORS) as error:
+    except READ_ERRORS as error:
         target.account.refuse(Refusal(source.name, "", describe(error)))
     else:
         FileImport(document, reader, target, notes).run()
@@ -104,7 +100,7 @@ def _import(source: Source, readers: list[Reader], target: Target, notes: Notes)
 def _is_recognised(reader: Reader, options: ImportOptions, source: Source) -> bool:
     try:
         return source.path.suffix == ".zip" or reader.recognises(Document(source, options))
-    except (UnreadableError, *READ_ERRORS):
+    except READ_ERRORS:
         return False
 
 
@@ -125,6 +121,4 @@ def _check(options: ImportOptions, readers: list[Reader]) -> None:
     try:
         zone_of(options)
     except (ZoneInfoNotFoundError, ValueError, OSError):
-        raise InvalidInputError(
-            f"unknown time zone {options.timezone!r}; name it like Europe/Lisbon"
-        ) from None
+        raise InvalidInputError(f"unknown time zone {options.timezone!r}; try Europe/Lisbon") from None

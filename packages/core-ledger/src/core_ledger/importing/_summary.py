@@ -1,10 +1,8 @@
 """The account of an import."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from dataclasses import asdict, dataclass, field
-from datetime import date, datetime
+from datetime import datetime
 from typing import Any
 
 from ._model import Message, Refusal
@@ -72,22 +70,18 @@ class Account:
     def __init__(self, on_refusal: Callable[[Refusal], None] | None) -> None:
         self.summary = ImportSummary()
         self._on_refusal = on_refusal
-        self._day: date | None = None
 
     def read(self, message: Message) -> None:
         summary, time = self.summary, message.time
         day = time.date() if isinstance(time, datetime) else time
-        if day and day != self._day:
-            self._day = day
+        if day:
             summary.first_day = min(summary.first_day or str(day), str(day))
             summary.last_day = max(summary.last_day or str(day), str(day))
         if len(summary.preview) < _PREVIEW_EVENTS:
-            fields = {
-                "time": time and time.isoformat(),
-                "session": message.session,
-                "speaker": message.speaker,
-            }
-            summary.preview.append(fields | {"text": message.text[:_PREVIEW_CHARS]})
+            shown = {"time": time and time.isoformat(), "session": message.session}
+            summary.preview.append(
+                shown | {"speaker": message.speaker, "text": message.text[:_PREVIEW_CHARS]}
+            )
 
     def skip(self, reason: str, count: int = 1) -> None:
         if count:

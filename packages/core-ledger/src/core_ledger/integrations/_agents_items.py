@@ -41,8 +41,8 @@ def to_events(namespace: str, items: Sequence[Item], history: Sequence[Event]) -
     """Each but the user's is derived from its prompt, from this turn's recalls, and from what it draws on."""
     view = [shown for event in history for shown in _shown(event)]
     turn: list[str] = []
-    for event in history:
-        turn = [event.source_id] if event.speaker == "user" else turn + _recalled(event)
+    for past in history:
+        turn = [past.source_id] if past.speaker == "user" else turn + _recalled(past)
     events = []
     for item in items:
         event = _event(item)

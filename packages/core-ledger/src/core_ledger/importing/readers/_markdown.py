@@ -44,6 +44,7 @@ class _Line:
     heading: tuple[int, str] | None = None
     is_code: bool = False
     is_title: bool = False
+    """It stays with the paragraph under it."""
 
 
 def front_matter(lines: list[str]) -> list[str]:
@@ -68,7 +69,7 @@ def paragraphs(lines: Iterable[str]) -> Iterator[Paragraph]:
         pieces = _pieces(line.written)
         for shown in [None] if line.shown is None else _pieces(line.shown):
             written = next(pieces, shown or "")
-            is_break = has_body and not line.is_code and (line.heading or not written)
+            is_break = has_body and not line.is_code and (line.is_title or not written)
             if held.written and (is_break or size + len(written) > MAX_PARAGRAPH_CHARS):
                 yield held
                 held, size, has_body = Paragraph(), 0, False
@@ -111,14 +112,14 @@ def _parse(part: list[str]) -> tuple[list[_Line], int]:
             continue
         start, end = token.map
         last_block = last_block if token.level else start
-        if token.type == "fence":
+        # Where paragraphs end is part of what they are known by, so only the outermost code is kept whole.
+        if token.type == "fence" and re.match(" {0,3}[`~]", part[start]):
             for line in lines[start + 1 : end]:
                 line.is_code = True
         # Under a line of a note, dashes are more often a rule than the mark of a heading.
         elif token.type == "heading_open" and not token.level and token.markup != "-":
             lines[start].heading = int(token.tag[1]), tokens[position + 1].content
-            for line in lines[start:end]:
-                line.is_title = True
+            lines[start].is_title = token.markup != "="
         elif token.type == "table_open":
             columns = None
         elif token.type == "tr_open" and columns is None:

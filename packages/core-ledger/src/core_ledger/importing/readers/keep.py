@@ -33,7 +33,7 @@ def _note(note: dict[str, Any], place: str) -> list[Entry]:
     title = (note.get("title") or "").strip()
     items = (item for item in note.get("listContent") or [] if (item.get("text") or "").strip())
     lines = (note.get("textContent") or "").splitlines()
-    lines += (f"- [{'x' if item.get('isChecked') else ' '}] {item['text']}" for item in items)
+    lines += [f"- [{'x' if item.get('isChecked') else ' '}] {item['text']}" for item in items]
     texts = ["\n".join(paragraph.lines) for paragraph in paragraphs(lines)] or [title]
     time = note.get("createdTimestampUsec") or note.get("userEditedTimestampUsec") or None
     found = {

@@ -1,7 +1,5 @@
 """A file as readers see it: text, lines or JSON records, from its start as often as they ask."""
 
-from __future__ import annotations
-
 import codecs
 import io
 import re
@@ -75,7 +73,7 @@ class Document:
         """The objects at ijson's `prefixes`, with their scalars and, streamed, their list `key`."""
         return self._json.holders(prefixes, key)
 
-    def beside(self, name: str) -> Document | None:
+    def beside(self, name: str) -> "Document | None":
         """Another file of the same folder or archive, by its path from this one's folder."""
         found = self.source.beside(name)
         return Document(found, self.options) if found else None

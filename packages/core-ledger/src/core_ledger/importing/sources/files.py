@@ -1,7 +1,5 @@
 """Turn paths into byte streams that can be opened more than once, looking inside folders and archives."""
 
-from __future__ import annotations
-
 import gzip
 import io
 import lzma
@@ -33,16 +31,8 @@ MAX_ARCHIVE_MEMBERS = 200_000
 MAX_EXPANSION = 200
 EXPANSION_ALWAYS_ALLOWED = 256 * 2**20
 
-READ_ERRORS = (
-    OSError,
-    EOFError,
-    zipfile.BadZipFile,
-    zlib.error,
-    lzma.LZMAError,
-    zstd.ZstdError,
-    NotImplementedError,
-    UnicodeError,
-)
+_ARCHIVE_ERRORS = (EOFError, zipfile.BadZipFile, zlib.error, lzma.LZMAError, zstd.ZstdError)
+READ_ERRORS = (UnreadableError, OSError, NotImplementedError, UnicodeError, *_ARCHIVE_ERRORS)
 
 
 @dataclass(frozen=True)
@@ -55,7 +45,7 @@ class Source:
     """Its absolute path, in which an archive counts as a folder. A pipe has a relative one."""
     size: int
     open: Callable[[], IO[bytes]]
-    beside: Callable[[str], Source | None] = lambda name: None
+    beside: Callable[[str], "Source | None"] = lambda name: None
     packed: bool = False
     shared: dict[Any, Any] = field(default_factory=dict)
     """What readers keep for the other files of the same folder or archive."""
@@ -65,7 +55,7 @@ class Source:
 class PassedOver:
     """Files in a folder or archive that hold no conversation or text."""
 
-    container: str
+    file: str
     names: list[str]
 
 
@@ -104,7 +94,7 @@ def describe(error: BaseException) -> str:
 def _from_stream(name: str, stream: IO[bytes], choose: Choose) -> Iterator[Found]:
     with _spooled(stream) as copy:
         size = copy.stat().st_size
-        source = Source(name, PIPE, PIPE, size, partial(_open, copy), packed=True)
+        source = Source(name, PIPE, PIPE, size, lambda: copy.open("rb"), packed=True)
         yield from unpacked(source, choose)
 
 
@@ -114,10 +104,8 @@ def _file(path: Path, relative: str, shared: dict[Any, Any]) -> Source:
         return _file(other, name, shared) if other.is_file() else None
 
     location = PurePosixPath((path.parent.resolve() / path.name).as_posix())
-    size = path.stat().st_size
-    return Source(
-        str(path), PurePosixPath(relative), location, size, partial(_open, path), beside, shared=shared
-    )
+    name, size = PurePosixPath(relative), path.stat().st_size
+    return Source(str(path), name, location, size, lambda: path.open("rb"), beside, shared=shared)
 
 
 def _from_folder(folder: Path, choose: Choose) -> Iterator[Found]:
@@ -127,9 +115,7 @@ def _from_folder(folder: Path, choose: Choose) -> Iterator[Found]:
     for parent, folders, names in os.walk(folder, onerror=closed.append):
         folders[:] = filter(_is_visible, folders)
         paths = (Path(parent, name) for name in filter(_is_visible, names))
-        files += (
-            _file(path, path.relative_to(folder).as_posix(), shared) for path in paths if path.is_file()
-        )
+        files += (_file(p, p.relative_to(folder).as_posix(), shared) for p in paths if p.is_file())
     yield from (Refusal(str(error.filename), "", describe(error)) for error in closed)
     chosen = choose(files)
     yield from _left_out(str(folder), files, chosen)
@@ -187,7 +173,7 @@ def _unpack(source: Source, choose: Choose, allowance: _Allowance, depth: int = 
             # A zip is read by seeking, which inside another archive means unpacking again from the start.
             with source.open() as inner, _spooled(inner) as copy, copy.open("rb") as stream:
                 yield from _from_zip(source, stream, choose, allowance, depth)
-    except (UnreadableError, *READ_ERRORS) as error:
+    except READ_ERRORS as error:
         yield Refusal(source.name, "", describe(error))
 
 
@@ -207,7 +193,8 @@ def _from_zip(
     with zipfile.ZipFile(stream) as archive:
         if len(archive.infolist()) > MAX_ARCHIVE_MEMBERS:
             raise UnreadableError(f"holds more than {MAX_ARCHIVE_MEMBERS:,} files; unpack it first")
-        members = {_member_name(info): info for info in archive.infolist() if not info.is_dir()}
+        infos = (info for info in archive.infolist() if not info.is_dir())
+        members = {posixpath.normpath(info.filename.replace("\\", "/")): info for info in infos}
         if "[Content_Types].xml" in members or "mimetype" in members:
             raise UnreadableError("is an office document; save it as CSV or text")
         files = [member(name) for name in members if all(map(_is_visible, name.split("/")))]
@@ -216,10 +203,6 @@ def _from_zip(
         yield from _left_out(outer.name, files, chosen)
         for source in chosen:
             yield from _unpack(source, choose, allowance, depth + 1)
-
-
-def _member_name(info: zipfile.ZipInfo) -> str:
-    return posixpath.normpath(info.filename.replace("\\", "/"))
 
 
 def _open_member(archive: zipfile.ZipFile, info: zipfile.ZipInfo) -> IO[bytes]:
@@ -273,10 +256,6 @@ class _Layer(io.RawIOBase):
     def close(self) -> None:
         super().close()
         self._close()
-
-
-def _open(path: Path) -> io.BufferedReader:
-    return path.open("rb")
 
 
 @contextmanager

@@ -1,7 +1,5 @@
 """Which files of a folder or archive are read. An app keeps settings, keys and uploads beside its history."""
 
-from __future__ import annotations
-
 import re
 from collections import defaultdict
 from collections.abc import Callable, Iterable

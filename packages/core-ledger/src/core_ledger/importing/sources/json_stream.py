@@ -1,7 +1,5 @@
 """JSON, streamed: ijson reads a document, and the standard library a line of JSON Lines."""
 
-from __future__ import annotations
-
 import json
 import re
 from collections import deque
@@ -113,7 +111,7 @@ class Json:
         return _HALF_EMOJI.sub(mend, text)
 
     @contextmanager
-    def _feed(self, *, limited: bool) -> Iterator[_Feed]:
+    def _feed(self, *, limited: bool) -> Iterator["_Feed"]:
         try:
             yield _Feed(self._chunks(), self._mended, limited)
         except (ijson.JSONError, ValueError, ArithmeticError) as error:

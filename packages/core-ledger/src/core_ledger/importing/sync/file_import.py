@@ -1,7 +1,5 @@
 """The import of one file: its entries in, and out in batches, so that a bad one costs only itself."""
 
-from __future__ import annotations
-
 import re
 import time
 from collections import defaultdict
@@ -82,16 +80,12 @@ class FileImport:
         source = self._document.source
         path = None if source.location == PIPE else as_label(source.location)
         parts = (*source.location.parent.parts, source.path.name)
-        tails = [
-            as_label(source.path),
-            *(as_label(PurePosixPath(*parts[n:])) for n in reversed(range(len(parts)))),
-        ]
+        longer = (PurePosixPath(*parts[start:]) for start in reversed(range(len(parts))))
+        tails = list(map(as_label, (source.path, *longer)))
         if found or self._is_complete:
-            is_complete = self._is_complete and path is not None
-            is_upload = not source.location.is_absolute()
-            self._notes.sync(
-                paragraphs.Note(self._file, path, tails, found, is_complete, source.packed, is_upload)
-            )
+            is_complete, is_upload = self._is_complete and bool(path), not source.location.is_absolute()
+            note = paragraphs.Note(self._file, path, tails, found, is_complete, source.packed, is_upload)
+            self._notes.sync(note)
         return ()
 
     def _read(self) -> Iterator[Message]:
@@ -113,7 +107,7 @@ class FileImport:
                         self._refuse(entry.place, entry.reason)
                     case Note():
                         self._account.note(self._file, entry.text)
-        except (UnreadableError, *READ_ERRORS) as error:
+        except READ_ERRORS as error:
             self._refuse(error.place if isinstance(error, UnreadableError) else "", describe(error))
         else:
             if empty:

@@ -1,13 +1,12 @@
 """Which texts are the same, and which new paragraph is an edit of which that has gone."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Sequence
 
 from core_ledger._text.notes import canonical
 from core_ledger._text.secrets import MASK, PRIVATE
 
+_MASK = re.compile(f"{re.escape(MASK)}|{re.escape(PRIVATE)}")
 _MOST_COMPARED = 500
 _CHARACTERS_COMPARED = 500
 # Unrelated paragraphs of one language share up to 0.4 of their trigrams.
@@ -18,23 +17,17 @@ _LEAST_CONTAINED = 12
 
 def is_masked(stored: object, given: object) -> bool:
     """Whether the stored text is the given one with secrets masked, which no import may undo."""
-    if not (isinstance(stored, str) and isinstance(given, str) and (MASK in stored or PRIVATE in stored)):
+    if not (isinstance(stored, str) and isinstance(given, str) and _MASK.search(stored)):
         return False
-    first, *middle, last = map(
-        re.escape, re.split(f"{re.escape(MASK)}|{re.escape(PRIVATE)}", canonical(stored))
-    )
-    return bool(
-        re.fullmatch(first + "".join(f"(?>.+?{each})" for each in middle) + f".+{last}", canonical(given))
-    )
+    first, *middle, last = map(re.escape, _MASK.split(canonical(stored)))
+    pattern = first + "".join(f"(?>.+?{each})" for each in middle) + f".+{last}"
+    return bool(re.fullmatch(pattern, canonical(given)))
 
 
 def is_same(stored: object, given: object) -> bool:
-    are_texts = isinstance(stored, str) and isinstance(given, str)
-    return (
-        stored == given
-        or (are_texts and canonical(str(stored)) == canonical(str(given)))
-        or is_masked(stored, given)
-    )
+    if stored != given and isinstance(stored, str) and isinstance(given, str):
+        return canonical(stored) == canonical(given) or is_masked(stored, given)
+    return stored == given
 
 
 def pair_edits(new: Sequence[str], old: Sequence[str]) -> list[tuple[int, int, float]]:

@@ -1,7 +1,5 @@
 """The three-way merge of one event: what the file said then, what it says now, and what the user has done."""
 
-from __future__ import annotations
-
 from collections.abc import Collection
 from datetime import UTC, date, datetime, tzinfo
 

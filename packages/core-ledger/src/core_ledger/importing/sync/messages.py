@@ -4,8 +4,6 @@ A message's versions tell what its file said of it. The record is needed for a n
 forgotten, since another file may have the same numbers.
 """
 
-from __future__ import annotations
-
 from collections import Counter, defaultdict
 from collections.abc import Collection
 from dataclasses import replace
@@ -63,16 +61,13 @@ class MessageSync:
         forgotten = target.forgotten(namespace, set(ids) - known)
         self._known |= known
         self._forgotten |= forgotten
-        compared = [
-            each for message, each in batch if each in known and (message.local_id or message.source_id)
-        ]
-        self._standing |= target.standing(namespace, compared)
+        with_ids = {each for message, each in batch if message.local_id or message.source_id}
+        self._standing |= target.standing(namespace, with_ids & known)
+        taken = known | forgotten
         keys = {
             row_key(each): canonical(message.text)
             for message, each in batch
-            if message.echo
-            or message.withdrawn
-            or (_is_numbered(message) and (each in known or each in forgotten))
+            if message.echo or message.withdrawn or (_is_numbered(message) and each in taken)
         }
         for key in keys:
             self._recorded.pop(key, None)
@@ -108,10 +103,8 @@ class MessageSync:
         earlier: list[Event] | None = None
         for attempt in range(3):
             if attempt:
-                suffix = (
-                    details_key(_scalars(message)) if attempt == 2 else _suffix(message, self._target.zone)
-                )
-                source_id += f"~{suffix}"
+                by_details = attempt == 2 and details_key(_scalars(message))
+                source_id += f"~{by_details or _suffix(message, self._target.zone)}"
                 self._look_up([Named(message, source_id)])
             if rival := self._claimed.get(source_id):
                 if (_suffix(rival, UTC), _scalars(rival)) == (_suffix(message, UTC), _scalars(message)):
@@ -193,9 +186,8 @@ class MessageSync:
 
 def _is_numbered(message: Message) -> bool:
     """Its id is a file's own, and not one that an app gives to this message alone."""
-    return bool(message.local_id) and not (
-        message.editable or message.echo or message.scope or message.source_id
-    )
+    is_the_apps = message.editable or message.echo or message.scope or message.source_id
+    return bool(message.local_id) and not is_the_apps
 
 
 def _with_text(history: list[Event], message: Message) -> Event | None:

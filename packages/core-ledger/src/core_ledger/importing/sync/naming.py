@@ -4,8 +4,6 @@ A message with no id is known by its content and by how often the file has said 
 with no name is known by its opening.
 """
 
-from __future__ import annotations
-
 import json
 from collections import Counter
 from collections.abc import Iterable, Iterator
@@ -16,13 +14,13 @@ from typing import NamedTuple
 import apsw
 
 from .._model import Message, canonical, fingerprint
+from .likeness import is_masked
 from .target import Target
 
 _OPENING_MESSAGES = 16
 _NAMING_MESSAGES = 6
 _SAME_CHAT_SHARE = 0.75
 _SAME_CHAT_MESSAGES = 3
-_TALLIED_IN_MEMORY = 50_000
 _SORTED_JSON = json.JSONEncoder(sort_keys=True)
 
 
@@ -32,11 +30,9 @@ class Named(NamedTuple):
 
 
 def instant(moment: date | None, zone: tzinfo = UTC) -> datetime | None:
-    if moment is None:
-        return None
-    return (moment if isinstance(moment, datetime) else datetime.combine(moment, time(), zone)).astimezone(
-        UTC
-    )
+    if moment is None or isinstance(moment, datetime):
+        return moment and moment.astimezone(UTC)
+    return datetime.combine(moment, time(), zone).astimezone(UTC)
 
 
 def details_key(details: dict[str, object]) -> str:
@@ -64,11 +60,13 @@ class Namer:
 
     def __init__(self, target: Target) -> None:
         self._target = target
-        self._zone = target.zone
-        self._tally = _Tally()
+        # A temporary database counts names, so that memory does not grow with the file.
+        self._seen = apsw.Connection("")
+        self._seen.execute("PRAGMA cache_size = -32000")
+        self._seen.execute("CREATE TABLE seen (name PRIMARY KEY, n) WITHOUT ROWID; BEGIN")
 
     def close(self) -> None:
-        self._tally.close()
+        self._seen.close()
 
     def name(self, messages: Iterable[Message]) -> Iterator[Named]:
         for (namespace, thread), group in groupby(messages, _unnamed_chat):
@@ -78,7 +76,8 @@ class Namer:
                 session = (self._continued if opening[0].provisional else self._session)(namespace, opening)
             for message in chain(opening, group):
                 if session:
-                    message.session, message.scope = session, _scope_in_chat(message, session) or ""
+                    # A time tells a message apart by itself, even if a later export cuts off the opening.
+                    message.session, message.scope = session, session if message.time is None else ""
                 yield self._named(message)
 
     def _named(self, message: Message) -> Named:
@@ -97,10 +96,8 @@ class Namer:
     def _continued(self, namespace: str, opening: list[Message]) -> str:
         """The session that holds these messages already, or else the file's name, unless others have it."""
         title, keys = str(opening[0].session), set(map(_wall_clock_key, opening))
-        holders = Counter(
-            event.session for event in self._target.ledger.events(namespace, source_id=list(keys))
-        )
-        for session, count in holders.most_common(1):
+        holders = self._target.ledger.events(namespace, source_id=list(keys))
+        for session, count in Counter(event.session for event in holders).most_common(1):
             if session and count >= min(_SAME_CHAT_MESSAGES, max(2, len(keys))):
                 return session
         speakers = {message.speaker for message in opening}
@@ -115,65 +112,31 @@ class Namer:
         A chat is named after its first message or, if another has that name, its first two, and so on.
         """
         spoken = [message for message in opening if message.speaker != "system"] or opening
-        names = [
-            self._chat_name(spoken[:length]) for length in range(1, min(len(spoken), _NAMING_MESSAGES) + 1)
-        ]
-        free = []
-        for name in names:
-            stored = self._stored_texts(namespace, name)
-            if not stored:
-                free.append(name)
-            elif _same_chat(stored, spoken) and self._tally.count(namespace, name) == 1:
-                return name
-        if len(spoken) > 1:
-            # The first message may have been refused last time, and corrected since.
-            name = self._chat_name(spoken[1:2])
-            stored = self._stored_texts(namespace, name)
-            if stored and _same_chat(stored, spoken) and self._tally.count(namespace, name) == 1:
-                return name
-        for name in free:
-            if self._tally.count(namespace, name) == 1:
+        lengths = range(1, min(len(spoken), _NAMING_MESSAGES) + 1)
+        names = [self._chat_name(spoken[:length]) for length in lengths]
+        # The first message may have been refused last time, and corrected since.
+        second = self._chat_name(spoken[1:2])
+        stored = {name: self._stored_texts(namespace, name) for name in (*names, second)}
+        continued = (name for name, texts in stored.items() if texts and _same_chat(texts, spoken))
+        for name in chain(continued, (name for name in names if not stored[name])):
+            if self._next(namespace, name) == name:
                 return name
         return self._next(namespace, self._chat_name([*spoken, spoken[0]]))
 
     def _chat_name(self, opening: list[Message]) -> str:
-        return "chat-" + fingerprint(*(_content_key(each, None, self._zone) for each in opening)).hex()[:12]
+        return (
+            "chat-"
+            + fingerprint(*(_content_key(each, None, self._target.zone) for each in opening)).hex()[:12]
+        )
 
     def _stored_texts(self, namespace: str, session: str) -> set[str]:
         events = self._target.ledger.events(namespace, session=session, limit=2 * _OPENING_MESSAGES)
         return {canonical(event.text) for event in events}
 
     def _next(self, namespace: str | None, name: str) -> str:
-        count = self._tally.count(namespace, name)
+        counting = "INSERT INTO seen VALUES (?, 1) ON CONFLICT DO UPDATE SET n = n + 1 RETURNING n"
+        count = self._seen.execute(counting, (f"{name} {namespace}".encode(errors="replace"),)).get
         return name if count == 1 else f"{name}.{count}"
-
-
-class _Tally:
-    """Counts names. It spills into a temporary database, so memory does not grow with the file."""
-
-    def __init__(self) -> None:
-        self._recent: dict[str, int] = {}
-        self._spilt: apsw.Connection | None = None
-
-    def close(self) -> None:
-        if self._spilt:
-            self._spilt.close()
-
-    def count(self, namespace: str | None, name: str) -> int:
-        key = f"{name} {namespace}"
-        before = self._recent.get(key, 0)
-        if not before and self._spilt:
-            before = self._spilt.execute("SELECT n FROM seen WHERE key = ?", (key,)).get or 0
-        self._recent[key] = before + 1
-        if len(self._recent) >= _TALLIED_IN_MEMORY:
-            if self._spilt is None:
-                self._spilt = apsw.Connection("")
-                self._spilt.execute(
-                    "PRAGMA cache_size = -16000; CREATE TABLE seen (key PRIMARY KEY, n) WITHOUT ROWID; BEGIN"
-                )
-            self._spilt.executemany("INSERT OR REPLACE INTO seen VALUES (?, ?)", sorted(self._recent.items()))
-            self._recent.clear()
-        return before + 1
 
 
 def _unnamed_chat(message: Message) -> tuple[str, str | None]:
@@ -187,9 +150,5 @@ def _unnamed_chat(message: Message) -> tuple[str, str | None]:
 
 def _same_chat(stored: set[str], opening: list[Message]) -> bool:
     offered = {canonical(message.text) for message in opening}
-    return len(stored & offered) >= _SAME_CHAT_SHARE * min(len(stored), len(offered))
-
-
-def _scope_in_chat(message: Message, session: str) -> str | None:
-    """A time tells a message apart by itself, even if a later export cuts off the chat's opening."""
-    return session if message.time is None else None
+    shared = sum(text in offered or any(is_masked(text, each) for each in offered) for text in stored)
+    return shared >= _SAME_CHAT_SHARE * min(len(stored), len(offered))

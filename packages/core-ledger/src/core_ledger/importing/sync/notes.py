@@ -1,7 +1,5 @@
 """Which of the notes imported before a file is: the one at its path, one that has moved, or a new one."""
 
-from __future__ import annotations
-
 import secrets
 from collections import Counter, defaultdict
 from contextlib import suppress

@@ -1,10 +1,9 @@
 """The three-way merge of one note: what it held, what it holds, and what the user has done since."""
 
-from __future__ import annotations
-
 from collections import Counter, defaultdict, deque
 from collections.abc import Iterable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
+from datetime import date
 from functools import cached_property
 from itertools import count
 from pathlib import PurePosixPath
@@ -81,26 +80,20 @@ def held_by(target: Target, namespace: str, file: str, note: Note) -> list[Held]
     return [Held(entry, histories.get(entry.source_id or "", [])) for entry in entries]
 
 
+@dataclass
 class ParagraphSync:
-    """`left_out` gives the reason for which a paragraph, by its key, is not stored though it is new here."""
+    """`_left_out` gives the reason why a paragraph, by its key, is not stored though it is new here."""
 
-    def __init__(
-        self,
-        target: Target,
-        namespace: str,
-        note: Note,
-        file: str,
-        held: list[Held],
-        left_out: dict[str, str],
-    ) -> None:
-        self._target, self._namespace, self._note, self._file = target, namespace, note, file
-        self._left_out = left_out
-        self._versions: list[Fields] = []
-        self._entries: list[Imported] = []
-        self._dropped: list[int] = []
-        self._skipped: Counter[str] = Counter()
-        self._drop(each.entry for each in held if self._is_void(each))
-        self._held = [each for each in held if not self._is_void(each)]
+    _target: Target
+    _namespace: str
+    _note: Note
+    _file: str
+    _held: list[Held]
+    _left_out: dict[str, str]
+    _versions: list[Fields] = field(default_factory=list)
+    _entries: list[Imported] = field(default_factory=list)
+    _dropped: list[int] = field(default_factory=list)
+    _skipped: Counter[str] = field(default_factory=Counter)
 
     def _is_void(self, held: Held) -> bool:
         """The file brings back an event that was lost to damage, and a forgotten one on request."""
@@ -108,6 +101,8 @@ class ParagraphSync:
         return bool(is_lost) or (held.entry.forgotten and self._target.options.restore_forgotten)
 
     def apply(self, entries: list[Imported], dropped: list[Imported]) -> None:
+        self._drop([*dropped, *(each.entry for each in self._held if self._is_void(each))])
+        self._held = [each for each in self._held if not self._is_void(each)]
         waiting: dict[str, deque[Held]] = defaultdict(deque)
         for each in sorted(self._held, key=lambda each: each.entry.version <= 0):
             if each.entry.version:
@@ -120,7 +115,6 @@ class ParagraphSync:
                 fresh.append((key, named))
         gone = [each for rest in waiting.values() for each in rest if each.entry.version > 0]
         self._add_and_remove(self._wanted(fresh), gone if self._note.is_complete else [])
-        self._drop(dropped)
         self._target.change(self._namespace, self._versions, entries + self._entries, self._dropped)
         for reason, number in self._skipped.items():
             self._target.account.skip(reason, number)
@@ -188,7 +182,7 @@ class ParagraphSync:
         return ids if named.source_id == content_id(message, message.scope) else ids[:2]
 
     @cached_property
-    def _former_places(self) -> list[tuple[str, object]]:
+    def _former_places(self) -> list[tuple[str, date | None]]:
         events = (each.then for each in self._held if each.then)
         return list(dict.fromkeys((str(event.metadata.get(FILE_KEY)), event.day) for event in events))[:3]
 
@@ -215,9 +209,8 @@ class ParagraphSync:
     def _add_and_remove(self, fresh: list[tuple[str, Named]], gone: list[Held]) -> None:
         olds = [each for each in gone if each.history]
         texts = [body((each.then or each.history[-1]).text) for each in olds]
-        edits = {
-            new: olds[old] for new, old, _ in pair_edits([body(n.message.text) for _, n in fresh], texts)
-        }
+        pairs = pair_edits([body(named.message.text) for _, named in fresh], texts)
+        edits = {new: olds[old] for new, old, _ in pairs}
         known = self._target.ledger.contains(self._namespace, [named.source_id for _, named in fresh])
         for position, (key, (message, source_id)) in enumerate(fresh):
             if position in edits:
@@ -236,14 +229,12 @@ class ParagraphSync:
     def _edit(self, key: str, now: Message, held: Held) -> None:
         latest = held.history[-1]
         previous = next((each for each in reversed(held.history) if not each.retired), latest)
+        number = held.entry.version if has_expired(previous) else latest.version + 1
         if has_expired(previous):
             self._skipped["expired"] += 1
-            number = held.entry.version
         else:
-            self._versions.append(
-                edited(now, previous, _OWNED) | ({"if_version": 0} if latest.retired else {})
-            )
-            number = latest.version + 1
+            follows = 0 if latest.retired else latest.version
+            self._versions.append(edited(now, previous, _OWNED) | {"if_version": follows})
         self._drop([held.entry])
         self._entries.append(Imported(self._file, key, _day(now), latest.source_id, number))
 
@@ -264,11 +255,9 @@ class ParagraphSync:
 
     def _free_id(self, source_id: str) -> str:
         """Files of one name can share a paragraph."""
-        ledger, marked = self._target.ledger, source_id + _mark(self._note.path)
+        ledger, name, marked = self._target.ledger, self._namespace, source_id + _mark(self._note.path)
         ids = (marked + (f".{number}" if number > 1 else "") for number in count(1))
-        return next(
-            i for i in ids if not ledger.contains(self._namespace, i) | ledger.forgotten(self._namespace, i)
-        )
+        return next(i for i in ids if not ledger.contains(name, i) | ledger.forgotten(name, i))
 
     def _drop(self, entries: Iterable[Imported]) -> None:
         self._dropped += (entry.id for entry in entries if entry.id is not None)

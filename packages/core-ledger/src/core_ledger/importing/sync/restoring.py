@@ -1,7 +1,5 @@
 """Restoring the ledger's own export, with nothing tidied."""
 
-from __future__ import annotations
-
 import json
 from collections.abc import Callable, Iterator
 from contextlib import suppress
@@ -50,9 +48,7 @@ class Restoration:
                 shown.time = date.fromisoformat(str(line.record.get("occurred_at"))[:10])
             self._account.read(shown)
 
-    def runs(
-        self, lines: list[Exported]
-    ) -> Iterator[tuple[Callable[[list[Exported]], None], list[Exported]]]:
+    def runs(self, lines: list[Exported]) -> Iterator[tuple[Callable[..., None], list[Exported]]]:
         """Neighbouring lines of one kind and namespace, each with what writes them."""
         for (namespace, kind), run in groupby(lines, lambda line: (line.namespace, _kind(line))):
             yield partial(self._write, namespace, kind), list(run)
@@ -68,9 +64,7 @@ class Restoration:
         if kind == export.SETTINGS_KEY:
             self._settings(records[0])
         elif namespace is None and not self._shares_salt:
-            self._account.note(
-                self._file, "only a new ledger takes over the record of namespaces that were forgotten whole"
-            )
+            self._account.note(self._file, "only a new ledger learns which namespaces were forgotten whole")
         elif namespace is None or kind == export.HASHES_KEY:
             if not is_dry:
                 target.ledger.restore_hashes(namespace, records)
@@ -78,9 +72,8 @@ class Restoration:
             summary.claims += 0 if is_dry else target.ledger.restore_claims(namespace, records)
         elif kind == export.ASSOCIATION_KEY:
             kept = self._unforgotten(namespace, records, "source_ids")
-            summary.associations += (
-                len(kept) if is_dry else target.ledger.restore_associations(namespace, kept)
-            )
+            count = len(kept) if is_dry else target.ledger.restore_associations(namespace, kept)
+            summary.associations += count
         else:
             kept = self._unforgotten(namespace, [{"source_id": None} | each for each in records], "source_id")
             target.store(namespace, kept)
@@ -99,9 +92,7 @@ class Restoration:
             self._shares_salt = target.options.dry_run or target.ledger.restore_settings(recorded)
         if isinstance(recorded, dict) and (embedder := recorded.get("embedder")):
             self._account.summary.embedder = str(embedder)
-            self._account.note(
-                self._file, f"was exported from a ledger with the embedder {json.dumps(embedder)}"
-            )
+            self._account.note(self._file, f"is of a ledger with the embedder {json.dumps(embedder)}")
 
 
 def _kind(line: Exported) -> str:

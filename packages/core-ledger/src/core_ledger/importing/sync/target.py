@@ -1,9 +1,8 @@
 """The ledger as an import reads and writes it, and what the import's files share."""
 
-from __future__ import annotations
-
 import secrets
 from collections.abc import Callable, Collection, Sequence
+from dataclasses import dataclass
 from datetime import UTC, datetime
 from functools import cache, cached_property
 from typing import Any
@@ -24,23 +23,17 @@ Fields = dict[str, Any]
 _BEFORE_ANY_EXPIRY = datetime(1900, 1, 1, tzinfo=UTC)
 
 
+@dataclass
 class Target:
-    def __init__(
-        self,
-        ledger: Ledger | Callable[[], Ledger],
-        namespace: str | None,
-        options: ImportOptions,
-        account: Account,
-    ) -> None:
-        self._given = ledger
-        self.namespace = namespace
-        self.options = options
-        self.account = account
-        self.zone = zone_of(options)
-        self.batch_characters = 50_000
-        self.has_forgotten = cache(
-            lambda name: not options.restore_forgotten and self.ledger.has_forgotten(name)
-        )
+    _given: Ledger | Callable[[], Ledger]
+    namespace: str | None
+    options: ImportOptions
+    account: Account
+    batch_characters: int = 50_000
+
+    def __post_init__(self) -> None:
+        self.zone, restores = zone_of(self.options), self.options.restore_forgotten
+        self.has_forgotten = cache(lambda name: not restores and self.ledger.has_forgotten(name))
 
     @cached_property
     def ledger(self) -> Ledger:
@@ -103,6 +96,5 @@ class Target:
 
     def _count_stored(self, events: list[Fields], stored: int) -> None:
         self.account.summary.stored += stored
-        self.account.summary.undated += min(
-            stored, sum(each.get("occurred_at") == UNDATED for each in events)
-        )
+        undated = sum(each.get("occurred_at") == UNDATED for each in events)
+        self.account.summary.undated += min(stored, undated)
