@@ -32,6 +32,8 @@ class Passage:
     traits: int = 0
     length: int = 0
     """How many of its terms are words. Those come first."""
+    wording: int = 0
+    """Sixteen bits of a hash of those words, by which copies are noticed without reading them."""
     speaker: int = 0
     """The term id of a label, as are the next two."""
     session: int = 0
@@ -62,7 +64,8 @@ _fixed_fields = attrgetter(*_FIXED)
 
 def _packed(values: NDArray[Any]) -> bytes:
     """Every value's first byte, then every second byte, and so on: that compresses far better."""
-    return zlib.compress(values.view(np.uint8).reshape(-1, values.itemsize).T.tobytes(), 1)
+    packer = zlib.compressobj(1, wbits=12, memLevel=4)  # The default tables take longer to clear than to use.
+    return packer.compress(values.view(np.uint8).reshape(-1, values.itemsize).T.tobytes()) + packer.flush()
 
 
 def _inflated(db: apsw.Connection, namespace: Namespace, column: str, blocks: Sequence[int]) -> list[bytes]:

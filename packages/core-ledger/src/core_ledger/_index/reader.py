@@ -5,6 +5,7 @@ import threading
 from collections import OrderedDict
 from collections.abc import Callable, Hashable, Iterator, Sequence
 from contextlib import contextmanager
+from functools import partial
 from itertools import accumulate
 from typing import Any, TypeVar
 
@@ -74,8 +75,8 @@ class Records:
             )
             return
         if (used := self._used + len(records)) > len(self.table):
-            held, self.table = self.table, np.empty(used * 3 // 2, RECORD)
-            self.table.view(np.uint8)[: held.nbytes] = held.view(np.uint8)
+            held, self.table = self.table, np.empty(used * 2, RECORD)
+            self.table.view(np.uint8)[: self._used * RECORD.itemsize] = held[: self._used].view(np.uint8)
             self.columns = {name: self.table[name] for name in _FIELDS}
         # Records are copied many times faster as plain bytes.
         self.table[self._used : used].view(np.uint8)[:] = records.view(np.uint8)
@@ -101,17 +102,12 @@ class IndexReader:
     def __init__(self, namespace: Namespace) -> None:
         self.namespace = namespace
         self._records = records = Records()
-        self.sequence, self.position, self.turn = (
-            Column(records, n) for n in ("sequence", "position", "turn")
-        )
-        self.start, self.end, self.length = (Column(records, n) for n in ("start", "end", "length"))
-        self.speaker, self.session, self.traits = (
-            Column(records, n) for n in ("speaker", "session", "traits")
-        )
-        self.occurred_at, self.offset = (Column(records, n) for n in ("occurred_at", "offset"))
-        self.previous, self.following, self.size = (
-            Column(records, n) for n in ("previous", "following", "size")
-        )
+        column = partial(Column, records)
+        self.sequence, self.position, self.turn = map(column, ("sequence", "position", "turn"))
+        self.start, self.end, self.length = map(column, ("start", "end", "length"))
+        self.speaker, self.session, self.traits = map(column, ("speaker", "session", "traits"))
+        self.occurred_at, self.offset, self.wording = map(column, ("occurred_at", "offset", "wording"))
+        self.previous, self.following, self.size = map(column, ("previous", "following", "size"))
         self.kept: dict[Hashable, Any] = {}
         """What others derive from the index, and bring up to date themselves."""
         self._term_ids: dict[str, int] = {}

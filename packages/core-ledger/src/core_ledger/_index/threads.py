@@ -1,5 +1,7 @@
 """Linking each passage to those before and after it in its conversation."""
 
+from collections.abc import Iterable
+
 import apsw
 
 from core_ledger._base.events import Row
@@ -14,9 +16,12 @@ _LONG_SILENCE = 3 * 3600 * SECOND
 class Threads:
     """Earlier versions and expired events stay linked. A recall steps over those that it may not show."""
 
-    def __init__(self, db: apsw.Connection, namespace: Namespace, editor: Editor) -> None:
+    def __init__(
+        self, db: apsw.Connection, namespace: Namespace, editor: Editor, new: Iterable[str] = ()
+    ) -> None:
+        """No stored passage holds the `new` terms, so a thread among them need not be looked up."""
         self._db, self._namespace, self._passages = db, namespace, editor
-        self._last_turns: dict[str, int] = {}
+        self._last_turns = dict.fromkeys(new, -1)
         self._unsaved: list[tuple[int, int, int]] = []
 
     def link(self, event: Row, own: range, thread: str) -> None:

@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from functools import lru_cache
 from itertools import chain, count
+from zlib import crc32
 
 import apsw
 import numpy as np
@@ -46,7 +47,8 @@ def analysed(event: Row, labels: list[str]) -> Iterator[tuple[Passage, list[str]
         found = analyse("\n".join((event.text[start:end], *names)))
         where = (event.id & SEQUENCE_MASK, position, start, end, event.occurred_at, event.offset)
         held = [*found.terms, *found.forms, *map(terms.repeated, found.repeated), *labels]
-        yield Passage(*where, found.traits, len(found.terms)), held
+        wording = crc32(" ".join(found.terms).encode()) & 0xFFFF
+        yield Passage(*where, found.traits, len(found.terms), wording), held
 
 
 def add(db: apsw.Connection, namespace: Namespace, events: Sequence[Row]) -> None:
@@ -57,9 +59,9 @@ def add(db: apsw.Connection, namespace: Namespace, events: Sequence[Row]) -> Non
     every = [pair for _, _, own in made for pair in own]
     if not every:
         return
-    ids, _ = _count(db, namespace, every, +1)
+    ids, new = _count(db, namespace, every, +1)
     editor, id_ = Editor(db, namespace), first
-    threads = Threads(db, namespace, editor)
+    threads = Threads(db, namespace, editor, new)
     for event, ((speaker, *_), session, thread), own in made:
         for passage, _ in own:
             passage.speaker, passage.session, passage.thread = ids[speaker], ids[session], ids.get(thread, 0)

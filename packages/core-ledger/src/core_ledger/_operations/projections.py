@@ -11,6 +11,7 @@ from core_ledger._base.errors import DamageError
 from core_ledger._base.events import Row
 from core_ledger._base.records import Progress
 from core_ledger._index import labels, vectors, writer
+from core_ledger._index.blocks import RECORD
 from core_ledger._operations import add_claims
 from core_ledger._store import evidence, lineage
 from core_ledger._store.connection import Indexer
@@ -21,7 +22,7 @@ ANALYSIS = "8ced93b94121a044"
 
 
 def indexer() -> Indexer:
-    return Indexer(f"{ANALYSIS} {Stemmer.version()} {unicodedata.unidata_version}", rebuild)
+    return Indexer(f"{ANALYSIS} {RECORD.itemsize} {Stemmer.version()} {unicodedata.unidata_version}", rebuild)
 
 
 def add(db: apsw.Connection, namespace: Namespace, rows: Sequence[Row]) -> None:

@@ -7,7 +7,7 @@ import numpy as np
 
 from core_ledger._index.ids import Ids, Scores
 from core_ledger._index.view import View
-from core_ledger._ranking.match import best_places, first_equal, scaled, summed
+from core_ledger._ranking.match import best_places, first_equal, scaled
 from core_ledger._ranking.portable import dot, log
 from core_ledger._ranking.ranker import fitted_ranker
 from core_ledger._ranking.shortlist import Shortlist
@@ -78,28 +78,17 @@ def _first_stage(state: RecallState) -> tuple[Ids, dict[str, Scores]]:
     order = best_places(sum(parts.values(), np.zeros(len(ids))), len(ids))
     if (
         len(ids) >= SHORTLIST
-        and 2 * np.count_nonzero(_earlier_alike(_outlines(view, ids[order[:SHORTLIST]]))) > SHORTLIST
+        and 2 * np.count_nonzero(_earlier_copies(view, ids[order[:SHORTLIST]])) > SHORTLIST
     ):
         # Copies must not fill the shortlist.
-        terms, sizes = view.passages.term_ids_of(ids[order])
-        digests = summed(
-            np.repeat(np.arange(len(ids)), sizes),
-            (terms * 2654435761 % 2**31) ** 2 % 4294967291 * 1.0,
-            len(ids),
-        )
-        order = order[(_earlier_alike(digests.astype(np.intp)) >= _COPIES_SHORTLISTED).argsort(kind="stable")]
+        order = order[(_earlier_copies(view, ids[order]) >= _COPIES_SHORTLISTED).argsort(kind="stable")]
     order = order[: max(SHORTLIST, state.request.depth)]
     return ids[order], {name: scores[order] for name, scores in parts.items()}
 
 
-def _outlines(view: View, ids: Ids) -> Ids:
-    """Equal for copies of a passage, and for few others."""
-    passages = view.passages
-    return (passages.end[ids] - passages.start[ids]) * 1024 + passages.length[ids]
-
-
-def _earlier_alike(values: Ids) -> Ids:
-    """For each value, how many before it are the same."""
+def _earlier_copies(view: View, ids: Ids) -> Ids:
+    """For each passage, how many before it seem to have the same words."""
+    values = view.passages.length[ids] << 16 | view.passages.wording[ids]
     order, counts = values.argsort(kind="stable"), np.empty(len(values), np.intp)
     counts[order] = np.arange(len(values)) - values[order].searchsorted(values[order])
     return counts
@@ -131,8 +120,8 @@ def _propose(state: RecallState, ids: Ids, parts: Mapping[str, Scores]) -> None:
     order = np.lexsort((-ids, -total))
     if not request.hits:
         # Copies take no room: all but one will give way.
-        outlines = _outlines(view, ids[order])
-        characters = np.cumsum(outlines // 1024 * (_earlier_alike(outlines) == 0))
+        sizes = view.passages.end[ids[order]] - view.passages.start[ids[order]]
+        characters = np.cumsum(sizes * (_earlier_copies(view, ids[order]) == 0))
         to_fill = int(characters.searchsorted(_CHARACTERS_PER_TOKEN * min(request.budget, _LARGEST_BUDGET)))
         order = order[: _FEWEST_CANDIDATES + to_fill]
     event_ids = view.passages.sequence[ids[order]] + view.namespace.first_id
