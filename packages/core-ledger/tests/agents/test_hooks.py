@@ -4,6 +4,7 @@ import json
 import os
 import subprocess
 import sys
+from pathlib import Path
 
 import apsw
 import pytest
@@ -37,6 +38,14 @@ def test_a_prompt_that_nothing_bears_on_gets_nothing(agent, prompt):
     assert agent().ask(prompt) == ""
 
 
+def test_most_related_prompts_get_their_memory_and_few_others_get_any(agent):
+    talk = json.loads(Path(__file__).with_name("coding_talk.json").read_bytes())
+    for turn in talk["turns"]:
+        agent().turn(*turn)
+    assert sum(wanted in agent().ask(prompt) for prompt, wanted in talk["related"].items()) >= 16
+    assert sum(bool(agent().ask(prompt)) for prompt in talk["unrelated"]) <= 4
+
+
 def test_a_conversation_is_not_given_what_it_holds_until_it_is_compacted(agent):
     first, second = agent().turn(QUEUE), agent()
     assert first.ask("Which queue do we have?") == ""
@@ -60,6 +69,8 @@ def test_nor_what_an_import_stored_of_it(agent, database, home):
 
 def test_the_brief_gives_rules_and_then_where_work_stopped(agent, cli, database):
     agent().turn("Fix the login page. Never push to main; open a pull request. Never mind the tests.")
+    agent().turn("I have a stack trace on my screen.")
+    cli("remember", database, "I am colour-blind.")
     cli("remember", database, "Answer in British English.", "--pin")
     last = agent()
     last.say("user", "Migrate the invoices table")
@@ -69,6 +80,8 @@ def test_the_brief_gives_rules_and_then_where_work_stopped(agent, cli, database)
     brief = agent().start()
     order = ["Standing", "British", "Never push to main", "Where work", "invoices", "db:migrate", "backfill"]
     assert sorted(order, key=brief.index) == order
+    assert "colour-blind" in brief
+    assert "stack trace" not in brief
     assert "login" not in brief
     assert "Never mind" not in brief
     assert "backfill" not in last.start("resume")

@@ -115,6 +115,11 @@ def client_command(client, binary, home, url):
         (home / ".codex/config.toml").write_text(CODEX_SETTINGS.format(url=url))
         # A person approves new hooks in /hooks; this flag is how Codex lets a script run its own.
         flags = ["--dangerously-bypass-hook-trust", "--sandbox", "danger-full-access"]
+        # Otherwise Codex sends its first request without waiting for the server's tools.
+        flags += [
+            f"--config=mcp_servers.core-ledger.{each}"
+            for each in ("required=true", "startup_timeout_sec=120")
+        ]
         return [binary, "exec", *flags], quiet | {"MOCK_KEY": "made-up"}
     quiet |= dict.fromkeys(
         ("CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC", "DISABLE_TELEMETRY", "DISABLE_AUTOUPDATER"), "1"

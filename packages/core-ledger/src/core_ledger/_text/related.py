@@ -38,6 +38,11 @@ def is_everyday(term: str) -> bool:
     return _table().places.get(term, 1000) < 1000
 
 
+def rank(term: str) -> int:
+    """How many terms are commoner. One that the table lacks comes after all."""
+    return _table().places.get(term, len(_table().terms))
+
+
 def related_rows(terms: list[str]) -> tuple[list[int], list[str], NDArray[np.float64]]:
     """The positions of the terms that the table knows; their related words; and a row of likenesses for each.
 

@@ -155,6 +155,10 @@ def _settings(
         llm=old.llm if llm is None else "" if llm == "none" else llm,
         model=model or (old.model if llm is None else ""),
     )
+    if settings.llm and settings.is_remote:
+        raise click.UsageError(
+            "a server consolidates by itself: give the model to `serve`, and --llm none here"
+        )
     if llm and settings.llm:
         from core_ledger.llm import open_model
 

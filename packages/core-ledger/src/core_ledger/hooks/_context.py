@@ -18,7 +18,7 @@ MOST_BYTES = 9000
 """Claude Code and Cursor take 10,000 characters, and Codex 10,000 bytes."""
 
 _PROMPT_TOKENS = 400
-_FACT_TOKENS = 300
+_FACT_TOKENS = 600
 _RULE_BYTES = 3500
 _WORK_BYTES = 2500
 _RULES_READ = 200
@@ -84,10 +84,15 @@ def _rules(ledger: Ledger, namespace: str, project: Project, brief: Capsule) -> 
         for event in events
         for rule in standing_rules.standing_rules(event.text)
     ]
+    # In talk about code, "I" mostly opens a passing complaint. What has no project is meant to last.
+    about_oneself = [item.source_id for item in brief.items if item.trace.channels[:1] == ("self",)]
+    passing = {
+        each.source_id for each in ledger.events(namespace, source_id=about_oneself) if KEY in each.metadata
+    }
     facts = [
         _Excerpt(item.source_id, item.occurred_at, item.speaker, item.text, item.status)
         for item in brief.items
-        if not {"pinned", "latest"}.intersection(item.trace.channels[:1])
+        if not {"pinned", "latest"}.intersection(item.trace.channels[:1]) and item.source_id not in passing
     ]
     ended = _ended(ledger, namespace) if rules or facts else {}
     # By turns, so that many of one kind do not crowd out the other.

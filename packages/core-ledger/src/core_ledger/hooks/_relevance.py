@@ -1,5 +1,6 @@
 """Whether a capsule is worth the room. Nobody asked for it, so a word in common is not enough."""
 
+import math
 import re
 from typing import TYPE_CHECKING
 
@@ -10,6 +11,10 @@ if TYPE_CHECKING:
     from core_ledger import Capsule
 
 _LONGEST_QUERY = 2000
+_PASSAGES_READ = 3
+_SHARE = 0.25
+_ENOUGH = 18.0
+"""Five rare words, however long the prompt."""
 _COMMAND = re.compile(r"\A\s*/[\w:-]+(?:\s|\Z)")
 # Any two conversations about code share these.
 _COMMONPLACE = """
@@ -30,12 +35,21 @@ def query_for(prompt: str) -> str:
 
 
 def bears_on(query: str, capsule: "Capsule") -> bool:
+    """One of its best passages must hold a fair share of the prompt's words, and rare ones count most."""
     asked = _telling(query)
-    needed = 1 if len(asked) <= 5 else 2 if len(asked) <= 20 else 3
+    needed = min(_SHARE * _weight(asked), _ENOUGH)
     return capsule.support == "supported" or any(
-        len(asked.intersection(terms(item.text))) >= needed for item in capsule.items
+        _weight(asked.intersection(terms(item.text))) >= needed for item in capsule.items[:_PASSAGES_READ]
     )
 
 
+def _weight(words: set[str]) -> float:
+    """From 0.7 for the commonest word of English to 3.6 for a name."""
+    from core_ledger._text.related import rank  # Not at the top: a prompt such as "yes" needs no numpy.
+
+    return math.fsum(math.log(2 + rank(word) / 400) for word in words)
+
+
 def _telling(text: str) -> set[str]:
-    return set(terms(text)).difference(terms(_COMMONPLACE))
+    """Chinese and Japanese count by their pairs of characters, since single ones are shared by chance."""
+    return {term for term in terms(text) if len(term) > 1}.difference(terms(_COMMONPLACE))

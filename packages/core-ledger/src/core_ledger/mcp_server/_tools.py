@@ -77,9 +77,9 @@ class Tools:
 
     def brief(self, budget: _Budget = 800) -> str:
         """What to start from: pinned items, where the latest work stopped, and what is known of the user."""
-        brief = partial(self._ledger.brief, self._namespace, now=self._time.now())
-        if scope := self._scope.narrowed():
-            brief = partial(self._ledger.recall, self._namespace, "", now=self._time.now(), metadata=scope)
+        brief = partial(
+            self._ledger.brief, self._namespace, now=self._time.now(), metadata=self._scope.narrowed()
+        )
         return self._answers.capsule(brief, budget)
 
     def recall(
@@ -267,6 +267,7 @@ class Tools:
         """Give a fact of the profile another value, or end it."""
         if end == (value is not None):
             raise InvalidInputError("give value or end: one of the two")
+        value = self._scope.masked({"value": value})["value"]
         return f"Stored as {self._ids.shorten(self._ledger.correct(self._namespace, fact, value))}"
 
     def replace(

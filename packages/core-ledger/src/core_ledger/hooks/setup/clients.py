@@ -44,8 +44,12 @@ class Client(NamedTuple):
     def server_entries(self, settings: Settings) -> Entries:
         program, *words = _program()
         words += ["mcp", settings.database, "--namespace", settings.namespace, "--project", self.project]
-        kind = {} if self.name == "codex" else {"type": "stdio"}
-        return {SERVER: kind | {"command": program, "args": words}}
+        entry: Entries = {"command": program, "args": words}
+        if self.name != "codex":
+            return {SERVER: {"type": "stdio"} | entry}
+        # Codex passes on few variables unasked, and these lead to the token and to the model.
+        moved = [name for name in ("XDG_DATA_HOME", "XDG_CACHE_HOME", "HF_HOME") if os.environ.get(name)]
+        return {SERVER: entry | ({"env_vars": moved} if moved else {})}
 
 
 def find_client(name: str) -> Client:
