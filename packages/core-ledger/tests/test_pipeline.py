@@ -27,7 +27,7 @@ def test_any_optional_stage_can_be_switched_off(ledger, small_talk, name):
 @pytest.mark.parametrize(
     ("build", "complaint"),
     [
-        (lambda p: p.without("fusion"), "'shortcut' needs 'candidates'"),
+        (lambda p: p.without("fusion"), "'facts' needs 'candidates'"),
         (lambda p: p.without("packing"), "no stage gives 'text'"),
         (lambda p: p.without("lexical", "dense", "word-match"), "'neighbours' needs 'matches'"),
         (lambda p: p.without("neighbours").insert_before("lexical", Neighbours()), "after 'lexical'"),

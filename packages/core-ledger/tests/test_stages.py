@@ -83,6 +83,12 @@ CASES = {
         "How many quince were planted?",
         lambda capsule: first(capsule) == "We planted 12 quince saplings.",
     ),
+    "facts": (
+        [said("Prawns nearly killed me.", claims=[Claim("user", "allergy", "prawns", topics=("paella",))])]
+        + [said(f"Note {n}.") for n in range(4)],
+        "A paella, please.",
+        lambda capsule: first(capsule) == "Prawns nearly killed me.",
+    ),
     "shortcut": (
         [
             *(

@@ -12,6 +12,7 @@ from core_ledger._stages.dates import Dates
 from core_ledger._stages.dense import DenseSearch
 from core_ledger._stages.diversity import Diversity
 from core_ledger._stages.entities import Entities
+from core_ledger._stages.facts import Facts
 from core_ledger._stages.fusion import Fusion, RankFusion
 from core_ledger._stages.lexical import Lexical
 from core_ledger._stages.links import Links
@@ -42,6 +43,7 @@ __all__ = [
     "DenseSearch",
     "Diversity",
     "Entities",
+    "Facts",
     "Fusion",
     "JudgeSupport",
     "Lexical",
@@ -88,4 +90,4 @@ class Pipeline(pipeline.Pipeline):
         find: list[Stage] = [Entities(), Names(), Lexical(), Dates(), DenseSearch(), WordMatch()]
         follow: list[Stage] = [Links(), Neighbours(), Sessions(), Style()]
         judge: list[Stage] = [Shortcut(), Updates(), Diversity(), JudgeSupport(), Validity()]
-        return cls([*find, *follow, Fusion(), *judge, Packing()])
+        return cls([*find, *follow, Fusion(), Facts(), *judge, Packing()])

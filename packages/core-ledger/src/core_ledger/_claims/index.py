@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import apsw
 
-from core_ledger._base.claim import Stored
+from core_ledger._base.claim import ESSENTIAL, Stored
 from core_ledger._base.events import SEQUENCE_MASK, Row
 from core_ledger._claims import added
 from core_ledger._claims.keys import name_key, predicate_key
@@ -18,8 +18,9 @@ from core_ledger._text.english import SELF_NAMES
 from core_ledger._text.passages import sentences
 from core_ledger._text.words import terms
 
-SUBJECT, VALUE, TERM, TOPIC = range(4)
-"""The roles of a mention: a whole subject or value; a term of the claim, or of its topics."""
+SUBJECT, VALUE, TERM, TOPIC, ALWAYS = range(5)
+"""The roles of a mention: a whole subject or value; a term of the claim, or of its topics; and, with no name,
+the mark of a claim that should always be known."""
 MAX_VALUE_AS_NAME = 80
 
 _SHORT_TEXT = 160
@@ -84,6 +85,8 @@ class _Projection:
             self.mentions.add((SUBJECT, name, predicate, sequence))
             if len(value) <= MAX_VALUE_AS_NAME:
                 self.mentions.add((VALUE, self._key(value), predicate, sequence))
+            if options.get("importance") == ESSENTIAL:
+                self.mentions.add((ALWAYS, "", predicate, sequence))
             # A record of many entities is reached by their names alone, which keeps its index small.
             if is_added or name in SELF_NAMES or "topics" in options:
                 spelt = f"{'' if name in SELF_NAMES else subject} {predicate} {value[:_MAX_CUE_CHARACTERS]}"

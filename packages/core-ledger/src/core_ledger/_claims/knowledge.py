@@ -10,7 +10,7 @@ import apsw
 from core_ledger._base.claim import LASTING, Claim, decode_claim, valid_end
 from core_ledger._base.times import clock, to_micros
 from core_ledger._claims import added
-from core_ledger._claims.index import SUBJECT, TERM, TOPIC, VALUE, wording
+from core_ledger._claims.index import ALWAYS, SUBJECT, TERM, TOPIC, VALUE, wording
 from core_ledger._claims.keys import ALIAS_PREDICATES, name_key, predicate_key, project_of, value_key
 from core_ledger._claims.timeline import Fact, Timeline
 from core_ledger._store.evidence import Namespace
@@ -282,13 +282,31 @@ class Knowledge:
             found.setdefault(term, {})[place] = role
         return found
 
-    def stated_in(self, event_id: int, predicate: str) -> list[Fact]:
+    def events_with_essentials(self, limit: int) -> list[int]:
+        """The latest first, whether or not they are seen."""
+        cursor = self._db.execute(
+            "SELECT DISTINCT ? + sequence FROM mentions WHERE (namespace, role) = (?, ?) "
+            "ORDER BY 1 DESC LIMIT ?",
+            (self._namespace.first_id, self._namespace.id, ALWAYS, limit),
+        )
+        return [event_id for (event_id,) in cursor]
+
+    def events_with_claims(self, limit: int) -> list[int]:
+        """The latest first, whether or not they are seen."""
+        cursor = self._db.execute(
+            "SELECT event FROM added_claims WHERE claims NOT NULL AND event BETWEEN ?1 AND ?2 UNION "
+            "SELECT id FROM events WHERE claims NOT NULL AND id BETWEEN ?1 AND ?2 ORDER BY 1 DESC LIMIT ?3",
+            (self._namespace.first_id, self._namespace.last_id, limit),
+        )
+        return [event_id for (event_id,) in cursor]
+
+    def stated_in(self, event_id: int) -> list[Fact]:
         """Nothing if the event is not seen."""
         row = self._db.execute(
             f"SELECT id, claims, occurred_at FROM events WHERE id = :id AND {self._seen}",
             {"id": event_id, **self._times},
         ).get
-        return [fact for fact in self.facts_of_event(*row) if fact.predicate == predicate] if row else []
+        return self.facts_of_event(*row) if row else []
 
     def cues(self, terms: Iterable[str]) -> Iterator[tuple[str, str, int]]:
         """For each term, the predicates that were stated with it and how often."""

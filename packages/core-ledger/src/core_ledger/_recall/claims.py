@@ -5,11 +5,15 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import NamedTuple
 
+import numpy as np
+
+from core_ledger._base.claim import ESSENTIAL
 from core_ledger._claims.affinity import affinities
 from core_ledger._claims.index import VALUE, statement
 from core_ledger._claims.keys import ALIAS_PREDICATES
 from core_ledger._claims.knowledge import Knowledge
 from core_ledger._claims.mentions import Mention, find_mentions
+from core_ledger._claims.profile import most_important_first, standing
 from core_ledger._claims.timeline import Fact
 from core_ledger._claims.timing import Selection, Timing, anchored_windows
 from core_ledger._index.ids import Ids, Mask, among, union
@@ -36,6 +40,7 @@ _CLAIMS_PER_EVENT_OF_A_RECORD = 0.25
 _MOST_MENTIONS = _MOST_ENDS = 8
 _MOST_WORDS = _PROFILE_PREDICATES = _MOST_LINKS = 32
 _INCOMING_CLAIMS = 48
+_EVENTS_FILTERED = 2000
 _ENDING = frozenset(terms(english.ENDING))
 
 
@@ -316,6 +321,11 @@ class ClaimSearch:
             for name in dict.fromkeys([*reached, *(mention.name for mention in self.starts)]):
                 found += ((fact, best_of_text - 1, stage) for fact in self.profile(name))
         for place, (fact, score, found_by) in enumerate(found):
+            if self.knowledge.addition(fact) and not self.is_the_record:
+                # A model's predicates are many and loosely worded, so a path through them proves less.
+                if score < ANSWER or not (best and best[0].is_complete):
+                    continue
+                score = best_of_text
             self.shown.add(fact)
             score += self.knowledge.claim(fact).confidence / 2 - min(1.0, 0.02 * place) - 0.5
             yield from ((row, score, found_by) for row in self.rows_stating(fact))
@@ -323,6 +333,34 @@ class ClaimSearch:
     def profile(self, name: str) -> Iterator[Fact]:
         for predicate in self.knowledge.predicates_of(name)[:_PROFILE_PREDICATES]:
             yield from self.timing.select(self.knowledge.timeline(name, predicate)).answers
+
+    def leading_facts(self, count: int, *, only_essential: bool = False) -> list[Fact]:
+        """The head of the profile, as far as the filters allow. A value's first statement speaks for it."""
+        knowledge, events = self.knowledge, self.knowledge.events_with_essentials(_EVENTS_FILTERED)
+        if not only_essential:
+            events += knowledge.events_with_claims(_EVENTS_FILTERED)
+        events = list(self.eligible_events(events))[: 2 * count]
+        facts = [fact for event_id in events for fact in knowledge.stated_in(event_id)]
+        if only_essential:
+            facts = [fact for fact in facts if fact.importance == ESSENTIAL]
+        else:
+            facts += (fact for name in english.SELF_NAMES for fact in self.profile(name))
+        timelines = dict.fromkeys(knowledge.timeline(fact.subject, fact.predicate) for fact in facts)
+        found = [each for line in timelines for each in standing(line, self.timing.statuses(line))]
+        eligible = self.eligible_events([fact.event for each in found for fact in each.statements])
+        firsts = (
+            next((fact for fact in each.statements if fact.event in eligible), None)
+            for each in most_important_first(found)
+        )
+        return list(filter(None, firsts))[:count]
+
+    def eligible_events(self, event_ids: Sequence[int]) -> dict[int, None]:
+        """Those that the request may be shown, once each and in the order given."""
+        view, first = self._view, self._view.namespace.first_id
+        if not event_ids:
+            return {}
+        rows = view.eligible(view.of_events(np.array(event_ids, np.intp) - first))
+        return dict.fromkeys(first + sequence for sequence in view.passages.sequence[rows].tolist())
 
     def rows_stating(self, fact: Fact) -> list[int]:
         """The passages of its event that state a claim; all of them if that cannot be told."""

@@ -65,6 +65,8 @@ class Candidate:
     """One lower-case word shown inside the citation mark, such as "former" or "disputed"."""
     weighed_as: int | None = None
     """The row whose length counts in packing, for a passage that must stay beside another."""
+    span: tuple[int, int] | None = None
+    """The characters of its event to show, if not the whole passage."""
 
     def adjust(self, name: str, amount: float) -> None:
         self.score = round(self.score + amount, 6)

@@ -4,7 +4,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from core_ledger._base.claim import ESSENTIAL, LASTING
 from core_ledger._base.times import END_OF_TIME, UNDATED
+from core_ledger._claims.timeline import Fact
 from core_ledger._claims.timing import Timing
 from core_ledger._index.ids import Ids, union
 from core_ledger._index.view import View
@@ -12,10 +14,10 @@ from core_ledger._ranking.match import best_places
 from core_ledger._ranking.portable import log
 from core_ledger._recall import speakers
 from core_ledger._recall.state import Candidate, Product, RecallState
-from core_ledger._text import english
+from core_ledger._text.passages import sentences
 from core_ledger._text.traits import Trait
 
-_PINNED = 20.0
+_PINNED, _ESSENTIAL = 20.0, 0.5
 _CHARACTERS_PER_TOKEN, _LINE_OVERHEAD = 4, 24
 _MOST_PASSAGES = 2000
 _LATEST_READ = 8000
@@ -23,7 +25,10 @@ _LATEST_READ = 8000
 
 @dataclass(frozen=True, slots=True)
 class Briefing:
-    """What is pinned; then, in equal shares, the latest work, claims and users' accounts of themselves."""
+    """What is pinned, then the essential facts.
+
+    The rest goes in equal shares to the latest work, other facts and users' accounts of themselves.
+    """
 
     name: str = "brief"
     gives = frozenset({Product.CANDIDATES})
@@ -32,35 +37,38 @@ class Briefing:
         view, passages, request = state.view, state.view.passages, state.request
         state.claims.timing = Timing("current", request.now, request.as_of)
         count = min(_MOST_PASSAGES, 8 + request.budget // 6)
-        sections = {
-            "pinned": _events_rows(
-                state, "INDEXED BY pinned_events WHERE pinned AND successor IS NULL AND", -1
-            ),
-            "latest": _latest(view, count),
-            "claims": _claims(state, count),
-            "self": _of_themselves(view, count),
-        }
+        facts = state.claims.leading_facts(count) if state.claims.knowledge.predicates else []
+        lasting = _quotes(state, [fact for fact in facts if fact.importance == LASTING])
+        essential = _quotes(state, [fact for fact in facts if fact.importance == ESSENTIAL])
+        sections: list[tuple[str, float, Ids, dict[int, tuple[int, int]]]] = [
+            ("pinned", _PINNED, _pinned(view), {}),
+            ("facts", _ESSENTIAL, np.fromiter(essential, np.intp), essential),
+            ("latest", 0, _latest(view, count), {}),
+            ("facts", 0, np.fromiter(lasting, np.intp), lasting),
+            ("self", 0, _unclaimed(state, _of_themselves(view, count)), {}),
+        ]
         room, found = max(1, _CHARACTERS_PER_TOKEN * request.budget), dict[int, Candidate]()
-        for section, rows in sections.items():
+        for section, lead, rows, spans in sections:
             rows = view.eligible(rows)
             # A passage's score falls with the room that its section has taken before it.
             lengths = passages.end[rows] - passages.start[rows] + _LINE_OVERHEAD
-            taken = (lengths.cumsum() - lengths) / room
-            scores = (_PINNED if section == "pinned" else 0) + 1 / (1 + taken)
+            scores = lead + 1 / (1 + (lengths.cumsum() - lengths) / room)
             for row, score in zip(rows.tolist(), scores.round(6).tolist(), strict=True):
                 if row not in found or score > found[row].score:
-                    found[row] = Candidate(row, view.event_id(row), score, {section: score})
+                    found[row] = Candidate(
+                        row, view.event_id(row), score, {section: score}, span=spans.get(row)
+                    )
         state.candidates += found.values()
 
 
-def _events_rows(state: RecallState, condition: str, limit: int) -> Ids:
-    """The passages of the events that meet a condition, from the newest event back."""
-    namespace = state.view.namespace
-    cursor = state.view.db.execute(
-        f"SELECT id - ?1 FROM events {condition} id BETWEEN ?1 AND ?2 ORDER BY id DESC LIMIT ?3",
-        (namespace.first_id, namespace.last_id, limit),
+def _pinned(view: View) -> Ids:
+    """From the newest event back."""
+    cursor = view.db.execute(
+        "SELECT id - ?1 FROM events INDEXED BY pinned_events "
+        "WHERE pinned AND successor IS NULL AND id BETWEEN ?1 AND ?2 ORDER BY id DESC",
+        (view.namespace.first_id, view.namespace.last_id),
     )
-    return state.view.of_events(np.array([sequence for (sequence,) in cursor], np.intp))
+    return view.of_events(np.array([sequence for (sequence,) in cursor], np.intp))
 
 
 def _latest(view: View, count: int) -> Ids:
@@ -70,19 +78,26 @@ def _latest(view: View, count: int) -> Ids:
     return rows[np.lexsort((-rows, -view.passages.occurred_at[rows]))][:count]
 
 
-def _claims(state: RecallState, count: int) -> Ids:
-    """Those on the asker first. `Validity` drops what no longer holds."""
-    claims = state.claims
-    if not claims.knowledge.predicates:
-        return np.empty(0, np.intp)
-    own = [
-        row
-        for name in english.SELF_NAMES
-        for fact in claims.profile(name)
-        for row in claims.rows_stating(fact)
-    ]
-    latest = _events_rows(state, "WHERE claims IS NOT NULL AND successor IS NULL AND", 4 * count)
-    return np.array(list(dict.fromkeys([*own, *latest.tolist()])), np.intp)
+def _quotes(state: RecallState, facts: list[Fact]) -> dict[int, tuple[int, int]]:
+    """By passage, the sentences that hold the facts' quotes; all of it for a claim that has none."""
+    view, found = state.view, dict[int, tuple[int, int]]()
+    for fact in facts:
+        quote = state.claims.knowledge.claim(fact).span
+        for row in state.claims.rows_stating(fact):
+            start, end = int(view.passages.start[row]), int(view.passages.end[row])
+            spans = [(start + first, start + last) for first, last in sentences(view.text(row))]
+            kept = [span for span in spans if quote and span[0] < quote[1] and quote[0] < span[1]]
+            edges = [edge for span in kept or [(start, end)] for edge in span] + list(found.get(row, ()))
+            found[row] = min(edges), max(edges)
+    return found
+
+
+def _unclaimed(state: RecallState, rows: Ids) -> Ids:
+    """An event with claims has had its say through them."""
+    knowledge = state.claims.knowledge
+    if not knowledge.predicates:
+        return rows
+    return rows[[not knowledge.stated_in(state.view.event_id(row)) for row in rows.tolist()]]
 
 
 def _of_themselves(view: View, count: int) -> Ids:

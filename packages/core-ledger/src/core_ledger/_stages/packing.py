@@ -112,9 +112,9 @@ def _offers(state: RecallState, length_penalty: float) -> Iterator[_Offer]:
         weighed = np.array([c.row if c.weighed_as is None else c.weighed_as for c in candidates], np.intp)
         costs = length_penalty * log(passages.end[weighed] - passages.start[weighed] + _LINE_OVERHEAD)
         places = (column[rows].tolist() for column in (passages.start, passages.end, passages.turn))
-        for candidate, cost, *place in zip(candidates, costs.tolist(), *places, strict=True):
+        for candidate, cost, start, end, turn in zip(candidates, costs.tolist(), *places, strict=True):
             key = (round(cost - candidate.score, 6), number, -candidate.row)
-            valued.append((key, _Offer(each.view, candidate, *place)))
+            valued.append((key, _Offer(each.view, candidate, *(candidate.span or (start, end)), turn)))
     offers = list({key[1:]: offer for key, offer in sorted(valued, key=itemgetter(0))}.values())
     for first in range(0, len(offers), _LOADED_TOGETHER):
         batch = offers[first : first + _LOADED_TOGETHER]

@@ -3,7 +3,8 @@
 from dataclasses import dataclass
 
 from core_ledger._claims.keys import value_key
-from core_ledger._claims.timeline import IN_FORCE, Fact, Status
+from core_ledger._claims.timeline import IN_FORCE, Fact, Status, Timeline
+from core_ledger._claims.timing import Timing
 from core_ledger._recall.state import Candidate, Product, RecallState
 
 _MARKS: dict[Status, str] = {
@@ -14,6 +15,7 @@ _MARKS: dict[Status, str] = {
     "future": "planned",
 }
 _MAX_COMPANIONS = 8
+_STEP = 0.01
 
 
 @dataclass(frozen=True, slots=True)
@@ -42,7 +44,10 @@ class Validity:
                     for row in (
                         r for other in _companions(state, fact, status) for r in claims.rows_stating(other)
                     ):
-                        state.admit(row, candidate.score, self.name)
+                        if status == "disputed":
+                            state.admit(row, candidate.score, self.name)
+                        else:  # Whatever the budget, it goes in before what it has replaced.
+                            state.admit(row, candidate.score + _STEP, self.name, weighed_as=candidate.row)
         state.candidates = [
             candidate
             for candidate in state.candidates
@@ -53,30 +58,57 @@ class Validity:
 def _statuses(state: RecallState, candidate: Candidate) -> dict[Fact, Status]:
     """The claims that a passage states or repeats. One in dispute at the time asked about counts so."""
     claims, event, found = state.claims, state.view.event(candidate.event_id), {}
-    for fact in (
-        claims.knowledge.facts_of_event(event.id, event.claims, event.occurred_at) if event.claims else ()
-    ):
-        if candidate.row in claims.rows_stating(fact) or fact.value in value_key(
-            state.view.text(candidate.row)
-        ):
+    for fact in claims.knowledge.facts_of_event(event.id, event.claims, event.occurred_at):
+        if _states(state, candidate, fact):
             timeline = claims.knowledge.timeline(fact.subject, fact.predicate)
-            found[fact] = (
-                "disputed" if claims.timing.rivals(timeline, fact) else claims.timing.statuses(timeline)[fact]
-            )
+            found[fact] = _status(claims.timing, timeline, fact)
     return found
+
+
+def _status(timing: Timing, timeline: Timeline, fact: Fact) -> Status:
+    statuses = timing.statuses(timeline)
+    if timing.rivals(timeline, fact):
+        return "disputed"
+    if fact.is_an_ending and statuses[fact] == "expired":
+        # "The trip is off" stays true until the trip is on again.
+        is_back = any(other.held == fact.held and its in IN_FORCE for other, its in statuses.items())
+        return "expired" if is_back else "current"
+    return statuses[fact]
+
+
+def _states(state: RecallState, candidate: Candidate, fact: Fact) -> bool:
+    if candidate.span is None:
+        text, is_quoted = state.view.text(candidate.row), candidate.row in state.claims.rows_stating(fact)
+    else:
+        (start, end), quote = candidate.span, state.claims.knowledge.claim(fact).span
+        text, is_quoted = (
+            state.view.event(fact.event).text[start:end],
+            not quote or (quote[0] < end and start < quote[1]),
+        )
+    return is_quoted or fact.value in value_key(text)
 
 
 def _companions(state: RecallState, fact: Fact, status: Status) -> list[Fact]:
     """What holds in a claim's place, or beside it in a dispute."""
     timing, timeline = state.claims.timing, state.claims.knowledge.timeline(fact.subject, fact.predicate)
     if status == "retracted":
-        wanted = [other for other in timeline.facts if other.retract and other.value == fact.value]
-    elif status in ("disputed", "superseded", "expired") and not timeline.many:
-        in_force = (other for other, its in timing.statuses(timeline).items() if its in IN_FORCE)
-        wanted = timing.rivals(timeline, fact) or [other for other in in_force if other.value != fact.value]
+        wanted = [other for other in timeline.facts if other.retract and other.held == fact.held]
+    elif status in ("disputed", "superseded", "expired"):
+        wanted = timing.rivals(timeline, fact) or _successors(timing, timeline, fact, status)
     else:
         return []
     return list({other.value: other for other in wanted}.values())[-_MAX_COMPANIONS:]
+
+
+def _successors(timing: Timing, timeline: Timeline, fact: Fact, status: Status) -> list[Fact]:
+    """The values now in force; failing those, or where it was one of many, the word that it has ended."""
+    statuses = timing.statuses(timeline)
+    others = [other for other in timeline.facts if other.project == fact.project and other is not fact]
+    in_force = [other for other in others if statuses[other] in IN_FORCE and other.value != fact.value]
+    if timeline.many and status == "expired":
+        return [timeline.ended_by[fact]] if fact in timeline.ended_by else []
+    ended = [timeline.ended_by[each] for each in (fact, *others) if each in timeline.ended_by]
+    return in_force or sorted(ended, key=lambda ending: ending.said_at)[-1:]
 
 
 def _mark_and_keep(state: RecallState, candidate: Candidate, statuses: dict[Fact, Status]) -> bool:

@@ -1,0 +1,71 @@
+"""The facts that a request bears on, though it share no word with the text that states them."""
+
+from collections import defaultdict
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+from core_ledger._base.claim import LASTING
+from core_ledger._claims.index import TERM, TOPIC
+from core_ledger._claims.knowledge import Knowledge
+from core_ledger._ranking.portable import log
+from core_ledger._recall.claims import TEXT_CEILING
+from core_ledger._recall.state import Product, RecallState
+from core_ledger._text.related import stand_ins
+
+_ROLE_WORTH, _RELATED_WORTH = {TERM: 1.0, TOPIC: 0.8}, 0.8
+_WEAKEST, _STRONGEST = 0.2, 2.0
+_START_BEHIND, _PER_MATCH, _PER_IMPORTANCE = 3.0, 3.0, 1.0
+"""A fact starts so far behind the best text, or at its own text's score, and gains from there."""
+_ESSENTIALS_BEHIND, _STEP = 4.5, 0.02
+_MOST_FACTS, _MOST_ESSENTIALS, _MOST_TERMS = 40, 24, 64
+
+
+@dataclass(frozen=True, slots=True)
+class Facts:
+    """Raises the passages whose claims have the question's words, or words like them, as terms or topics.
+
+    No list of topics is complete, so the essential facts also take the place of the weakest text.
+    """
+
+    name: str = "facts"
+    needs = frozenset({Product.CANDIDATES})
+
+    def __call__(self, state: RecallState) -> None:
+        claims, knowledge = state.claims, state.claims.knowledge
+        if not knowledge.predicates or claims.is_the_record:
+            return
+        of_text = {c.row: c.score for c in state.candidates if c.score < TEXT_CEILING}
+        best = max(of_text.values(), default=0.0)
+        start = best - _START_BEHIND
+        terms = list(dict.fromkeys(term for token in state.question.tokens for term in token.terms))
+        matches = [each for each in _matches(knowledge, terms[:_MOST_TERMS]) if each[0] >= _WEAKEST]
+        eligible = claims.eligible_events([event_id for _, event_id, _ in matches])
+        for match, event_id, predicate in [each for each in matches if each[1] in eligible][:_MOST_FACTS]:
+            for fact in (fact for fact in knowledge.stated_in(event_id) if fact.predicate == predicate):
+                gain = _PER_MATCH * min(match, _STRONGEST) + _PER_IMPORTANCE * (fact.importance - LASTING)
+                for row in claims.rows_stating(fact):
+                    score = max(of_text.get(row, start), start) + gain
+                    state.admit(row, min(score, TEXT_CEILING - 1), self.name)
+        # A search, and a question about a named speaker, ask for something and need nothing else.
+        if state.candidates and not (state.request.hits or state.question.speakers):
+            for place, fact in enumerate(claims.leading_facts(_MOST_ESSENTIALS, only_essential=True)):
+                for row in claims.rows_stating(fact):
+                    state.admit(row, best - _ESSENTIALS_BEHIND - _STEP * place, "essential")
+
+
+def _matches(knowledge: Knowledge, terms: Iterable[str]) -> list[tuple[float, int, str]]:
+    """Scores with their events and predicates, best first. A term that no other claim has scores 1."""
+    total = sum(predicate.claims for predicate in knowledge.predicates.values())
+    meant = {term: stand_ins(term) for term in terms}
+    holders = knowledge.holders({other for others in meant.values() for other in others})
+    rarity = {term: float(log(1 + total / len(found)) / log(1 + total)) for term, found in holders.items()}
+    scores: defaultdict[tuple[int, str], float] = defaultdict(float)
+    for term, others in meant.items():
+        best: dict[tuple[int, str], float] = {}
+        for other in others.keys() & holders.keys():
+            worth = rarity[other] * (1.0 if other == term else _RELATED_WORTH * others[other])
+            for place, role in holders[other].items():
+                best[place] = max(best.get(place, 0.0), worth * _ROLE_WORTH[role])
+        for place, worth in best.items():
+            scores[place] += worth
+    return sorted(((round(score, 6), *place) for place, score in scores.items()), reverse=True)
