@@ -55,9 +55,10 @@ def test_a_thread_is_a_session_and_no_reply_keeps_a_forgotten_mail(load, reply, 
     assert load.texts == ["Re: Ferry\n\nGood.", "Fwd: Tide\n\n> As they say."]
 
 
-def test_a_mail_that_cannot_be_decoded_costs_only_itself(load):
+@pytest.mark.parametrize("line_end", [b"\n", b"\r\n", b"\r"])
+def test_a_mail_that_cannot_be_decoded_costs_only_itself(load, line_end):
     envelope = b"From zoe Mon Mar  2 09:00:00 2026\nSubject: Hi\n\n"
-    box = envelope + b"caf\xe9\n\n" + envelope + b"tea\n"
+    box = (envelope + b"caf\xe9\n\n" + envelope + b"tea\n").replace(b"\n", line_end)
     assert [refusal.place for refusal in load("Inbox", box).refusals] == ["mail 1"]
     load("Inbox", box, encoding="cp1252")
     assert load.texts == ["Hi\n\ntea", "Hi\n\ncafé"]

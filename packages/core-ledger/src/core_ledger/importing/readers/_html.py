@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Iterable, Iterator
 from html.parser import HTMLParser
+from itertools import islice
 
 from ._markdown import row_text
 
@@ -18,6 +19,7 @@ _PARAGRAPHS = re.compile(
 _LINES = ("br", "li", "dt", "dd", "tr", "caption", "figcaption", "summary")
 _HIDDEN_STYLE = re.compile(r"display\s*:\s*none", re.IGNORECASE)
 _QUOTED_MAIL = re.compile(r"gmail_quote|yahoo_quoted|moz-cite-prefix")
+_LINES_AT_ONCE = 5000
 _FENCE = "````"
 
 
@@ -40,8 +42,10 @@ class Page(HTMLParser):
         self._is_header = True
 
     def lines(self, html: Iterable[str]) -> Iterator[str]:
-        for piece in html:
-            self.feed(piece)
+        pieces = iter(html)
+        # The parser searches an open script again each time that it is fed.
+        while many := "".join(islice(pieces, _LINES_AT_ONCE)):
+            self.feed(many)
             yield from self._done
             self._done = []
         self.close()

@@ -22,7 +22,7 @@ _YAML_KEY = re.compile(r"[^\s#][^:]*:(\s|$)")
 # Documents hold a picture's bytes in a link, in a reference to one, or in a tag.
 _DATA = r"data:[\w.+-]+/[\w.+-]+(?:;[\w.=-]+)*,"
 _PICTURE = re.compile(
-    rf"""\(<?{_DATA}[^\s)]*+(?: "[^"]*")?\)|^ {{0,3}}\[[^\]]*\]: *<?{_DATA}.*"""
+    rf"""\(<?{_DATA}[^\s()]*+(?: "[^"]*")?\)|^ {{0,3}}\[[^\]]*\]: *<?{_DATA}.*"""
     rf"""|<img\b[^<>]{{0,500}}?{_DATA}[^>]*+>?|{_DATA}(?<=base64,)[\w+/=%-]{{64,}}+"""
 )
 
@@ -105,7 +105,7 @@ def _parsed(source: Iterator[str]) -> Iterator[_Line]:
 def _parse(part: list[str]) -> tuple[list[_Line], int]:
     """The lines, and the place where the last block begins."""
     lines = [_Line(text, _without_pictures(text)) for text in part]
-    tokens = _parser().parse("\n".join(str(line.shown) for line in lines))
+    tokens = _parser().parse("\n".join(re.sub(r"[\r\n]", " ", str(line.shown)) for line in lines))
     last_block, columns = 0, None
     for position, token in enumerate(tokens):
         if not token.map:

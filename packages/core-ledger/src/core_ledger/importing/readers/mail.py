@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import io
 import re
 from collections.abc import Iterator
 from contextlib import suppress
@@ -30,7 +31,7 @@ _REPLY = re.compile(r"\s*(?:re|aw|sv|odp):", re.IGNORECASE)
 _QUOTED = re.compile(r"^(?:(?=.*\d)[^>\n].*(?:\n[^>\n].{0,80})?: *\n+)?(?:>.*\n?)+", re.MULTILINE)
 # Outlook puts the earlier mail under a rule or a block of its headers.
 _EARLIER_MAIL = re.compile(
-    r"^(?:-{5} ?\w+ \w+ ?-{5}\n|(?:_{20,}\n+)?\w+ ?: .+\n\w+ ?: .*\d:\d\d.*\n\w+ ?: )", re.MULTILINE
+    r"^(?:-{5} ?\w+ \w+ ?-{5}\n|(?:_{20,}\n+)?\w+ ?: .+\n\w+ ?: .{0,80}\d:\d\d.*\n\w+ ?: )", re.MULTILINE
 )
 
 
@@ -54,8 +55,10 @@ def _mails(document: Document) -> Iterator[Record]:
             return Bad(f"mail {number}", f"is over {MAX_RECORD_CHARS:,} bytes; remove its attachments")
         return f"mail {number}", b"".join(lines).removeprefix(b"\xef\xbb\xbf")
 
-    with document.source.open() as stream:
-        for line in iter(partial(stream.readline, MAX_RECORD_CHARS + 1), b""):
+    # Latin-1 keeps every byte, and the wrapper knows every kind of line end.
+    with io.TextIOWrapper(document.source.open(), "latin-1") as stream:
+        for text in iter(partial(stream.readline, MAX_RECORD_CHARS + 1), ""):
+            line = text.encode("latin-1")
             if (is_box or not size) and line.startswith((b"From ", b"\xef")) and _ENVELOPE.match(line[:500]):
                 if size:
                     yield record()
