@@ -110,3 +110,10 @@ def test_a_record_over_the_limit_is_refused(write, monkeypatch, way):
 def test_text_is_read_as_it_was_written(write, encoding, text):
     record = {"turns": [{"text": text}], "questions": [{"question": "Where?", "evidence": 1}]}
     assert next(load(write(as_lines([record]).encode(encoding)))).events[0].text == text
+
+
+@pytest.mark.parametrize("text", ["내일 서울에 갑니다", "I went to the café with my mother on a rainy day."])
+def test_a_stray_byte_is_refused_and_garbles_nothing(write, text):
+    record = {"turns": [{"text": text}], "questions": [{"question": "Where?", "evidence": 1}]}
+    with pytest.raises(DataError, match="not utf-8 text throughout"):
+        list(load(write(as_lines([record]).encode().replace(b"Where", b"Wh\xe9re"))))

@@ -94,3 +94,11 @@ def test_a_page_is_a_note(load):
 def test_a_chat_exported_as_html_is_refused(load):
     summary = load("messages.html", '<html><div class="message default clearfix">Hi</div>')
     assert "as JSON" in summary.refusals[0].reason
+
+
+def test_aligning_a_table_undoes_no_correction(load):
+    load("a.md", "|a|b|\n|-|-|\n|1|2|")
+    load.ledger.replace("default", load.events[0].source_id, "Put right.")
+    for _ in range(2):
+        load("a.md", "| a | b |\n|---|---|\n| 1 | 2 |")
+    assert load.texts == ["Put right."]

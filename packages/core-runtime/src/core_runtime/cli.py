@@ -167,8 +167,10 @@ def _piped(encoding: str | None) -> Iterator[str]:
     source: Any = sys.stdin.buffer
     stream = io.BufferedReader(getattr(source, "raw", source), _DETECTED_BYTES)
     if not encoding:
-        found = chardet.detect(stream.peek(), max_bytes=_DETECTED_BYTES)["encoding"]
-        encoding = "utf-8" if found == "ascii" else found  # What has not come yet need not be ASCII.
+        guess = chardet.detect(stream.peek(), max_bytes=_DETECTED_BYTES)
+        # What has not come yet need not be ASCII, and an unsure guess would garble every line.
+        is_unsure = guess["encoding"] == "ascii" or (guess["encoding"] and guess["confidence"] < 0.06)
+        encoding = "utf-8" if is_unsure else guess["encoding"]
         if not encoding:
             raise InputError("the input is not text; if it is, give its --encoding")
         if not encoding.lower().startswith("utf"):

@@ -90,7 +90,11 @@ def _encoding(head: bytes) -> str:
     import chardet  # Slow to import, and workers never need it.
 
     guess = chardet.detect(head, prefer_superset=False, exclude_encodings=("utf-7", "hz"))
-    found = guess["encoding"] if guess["confidence"] >= 0.06 else None  # An unsure guess garbles the text.
+    # UTF-8 with a stray byte is refused as UTF-8, where a guess would garble all of it.
+    text = head.decode(errors="replace")
+    is_mostly_utf8 = 0 < 2 * text.count("\ufffd") <= sum(not each.isascii() for each in text)
+    is_wide = str(guess["encoding"]).lower().startswith("utf")
+    found = guess["encoding"] if is_wide or (guess["confidence"] >= 0.06 and not is_mostly_utf8) else None
     return found if found and found != "ascii" else "utf-8"  # An ASCII beginning says nothing of the rest.
 
 

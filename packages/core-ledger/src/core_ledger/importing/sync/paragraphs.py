@@ -229,9 +229,12 @@ class ParagraphSync:
     def _edit(self, key: str, now: Message, held: Held) -> None:
         latest = held.history[-1]
         previous = next((each for each in reversed(held.history) if not each.retired), latest)
-        number = held.entry.version if has_expired(previous) else latest.version + 1
-        if has_expired(previous):
-            self._skipped["expired"] += 1
+        number = latest.version + 1
+        # A table that was only aligned has no new words.
+        is_same = held.then and held.then.text == now.text
+        if has_expired(previous) or is_same:
+            self._skipped[ALREADY_STORED if is_same else "expired"] += 1
+            number = held.entry.version
         else:
             follows = 0 if latest.retired else latest.version
             self._versions.append(edited(now, previous, _OWNED) | {"if_version": follows})
