@@ -99,6 +99,21 @@ PASSWORD_SETTINGS = (
     "the staging database password is {} by the way",
     "ALTER USER app WITH PASSWORD '{}';",
 )
+# Here nothing but its randomness tells a secret from the next word.
+RANDOM_SETTINGS = (
+    "- name: DB_PASSWORD\n  value: {}",
+    '{{"name": "API_TOKEN", "value": "{}"}}',
+    "ENV JWT_SECRET {}",
+    "define('DB_PASSWORD', '{}');",
+    "aws configure set aws_secret_access_key {}",
+    "gh secret set DEPLOY_KEY --body {}",
+    "client_secret: >-\n  {}",
+    "| admin password | {} |",
+    "Cookie: theme=dark_high_contrast; sessionid={}",
+    "https://discord.com/api/webhooks/1234567890/{}",
+    "https://acme.blob.core.windows.net/logs?sv=2022-11-02&sig={}",
+    f"The pair is AKIA{'Q' * 16} / {{}}",
+)
 
 
 def secrets_in_texts(rng: random.Random) -> list[tuple[str, str, str]]:
@@ -108,6 +123,7 @@ def secrets_in_texts(rng: random.Random) -> list[tuple[str, str, str]]:
         word = rng.choice(["hunter", "Winter", "tr0ub4dor", "correct-horse"])
         for password in (_some(rng, 18), _some(rng, 32, HEX), f"{word}{rng.randrange(10, 9999)}!x"):
             found.append((setting, password, setting.format(password)))
+    found += [(each, key, each.format(key)) for each in RANDOM_SETTINGS for key in [_some(rng, 40)]]
     for kind in ("RSA ", "OPENSSH ", "EC ", ""):
         lines = [_some(rng, 64, ALNUM + "+/") for _ in range(6)]
         pem = "\n".join([f"-----BEGIN {kind}PRIVATE KEY-----", *lines, f"-----END {kind}PRIVATE KEY-----"])

@@ -57,6 +57,7 @@ def test_only_the_secret_is_masked(text, masked):
         "def login(user: str, password: str, token: Token2 | None = None):",
         "connect(password=password, api_key=settings.API_KEY2)",
         "const token = await getToken(user1);",
+        "exports.Socks5Auth = Socks5Auth; def f(api_key: _AzureApiKeyT | None): pass",
         "password: ${{ secrets.DB_PASSWORD }}",
         "postgres://app:${DB_PASSWORD}@db/app and redis://user:<password>@host",
         "API_KEY=your-api-key-here",

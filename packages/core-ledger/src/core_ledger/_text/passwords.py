@@ -5,7 +5,6 @@ Code is full of the same places, holding a variable, a type or an example. Those
 
 import re
 from collections.abc import Callable, Iterator
-from itertools import takewhile
 
 Span = tuple[int, int]
 
@@ -20,10 +19,16 @@ _PLACES = (
     ("redis-cli", rf"\bredis-cli\b[^\n|;&]{{0,200}}? -a {_ARGUMENT}"),
     ("bearer ", r"\b[Bb]earer (?=\S{0,99}\d|[A-Za-z]{0,9}[a-z][A-Z])(?P<value>[\w.+/=~!-]{8,})"),
     ("authorization", r"""[Aa]uthorization['"]?: ['"]?(?:Basic|[Tt]oken) (?P<value>[\w.+/=~-]{12,})"""),
+    (
+        "cookie: ",
+        r"[Cc]ookie: [\w-]{1,60}=(?P<value>(?=[^\n]{0,300}[^\W_]{20})[\w%.+/=-]+(?:; [^\s'\"`;]+)*)",
+    ),
+    ("/webhooks/", r"/api/webhooks/\d+/(?P<value>[\w-]{30,})"),
+    ("sig", r"[?&](?:sig|X-Amz-Signature)=(?P<value>[\w%+/=-]{30,})"),
     ("<password>", r"<[Pp]assword>(?P<value>[^<\n]{1,300})</"),
 )
 
-_PASSWORD = r"pass(?:word|wd|phrase)|(?<![a-z])pass|(?<=[_-])pwd?|(?<=;)pwd"
+_PASSWORD = r"pass(?:word|wd|phrase)|(?<![a-z])pass|(?<![a-z])pwd?|(?<=require)pass"
 _KEY = (
     r"secret_key_base|secret|token|credentials?|(?<![a-z])auth|(?-i:(?<=[A-Z]_)KEY)"
     r"|(?:api|access|account|app|auth|client|encryption|license|master|private|secret|signing)[ _-]?key"
@@ -50,6 +55,9 @@ _ASSIGNED = (
     rf"(?P<sign>[ \t]{{0,40}}(?:: ?(?:str|string) =|:=|=>|[=:：])(?:\*\*)?[ \t]{{0,40}}){_VALUE}"
 )
 _OPTION = rf"(?i)--(?:[a-z]{{1,20}}-){{0,3}}{_NAME}(?P<sign>[ =]){_VALUE}"
+# Wherever else a name leads to its value: two arguments, two cells of a table, two lines of YAML.
+_BETWEEN = r"""["']?(?:,?\s{1,40}["']?value["']?: |: [>|]-?\s{1,40}|,? | \| | --body )"""
+_BESIDE = rf"(?i){_NAME}(?P<sign>{_BETWEEN}){_VALUE}"
 _SAID = (
     rf"(?i)\b(?:(?P<password>{'|'.join(_SPOKEN_PASSWORDS)})|{_KEY}|key)"
     r"(?: (?:for|of|on)(?: [\w.-]{1,30}){1,4}?(?= is | was |: ))?"
@@ -80,6 +88,8 @@ def password_spans(text: str) -> Iterator[Span]:
     is_named = any(hint in lower for hint in _NAME_HINTS)
     if is_named and any(sign in text for sign in "=:："):
         yield from _named(text, _ASSIGNED, _is_assigned)
+    if is_named and looks_random(text):
+        yield from _named(text, _BESIDE, _is_beside)
     if is_named and "--" in text:
         yield from _named(text, _OPTION, _is_option)
     if is_named or any(word in lower for word in _SPOKEN_PASSWORDS):
@@ -115,8 +125,7 @@ def _named(text: str, pattern: str, is_secret: Callable[[re.Match[str], str], bo
 
 def _bare(named: re.Match[str]) -> str:
     """No space comes before Chinese or Japanese, or before the next field of a URL's query."""
-    value = "".join(takewhile(lambda character: character < "\u3000", named["bare"] or ""))
-    value = re.split(r"[&;,](?=[\w ]{1,30}=)", value)[0].rstrip(".,;:")
+    value = re.split(r"[^\0-\u2fff]|[&;,](?=[\w ]{1,30}=)", named["bare"] or "", maxsplit=1)[0].rstrip(".,;:")
     return value if re.search(r"[(\[{]", value) else value.rstrip(")]}")
 
 
@@ -136,10 +145,22 @@ def _is_said(named: re.Match[str], value: str) -> bool:
     return is_quoted or (len(value) >= 6 and is_mixed(value))
 
 
+def _is_beside(named: re.Match[str], value: str) -> bool:
+    """Any word may follow a name, so it takes a random one."""
+    is_long = len(value) >= (10 if named["password"] else 16)
+    return is_long and bool(re.fullmatch(r"[\w+/=-]+", value)) and looks_random(value) and not _is_name(value)
+
+
+def _is_name(value: str) -> bool:
+    """Of a variable or a type: words in camel case, or anything that ends as a key's name does."""
+    return bool(re.search(r"^[a-z]+(?:[A-Z][a-z]{2,})+$|(?:Key|Token|Auth|Secret|_AUTH|_KEY)[A-Z]?$", value))
+
+
 def _is_option(named: re.Match[str], value: str) -> bool:
     if not named["password"]:
         return _is_key(value)
-    return is_mixed(value) or (not value.isupper() and (named["sign"] == "=" or bool(named["quote"])))
+    is_given = not value.isupper() and (named["sign"] == "=" or bool(named["quote"]))
+    return is_given or is_mixed(value) or looks_random(value)
 
 
 def _is_assigned(named: re.Match[str], value: str) -> bool:
@@ -149,7 +170,7 @@ def _is_assigned(named: re.Match[str], value: str) -> bool:
     if not is_shell and re.fullmatch(_NAME_OF_A_FIELD, value):
         return False
     if named["bare"] and not is_shell and re.fullmatch(_EXPRESSION, value):
-        if not re.fullmatch(r"\w+", value):
+        if not re.fullmatch(r"\w+", value) or (_is_name(value) and not named["password"]):
             return False
         if not (is_mixed(value) or looks_random(value)):
             # A plain word is a password in a settings file, where nothing follows it on the line.

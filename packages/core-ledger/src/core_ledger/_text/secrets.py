@@ -26,6 +26,8 @@ _PRIVATE_KEY = (
     r"(?:.{0,40}\s*+.{0,20}\s*+-----END [A-Z0-9 ]{0,40}-----)?"
 )
 _AWS_KEY = r"(?<![A-Za-z0-9])A[KS]IA[A-Z0-9]{16}(?![A-Za-z0-9])"
+# Looked for only beside the former. Hexadecimal of that length is a commit.
+_AWS_SECRET = r"(?<![\w+/])(?![0-9a-f]{40})[A-Za-z0-9+/]{40}(?![\w+/=])"
 _WORD = r"(?a)(?<![A-Za-z0-9])[A-Za-z0-9][\w.+/=-]{14,}(?<!\.)"
 # Kingfisher wants the exact length, and keys are cut short and change their form.
 _CALLS_ITSELF_A_KEY = (
@@ -110,8 +112,10 @@ def _scanner() -> "Scanner":
 
 def _without_kingfisher(text: str) -> Iterator[Span]:
     yield from password_spans(text)
-    for hint, shape in (("PRIVATE KEY", _PRIVATE_KEY), ("AKIA", _AWS_KEY), ("ASIA", _AWS_KEY)):
-        yield from (found.span() for found in re.finditer(shape, text)) if hint in text else ()
+    if "PRIVATE KEY" in text:
+        yield from (found.span() for found in re.finditer(_PRIVATE_KEY, text))
+    if ("AKIA" in text or "ASIA" in text) and re.search(_AWS_KEY, text):
+        yield from (each.span() for each in re.finditer(f"{_AWS_KEY}|{_AWS_SECRET}", text))
 
 
 def _by_shape(text: str) -> Iterator[Span]:
