@@ -21,6 +21,7 @@ COMMAND = "from core_ledger.cli import main; main()"
 READERS_ALONE = f"""
 import types, core_ledger
 core_ledger.Ledger.remember_many = lambda self, namespace, events: types.SimpleNamespace(stored=len(events))
+core_ledger.Ledger.record_import = lambda *arguments: None
 {COMMAND}
 """
 
