@@ -56,7 +56,7 @@ _ASSIGNED = (
 )
 _OPTION = rf"(?i)--(?:[a-z]{{1,20}}-){{0,3}}{_NAME}(?P<sign>[ =]){_VALUE}"
 # Wherever else a name leads to its value: two arguments, two cells of a table, two lines of YAML.
-_BETWEEN = r"""["']?(?:,?\s{1,40}["']?value["']?: |: [>|]-?\s{1,40}|,? | \| | --body )"""
+_BETWEEN = r"""["']?(?:,?\s{1,40}["']?value["']?: |: [>|]-?\s{1,40}| \| | --body |,? )"""
 _BESIDE = rf"(?i){_NAME}(?P<sign>{_BETWEEN}){_VALUE}"
 _SAID = (
     rf"(?i)\b(?:(?P<password>{'|'.join(_SPOKEN_PASSWORDS)})|{_KEY}|key)"
