@@ -4,6 +4,7 @@
 
 The English development sets are stored again and again in one namespace, until it has enough passages, and
 their own questions are asked. Files in FOLDER are kept between runs. Times are the processor's.
+With --model, the ledgers have the default model's vectors, and a recall includes embedding its question.
 """
 
 import json
@@ -24,6 +25,7 @@ from lane_conversations import Conversation, load
 FILES = ["locomo-dev.json", "longmemeval-s-56.json.gz"] + [
     f"{name}.jsonl.gz" for name in ("memgallery", "memorycode", "qmsum", "memora", "rhelm")
 ]
+SLOW_TO_EMBED = ("longmemeval", "rhelm")
 RARE_WORD, RARE_HITS = "quillwort", 18
 _FIRST_RECALLS, _LATER_RECALLS = 5, 100
 
@@ -50,13 +52,13 @@ def events(conversations: list[Conversation], size: int) -> Iterator[dict[str, s
                 return
 
 
-def prepare(data: Path, folder: Path, sizes: tuple[int, ...]) -> list[str]:
+def prepare(files: list[Path], folder: Path, sizes: tuple[int, ...]) -> list[str]:
     """Write the events of each size, and give the questions."""
     sources = {size: folder / f"{size}.jsonl" for size in sizes}
     asked = folder / "questions.json"
     if not all(path.exists() for path in (asked, *sources.values())):
         folder.mkdir(parents=True, exist_ok=True)
-        conversations = [conversation for name in FILES for conversation in load(data / name)]
+        conversations = [conversation for path in files for conversation in load(path)]
         questions = [question.text for each in conversations for question in each.questions]
         asked.write_text(json.dumps(Random(0).sample(questions, _FIRST_RECALLS + _LATER_RECALLS)))
         for size, source in sources.items():
@@ -70,11 +72,11 @@ def work(python: str, *arguments: object) -> dict[str, float]:
     return dict(json.loads(subprocess.check_output(command)))
 
 
-def measure(python: str, ledger: Path, source: Path, questions: list[str]) -> dict[str, float]:
+def measure(python: str, ledger: Path, source: Path, questions: list[str], job: str) -> dict[str, float]:
     imported = ledger.with_suffix(".json")
     if not (ledger.exists() and imported.exists()):
         ledger.unlink(missing_ok=True)
-        imported.write_text(json.dumps(work(python, "store", ledger, source)))
+        imported.write_text(json.dumps(work(python, job, ledger, source)))
     firsts = [work(python, "ask", ledger, RARE_WORD, question) for question in questions[:_FIRST_RECALLS]]
     return (
         dict(json.loads(imported.read_bytes()))
@@ -88,11 +90,14 @@ def measure(python: str, ledger: Path, source: Path, questions: list[str]) -> di
 @click.option("--beside", "peer", required=True, help="The Python of another installation.")
 @click.option("--data", default="../shared/data", type=click.Path(exists=True, path_type=Path))
 @click.option("--passages", "sizes", type=int, multiple=True, default=[10_000, 1_000_000])
-def main(folder: Path, peer: str, data: Path, sizes: tuple[int, ...]) -> None:
-    questions = prepare(data, folder, sizes)
+@click.option("--model", is_flag=True, help="Embed the passages, through the embedding cache.")
+def main(folder: Path, peer: str, data: Path, sizes: tuple[int, ...], model: bool) -> None:
+    folder, job = (folder / "model", "embed") if model else (folder, "store")
+    files = [data / name for name in FILES if not (model and name.startswith(SLOW_TO_EMBED))]
+    questions = prepare(files, folder, sizes)
     for size in sizes:
         theirs, ours = (
-            measure(python, folder / f"{name}-{size}.db", folder / f"{size}.jsonl", questions)
+            measure(python, folder / f"{name}-{size}.db", folder / f"{size}.jsonl", questions, job)
             for name, python in (("peer", peer), ("ours", sys.executable))
         )
         for name, figure in ours.items():

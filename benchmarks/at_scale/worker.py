@@ -12,9 +12,11 @@ from core_ledger import Ledger
 NOW = "2100-01-01"
 
 
-def store(path: Path, source: Path) -> dict[str, float]:
-    seconds = 0.0
-    with Ledger.open(path) as ledger, source.open(encoding="utf-8") as lines:
+def store(path: Path, source: Path, *, embed: bool) -> dict[str, float]:
+    from core_ledger.embedding import CachedEmbedder, OnnxEmbedder
+
+    seconds, embedder = 0.0, CachedEmbedder(OnnxEmbedder()) if embed else None
+    with Ledger.open(path, embedder) as ledger, source.open(encoding="utf-8") as lines:
         while batch := list(map(json.loads, islice(lines, 10_000))):
             started = time.process_time()
             ledger.remember_many("n", batch)
@@ -48,4 +50,5 @@ def ask(path: Path, rare: str, first: str, *later: str) -> dict[str, float]:
 
 if __name__ == "__main__":
     job, file, *rest = sys.argv[1:]
-    print(json.dumps(store(Path(file), Path(rest[0])) if job == "store" else ask(Path(file), *rest)))
+    path = Path(file)
+    print(json.dumps(ask(path, *rest) if job == "ask" else store(path, Path(rest[0]), embed=job == "embed")))

@@ -7,7 +7,7 @@
 /* Inlined with constant arguments, so that each caller gets its own unrolled loop. */
 #define SPECIALISED ALWAYS_INLINE TARGET_AVX512
 
-enum { PREFETCH_BYTES = 768 };
+enum { PREFETCH_BYTES = 2048 };
 
 SPECIALISED __m512i load(const void *bytes) { return _mm512_loadu_si512(bytes); }
 
