@@ -11,7 +11,6 @@ from core_ledger import DamageError, Ledger
 from core_ledger._index.filters import Filters
 from core_ledger._index.reader import IndexReader
 from core_ledger._index.vectors import blocks, closest_words, index
-from core_ledger._index.vectors import cache as vector_cache
 from core_ledger._index.view import View
 from core_ledger._store import evidence
 from core_ledger._store.moment import Moment
@@ -79,24 +78,13 @@ def check_against_brute_force(ledger, db, random, bare=()):
         expected += column * weight
     embedded = vectors.any(axis=1)
     assert found.embedded(keys).tolist() == embedded.tolist()
-    assert np.array_equal(found.vectors(keys), vectors)
     assert found.cosines(query.vector, keys[::-1]).tobytes() == expected[::-1].tobytes()
     events = np.arange(view.namespace.last_sequence + 3)
-    for count, taken, left in (
-        (1, 1, 0),
-        (10, 1, 0.3),
-        (10, 0.5, 0),
-        (5, 0.2, 0.5),
-        (1000, 1, 0),
-        (3, 0, 0),
-        (0, 1, 0),
-    ):
-        only, without = (events[random.random(len(events)) < share] for share in (taken, left))
-        allowed = embedded & np.isin(sequences, only) & ~np.isin(sequences, without)
+    for count, left_out in ((1, 0), (10, 0.3), (10, 0.5), (5, 0.9), (1000, 0), (3, 1), (0, 0)):
+        without = events[random.random(len(events)) < left_out]
+        allowed = embedded & ~np.isin(sequences, without)
         best = sorted(np.flatnonzero(allowed).tolist(), key=lambda row: -expected[row])[:count]
-        nearest, cosines = found.nearest(
-            query.vector, count, only=None if taken == 1 else only, without=without if left else None
-        )
+        nearest, cosines = found.nearest(query.vector, count, without=without)
         assert (nearest.tolist(), cosines.tolist()) == (keys[best].tolist(), expected[best].tolist())
     signs = [dense.embedder.embed_query_words(text).signs.tobytes() for text in texts]
     likeness = closest_words(query.signs, signs, DIMENSIONS) * embedded
@@ -189,7 +177,7 @@ def test_the_cache_is_bounded_by_bytes_and_not_by_namespaces(monkeypatch):
             ledger.remember(f"n{number}", "A note")
             ledger.recall(f"n{number}", "note")
         assert len(held._entries) == 100
-        monkeypatch.setattr(vector_cache, "CACHED_BYTES", held.nbytes // 2)
+        monkeypatch.setattr(index, "_CACHED_BYTES", held.nbytes // 2)
         ledger.recall("n0", "note")
         assert len(held._entries) == 50
         assert held.nbytes == sum(size for _, size in held._entries.values())

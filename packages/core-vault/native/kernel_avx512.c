@@ -1,4 +1,4 @@
-/* x86-64 with AVX-512, as Ice Lake and Zen 4 have it. A register holds one line: four bytes of 16 rows. */
+/* x86-64 with AVX-512, including VNNI. A register holds one line: four bytes of 16 rows. */
 #include "loops.h"
 
 #ifdef HAVE_AVX512

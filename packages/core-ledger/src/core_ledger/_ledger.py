@@ -20,7 +20,7 @@ from core_ledger._claims import ClaimRecord, Entity, Episode, Extractor
 from core_ledger._index.filters import Filters, OneOrMany, as_list
 from core_ledger._index.reader import Readers
 from core_ledger._index.selection import Bound, Selection
-from core_ledger._index.vectors import Dense, EmbedderChoice, Model
+from core_ledger._index.vectors import Dense
 from core_ledger._operations import (
     add_claims,
     associations,
@@ -41,6 +41,7 @@ from core_ledger._operations import (
     verify,
 )
 from core_ledger._operations.consolidate import BATCH_TOKENS, LLM, MAX_CALLS
+from core_ledger._operations.model import EmbedderChoice, Model
 from core_ledger._operations.profile import FactChoice
 from core_ledger._operations.recall import Retriever
 from core_ledger._recall.request import Request

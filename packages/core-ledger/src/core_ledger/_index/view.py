@@ -99,7 +99,8 @@ class View:
         return self.matching(" AND ".join(map(postings.phrase, wanted)), limit)
 
     def latest(self, limit: int) -> Ids:
-        return self.all_of([terms.EVERY], limit)
+        find = partial(self.all_of, [terms.EVERY], limit)
+        return self.passages.memo(("latest", limit), find) if self._shows_all else find()
 
     def between(self, start: int, end: int, limit: int) -> Ids:
         """The passages of the last events that occurred from one instant up to another."""

@@ -4,7 +4,8 @@ import apsw
 
 from core_ledger._base.events import Row
 from core_ledger._base.records import Progress
-from core_ledger._index.vectors import Dense, EmbedderChoice, Model
+from core_ledger._index.vectors import Dense
+from core_ledger._operations.model import EmbedderChoice, Model
 from core_ledger._store import evidence, settings
 from core_ledger._store.connection import Database
 

@@ -10,8 +10,8 @@ from core_ledger._base.records import Hit
 from core_ledger._base.times import to_datetime
 from core_ledger._index.filters import Filters, OneOrMany, as_list
 from core_ledger._index.reader import Readers
-from core_ledger._index.vectors import Model
 from core_ledger._index.view import View
+from core_ledger._operations.model import Model
 from core_ledger._recall.pipeline import Stage, declared, run
 from core_ledger._recall.request import Request
 from core_ledger._recall.state import Candidate, Product, RecallState

@@ -11,7 +11,7 @@ import click
 
 from core_ledger import InvalidInputError, Ledger, remote
 from core_ledger._base.local_time import LocalTime
-from core_ledger._index.vectors import EmbedderChoice
+from core_ledger._operations.model import EmbedderChoice
 from core_ledger.cli._terminal import warn
 from core_ledger.remote._opening import embedder_named
 

@@ -3,7 +3,7 @@
 import os
 
 from core_ledger import InvalidInputError, Ledger
-from core_ledger._index.vectors import EmbedderChoice
+from core_ledger._operations.model import EmbedderChoice
 from core_ledger.remote._ledger import RemoteLedger
 
 _RETRY_SECONDS = 2.0

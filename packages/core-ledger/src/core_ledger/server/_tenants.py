@@ -7,7 +7,7 @@ from collections import OrderedDict
 from functools import cached_property
 
 from core_ledger import Ledger
-from core_ledger._index.vectors import EmbedderChoice
+from core_ledger._operations.model import EmbedderChoice
 from core_ledger.remote._opening import embedder_named
 from core_ledger.server._settings import Files, Settings
 from core_ledger.server._tokens import Tokens, tenant_of

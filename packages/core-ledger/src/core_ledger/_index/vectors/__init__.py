@@ -3,8 +3,7 @@
 from core_ledger._index.vectors.blocks import damaged_sketches, rebuild_sketches, remove
 from core_ledger._index.vectors.dense import Dense, Query
 from core_ledger._index.vectors.index import VectorIndex, closest_words
-from core_ledger._index.vectors.model import EmbedderChoice, Model
 from core_ledger._index.vectors.stored import POSITION_BITS, EventVectors, damaged_vectors
 
-__all__ = ["POSITION_BITS", "Dense", "EmbedderChoice", "EventVectors", "Model", "Query", "VectorIndex"]
-__all__ += ["closest_words", "damaged_sketches", "damaged_vectors", "rebuild_sketches", "remove"]
+__all__ = ["POSITION_BITS", "Dense", "EventVectors", "Query", "VectorIndex", "closest_words"]
+__all__ += ["damaged_sketches", "damaged_vectors", "rebuild_sketches", "remove"]

@@ -16,6 +16,7 @@ import numpy as np
 
 from core_ledger._base.errors import DamageError
 from core_ledger._base.events import SEQUENCE_MASK
+from core_ledger._index.ids import Ids
 from core_ledger._index.vectors import stored
 from core_ledger._store import evidence, settings
 
@@ -31,7 +32,7 @@ _PREVIOUS = "SELECT coalesce(max(id), ?1) FROM sketch_blocks WHERE id > ?1 AND i
 
 
 class Block(NamedTuple):
-    keys: stored.Keys
+    keys: Ids
     """Ascending. A vector of zeros has no direction, and is left out."""
     sketches: "Sketches"
     has_words: bool
@@ -42,23 +43,19 @@ class Block(NamedTuple):
 
 
 Blocks: TypeAlias = dict[tuple[int, int], Block]
-"""By id and checksum, which is -1 for one that is not from the file."""
+"""By id and checksum. The checksum is -1 for a block that the reader had to sketch itself."""
 
 
 def _sketch(db: apsw.Connection, after: int, last: int, width: int) -> Block:
     from core_vault import Sketches
 
-    columns = f"id & {SEQUENCE_MASK}, passages, {stored.passage_count(width)}, words IS NULL"
-    keys: list[int] = []
-    vectors, has_words = [], True
+    columns = f"id & {SEQUENCE_MASK}, words IS NULL AND {stored.passage_count(width)}"
     query = f"SELECT {columns} FROM vectors WHERE id > ? AND id <= ?"
-    for sequence, blob, count, lacks_words in db.execute(query, (after, last)).fetchall():
-        vectors += stored.split_passages(blob, count, width)
-        keys += range(sequence << stored.POSITION_BITS, (sequence << stored.POSITION_BITS) + count)
-        has_words &= not (count and lacks_words)
-    matrix = stored.matrix_of(vectors, width)
-    kept = matrix.any(axis=1)
-    return Block(np.array(keys, "<i8")[kept], Sketches.of(matrix[kept]), has_words)
+    lacks_words: dict[int, int] = dict(db.execute(query, (after, last)))
+    vectors = stored.read(db, last & ~SEQUENCE_MASK, list(lacks_words), "passages", width)
+    matrix = stored.matrix_of(list(vectors.values()), width)
+    kept, has_words = matrix.any(axis=1), not any(lacks_words.values())
+    return Block(np.array(list(vectors), "<i8")[kept], Sketches.of(matrix[kept]), has_words)
 
 
 def read(db: apsw.Connection, first_id: int, width: int, known: Blocks) -> Blocks:
@@ -66,9 +63,8 @@ def read(db: apsw.Connection, first_id: int, width: int, known: Blocks) -> Block
     found, after, end = {}, first_id, first_id | SEQUENCE_MASK
     listed = db.execute(f"{_LIST} WHERE id > ? AND id <= ?", (after, end)).fetchall()
     # One allocation can get huge pages, which spares a first recall most of its page faults.
-    room = np.empty(
-        sum(size for last, checksum, size in listed if (last, checksum) not in known), np.uint8
-    ).data
+    unread = sum(size for last, checksum, size in listed if (last, checksum) not in known)
+    room = np.empty(unread, np.uint8).data
     for last, checksum, size in listed:
         if (block := known.get((last, checksum))) is None:
             block, room = _intact(db, after, last, room[:size]), room[size:]
@@ -109,9 +105,8 @@ def _cut(db: apsw.Connection, after: int, last: int, width: int) -> tuple[list[i
     query = f"SELECT id, {stored.passage_count(width)} FROM vectors WHERE id > ? AND id <= ?"
     ends, rest = [], 0
     for event_id, count in db.execute(query, (after, last)):
-        if (
-            rest and count >= BLOCK_PASSAGES
-        ):  # A long event stands alone, or forgetting beside it would be slow.
+        # A long event gets a block of its own, or forgetting a short one beside it would be slow.
+        if rest and count >= BLOCK_PASSAGES:
             ends.append(event_id - 1)
         if (rest := rest + count) >= BLOCK_PASSAGES:
             ends.append(event_id)

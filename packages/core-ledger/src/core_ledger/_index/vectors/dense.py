@@ -11,8 +11,7 @@ from numpy.typing import NDArray
 from core_ledger._base.errors import EmbedderError
 from core_ledger._base.events import SEQUENCE_MASK, Draft, Row
 from core_ledger._index.vectors import blocks
-from core_ledger._index.vectors.cache import VectorCache
-from core_ledger._index.vectors.index import VectorIndex
+from core_ledger._index.vectors.index import VectorCache, VectorIndex
 from core_ledger._index.vectors.stored import EventVectors, Matrix
 from core_ledger._store import settings
 from core_ledger._store.evidence import Namespace

@@ -7,7 +7,7 @@ and then one bit per dimension for each word; it is NULL where the embedder gave
 import struct
 import zlib
 from collections.abc import Iterator, Sequence
-from typing import NamedTuple, TypeAlias
+from typing import Any, NamedTuple, TypeAlias
 
 import apsw
 import numpy as np
@@ -16,7 +16,6 @@ from numpy.typing import NDArray
 from core_ledger._base.errors import DamageError
 
 Matrix: TypeAlias = NDArray[np.float32]
-Keys: TypeAlias = NDArray[np.int64]
 
 POSITION_BITS = 18
 """A passage's key is its event's sequence number, and then so many bits for its place in the event."""
@@ -40,14 +39,27 @@ def passage_count(width: int) -> str:
     return f"(length(passages) - {_CHECKSUM_BYTES}) / {4 * width}"
 
 
-def split_passages(blob: bytes, count: int, width: int) -> list[bytes]:
-    """The vector of each of an event's passages, checked."""
+def read(
+    db: apsw.Connection, first_id: int, sequences: list[int], column: str, width: int
+) -> dict[int, bytes]:
+    """By key, each passage's part of a column, for some events of a namespace. Checksums are verified."""
+    split = _split_words if column == "words" else _split_passages
+    rows: list[Any] = db.execute(
+        f"SELECT value << {POSITION_BITS}, {column}, {passage_count(width)} FROM json_each(?) "
+        "CROSS JOIN vectors ON vectors.id = ? + value",
+        (str(sequences), first_id),
+    ).fetchall()
+    return {
+        key: part for first, blob, count in rows for key, part in enumerate(split(blob, count, width), first)
+    }
+
+
+def _split_passages(blob: bytes, count: int, width: int) -> list[bytes]:
     require(_is_intact(blob) and len(blob) == _CHECKSUM_BYTES + 4 * width * count)
     return [blob[at : at + 4 * width] for at in range(_CHECKSUM_BYTES, len(blob), 4 * width)]
 
 
-def split_words(blob: bytes | None, count: int, width: int) -> list[bytes]:
-    """The word signs of each of an event's passages, checked."""
+def _split_words(blob: bytes | None, count: int, width: int) -> list[bytes]:
     if blob is None:
         return [b""] * count
     at, size = _CHECKSUM_BYTES + 2 * count, -(-width // 8)

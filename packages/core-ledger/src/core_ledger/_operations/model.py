@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Literal, TypeAlias
 
 import apsw
 
-from core_ledger._index.vectors.dense import Dense
+from core_ledger._index.vectors import Dense
 from core_ledger._store import settings
 from core_ledger._store.connection import Database
 
