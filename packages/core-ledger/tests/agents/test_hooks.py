@@ -46,6 +46,24 @@ def test_most_related_prompts_get_their_memory_and_few_others_get_any(agent):
     assert sum(bool(agent().ask(prompt)) for prompt in talk["unrelated"]) <= 4
 
 
+def test_a_fact_comes_with_a_prompt_on_its_topic_in_its_own_project(agent, repository, database, stored):
+    agent().turn("Everything goes through Postmark.")
+    claim = {
+        "subject": "api",
+        "predicate": "mailer",
+        "value": "Postmark",
+        "importance": 3,
+        "topics": ["email"],
+    }
+    with Ledger.open(database) as ledger:
+        ledger.add_claims("default", stored()[0].source_id, [claim])
+    assert "Postmark" in agent().ask("Send a welcome email after signup")
+    assert (
+        agent().ask("Everything in the footer should be centred, with wider margins and a serif font") == ""
+    )
+    assert agent(repository("web")).ask("Send a welcome email after signup") == ""
+
+
 def test_a_conversation_is_not_given_what_it_holds_until_it_is_compacted(agent):
     first, second = agent().turn(QUEUE), agent()
     assert first.ask("Which queue do we have?") == ""

@@ -145,7 +145,7 @@ def test_what_is_said_in_one_conversation_is_in_the_request_of_the_next(
     command, environment = client_command(client, binary, home, mock.url)
     cli("install", client, database)
 
-    def talk(folder, prompt, *script):
+    def talk(folder, prompt, *script, flags=()):
         mock.script, mock.requests = list(script), []
         options = {
             "cwd": folder,
@@ -153,7 +153,7 @@ def test_what_is_said_in_one_conversation_is_in_the_request_of_the_next(
             "stdin": subprocess.DEVNULL,
             "timeout": 300,
         }
-        subprocess.run([*command, prompt], check=True, **options)
+        subprocess.run([*command, *flags, prompt], check=True, **options)
         return json.dumps(mock.requests)
 
     (api / "deploy.sh").write_text("true")
@@ -176,6 +176,11 @@ def test_what_is_said_in_one_conversation_is_in_the_request_of_the_next(
     assert "Sources:" in talk(
         api, "ok", recall if client == "claude-code" else ("recall", recall[1], "mcp__core_ledger")
     )
+
+    if client == "claude-code":
+        talk(api, "/compact", flags=["--continue"])
+        assert RULE in talk(api, "ok", flags=["--continue"])
+        assert "PreCompact: last ran" in cli("doctor")
 
     count = len(texts())
     cli("install", client, "--import")

@@ -123,9 +123,10 @@ def _last_work(ledger: Ledger, namespace: str, project: Project) -> Iterator[_Ex
     if latest is None:
         return
     heard: set[str | None] = set()
-    for event in ledger.events(
+    last = ledger.events(
         namespace, metadata=own, session=latest.session, newest_first=True, limit=_LAST_EVENTS
-    ):
+    )
+    for event in sorted(last, key=lambda event: event.occurred_at, reverse=True):
         if event.speaker not in heard:
             yield _excerpt(event, _WORK_BYTES // 3)
         heard = heard | {event.speaker} if event.speaker in ("assistant", "tool") else set()

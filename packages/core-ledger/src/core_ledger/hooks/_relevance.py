@@ -35,10 +35,12 @@ def query_for(prompt: str) -> str:
 
 
 def bears_on(query: str, capsule: "Capsule") -> bool:
-    """One of its best passages must hold a fair share of the prompt's words, and rare ones count most."""
+    """An answer, a fact on the topic, or a passage with a fair share of the prompt's words."""
+    if capsule.support == "supported" or any("facts" in item.trace.channels for item in capsule.items[:1]):
+        return True
     asked = _telling(query)
     needed = min(_SHARE * _weight(asked), _ENOUGH)
-    return capsule.support == "supported" or any(
+    return any(
         _weight(asked.intersection(terms(item.text))) >= needed for item in capsule.items[:_PASSAGES_READ]
     )
 
