@@ -92,6 +92,8 @@ def built(python: str, ledger: Path, events: int, model: str) -> Path:
         draft = ledger.with_suffix(f".{os.getpid()}")
         subprocess.run([python, __file__, "build", draft, str(events), model], check=True)
         draft.rename(ledger)
+    # A kept file may have to be indexed again, which is not to be timed.
+    subprocess.run([python, "-m", "core_ledger.cli", "stats", ledger], check=True, capture_output=True)
     return ledger
 
 

@@ -142,7 +142,7 @@ def _is_said(named: re.Match[str], value: str) -> bool:
         is_stated = named["sign"] != " " and not (is_any_key and re.fullmatch(r"[\da-f-]+", value))
         return is_stated and len(value) >= 16 and looks_random(value)
     is_quoted = named["quote"] in ("'", '"') and (named["sign"] != " " or named["password"].isupper())
-    return is_quoted or (len(value) >= 6 and is_mixed(value))
+    return is_quoted or (len(value) >= 6 and is_mixed(value)) or _is_beside(named, value)
 
 
 def _is_beside(named: re.Match[str], value: str) -> bool:
