@@ -21,8 +21,8 @@ OUTSIDE = ("lancedb", "langgraph", "mem0", "mem0/keywords", "mempalace", "mempal
 BUDGET = 1000
 
 
-def timed(system: System, spent_ms: list[float]) -> System:
-    """Notes the processor time of each query, which a busy machine changes far less than the wall clock."""
+def timed(system: System, spent_ms: dict[tuple[Path, str], float]) -> System:
+    """Notes the processor time of each query's first asking, which a busy machine changes little."""
 
     def build(folder: Path) -> Any:
         memory = system.build(folder=folder)
@@ -32,7 +32,7 @@ def timed(system: System, spent_ms: list[float]) -> System:
             taken = {name: each for name, each in offered.items() if name in ask.__code__.co_varnames}
             started = time.process_time()
             answer = ask(namespace, query, budget, **taken)
-            spent_ms.append((time.process_time() - started) * 1e3)
+            spent_ms.setdefault((folder, query), (time.process_time() - started) * 1e3)
             return answer
 
         memory.context = context
@@ -42,22 +42,25 @@ def timed(system: System, spent_ms: list[float]) -> System:
     return replace(system, factory=build, options={}, reproducible=True)
 
 
-def measure(name: str, data: Path) -> dict[str, Any]:
+def measure(name: str, data: Path, conversations: int | None) -> dict[str, Any]:
     registered: list[System] = []
     register_systems(registered.append)
     base, _, variant = name.partition("/")
     (system,) = (each.variant(variant) if variant else each for each in registered if each.name == base)
-    spent_ms: list[float] = []
+    spent_ms: dict[tuple[Path, str], float] = {}
     run = run_lane(
         "conversations",
         systems=[timed(system, spent_ms)],
         data=[data / f"{each}.jsonl.gz" for each in SETS],
-        settings={"budgets": [BUDGET], "oracle": False},
+        settings={"budgets": [BUDGET], "oracle": False, "max_conversations": conversations},
     )
     gates = {gate.name: gate for gate in run.findings.gates}
     if not gates["no_exception"].passed:
         raise SystemExit(gates["no_exception"].detail)
     metrics, described = run.findings.metrics, json.loads(json.dumps(run.findings.info["data"]))
+    # The gates ask for other things too.
+    questions = {each.question for each in run.findings.questions}
+    latencies = [spent for (_, query), spent in spent_ms.items() if query in questions]
     return {
         "version": run.system_versions.get(name, ""),
         "fitted": [each for each in SETS if described[each]["fitted_on_it"].get(name)],
@@ -66,7 +69,7 @@ def measure(name: str, data: Path) -> dict[str, Any]:
         "stale": [metrics[f"{name}.{each}.at{BUDGET}.stale_without_successor"].value for each in SETS],
         "forgets": gates["forgets"].passed if "forgets" in gates else None,
         "failed": {gate.name: gate.detail for gate in gates.values() if not gate.passed},
-        "latency_ms": [percentile(spent_ms, 50), percentile(spent_ms, 95)],
+        "latency_ms": [percentile(latencies, 50), percentile(latencies, 95)],
         "bytes": sum(result.measures["stored_bytes"] for result in run.results),
     }
 
@@ -89,6 +92,7 @@ def main() -> None:
     parser.add_argument("systems", nargs="*", help="systems, or `ours`, `outside` or `none`; all by default")
     parser.add_argument("--data", type=Path, default=Path("../shared/data"))
     parser.add_argument("--work", type=Path, default=Path("core-lanes-out/outside"))
+    parser.add_argument("--conversations", type=int, help="only the first so many of each set, for a trial")
     arguments = parser.parse_args()
     groups = {"ours": OURS, "outside": OUTSIDE, "none": ()}
     paths = {name: arguments.work / f"{name.replace('/', '.')}.json" for name in (*OURS, *OUTSIDE)}
@@ -97,7 +101,9 @@ def main() -> None:
         parser.error(f"{unknown[0]!r} is not one of {', '.join(paths)}")
     arguments.work.mkdir(parents=True, exist_ok=True)
     for name in chosen:
-        paths[name].write_text(json.dumps(measure(name, arguments.data)), encoding="utf-8")
+        paths[name].write_text(
+            json.dumps(measure(name, arguments.data, arguments.conversations)), encoding="utf-8"
+        )
     kept = {name: json.loads(path.read_bytes()) for name, path in paths.items() if path.exists()}
     columns = [*(f"{what}, {each}" for what in ("Recall", "Stale") for each in SETS), "Forgets"]
     lines = [["System", *columns, "Median / p95, ms", "MB"], ["---", *["--:"] * (len(columns) + 2)]]

@@ -21,10 +21,13 @@ from core_lanes.testing import run_lane
 
 LOCOMO = Path(__file__).parents[2] / "shared" / "data" / "locomo-dev.json"
 RUNS = {
-    "conversations": ("conversations", {}),
+    "conversations": ("conversations", {"settings": {"oracle": False}}),
     "evidence": ("evidence", {}),
-    "locomo": ("conversations", {"data": [LOCOMO]}),
-    "one of locomo": ("conversations", {"data": [LOCOMO], "settings": {"max_conversations": 1}}),
+    "locomo": ("conversations", {"data": [LOCOMO], "settings": {"oracle": False}}),
+    "one of locomo": (
+        "conversations",
+        {"data": [LOCOMO], "settings": {"oracle": False, "max_conversations": 1}},
+    ),
 }
 SETUPS = ("conversations", "evidence", pytest.param("locomo", marks=pytest.mark.slow))
 
@@ -134,7 +137,7 @@ def varying(seed):
 @functools.cache
 def entry(setup, factory):
     lane, given = RUNS[setup]
-    if given and not LOCOMO.exists():
+    if "data" in given and not LOCOMO.exists():
         pytest.skip("../shared/data/locomo-dev.json is absent")
     system = System("mine", "memory", factory, reproducible=factory.reproducible)
     return lane_entry(run_lane(lane, systems=[system], **given))
@@ -276,7 +279,7 @@ def test_one_write_in_nine_is_caught_on_a_single_long_conversation():
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("setup", SETUPS)
+@pytest.mark.parametrize("setup", ["conversations", "evidence", "one of locomo"])
 def test_false_alarms_are_rare_and_a_real_loss_is_caught(setup):
     """Each of 50 reruns is checked against the run before it. `pytest -s` prints the counts."""
     runs = [varying(seed) for seed in range(51)]

@@ -62,7 +62,7 @@ def test_the_output_says_who_was_fitted_on_the_data(run, samples, overlap):
     table = next(view for view in findings.views if isinstance(view, Table) and view.headline)
     assert [row[0] for row in table.rows[:3]] == ["seen (fitted)", "unseen", "silent"]
     notes = " ".join(view.text for view in findings.views if isinstance(view, Note) and view.headline)
-    assert "Not fitted on this data set: unseen." in notes
+    assert "Not fitted on locomo: unseen." in notes
 
 
 def test_latency_is_a_headline_and_an_unknown_size_is_not_zero(run, overlap):

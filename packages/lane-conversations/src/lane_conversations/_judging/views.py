@@ -64,13 +64,13 @@ def _label(entrant: Entrant, measure: str) -> str:
 def _about_systems(dataset: Dataset) -> Iterator[Note]:
     systems = dataset.systems
     kinds = {
-        "Fitted on this data set, or on a part of it": [each for each in systems if each.fitted],
-        "Not fitted on this data set": [each for each in systems if each.fitted is False],
-        "Built twice, it gave the same contexts": [each for each in systems if each.steady],
-        "Built twice, it gave different contexts": [each for each in systems if each.steady is False],
+        f"Fitted on {dataset.name}, or on a part of it": [each for each in systems if each.fitted],
+        f"Not fitted on {dataset.name}": [each for each in systems if each.fitted is False],
+        "The same contexts from two builds": [each for each in systems if each.steady],
+        "Different contexts from two builds": [each for each in systems if each.steady is False],
     }
     if said := [f"{kind}: {', '.join(each.name for each in own)}." for kind, own in kinds.items() if own]:
-        yield Note(f"{dataset.name}. {' '.join(said)}", headline=True)
+        yield Note(" ".join(said), headline=True)
 
 
 def _by_budget(dataset: Dataset, measure: str, unit: str) -> Table:
