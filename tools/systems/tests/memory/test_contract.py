@@ -92,3 +92,8 @@ def test_registering_imports_no_system():
     heavy = "{'apsw', 'core_ledger', 'onnxruntime', 'lancedb', 'mem0', 'langgraph', 'chromadb'}"
     code = f"import sys, core_lanes_systems.memory; print({heavy} & set(sys.modules))"
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "set()"
+
+
+@pytest.mark.parametrize("name", ["hybrid-rag"])
+def test_a_fitted_system_names_its_sets_and_not_those_of_the_outside_table(build, name):
+    assert {"locomo", "carmem", "memsyco"} & set(build(name).fitted_on) == {"locomo"}

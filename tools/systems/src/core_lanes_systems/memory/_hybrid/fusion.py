@@ -30,6 +30,7 @@ class Weights:
     @classmethod
     def fitted(cls, name: str) -> "Weights":
         known = json.loads(files(__package__).joinpath("weights.json").read_text("utf-8"))
+        del known["fitted_on"]
         if name not in known:
             raise UsageError(f"there are no weights named {name!r}; choose one of {', '.join(known)}")
         return cls(**known[name])
