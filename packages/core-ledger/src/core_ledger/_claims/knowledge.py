@@ -293,10 +293,12 @@ class Knowledge:
 
     def events_with_claims(self, limit: int) -> list[int]:
         """The latest first, whether or not they are seen."""
+        has_own = any(predicate.claims > predicate.added for predicate in self.predicates.values())
         cursor = self._db.execute(
             "SELECT event FROM added_claims WHERE claims NOT NULL AND event BETWEEN ?1 AND ?2 UNION "
-            "SELECT id FROM events WHERE claims NOT NULL AND id BETWEEN ?1 AND ?2 ORDER BY 1 DESC LIMIT ?3",
-            (self._namespace.first_id, self._namespace.last_id, limit),
+            "SELECT id FROM events WHERE ?3 AND claims NOT NULL AND id BETWEEN ?1 AND ?2 "
+            "ORDER BY 1 DESC LIMIT ?4",
+            (self._namespace.first_id, self._namespace.last_id, has_own, limit),
         )
         return [event_id for (event_id,) in cursor]
 
