@@ -12,7 +12,12 @@ from core_ledger.importing import import_files
 SAMPLES = Path(__file__).parent / "samples"
 CHAT = [
     {"id": "kept", "speaker": "user", "text": "The heron is back.", "time": "2025-02-01T09:00Z"},
-    {"id": "erased", "speaker": "user", "text": "The safe is behind the mirror.", "time": "2025-02-02T09:00Z"},
+    {
+        "id": "erased",
+        "speaker": "user",
+        "text": "The safe is behind the mirror.",
+        "time": "2025-02-02T09:00Z",
+    },
 ]
 
 

@@ -325,7 +325,7 @@ class ClaimSearch:
                 # A model's predicates are many and loosely worded, so a path through them proves less.
                 if score < ANSWER or not (best and best[0].is_complete):
                     continue
-                score = best_of_text
+                score = best_of_text - 1
             self.shown.add(fact)
             score += self.knowledge.claim(fact).confidence / 2 - min(1.0, 0.02 * place) - 0.5
             yield from ((row, score, found_by) for row in self.rows_stating(fact))

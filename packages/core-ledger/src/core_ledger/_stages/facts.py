@@ -3,21 +3,22 @@
 from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass
+from math import inf
 
 from core_ledger._base.claim import LASTING
 from core_ledger._claims.index import TERM, TOPIC
 from core_ledger._claims.knowledge import Knowledge
 from core_ledger._ranking.portable import log
 from core_ledger._recall.claims import TEXT_CEILING
+from core_ledger._recall.question import Question
 from core_ledger._recall.state import Product, RecallState
 from core_ledger._text.related import stand_ins
 
 _ROLE_WORTH, _RELATED_WORTH = {TERM: 1.0, TOPIC: 0.8}, 0.8
 _WEAKEST, _STRONGEST = 0.2, 2.0
 _START_BEHIND, _PER_MATCH, _PER_IMPORTANCE = 3.0, 3.0, 1.0
-"""A fact starts so far behind the best text, or at its own text's score, and gains from there."""
 _ESSENTIALS_BEHIND, _STEP = 4.5, 0.02
-_MOST_FACTS, _MOST_ESSENTIALS, _MOST_TERMS = 40, 24, 64
+_MOST_FACTS, _MOST_ESSENTIALS, _MOST_TERMS = 24, 24, 64
 
 
 @dataclass(frozen=True, slots=True)
@@ -36,21 +37,29 @@ class Facts:
             return
         of_text = {c.row: c.score for c in state.candidates if c.score < TEXT_CEILING}
         best = max(of_text.values(), default=0.0)
-        start = best - _START_BEHIND
-        terms = list(dict.fromkeys(term for token in state.question.tokens for term in token.terms))
-        matches = [each for each in _matches(knowledge, terms[:_MOST_TERMS]) if each[0] >= _WEAKEST]
+        matches = [each for each in _matches(knowledge, _terms(state.question)) if each[0] >= _WEAKEST]
         eligible = claims.eligible_events([event_id for _, event_id, _ in matches])
-        for match, event_id, predicate in [each for each in matches if each[1] in eligible][:_MOST_FACTS]:
+        matches = [each for each in matches if each[1] in eligible][:_MOST_FACTS]
+        for place, (match, event_id, predicate) in enumerate(matches, 1):
+            # Where many facts match, all but the first few must leave room for the text.
+            start = best - _START_BEHIND - float(log(place))
             for fact in (fact for fact in knowledge.stated_in(event_id) if fact.predicate == predicate):
                 gain = _PER_MATCH * min(match, _STRONGEST) + _PER_IMPORTANCE * (fact.importance - LASTING)
                 for row in claims.rows_stating(fact):
-                    score = max(of_text.get(row, start), start) + gain
+                    score = max(start + gain, of_text.get(row, -inf) + match)
                     state.admit(row, min(score, TEXT_CEILING - 1), self.name)
         # A search, and a question about a named speaker, ask for something and need nothing else.
         if state.candidates and not (state.request.hits or state.question.speakers):
             for place, fact in enumerate(claims.leading_facts(_MOST_ESSENTIALS, only_essential=True)):
                 for row in claims.rows_stating(fact):
                     state.admit(row, best - _ESSENTIALS_BEHIND - _STEP * place, "essential")
+
+
+def _terms(question: Question) -> list[str]:
+    """Without the names of main speakers, who are the subject of most facts."""
+    names = {place for speaker in question.speakers if speaker.participant for place in speaker.positions}
+    tokens = (token for place, token in enumerate(question.tokens) if place not in names)
+    return list(dict.fromkeys(term for token in tokens for term in token.terms))[:_MOST_TERMS]
 
 
 def _matches(knowledge: Knowledge, terms: Iterable[str]) -> list[tuple[float, int, str]]:
