@@ -52,6 +52,11 @@ def test_chat_names_input_that_its_encoding_cannot_read(run, encoding, message):
     assert (result.exit_code, message in result.stderr) == (2, True)
 
 
+def test_chat_names_a_stray_byte_in_utf8(run):
+    result = run("chat", typed="Я переехала в Порту в прошлом году.\n".encode() * 3 + b"it\x92s\n")
+    assert (result.exit_code, "line 4 of the input is not utf-8" in result.stderr) == (2, True)
+
+
 def test_chat_refuses_an_endless_line(run):
     result = run("chat", typed="word " * 300_000)
     assert (result.exit_code, "line 1 of the input has over" in result.stderr) == (2, True)

@@ -63,6 +63,15 @@ def test_labels_in_another_code_page_are_read_as_written(write):
     assert read_labels(write(text.encode("cp1250"))) == (Labelled(item, True),)
 
 
+@pytest.mark.parametrize(
+    "said", ["Café?", "Gdzie mieszka Małgorzata?", "Где живёт Анна?", "彼はどこに住んでいますか"]
+)
+def test_labels_with_a_stray_byte_are_refused_and_not_garbled(write, said):
+    text = f"question,reference,answer,correct\n{said},r,a,yes\n"
+    with pytest.raises(DataError, match="line 3: is not text in utf-8"):
+        read_labels(write(text.encode() + b"it\x92s,r,a,no\n"))
+
+
 def test_a_judge_needs_a_reader(run, overlap, reader):
     with pytest.raises(UsageError, match=r"set reader\.url"):
         run(overlap, judge=reader)

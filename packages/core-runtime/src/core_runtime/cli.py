@@ -170,7 +170,10 @@ def _piped(encoding: str | None) -> Iterator[str]:
         guess = chardet.detect(stream.peek(), max_bytes=_DETECTED_BYTES)
         # What has not come yet need not be ASCII, and an unsure guess would garble every line.
         is_unsure = guess["encoding"] == "ascii" or (guess["encoding"] and guess["confidence"] < 0.06)
-        encoding = "utf-8" if is_unsure else guess["encoding"]
+        text = stream.peek().decode(errors="replace")
+        has_stray_bytes = 0 < 2 * text.count("\ufffd") <= sum(not each.isascii() for each in text)
+        is_wide = str(guess["encoding"]).lower().startswith("utf")
+        encoding = "utf-8" if is_unsure or (has_stray_bytes and not is_wide) else guess["encoding"]
         if not encoding:
             raise InputError("the input is not text; if it is, give its --encoding")
         if not encoding.lower().startswith("utf"):

@@ -4,7 +4,7 @@ import gzip
 import io
 import json
 import zlib
-from collections.abc import Generator, Iterator
+from collections.abc import Collection, Generator, Iterator
 from contextlib import ExitStack
 from itertools import chain
 from pathlib import Path
@@ -73,7 +73,7 @@ def _json_values(file: IO[bytes]) -> Iterator[Record]:
         raise DataError("it is a Git LFS pointer, not the data; run `git lfs pull`")
     if head.startswith(b"PK\x03\x04"):
         raise DataError("it is a zip archive; unpack it first")
-    text = io.TextIOWrapper(file, encoding=_encoding(head))
+    text = io.TextIOWrapper(file, encoding=encoding_of(head))
     opening = text.read(2**16).lstrip()
     text.seek(0)
     if opening.startswith("["):
@@ -86,15 +86,19 @@ def _json_values(file: IO[bytes]) -> Iterator[Record]:
         raise DataError(f"it is not JSON, JSON Lines or Parquet: it begins with {opening[:30]!r}")
 
 
-def _encoding(head: bytes) -> str:
+def encoding_of(head: bytes, likely: Collection[str] = ()) -> str:
+    """UTF-8, unless another is a sure guess or is among the `likely` ones."""
     import chardet  # Slow to import, and workers never need it.
 
-    guess = chardet.detect(head, prefer_superset=False, exclude_encodings=("utf-7", "hz"))
+    guess = chardet.detect(
+        head, max_bytes=len(head) or 1, prefer_superset=False, exclude_encodings=("utf-7", "hz")
+    )
     # UTF-8 with a stray byte is refused as UTF-8, where a guess would garble all of it.
     text = head.decode(errors="replace")
     is_mostly_utf8 = 0 < 2 * text.count("\ufffd") <= sum(not each.isascii() for each in text)
     is_wide = str(guess["encoding"]).lower().startswith("utf")
-    found = guess["encoding"] if is_wide or (guess["confidence"] >= 0.06 and not is_mostly_utf8) else None
+    is_sure = guess["confidence"] >= 0.06 or str(guess["encoding"]).lower() in likely
+    found = guess["encoding"] if is_wide or (is_sure and not is_mostly_utf8) else None
     return found if found and found != "ascii" else "utf-8"  # An ASCII beginning says nothing of the rest.
 
 

@@ -9,10 +9,13 @@ from typing import NamedTuple
 
 from core_lanes.seeded import Seeded
 from lane_conversations._model import DataError
+from lane_conversations._records import encoding_of
 
 _COLUMNS = ("question", "reference", "answer", "correct")
 _MAX_BYTES = 16 * 2**20
 _HEADER_WITHIN = 10
+# Excel saves Western text so, and a few accents are too little for a sure guess.
+_WESTERN = ("windows-1252", "iso-8859-1")
 _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
 _LABELS = {
     **dict.fromkeys(("yes", "y", "true", "t", "1", "1.0", "correct"), True),
@@ -74,8 +77,6 @@ def read_labels(path: Path) -> tuple[Labelled, ...]:
 
 
 def _text(path: Path) -> str:
-    import chardet  # Slow to import, and most runs have no labels.
-
     try:
         with path.open("rb") as file:
             data = file.read(_MAX_BYTES + 1)
@@ -83,9 +84,13 @@ def _text(path: Path) -> str:
         raise DataError(f"cannot read the labels {path}: {error.strerror}") from error
     if len(data) > _MAX_BYTES or data.startswith(b"PK\x03\x04"):
         raise DataError(f"{path} is not a CSV file of at most {_MAX_BYTES >> 20} MiB; save the sheet as CSV")
-    if not (encoding := chardet.detect(data, max_bytes=_MAX_BYTES)["encoding"]):
-        raise DataError(f"{path} is not text; save the sheet as CSV")
-    return data.decode(encoding, "replace")
+    try:
+        return data.decode(encoding_of(data, _WESTERN))
+    except UnicodeDecodeError as error:
+        line = data.count(b"\n", 0, error.start) + 1
+        raise DataError(
+            f"{path}, line {line}: is not text in {error.encoding}; save the sheet as UTF-8 CSV"
+        ) from error
 
 
 def _table(text: str, path: Path) -> tuple[int, list[int], Sequence[Sequence[str]]]:
