@@ -62,3 +62,40 @@ def test_a_mail_that_cannot_be_decoded_costs_only_itself(load, line_end):
     assert [refusal.place for refusal in load("Inbox", box).refusals] == ["mail 1"]
     load("Inbox", box, encoding="cp1252")
     assert load.texts == ["Hi\n\ntea", "Hi\n\ncafé"]
+
+
+@pytest.mark.parametrize(
+    "own",
+    [
+        "I paid 40 euros.",
+        "See you in 2027",
+        "Sure.\nWhere: Room 4\nWhen: 3 March 2026 10:30\nBring: a laptop",
+        "From: Oban\nLeaves: 10:30\nTo: Mull",
+    ],
+)
+@pytest.mark.parametrize("wrap", [" ", "\n"])
+def test_a_reply_keeps_its_own_words(load, own, wrap):
+    quoted = f"On 2 March 2026, Zoë <{wrap}zoe7@example.org> wrote:\n> Did you?\n"
+    load("a.eml", bytes(mail(1, f"{own}\n{quoted}", "Re: Ferry")))
+    assert load.texts == [f"Re: Ferry\n\n{own}"]
+
+
+def test_text_on_both_sides_of_a_picture_is_kept_once(load):
+    message = mail(1, "Before.")
+    message.add_alternative("<p>Before.", subtype="html")
+    message.add_attachment(b"PNG", maintype="image", subtype="png", disposition="inline")
+    message.add_attachment("After.", disposition="inline")
+    load("a.eml", bytes(message))
+    assert load.texts == ["Ferry\n\nBefore.\n\nAfter."]
+
+
+@pytest.mark.parametrize("envelope", ["From ", "From - Mon Mar 02 09:00:00 2026"])
+@pytest.mark.parametrize("name", ["Inbox.mbox", "Inbox.mbox/mbox"])
+def test_boxes_as_thunderbird_and_apple_mail_save_them(load, name, envelope):
+    texts = {"0001": "From Monday we open at 9:30.", "0009": "Deleted.", "0000": "Unread."}
+    mails = (
+        f"{envelope}\nX-Mozilla-Status: {flags}\nSubject: Hi\n\n{text}\n\n" for flags, text in texts.items()
+    )
+    load.write({name: "".join(mails)})
+    assert load.path("").refusals == []
+    assert load.texts == ["Hi\n\nFrom Monday we open at 9:30.", "Hi\n\nUnread."]

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from collections import Counter
 from collections.abc import Iterable, Iterator
 from html.parser import HTMLParser
 from itertools import islice
@@ -33,7 +34,9 @@ class Page(HTMLParser):
         self._done: list[str] = []
         self._words: list[str] = []
         self._mark = ""
-        self._hiding, self._hidden_depth = "", 0
+        self._hiding = ""
+        self._open: Counter[str] = Counter()
+        self._open_in_hidden: Counter[str] = Counter()
         self._is_code = False
         self._is_parted = True
         """No words have come since the last blank line."""
@@ -59,13 +62,14 @@ class Page(HTMLParser):
 
     def handle_starttag(self, tag: str, attrs: list[tuple[str, str | None]]) -> None:
         if self._hiding:
-            self._hidden_depth += tag == self._hiding
+            self._open_in_hidden[tag] += 1
         elif tag not in _VOID and self._is_hidden(tag, dict(attrs)):
-            self._hiding, self._hidden_depth = tag, 1
+            self._hiding, self._open_in_hidden = tag, Counter([tag])
         elif tag in ("td", "th") and self._cells is not None:
             self._cells.append(self._take())
             self._is_header &= tag == "th"
         else:
+            self._open[tag] += tag not in _VOID and tag not in _SELF_ENDING
             self._break(tag)
             if tag == "tr":
                 self._cells, self._is_header = [], True
@@ -76,10 +80,12 @@ class Page(HTMLParser):
                 self._mark = "- " if tag == "li" else "#" * int(tag[1]) + " "
 
     def handle_endtag(self, tag: str) -> None:
-        if self._hiding:
-            self._hidden_depth -= tag == self._hiding
-            self._hiding = self._hiding if self._hidden_depth else ""
+        if self._hiding and (self._open_in_hidden[tag] > 0 or not self._open[tag]):
+            self._open_in_hidden[tag] -= self._open_in_hidden[tag] > 0
+            self._hiding = self._hiding if self._open_in_hidden[self._hiding] else ""
             return
+        self._hiding = ""  # What is left open ends with the element around it.
+        self._open[tag] -= self._open[tag] > 0
         if tag == "pre" and self._is_code:
             self._done += *"".join(self._words).strip("\n").split("\n"), _FENCE
             self._words, self._is_code, self._is_parted = [], False, False
@@ -94,7 +100,9 @@ class Page(HTMLParser):
 
     def _is_hidden(self, tag: str, attributes: dict[str, str | None]) -> bool:
         is_quote = tag == "blockquote" or _QUOTED_MAIL.search(attributes.get("class") or "")
-        is_off = "hidden" in attributes or _HIDDEN_STYLE.search(attributes.get("style") or "")
+        is_off = attributes.get("hidden", "until-found") != "until-found" or _HIDDEN_STYLE.search(
+            attributes.get("style") or ""
+        )
         return tag in _UNSHOWN or (tag not in _SELF_ENDING and bool(is_off or (self._is_reply and is_quote)))
 
     def _break(self, tag: str) -> None:

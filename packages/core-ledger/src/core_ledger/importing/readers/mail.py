@@ -16,23 +16,35 @@ from functools import partial
 
 from .._model import MAX_RECORD_CHARS, Bad, Entry, Message, Record, Skipped, UnreadableError, each
 from ..sources.document import Document
+from ..sources.folders import Folder
 from ._html import Page
 
 name = "mail"
+folder = Folder(r".*\.mbox/mbox")  # As Apple Mail exports a mailbox.
 
-_ENVELOPE = re.compile(rb"(?:\xef\xbb\xbf)?From \S+ .*\d:\d\d")
+# Some versions of Thunderbird write neither sender nor date.
+_ENVELOPE = re.compile(
+    rb"(?:\xef\xbb\xbf)?From (?:(?:- ?)?\n|\S* +\w{3},? +(?:\w{3} +\d|\d+ \w{3}).*\d:\d\d)"
+)
 _HEADERS = re.compile(r"(?:From .*\n)?(?:[!-9;-~]+:.*\n(?:[ \t].*\n)*+)++")
 _TRANSPORT = re.compile(r"^(?:Message-ID|MIME-Version|Received|Return-Path):", re.MULTILINE | re.IGNORECASE)
 _ID = re.compile(r"<([^<>\s]{1,300})>")
 _UNSENT_OR_UNWANTED = re.compile(r"(?:^|,)\s*(?:Spam|Trash|Drafts?)\s*(?:,|$)")
 _FORWARD = re.compile(r"\s*(?:fwd?|wg|tr|rv|enc):", re.IGNORECASE)
 _REPLY = re.compile(r"\s*(?:re|aw|sv|odp):", re.IGNORECASE)
-# A quotation, with the line or two that say who wrote it and when.
-_QUOTED = re.compile(r"^(?:(?=.*\d)[^>\n].*(?:\n[^>\n].{0,80})?: *\n+)?(?:>.*\n?)+", re.MULTILINE)
-# Outlook puts the earlier mail under a rule or a block of its headers.
-_EARLIER_MAIL = re.compile(
-    r"^(?:-{5} ?\w+ \w+ ?-{5}\n|(?:_{20,}\n+)?\w+ ?: .+\n\w+ ?: .{0,80}\d:\d\d.*\n\w+ ?: )", re.MULTILINE
+_DATED = r"(?=.*(?:\d{4}|\d[:/]\d))"
+# A quotation, with the line that says who wrote it and when. That line may be wrapped.
+_QUOTED = re.compile(
+    rf"^(?:{_DATED}[^>\n].*(?:(?<![.!?])\n(?!{_DATED})[^>\n].{{0,80}})?: *\n+)?(?:>.*\n?)+", re.MULTILINE
 )
+# Outlook puts the earlier mail under a rule, or under a block of its headers: the sender, and then the date.
+_EARLIER_MAIL = re.compile(
+    r"^(?:-{5} ?\w+ \w+ ?-{5}\n|(?:_{20,}\n+\w+|From|Von|De|Da|Van|Od|Fra|Från|От|\w+(?=.*@)) ?: .+\n"
+    r"\w+ ?: (?=.*\d{4}).{0,80}\d:\d\d.*\n\w+ ?: )",
+    re.MULTILINE,
+)
+# Thunderbird keeps a deleted mail until the folder is compacted, and sets this bit.
+_EXPUNGED = re.compile(r"\s*[0-9a-f]{3}[89a-f]\s*", re.IGNORECASE)
 
 
 def recognises(document: Document) -> bool:
@@ -75,13 +87,14 @@ def _mails(document: Document) -> Iterator[Record]:
 def _message(data: bytes, place: str, encoding: str | None) -> list[Entry]:
     try:
         mail = message_from_bytes(data, policy=policy.compat32)
-        part = _body(mail)
+        parts = _body(mail)
     except RecursionError:
         raise UnreadableError("is nested too deeply to be read; save its text") from None
     headers = {key.lower(): value for key, value in reversed(list(mail.raw_items()))}
     if not headers.keys() & {"from", "date", "subject"}:
         raise UnreadableError("has no From, Date or Subject, so it is no mail; give --format text")
-    if _UNSENT_OR_UNWANTED.search(headers.get("x-gmail-labels", "")):
+    labels, status = headers.get("x-gmail-labels", ""), headers.get("x-mozilla-status", "")
+    if _UNSENT_OR_UNWANTED.search(labels) or _EXPUNGED.fullmatch(status):
         return [Skipped("spam, drafts and deleted mail")]
     shown, address = parseaddr(headers.get("from", ""))
     subject, sender, to = (
@@ -90,7 +103,8 @@ def _message(data: bytes, place: str, encoding: str | None) -> list[Entry]:
     earlier = _ID.findall(f"{headers.get('references')} {headers.get('in-reply-to')}")
     own = next(iter(_ID.findall(headers.get("message-id", ""))), None)
     is_reply = bool(earlier or _REPLY.match(subject)) and not _FORWARD.match(subject)
-    text = _text(part, encoding, is_reply) if part else ""
+    text = "\n\n".join(filter(None, (_text(part, encoding, is_reply) for part in parts)))
+    text = _EARLIER_MAIL.split(text, maxsplit=1)[0] if is_reply else text
     metadata = {"title": subject[:200], "from": _decoded(address, encoding), "to": to[:1000]}
     return [
         Message(
@@ -107,16 +121,19 @@ def _message(data: bytes, place: str, encoding: str | None) -> list[Entry]:
     ]
 
 
-def _body(mail: Mail) -> Mail | None:
-    """Plain text if there is any, and else HTML. Attachments are left out."""
-    parts = [
-        part
-        for part in mail.walk()
-        if part.get_content_type() in ("text/plain", "text/html")
-        and part.get_content_disposition() != "attachment"
-        and str(part.get_payload()).strip()
-    ]
-    return min(parts[:2], key=lambda part: part.get_content_subtype() == "html", default=None)
+def _body(part: Mail) -> list[Mail]:
+    """The parts with text, of which a picture may make two. Of alternatives, the plainest that has any."""
+    payload = part.get_payload()
+    if part.get_content_disposition() == "attachment":
+        return []
+    if not isinstance(payload, list):
+        return (
+            [part] if part.get_content_type() in ("text/plain", "text/html") and str(payload).strip() else []
+        )
+    bodies = [body for each in payload if isinstance(each, Mail) and (body := _body(each))]
+    if part.get_content_subtype() == "alternative":
+        return min(bodies, key=lambda body: body[0].get_content_subtype() == "html", default=[])
+    return [each for body in bodies for each in body]
 
 
 def _text(part: Mail, encoding: str | None, is_reply: bool) -> str:
@@ -127,9 +144,7 @@ def _text(part: Mail, encoding: str | None, is_reply: bool) -> str:
         text = re.sub(r"\n{3,}", "\n\n", "\n".join(Page(is_reply=is_reply).lines([text])))
     elif str(part.get_param("format")).lower() == "flowed":
         text = re.sub(r"(?<!^--) \n(?=[^>\n])", " " * (part.get_param("delsp") != "yes"), text, flags=re.M)
-    if is_reply:
-        text = _QUOTED.sub("", _EARLIER_MAIL.split(text, maxsplit=1)[0])
-    return text.strip()
+    return (_QUOTED.sub("", text) if is_reply else text).strip()
 
 
 def _characters(data: bytes, declared: str | None, given: str | None) -> str:
