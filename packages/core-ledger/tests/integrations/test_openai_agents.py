@@ -211,3 +211,18 @@ def test_forgetting_a_message_takes_what_repeated_it_and_leaves_a_history_that_r
         "user",
         "user",
     ]
+
+
+@pytest.mark.parametrize("is_compacted", [False, True])
+def test_the_session_follows_what_is_done_to_its_messages(ledger, is_compacted):
+    session = LedgerSession(ledger, "ana", "s")
+    items = [{"role": "user", "content": text} for text in ("Am I going to be ok?", "In Rome.", "In Oslo.")]
+    asyncio.run(session.add_items(items))
+    asked, rome, oslo = ledger.events("ana")
+    for _ in range(2 * is_compacted):
+        asyncio.run(session._atomic_replace_items(items))
+    ledger.forget("ana", source_id=asked.source_id)
+    ledger.retire("ana", rome.source_id)
+    ledger.replace("ana", oslo.source_id, "In Bergen.", speaker="user", session="s", metadata=oslo.metadata)
+    assert asyncio.run(session.get_items()) == [{"role": "user", "content": "In Bergen."}]
+    assert not any("going to be" in event.text for event in ledger.events("ana"))

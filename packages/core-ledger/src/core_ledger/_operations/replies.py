@@ -1,6 +1,7 @@
 """Following forgotten events to the replies that repeat them."""
 
 import heapq
+import json
 from collections.abc import Iterable
 from functools import lru_cache
 
@@ -68,9 +69,18 @@ class Replies:
                     traces = self._traces(event_id)
                     shared = Traces(traces.marks & marks, traces.quotes & marks)
                     (gone if event_id in self.doomed else kept).add(shared)
-        repeating = [event_id for event_id, own in staying.items() if gone.stand_in(own, kept)]
+        copies = [row.id for row in rows if not row.searchable and self._holds_whole(row.text, reply)]
+        repeating = [each for each, own in staying.items() if each in copies or gone.stand_in(own, kept)]
         self.doomed.update(self._versions(reply) if rows[-1].id in repeating else repeating)
         return bool(repeating)
+
+    def _holds_whole(self, record: str, reply: str) -> bool:
+        """Whether a JSON record has as a string all of a text that goes, however common its words."""
+        going = (
+            each for source in self._views[reply] for each in self._versions(source) if each in self.doomed
+        )
+        texts = filter(None, (self._row(event_id).text for event_id in going))
+        return any(json.dumps(text, ensure_ascii=False) in record for text in texts)
 
     def _view(self, reply: str, marks: set[str]) -> list[str]:
         """What a reply was shown, and the sources whose words may have reached it through one that goes."""

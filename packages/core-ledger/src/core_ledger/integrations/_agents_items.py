@@ -17,6 +17,8 @@ Item = Mapping[str, Any]
 OURS = {"openai_agents": FORMAT}
 NEEDS = "needs"
 """In an event's metadata: the source without which the model's server would refuse this item."""
+ORIGINAL = "original"
+"""In the metadata of a message that compaction kept: the source that it is a copy of."""
 _NOTED_RECALLS = 10_000
 
 # The tools and the session are made apart, and all that passes between them is the tool's output.
@@ -68,23 +70,31 @@ def to_events(namespace: str, items: Sequence[Item], history: Sequence[Event]) -
 def to_copies(items: Sequence[Item], history: Sequence[Event]) -> list[dict[str, Any]]:
     """What compaction keeps is the session's alone. It is not searchable, and goes with its original."""
     view = [shown for event in history for shown in _shown(event)]
-    originals = dict(view)
+    originals = {said(to_item(e)): e.source_id if e.speaker else e.metadata.get(ORIGINAL) for e in history}
     copies = []
     for item in items:
         copy = _unsearchable(_encoded(item))
-        copies.append(copy | {"derived_from": originals.get(said(item)) or drawn_on(copy["text"], view)})
+        if original := originals.get(said(item)):
+            copy["metadata"][ORIGINAL] = original
+        copies.append(copy | {"derived_from": [original] if original else drawn_on(copy["text"], view)})
     _tie(list(zip(items, copies, strict=True)))
     return copies
 
 
-def to_item(event: Event) -> Any:
-    return json.loads(event.metadata.get("item", event.text))
+def to_item(event: Event, original: Event | None = None) -> Any:
+    """As it was added, unless the message has been corrected since."""
+    item, message = json.loads(event.metadata.get("item", event.text)), original or event
+    is_corrected = message.speaker and message.text != said(item)
+    return {"role": item["role"], "content": message.text} if is_corrected else item
 
 
-def mended(events: Sequence[Event], missing: set[str]) -> Iterator[Any]:
-    """The items, less those that lost their other half to a forget."""
+def mended(events: Sequence[Event], missing: set[str], originals: Mapping[str, Event]) -> Iterator[Any]:
+    """The items, less those that lost their other half to a forget, and the copies of what has ended."""
     for event in events:
-        item = to_item(event)
+        original = event.metadata.get(ORIGINAL)
+        if original and original not in originals:
+            continue
+        item = to_item(event, originals.get(original or ""))
         if event.metadata.get(NEEDS) not in missing:
             yield item
         elif item.get("type") != "reasoning" and "output" not in item:

@@ -13,10 +13,10 @@ from core_ledger._base.events import check_count, check_name
 from core_ledger._base.local_time import LocalTime
 from core_ledger.integrations._agents_items import (
     NEEDS,
+    ORIGINAL,
     OURS,
     mended,
     note_recall,
-    said,
     to_copies,
     to_events,
     to_item,
@@ -74,7 +74,7 @@ class LedgerSession(SessionABC):
     async def _atomic_replace_items(self, items: list[TResponseInputItem]) -> bool:
         """The SDK's hook for compaction, which would otherwise clear the session, and the memory with it."""
         kept, start = list(items), {"text": "", "searchable": False, "metadata": OURS | {_START: True}}
-        await self._ledger.write(lambda: self._store([start, *to_copies(kept, self._latest())]))
+        await self._ledger.write(lambda: self._store([start, *to_copies(kept, self._latest(None))]))
         return True
 
     async def pop_item(self) -> TResponseInputItem | None:
@@ -86,7 +86,9 @@ class LedgerSession(SessionABC):
     def _items(self, limit: int | None) -> list[TResponseInputItem]:
         events = self._latest(limit)
         needed = {event.metadata[NEEDS] for event in events if NEEDS in event.metadata}
-        return list(mended(events, needed - self._ledger.sync.contains(self._namespace, needed)))
+        ledger, copied = self._ledger.sync, [e.metadata[ORIGINAL] for e in events if ORIGINAL in e.metadata]
+        originals = {event.source_id: event for event in ledger.events(self._namespace, source_id=copied)}
+        return list(mended(events, needed - ledger.contains(self._namespace, needed), originals))
 
     def _latest(self, limit: int | None = HISTORY_EVENTS) -> list[Event]:
         return list(islice(self._newest_first(), limit))[::-1]
@@ -118,12 +120,7 @@ class LedgerSession(SessionABC):
         while last := next(self._newest_first(), None):
             item: TResponseInputItem = to_item(last)
             # A message that compaction kept is a copy, and it is the original that is recalled.
-            sources = (
-                ()
-                if last.speaker
-                else ledger.events(self._namespace, source_id=last.derived_from, session=self.session_id)
-            )
-            originals = [event.source_id for event in sources if event.text == said(item)]
+            originals = [last.metadata[ORIGINAL]] if ORIGINAL in last.metadata else []
             if ledger.forget(self._namespace, source_id=[last.source_id, *originals]):  # Or another took it.
                 return item
         return None
