@@ -143,3 +143,36 @@ def test_a_restored_export_names_the_embedder_that_it_had(load, bag_of_words, tm
     summary = load.path("out.jsonl")
     assert (summary.stored, summary.refusals, summary.embedder) == (1, [], bag_of_words().identity)
     assert load.ledger.stats().embedder == bag_of_words().identity
+
+
+def test_another_ledgers_export_changes_no_event_that_has_its_ids(load):
+    with Ledger.open(":memory:") as other:
+        ids = [other.remember("default", text) for text in ("Bo lives in Rome.", "First.", "Free.")]
+        other.add_claims("default", ids[0], [Claim("Bo", "lives in", "Rome")])
+        other.replace("default", ids[1], "Second.")
+        other.reinforce("default", ids[:2])
+        other.export(load.folder / "other.jsonl")
+    assert [load.ledger.remember("default", text) for text in ("Tea.", "Cake.")] == ids[:2]
+    summary = load.path("other.jsonl")
+    assert (summary.refused, load.texts) == (3, ["Tea.", "Cake.", "Free."])
+    assert all("--namespace" in refusal.reason for refusal in summary.refusals)
+    assert load.ledger.claims("default") == load.ledger.associations("default") == []
+
+
+def test_an_earlier_export_is_no_fault_after_masking_or_forgetting_a_version(load):
+    load.ledger.remember("default", "Use password=Tr0ub4dor77x today.")
+    for year in (2020, 2024):
+        load.ledger.replace("default", "home", f"Home of {year}.", occurred_at=f"{year}-01-01")
+    load.ledger.export(load.folder / "old.jsonl")
+    load.ledger.forget("default", before="2021-01-01")
+    load.ledger.mask_secrets()
+    assert str(load.path("old.jsonl")) == "stored 0, skipped 3 (2 already stored, 1 forgotten), refused 0"
+
+
+def test_a_newer_export_brings_the_newer_record_of_a_note(load):
+    with Ledger.open(":memory:") as copy:
+        for month in ("May", "June"):
+            load("a.md", f"The boiler is serviced in {month}.")
+            load.ledger.export(load.folder / f"{month}.jsonl")
+            import_files(copy, load.folder / f"{month}.jsonl")
+        assert import_files(copy, load.folder / "a.md").skipped_by_reason == {"already stored": 1}

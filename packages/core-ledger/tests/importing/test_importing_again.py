@@ -1,8 +1,10 @@
 import json
+import os
 import shutil
 
 import pytest
 
+from core_ledger import Claim
 from core_ledger.importing.sync import file_import
 
 NOTE = "Boiler service in May.\n\nThe wifi password is {}.\n\nBins go out on Monday.\n"
@@ -177,3 +179,110 @@ def test_uploads_of_one_name_are_one_note_only_if_they_are_alike(load):
         summary = load(f"{number}/home.md", text, relative_to=load.folder / str(number))
         assert (summary.stored, summary.updated, summary.retired) == [(3, 0, 0), (0, 1, 0), (1, 0, 0)][number]
     assert {event.metadata["file"] for event in load.events} == {"home.md"}
+
+
+CHORES = [
+    "Boiler in May.",
+    "Wifi is otter.",
+    "Bins on Monday.",
+    "Oil the gate.",
+    "Feed the hens.",
+    "Buy tulips.",
+]
+
+
+def event_with(load, words):
+    return next(event for event in load.events if words in event.text)
+
+
+def change(load, words, **fields):
+    event = event_with(load, words)
+    kept = {
+        "text": event.text,
+        "occurred_at": "undated",
+        "session": event.session,
+        "metadata": event.metadata,
+    }
+    load.ledger.replace("default", event.source_id, **kept | fields)
+
+
+def lay_out(load, layout):
+    shutil.rmtree(load.folder / "vault", ignore_errors=True)
+    load.write(
+        {f"vault/{name}.md": "\n\n".join(CHORES[int(n)] for n in held) for name, held in layout.items()}
+    )
+    return load.path("vault")
+
+
+@pytest.mark.parametrize(
+    ("before", "after"),
+    [
+        ({"b": "012345"}, {"b": "012", "a": "345"}),
+        ({"b": "012345"}, {"b": "01", "c": "2345"}),
+        ({"b": "012345"}, {"a": "012", "c": "345"}),
+        ({"a": "012", "b": "345"}, {"a": "012345"}),
+        ({"a": "012", "b": "345"}, {"c": "012345"}),
+        ({"a": "0124", "b": "35"}, {"a": "0123", "b": "45"}),
+    ],
+)
+def test_notes_may_be_split_merged_and_exchange_paragraphs(load, before, after):
+    lay_out(load, before)
+    load.ledger.forget("default", source_id=event_with(load, "Wifi").source_id)
+    load.ledger.retire("default", event_with(load, "Oil").source_id)
+    change(load, "Feed", text="The hens are sold.")
+    change(load, "tulips", pinned=True)
+    load.ledger.add_claims("default", event_with(load, "tulips").source_id, [Claim("Al", "buys", "tulips")])
+    ids = {event.text: event.source_id for event in load.events}
+    assert lay_out(load, after).refusals == []
+    assert sorted((event.text, event.source_id) for event in load.events) == sorted(ids.items())
+    tulips, home = event_with(load, "tulips"), next(name for name in after if "5" in after[name])
+    assert (tulips.pinned, tulips.session) == (True, f"{home}.md")
+    assert [fact.value for fact in load.ledger.profile("default")] == ["tulips"]
+    mark = load.ledger.mark("default")
+    lay_out(load, after)
+    assert load.ledger.mark("default") == mark
+
+
+def test_a_paragraph_that_moves_brings_no_forgotten_sentence_back(load):
+    load("v/a.md", "The PIN is 4417.\n\nKept.")
+    load.ledger.forget("default", source_id=load.events[0].source_id)
+    load("v/a.md", "Call the bank. The PIN is 4417.\n\nKept.")
+    load.write({"v/a.md": "Kept.", "v/b.md": "Call the bank. The PIN is 4417."})
+    load.path("v")
+    load("v/b.md", "# Money\nCall the bank. The PIN is 4417.")
+    assert load.texts == ["Kept.", "# Money\nCall the bank."]
+
+
+@pytest.mark.parametrize("order", [["0.zip", "1.zip"], ["1.zip", "0.zip"], ["0.zip", "1.zip", "0.zip"]])
+@pytest.mark.parametrize("is_one_run", [True, False])
+def test_the_newer_of_two_archives_has_the_note(load, order, is_one_run):
+    for number, password in enumerate(("otter11", "heron42")):
+        listed = {"createdTimestampUsec": 1772442000000000, "textContent": f"Buy {number} eggs"}
+        load.write({"vault/home.md": NOTE.format(password), "vault/Keep/Shop.json": listed})
+        os.utime(shutil.make_archive(load.folder / str(number), "zip", load.folder / "vault"), (0, number))
+    for names in [order] if is_one_run else zip(order):
+        load.path(*names)
+    assert sorted(load.texts) == sorted(["Buy 1 eggs", *NOTE.format("heron42").strip().split("\n\n")])
+
+
+@pytest.mark.parametrize("states", [["{} today."], ["{} tomorrow."], ["", "{} today."]])
+def test_a_masked_secret_stays_out_of_an_edit_and_of_a_paragraph_that_returns(load, states):
+    for number, state in enumerate(["{} today.", *states]):
+        load("a.md", "Kept.\n\n" + state.format("Use password=Tr0ub4dor77x"))
+        assert number or load.ledger.mask_secrets()
+    assert load.texts[1] == states[-1].format("Use password=[secret]")
+
+
+@pytest.mark.parametrize("is_added", [True, False])
+def test_a_new_heading_ends_only_the_claims_that_rest_on_the_old(load, is_added):
+    load("a.md", "# Ana\nBo keeps bees. Allergic to nuts.")
+    claims = [Claim("Bo", "keeps", "bees", quote="keeps bees"), Claim("Ana", "allergy", "nuts")]
+    if is_added:
+        load.ledger.add_claims("default", load.events[0].source_id, claims)
+    else:
+        change(load, "bees", claims=claims)
+    for heading, values in (("# About Ana", {"bees", "nuts"}), ("## Cy", {"bees"})):
+        load("a.md", f"{heading}\nBo keeps bees. Allergic to nuts.")
+        found = {claim.value: claim.span for claim in load.ledger.claims("default")}
+        assert (set(found), load.texts[0][slice(*found["bees"])]) == (values, "keeps bees")
+    assert load.ledger.verify()

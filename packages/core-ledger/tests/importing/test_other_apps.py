@@ -177,3 +177,40 @@ def test_instagrams_notices_are_not_speech(load):
     ]
     summary = load("message_1.json", {"participants": [], "thread_path": "inbox/m", "messages": messages})
     assert (summary.skipped_by_reason, load.texts) == ({"notices": 5}, speech[::-1])
+
+
+def revised(app, text, month, **more):
+    if app == "mem0":
+        updated = f"2026-0{month}-01T00:00:00-07:00" if month > 1 else None
+        return [
+            {"id": "m", "memory": text, "hash": "h", "created_at": "2026-01-01", "updated_at": updated} | more
+        ]
+    return [
+        {"title": "Al", "children": [{"string": text, "uid": "b", "edit-time": (680 + month) * 26 * 10**8}]}
+    ]
+
+
+@pytest.mark.parametrize("app", ["mem0", "roam"])
+@pytest.mark.parametrize(
+    ("months", "city"), [("21", "Oslo"), ("121", "Oslo"), ("123", "Rome"), ("132", "Rome")]
+)
+def test_the_latest_state_of_a_memory_wins_in_any_order_of_exports(load, app, months, city):
+    for month in map(int, months):
+        load(f"{month}.json", revised(app, "Oslo" if month == 2 else "Rome", month))
+    assert [text[-4:] for text in load.texts] == [city]
+
+
+def test_a_newer_export_brings_its_expiry_and_undoes_no_correction(load):
+    load("1.json", revised("mem0", "Rome", 1))
+    load.ledger.replace("default", "m", "Milan", metadata=load.events[0].metadata)
+    load("2.json", revised("mem0", "Rome", 2, expiration_date="2999-01-01"))
+    load("3.json", revised("mem0", "Rome", 3, expiration_date="2999-01-01"))
+    assert [(event.text, event.expires_at.year) for event in load.events] == [("Milan", 2999)]
+
+
+@pytest.mark.parametrize(
+    "page", ["<div><button>Menu</div><p>Kept.", "<nav><div>Menu</div></p></nav><div hidden=until-found>Kept."]
+)
+def test_a_hidden_part_of_a_page_ends_where_a_browser_ends_it(load, page):
+    load("a.html", page)
+    assert load.texts == ["Kept."]

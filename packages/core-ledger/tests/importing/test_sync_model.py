@@ -46,7 +46,7 @@ class World:
     def __init__(self, folder, seed):
         self.random, self.folder, self.notes = random.Random(seed), folder, folder / "notes"
         self.ledger = Ledger.open(":memory:")
-        self.files, self.paragraphs, self.removed, self.erased = [], [], [], []
+        self.files, self.paragraphs, self.removed, self.erased, self.moving = [], [], [], [], []
 
     def new_paragraph(self):
         self.paragraphs.append(Paragraph(f"p{len(self.paragraphs)}x"))
@@ -63,7 +63,7 @@ class World:
             return None, None
         file = self.random.choice(files)
         file.changes += 1
-        return file, self.random.choice(file.paragraphs)
+        return file, self.random.choice([each for each in file.paragraphs if each not in self.moving])
 
     def some_event(self):
         shown = [each for each in self.paragraphs if each.shown]
@@ -96,9 +96,18 @@ class World:
             paragraph.edits = int(paragraph.last.rpartition("v")[2]) if paragraph.last else 0
             file.paragraphs.append(paragraph)
 
+    def transfer(self):
+        file, paragraph = self.some_paragraph()
+        if paragraph and len(file.paragraphs) > 5 and paragraph.words == paragraph.imported:
+            file.paragraphs.remove(paragraph)
+            self.random.choice(self.files).paragraphs.append(paragraph)
+            paragraph.heading = ""
+            self.moving.append(paragraph)
+
     def retitle(self):
         paragraph = self.random.choice(self.random.choice(self.files).paragraphs)
-        paragraph.heading = self.random.choice(["", "# Plans\n", "## Done\n\n", "## 2026-03-04\n"])
+        if paragraph not in self.moving:
+            paragraph.heading = self.random.choice(["", "# Plans\n", "## Done\n\n", "## 2026-03-04\n"])
 
     def shuffle(self):
         self.random.shuffle(self.random.choice(self.files).paragraphs)
@@ -158,6 +167,7 @@ class World:
             (self.notes / file.name).parent.mkdir(parents=True, exist_ok=True)
             (self.notes / file.name).write_text("\n\n".join(p.heading + p.words for p in file.paragraphs))
             file.changes = 0
+        self.moving = []
         assert import_files(self.ledger, self.notes).refusals == []
         held = [paragraph for file in self.files for paragraph in file.paragraphs]
         for paragraph in self.paragraphs:
@@ -198,6 +208,7 @@ class World:
 STEPS = {
     "create": 1, "insert": 2, "edit": 4, "remove": 3, "put_back": 2, "retitle": 2, "shuffle": 1, "move": 3,
     "swap": 1, "forget": 2, "correct": 2, "retire": 1, "expire": 2, "export_and_restore": 1, "import_": 6,
+    "transfer": 4,
 }  # fmt: skip
 
 

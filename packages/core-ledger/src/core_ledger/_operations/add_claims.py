@@ -26,8 +26,12 @@ from core_ledger._claims.index import changing, claims_of
 from core_ledger._store import evidence, setbacks
 from core_ledger._store.connection import Database
 from core_ledger._store.evidence import Namespace
+from core_ledger._text.notes import body, under_heading
 
 _RECORD_KEYS = frozenset({"source_id", "version", "origin", "recorded_at", "consolidated", "claims"})
+_BEFORE_RETIREMENT = (
+    "SELECT id FROM events WHERE successor = ?1 AND (SELECT retired FROM events WHERE id = ?1)"
+)
 
 
 def check_origin(origin: object) -> str:
@@ -89,14 +93,25 @@ def remove(db: apsw.Connection, namespace: Namespace, additions: Sequence[added.
 
 
 def carry_over(db: apsw.Connection, namespace: Namespace, successions: Sequence[tuple[int, int]]) -> None:
-    """A new version with the same words, as when an event is pinned, keeps what was added to the old."""
-    for old_id, new_id in successions:
-        if additions := [addition for addition in added.of_events(db, [old_id]) if addition.is_intact]:
-            old, new = evidence.rows_by_id(db, [old_id, new_id])
-            if (old.text, old.speaker, old.claims) == (new.text, new.speaker, new.claims):
-                with changing(db, namespace, [new]):
-                    for each in additions:
-                        added.insert(db, new, each.origin, each.recorded_at, each.consolidated, each.claims)
+    """A new version with the same words keeps what was added to the old.
+
+    So it is when an event is pinned, stands under another heading, or is back after it was retired.
+    """
+    for last_id, new_id in successions:
+        old_id = db.execute(_BEFORE_RETIREMENT, (last_id,)).get or last_id
+        if not (additions := [addition for addition in added.of_events(db, [old_id]) if addition.is_intact]):
+            continue
+        old, new = evidence.rows_by_id(db, [old_id, new_id])
+        is_same = old.claims == new.claims if old.text == new.text else body(old.text) == body(new.text)
+        if is_same and old.speaker == new.speaker:
+            with changing(db, namespace, [new]):
+                for each in additions:
+                    kept = under_heading(decode_claims(each.claims), old.text, new.text)
+                    # If a claim went with the heading, a model is to read the event again.
+                    is_read = each.consolidated and len(kept) == len(each.stored)
+                    if kept or is_read:
+                        claims = encode_claims(kept, new.text)
+                        added.insert(db, new, each.origin, each.recorded_at, is_read, claims)
 
 
 def records(db: apsw.Connection, namespace: Namespace) -> Iterator[dict[str, Any]]:

@@ -140,8 +140,12 @@ def _restore_line(
             raise ValueError(version)
         source = _unhex(source) if is_forgotten else source and check_name(source, "source id")
         row = (scope, file, _unhex(key), detail and _unhex(detail), source, version)
-        # What this ledger knows of a file or of an event is at least as new as what the export does.
+        # What this ledger knows of a file stands. Of an event, what is known of the later version does.
         if isinstance(source, str) and source:
+            db.execute(
+                "DELETE FROM imported WHERE source = ? AND namespace = ? AND +file = ? AND abs(version) < ?",
+                (source, scope, file, abs(version)),
+            )
             taken = db.execute(
                 "SELECT 1 FROM imported WHERE source = ? AND namespace = ?", (source, scope)
             ).get

@@ -3,9 +3,12 @@
 import json
 import re
 import unicodedata
+from collections.abc import Iterable
+from dataclasses import replace
 from functools import lru_cache
 from pathlib import PurePosixPath
 
+from core_ledger._base.claim import Claim
 from core_ledger._text.passages import Span, sentences
 
 FILE_KEY = "file"
@@ -52,6 +55,25 @@ def body_start(paragraph: str) -> int:
 def body(paragraph: str) -> str:
     """What a paragraph is known by, under any heading."""
     return canonical(paragraph[body_start(paragraph) :])
+
+
+def under_heading(claims: Iterable[Claim], old: str, new: str) -> list[Claim]:
+    """The claims of a text that hold for its next version: none, if more than its heading has changed.
+
+    One that quotes the old heading, or takes its subject or value from there, does not.
+    """
+    if old == new:
+        return list(claims)
+    was, now = body_start(old), body_start(new)
+    if old[was:] != new[now:]:
+        return []
+    lost = set(_WORD.findall(old[:was].casefold())) - set(_WORD.findall(new.casefold()))
+    return [
+        replace(claim, span=claim.span and (max(claim.span[0], was) + now - was, claim.span[1] + now - was))
+        for claim in claims
+        if not (claim.span and claim.span[1] <= was)
+        and lost.isdisjoint(_WORD.findall(f"{claim.subject} {claim.value}".casefold()))
+    ]
 
 
 def statements(paragraph: str) -> list[tuple[Span, str]]:

@@ -14,6 +14,8 @@ DateOrder: TypeAlias = Literal["dmy", "mdy", "ymd"]
 
 MAX_RECORD_CHARS = 64_000_000
 DEFAULT_NAMESPACE = "default"
+UPDATED_KEY = "updated_at"
+"""In an editable message's metadata: when its app last changed it, in ISO 8601."""
 
 
 @dataclass(frozen=True, kw_only=True)

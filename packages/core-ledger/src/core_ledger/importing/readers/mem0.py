@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 from typing import Any
 
-from .._model import Entry, Message, each, numbered
+from .._model import UPDATED_KEY, Entry, Message, each, numbered
 from ..sources.document import Document
 from ..sources.json_stream import with_floats
 from ._fields import label, text_of
@@ -14,7 +14,7 @@ name = "mem0"
 
 _LISTS = ("results", "memories")
 _OWNERS = ("user_id", "agent_id", "app_id", "run_id")
-_KEPT = (*_OWNERS, "categories", "updated_at")
+_KEPT = (*_OWNERS, "categories", UPDATED_KEY)
 
 
 def recognises(document: Document) -> bool:

@@ -4,9 +4,10 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator
+from datetime import UTC, datetime
 from typing import Any
 
-from .._model import NO_TEXT, Entry, Message, each
+from .._model import NO_TEXT, UPDATED_KEY, Entry, Message, each
 from ..sources.document import Document
 from ._fields import label
 
@@ -35,12 +36,15 @@ def _page(page: dict[str, Any], place: str) -> Iterator[Entry]:
         if _ONLY_A_REFERENCE.fullmatch(text):
             yield NO_TEXT
             continue
+        edited = block.get("edit-time")
+        is_time = isinstance(edited, int) and 0 < edited < 10**13
         # A block seldom names what its page is about.
         yield Message(
             f"{place}, block {block.get('uid')}",
             f"{title}: {text}" if title else text,
             session=title,
             time=block.get("create-time") or block.get("edit-time") or page.get("create-time"),
+            metadata={UPDATED_KEY: datetime.fromtimestamp(edited / 1000, UTC).isoformat()} if is_time else {},
             local_id=label(block.get("uid"), "id"),
             editable=True,
             scope="roam",

@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 
 from core_ledger._text.notes import canonical
-from core_ledger._text.secrets import MASK, PRIVATE
+from core_ledger._text.secrets import MASK, PRIVATE, mask_secrets
 
 _MASK = re.compile(f"{re.escape(MASK)}|{re.escape(PRIVATE)}")
 _MOST_COMPARED = 500
@@ -22,6 +22,11 @@ def is_masked(stored: object, given: object) -> bool:
     first, *middle, last = map(re.escape, _MASK.split(canonical(stored)))
     pattern = first + "".join(f"(?>.+?{each})" for each in middle) + f".+{last}"
     return bool(re.fullmatch(pattern, canonical(given)))
+
+
+def masked_like(stored: str, edited: str) -> str:
+    """An edit brings no secret back into an event that was masked."""
+    return mask_secrets(edited) if MASK in stored or PRIVATE in stored else edited
 
 
 def is_same(stored: object, given: object) -> bool:

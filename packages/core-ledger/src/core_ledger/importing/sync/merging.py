@@ -4,9 +4,10 @@ from collections.abc import Collection
 from datetime import UTC, date, datetime, tzinfo
 
 from core_ledger import Event
+from core_ledger._text.notes import under_heading
 
 from .._model import Message
-from .likeness import is_masked
+from .likeness import is_masked, masked_like
 from .naming import instant
 from .target import ALIAS_KEY, UNDATED, Fields
 
@@ -48,6 +49,8 @@ def merged(
                 del metadata[key]
     if metadata != latest.metadata:
         changes["metadata"] = metadata
+    if changes and now.expires_at and latest.expires_at == then.expires_at:
+        changes["expires_at"] = now.expires_at
     return after(latest, changes) if changes else None
 
 
@@ -61,11 +64,14 @@ def edited(now: Message, latest: Event, owned: Collection[str] = ()) -> Fields:
 def after(latest: Event, changes: Fields) -> Fields:
     """The version after `latest`, which is refused if another came between."""
     fields = latest.to_mapping()
-    is_reworded = changes.get("text", latest.text) != latest.text
-    for key in ("version", "recorded_at", *(("claims",) if is_reworded else ())):
+    text = changes.get("text", latest.text)
+    text = text if text == latest.text else masked_like(latest.text, text)
+    for key in ("version", "recorded_at", "claims"):
         fields.pop(key, None)
+    if claims := under_heading(latest.claims, latest.text, text):
+        fields["claims"] = [claim.to_json() for claim in claims]
     changes = {key: value for key, value in changes.items() if key != "claims" or value}
-    return fields | changes | {"if_version": latest.version}
+    return fields | changes | {"text": text, "if_version": latest.version}
 
 
 def retirement(latest: Event) -> Fields:

@@ -6,15 +6,17 @@ forgotten, since another file may have the same numbers.
 
 from collections import Counter, defaultdict
 from collections.abc import Collection
+from contextlib import suppress
 from dataclasses import replace
-from datetime import UTC, tzinfo
+from datetime import UTC, datetime, tzinfo
+from itertools import pairwise
 from pathlib import PurePosixPath, PureWindowsPath
 
 from core_ledger import Event
 from core_ledger._base import projects
 from core_ledger._base.imported import Imported, row_key
 
-from .._model import Message, canonical, fingerprint
+from .._model import UPDATED_KEY, Message, canonical, fingerprint
 from .._summary import ALREADY_STORED, FORGOTTEN
 from .likeness import is_masked, is_same
 from .merging import edited, event_fields, has_expired, is_at, merged, retirement
@@ -114,7 +116,8 @@ class MessageSync:
                     return FORGOTTEN
             elif source_id in self._known:
                 history = self._history(source_id)
-                if any(self._is_same(version, message) for version in history):
+                is_older = message.editable and _updated(message) < max(map(_updated, history))
+                if is_older or any(self._is_same(version, message) for version in history):
                     self._record(message, source_id)
                     return ALREADY_STORED
                 is_edit = any(_is_edit(version, message) for version in history)
@@ -135,7 +138,7 @@ class MessageSync:
     def _revise(self, message: Message, history: list[Event]) -> str | None:
         latest, version = history[-1], None
         if not (latest.retired or has_expired(latest) or latest.source_id in self._versions):
-            if then := _with_text(history, message):
+            if then := _with_text(_since_reworded(history), message):
                 now = replace(message, metadata=_news(message, then))
                 now.time = now.time or (then.occurred_at if then.day else None)
                 version = merged(then, now, latest, self._target.zone)
@@ -180,6 +183,7 @@ class MessageSync:
             and _has_details(event, _scalars(message))
             and (not message.editable or message.metadata.keys() <= event.metadata.keys())
             and (not message.editable or project in (None, event.metadata.get(projects.KEY)))
+            and (not message.editable or _updated(message) == _updated(event))
             and (not message.provisional or event.session == message.session)
         )
 
@@ -193,6 +197,20 @@ def _is_numbered(message: Message) -> bool:
 def _with_text(history: list[Event], message: Message) -> Event | None:
     texts = message.text, message.written
     return next((version for version in history if any(is_same(version.text, text) for text in texts)), None)
+
+
+def _updated(of: Message | Event) -> float:
+    """When its app last changed it, if the app says. That tells an older export from a newer."""
+    with suppress(LookupError, TypeError, ValueError, OverflowError):
+        return datetime.fromisoformat(of.metadata[UPDATED_KEY]).timestamp()
+    return 0
+
+
+def _since_reworded(history: list[Event]) -> list[Event]:
+    """The versions from the app's last change of the words, since it may go back to earlier ones."""
+    steps = enumerate(pairwise(history), 1)
+    changes = (n for n, (old, new) in steps if new.text != old.text and _updated(new) > _updated(old))
+    return history[max(changes, default=0) :]
 
 
 def _has_gaps(history: list[Event]) -> bool:
@@ -220,7 +238,7 @@ def _is_edit(event: Event, message: Message) -> bool:
         return False
     time = instant(message.time)
     apart = abs((time - event.occurred_at).total_seconds()) if time else 0
-    return apart <= _ZONES_APART_SECONDS or is_same(event.text, message.text)
+    return apart <= _ZONES_APART_SECONDS or bool(_updated(message)) or is_same(event.text, message.text)
 
 
 def _scalars(message: Message) -> dict[str, object]:

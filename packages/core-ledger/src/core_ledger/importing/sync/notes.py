@@ -2,7 +2,10 @@
 
 import secrets
 from collections import Counter, defaultdict
+from collections.abc import Callable
 from contextlib import suppress
+from datetime import UTC, datetime
+from functools import partial
 from pathlib import Path
 
 from core_ledger import ConflictError, InvalidInputError
@@ -12,6 +15,7 @@ from core_ledger._text.notes import FILE_KEY, body
 from .._model import Refusal
 from .._summary import ALREADY_STORED, FORGOTTEN
 from .likeness import pair_edits
+from .merging import is_at
 from .paragraphs import Held, Note, ParagraphSync, held_by
 from .target import Target
 
@@ -25,21 +29,24 @@ class Notes:
     def __init__(self, target: Target, namespace: str) -> None:
         self._target, self._namespace = target, namespace
         self._waiting: list[Note] = []
+        self._unfinished: list[ParagraphSync] = []
         self._settled: set[str] = set()
         self._vacated: set[str] = set()
 
     def sync(self, note: Note) -> None:
-        if not self._try(note, round_=0):
+        if not self._try(note, partial(self._settle, note, 0)):
             self._waiting.append(note)
 
     def finish(self) -> None:
-        for note in [note for note in self._waiting if not self._try(note, round_=1)]:
-            self._try(note, round_=2)
+        for round_ in (1, 2):
+            self._waiting = [n for n in self._waiting if not self._try(n, partial(self._settle, n, round_))]
+        for each in self._unfinished:
+            self._try(each.note, partial(self._take_over, each))
 
-    def _try(self, note: Note, round_: int) -> bool:
+    def _try(self, note: Note, step: Callable[[], bool]) -> bool:
         for attempt in range(1, _ATTEMPTS + 1):
             try:
-                return self._settle(note, round_)
+                return step()
             except (ConflictError, InvalidInputError) as error:
                 # A conflict is another writer's change, which the next attempt sees.
                 if attempt == _ATTEMPTS or not isinstance(error, ConflictError):
@@ -53,12 +60,13 @@ class Notes:
         place = target.file_at(namespace, note.path or note.tails[0])
         held = held_by(target, namespace, place.file, note) if place.id is not None else []
         if {each.entry.key for each in held if each.entry.version}.issuperset(note.keys) and note.keys:
-            return self._merge(note, place, held, {}, [])
+            return self._merge(note, place, held, [], [])
         displaced: list[Imported] = []
         holders = target.ledger.imported(namespace, note.days)
-        left_out = {entry.key: FORGOTTEN for entry in holders if self._bars(entry, note)}
         if not note.path or (held and _is_alike(note, held, set())):
-            return self._merge(note, place, held, left_out, [])
+            return self._merge(note, place, held, holders, [])
+        if note.is_packed and not held and self._settle_by_age(note, place, holders):
+            return True
         if held and note.is_upload:
             displaced, held = [place], []
             place = Imported(secrets.token_hex(8), place.key)
@@ -71,7 +79,7 @@ class Notes:
             if (former := self._left(other, note)) is not None:
                 self._vacated.discard(other[0].entry.file)
                 moved = Imported(other[0].entry.file, place.key)
-                return self._merge(note, moved, other, left_out, [place, *displaced, *former])
+                return self._merge(note, moved, other, holders, [place, *displaced, *former])
         unseen = [other for other in alike if other[0].entry.file not in self._settled]
         if round_ == 1 or (round_ == 0 and unseen and not self._is_copy(note, unseen[0])):
             return False
@@ -79,7 +87,25 @@ class Notes:
         if original and not held and _keys(original) == set(note.keys):
             target.account.skip(ALREADY_STORED, len(note.paragraphs))
             return True
-        return self._merge(note, place, held, self._spoken_for(alike, original) | left_out, displaced)
+        return self._merge(note, place, held, holders, displaced, self._spoken_for(alike, original))
+
+    def _settle_by_age(self, note: Note, place: Imported, holders: list[Imported]) -> bool:
+        """Of two archives with a like note under one name, such as two exports, the newer has that note."""
+        path, former = self._in_session(note.tails[0])
+        ours, theirs = _file_of(str(note.path)), _file_of(path)
+        if (
+            note.is_upload
+            or not (ours and former and Path(path).is_absolute())
+            or theirs in (ours, Path(path))
+        ):
+            return False
+        held = held_by(self._target, self._namespace, former.file, note)
+        if not _is_alike(note, held, set()) or (theirs and _keys(held) == set(note.keys)):
+            return False
+        if theirs and theirs.stat().st_mtime > ours.stat().st_mtime:
+            self._target.account.skip("in an older archive", len(note.paragraphs))
+            return True
+        return self._merge(note, Imported(former.file, place.key), held, holders, [place, former])
 
     def _spoken_for(self, alike: list[list[Held]], original: list[Held] | None) -> dict[str, str]:
         """What the user has done to a note holds for its copies too."""
@@ -93,22 +119,63 @@ class Notes:
         return reasons
 
     def _merge(
-        self, note: Note, place: Imported, held: list[Held], left_out: dict[str, str], dropped: list[Imported]
+        self,
+        note: Note,
+        place: Imported,
+        held: list[Held],
+        holders: list[Imported],
+        dropped: list[Imported],
+        spoken_for: dict[str, str] | None = None,
     ) -> bool:
         session = self._session(note, held)
         for message, _ in note.paragraphs:
             message.session = session
             message.metadata |= {FILE_KEY: note.path} if note.path else {}
         entries = [place] if place.id is None and note.paragraphs else []
-        ParagraphSync(self._target, self._namespace, note, place.file, held, left_out).apply(entries, dropped)
+        left_out = (spoken_for or {}) | {entry.key: FORGOTTEN for entry in holders if self._bars(entry, note)}
+        awaited = {entry.key for entry in self._origins(note, place.file, holders)}
+        sync = ParagraphSync(self._target, self._namespace, note, place.file, held, left_out, awaited)
+        sync.apply(entries, dropped)
+        self._unfinished += [sync] if sync.postponed else []
         self._settled.add(place.file)
         self._vacated.discard(place.file)
         return True
 
+    def _origins(self, note: Note, own: str, holders: list[Imported]) -> list[Imported]:
+        """Other notes' entries for these paragraphs, where they have left or may prove to have."""
+        others = [each for each in holders if each.source_id and each.file != own and note.path]
+        standing = Counter(each.key for each in others if each.version > 0)
+        return [
+            each
+            for each in others
+            if not _is_another_day(each, note)
+            and (each.version < 0 or (standing[each.key] == 1 and each.file not in self._settled))
+        ]
+
+    def _take_over(self, sync: ParagraphSync) -> bool:
+        """A paragraph that has left another note is the same event here. So are those of a note that is gone.
+
+        A few that the two merely have in common stay where they are.
+        """
+        note, moved = sync.note, {}
+        holders = self._target.ledger.imported(self._namespace, {k: note.days[k] for k, _ in sync.postponed})
+        origins = {entry.id: entry.file for entry in self._origins(note, sync.file, holders)}
+        for file in dict.fromkeys(origins.values()):
+            held = held_by(self._target, self._namespace, file, note)
+            kept = [each.entry.id in origins for each in held if each.entry.version > 0]
+            is_most = all(kept) or 2 * sum(kept) > max(2, min(len(kept), len(note.keys)))
+            has_left = any(kept) and is_most and self._left(held, note) is not None
+            for each in held:
+                if each.entry.id in origins and each.history and (has_left or each.entry.version < 0):
+                    moved[each.entry.key] = each
+        sync.finish(moved)
+        return True
+
     def _bars(self, entry: Imported, note: Note) -> bool:
-        """Forgotten words stay out of every note. Said again on another day, they are a new statement."""
-        is_another_day = entry.detail == "" and note.days[entry.key] is not None
-        return entry.forgotten and not (is_another_day or self._target.options.restore_forgotten)
+        """Forgotten words stay out of every note."""
+        return entry.forgotten and not (
+            _is_another_day(entry, note) or self._target.options.restore_forgotten
+        )
 
     def _alike(self, note: Note, holders: list[Imported], own: str) -> list[list[Held]]:
         """What the other notes held that are much like this one, the likest first."""
@@ -154,12 +221,21 @@ class Notes:
         return next((tail for tail in longer if not (note.path and self._is_taken(tail))), note.tails[0])
 
     def _is_taken(self, session: str) -> bool:
+        _, place = self._in_session(session)
+        return place is not None and place.file not in self._vacated
+
+    def _in_session(self, session: str) -> tuple[str, Imported | None]:
+        """The path of the note that has this session, and that path's entry."""
         for event in self._target.ledger.events(self._namespace, session=session, limit=1):
-            path = event.metadata.get(FILE_KEY)
-            if isinstance(path, str):
+            if isinstance(path := event.metadata.get(FILE_KEY), str):
                 place = self._target.file_at(self._namespace, path)
-                return place.id is not None and place.file not in self._vacated
-        return False
+                return path, None if place.id is None else place
+        return "", None
+
+
+def _is_another_day(entry: Imported, note: Note) -> bool:
+    """Words that are said again on another day are a new statement."""
+    return entry.detail == "" and note.days[entry.key] is not None
 
 
 def _keys(held: list[Held]) -> set[str]:
@@ -169,8 +245,12 @@ def _keys(held: list[Held]) -> set[str]:
 def _is_alike(note: Note, held: list[Held], template: set[str]) -> bool:
     """Whether most of what a note held is in this one: a third of it unchanged, and the rest edited.
 
-    Paragraphs that several notes share say nothing, unless there are no others.
+    Paragraphs that several notes share say nothing, unless there are no others. The very second at which
+    an app says that it was created says enough.
     """
+    made = note.paragraphs and note.paragraphs[0].message.time
+    if isinstance(made, datetime) and any(each.then and is_at(each.then, made, UTC) for each in held):
+        return True
     old = [each for each in held if each.entry.version > 0]
     old = [each for each in old if each.entry.key not in template] or old
     shared = sum(bool(each.entry.key) for each in old)
@@ -187,13 +267,17 @@ def _is_alike(note: Note, held: list[Held], template: set[str]) -> bool:
 
 
 def _exists(path: str, other: str) -> bool:
-    """A member of an archive exists as long as the archive does. A name in other letter case does not."""
-    if not Path(path).is_absolute():
-        return True
+    """A name in other letter case does not exist. An upload's cannot be looked for."""
     with suppress(OSError, ValueError):
-        if path.casefold() == other.casefold() and Path(path).samefile(other):
+        if Path(path).is_absolute() and path.casefold() == other.casefold() and Path(path).samefile(other):
             return False
+    return not Path(path).is_absolute() or _file_of(path) is not None
+
+
+def _file_of(path: str) -> Path | None:
+    """The file itself, or the archive that it is a member of, unless it is gone."""
+    whole = Path(path)
     try:
-        return any(each.is_file() for each in (Path(path), *Path(path).parents))
+        return next((each for each in (whole, *whole.parents) if each.is_file()), None)
     except (OSError, ValueError):
-        return True
+        return whole

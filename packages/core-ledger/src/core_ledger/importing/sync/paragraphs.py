@@ -1,7 +1,7 @@
 """The three-way merge of one note: what it held, what it holds, and what the user has done since."""
 
 from collections import Counter, defaultdict, deque
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass, field, replace
 from datetime import date
 from functools import cached_property
@@ -14,7 +14,7 @@ from core_ledger._text.notes import ALIASES_KEY, FILE_KEY, body, body_start, sta
 
 from .._model import Message, fingerprint
 from .._summary import ALREADY_STORED, FORGOTTEN
-from .likeness import is_masked, pair_edits
+from .likeness import is_masked, masked_like, pair_edits
 from .merging import after, edited, event_fields, has_expired, merged, retirement
 from .naming import Named, content_id
 from .target import Fields, Target
@@ -82,14 +82,16 @@ def held_by(target: Target, namespace: str, file: str, note: Note) -> list[Held]
 
 @dataclass
 class ParagraphSync:
-    """`_left_out` gives the reason why a paragraph, by its key, is not stored though it is new here."""
-
     _target: Target
     _namespace: str
-    _note: Note
-    _file: str
+    note: Note
+    file: str
     _held: list[Held]
     _left_out: dict[str, str]
+    """Why a paragraph, by its key, is not stored though it is new here."""
+    _awaited: Collection[str]
+    """The keys of those that may have come from another note, which is known only once all are read."""
+    postponed: list[tuple[str, Named]] = field(default_factory=list)
     _versions: list[Fields] = field(default_factory=list)
     _entries: list[Imported] = field(default_factory=list)
     _dropped: list[int] = field(default_factory=list)
@@ -101,6 +103,7 @@ class ParagraphSync:
         return bool(is_lost) or (held.entry.forgotten and self._target.options.restore_forgotten)
 
     def apply(self, entries: list[Imported], dropped: list[Imported]) -> None:
+        self._entries += entries
         self._drop([*dropped, *(each.entry for each in self._held if self._is_void(each))])
         self._held = [each for each in self._held if not self._is_void(each)]
         waiting: dict[str, deque[Held]] = defaultdict(deque)
@@ -108,14 +111,37 @@ class ParagraphSync:
             if each.entry.version:
                 waiting[each.entry.key].append(each)
         fresh = []
-        for key, named in zip(self._note.keys, self._note.paragraphs, strict=True):
+        for key, named in zip(self.note.keys, self.note.paragraphs, strict=True):
             if waiting.get(key):
                 self._keep(named.message, _nearest(waiting[key], named.message))
             else:
                 fresh.append((key, named))
         gone = [each for rest in waiting.values() for each in rest if each.entry.version > 0]
-        self._add_and_remove(self._wanted(fresh), gone if self._note.is_complete else [])
-        self._target.change(self._namespace, self._versions, entries + self._entries, self._dropped)
+        fresh = self._edit_and_remove(self._wanted(fresh), gone if self.note.is_complete else [])
+        self.postponed = [each for each in fresh if each[0] in self._awaited]
+        self._add([each for each in fresh if each[0] not in self._awaited], {})
+
+    def finish(self, moved: dict[str, Held]) -> None:
+        """Take over the events of the postponed paragraphs that have `moved` here, and store the others."""
+        self._versions, self._entries, self._dropped, self._skipped = [], [], [], Counter()
+        self._add(self.postponed, moved)
+
+    def _add(self, fresh: list[tuple[str, Named]], moved: dict[str, Held]) -> None:
+        """Add these paragraphs to the other changes, and write all."""
+        known = self._target.ledger.contains(self._namespace, [named.source_id for _, named in fresh])
+        for key, (message, source_id) in fresh:
+            entry = Imported(self.file, key, _day(message), source_id, 1)
+            if held := moved.pop(key, None):
+                self._drop([held.entry])
+                entry.source_id, entry.version = held.entry.source_id, held.entry.version
+                self._keep(message, Held(entry, held.history))
+            elif source_id in known and (history := self._unrecorded(source_id)):
+                self._keep(message, Held(entry, history))
+            else:
+                entry.source_id = self._free_id(source_id) if source_id in known else source_id
+                self._versions.append(event_fields(message, entry.source_id) | {"if_version": 0})
+                self._entries.append(entry)
+        self._target.change(self._namespace, self._versions, self._entries, self._dropped)
         for reason, number in self._skipped.items():
             self._target.account.skip(reason, number)
 
@@ -126,25 +152,32 @@ class ParagraphSync:
         if then and then.retired and then is held.history[-1] and len(held.history) > 1:
             previous = held.history[-2]
             if not has_expired(previous):
-                version = edited(self._without_forgotten(now), previous, _OWNED) | {"if_version": 0}
+                version = edited(self._as_stored(now, previous), previous, _OWNED) | {"if_version": 0}
                 number += 1
         elif held.is_standing:
             latest = held.history[-1]
-            if not held.is_untouched or is_masked(body(latest.text), body(now.text)):
-                now = replace(now, text=latest.text)
-            elif now.text != latest.text:
-                now = self._without_forgotten(now, known=latest.text)
+            now = self._as_stored(now, latest) if held.is_untouched else replace(now, text=latest.text)
             version = merged(then or latest, now, latest, self._target.zone, _OWNED)
-            if latest.metadata.get(FILE_KEY, self._note.path) != self._note.path:
+            # If the user changed nothing that the file gives, the new version is what the file now says.
+            is_in_step = then is latest or (
+                held.is_untouched and version == merged(latest, now, latest, self._target.zone, _OWNED)
+            )
+            if latest.metadata.get(FILE_KEY, self.note.path) != self.note.path:
                 version = version or after(latest, {})
-                version["session"], version["metadata"][FILE_KEY] = now.session, self._note.path
-            number += bool(version and then is latest)
+                version["session"], version["metadata"][FILE_KEY] = now.session, self.note.path
+            number = latest.version + 1 if version and is_in_step else number
         if version:
             self._versions.append(version)
         else:
             self._skipped[FORGOTTEN if entry.forgotten else ALREADY_STORED] += 1
-        if number != entry.version:
+        if number != entry.version or entry.id is None:
             self._entries.append(replace(entry, version=number))
+
+    def _as_stored(self, now: Message, stored: Event) -> Message:
+        """Without the secrets and the sentences that were kept out of its event."""
+        if now.text == stored.text or is_masked(body(stored.text), body(now.text)):
+            return replace(now, text=stored.text)
+        return self._without_forgotten(now, known=stored.text)
 
     def _wanted(self, fresh: list[tuple[str, Named]]) -> list[tuple[str, Named]]:
         """Less what was forgotten, here or elsewhere, and what the note that this is a copy of holds."""
@@ -160,10 +193,10 @@ class ParagraphSync:
             if reason:
                 self._skipped[reason] += 1
                 if old_id or reason != FORGOTTEN:
-                    self._entries.append(Imported(self._file, key, _day(now), old_id, 1, bool(old_id)))
+                    self._entries.append(Imported(self.file, key, _day(now), old_id, 1, bool(old_id)))
                 if old_id:
                     words = (statement_key(words) for _, words in statements(named.message.text))
-                    self._entries += (Imported(self._file, each, None, old_id, 0, True) for each in words)
+                    self._entries += (Imported(self.file, each, None, old_id, 0, True) for each in words)
             else:
                 wanted.append((key, named._replace(message=now)))
         return wanted
@@ -173,7 +206,7 @@ class ParagraphSync:
         if not self._target.has_forgotten(self._namespace):
             return []
         message = named.message
-        ids = [named.source_id, named.source_id + _mark(self._note.path)]
+        ids = [named.source_id, named.source_id + _mark(self.note.path)]
         for path, day in self._former_places:
             scope = PurePosixPath(path).name.casefold()
             for time in {message.time, day}:
@@ -188,12 +221,12 @@ class ParagraphSync:
 
     def _without_forgotten(self, now: Message, known: str = "") -> Message:
         """A forgotten sentence stays out when its paragraph is added to, split or joined to another."""
-        if not self._has_forgotten_statements:
+        if not (self._target.has_forgotten(self._namespace) if known else self._has_forgotten_statements):
             return now
         kept = {words for _, words in statements(known)}
         spans = [(span, statement_key(words)) for span, words in statements(now.text) if words not in kept]
         entries = self._target.ledger.imported(self._namespace, {key: None for _, key in spans})
-        forgotten = {entry.key for entry in entries if entry.file == self._file}
+        forgotten = {entry.key for entry in entries if known or entry.file == self.file}
         text, start = now.text, body_start(now.text)
         for (low, high), key in reversed(spans):
             if key in forgotten:
@@ -206,25 +239,20 @@ class ParagraphSync:
     def _has_forgotten_statements(self) -> bool:
         return any(each.entry.forgotten for each in self._held)
 
-    def _add_and_remove(self, fresh: list[tuple[str, Named]], gone: list[Held]) -> None:
+    def _edit_and_remove(self, fresh: list[tuple[str, Named]], gone: list[Held]) -> list[tuple[str, Named]]:
+        """Returns the fresh paragraphs that are no edit of one that has gone."""
         olds = [each for each in gone if each.history]
         texts = [body((each.then or each.history[-1]).text) for each in olds]
-        pairs = pair_edits([body(named.message.text) for _, named in fresh], texts)
-        edits = {new: olds[old] for new, old, _ in pairs}
-        known = self._target.ledger.contains(self._namespace, [named.source_id for _, named in fresh])
-        for position, (key, (message, source_id)) in enumerate(fresh):
-            if position in edits:
-                self._edit(key, message, edits[position])
-            elif source_id in known and (unrecorded := self._unrecorded(key, message, source_id)):
-                self._keep(message, unrecorded)
-            else:
-                free = self._free_id(source_id) if source_id in known else source_id
-                self._versions.append(event_fields(message, free) | {"if_version": 0})
-                self._entries.append(Imported(self._file, key, _day(message), free, 1))
+        stored = " ".join(texts)
+        pairs = pair_edits([masked_like(stored, body(named.message.text)) for _, named in fresh], texts)
+        edits = {new: olds[old] for new, old, _ in sorted(pairs)}
+        for new, held in edits.items():
+            self._edit(fresh[new][0], fresh[new][1].message, held)
         replaced = {each.entry.id for each in edits.values()}
         for held in gone:
             if held.entry.id not in replaced:
                 self._remove(held)
+        return [each for position, each in enumerate(fresh) if position not in edits]
 
     def _edit(self, key: str, now: Message, held: Held) -> None:
         latest = held.history[-1]
@@ -239,7 +267,7 @@ class ParagraphSync:
             follows = 0 if latest.retired else latest.version
             self._versions.append(edited(now, previous, _OWNED) | {"if_version": follows})
         self._drop([held.entry])
-        self._entries.append(Imported(self._file, key, _day(now), latest.source_id, number))
+        self._entries.append(Imported(self.file, key, _day(now), latest.source_id, number))
 
     def _remove(self, held: Held) -> None:
         """A correction is the user's own statement, and outlasts the paragraph."""
@@ -249,16 +277,14 @@ class ParagraphSync:
             number = held.history[-1].version + 1
         self._entries.append(replace(held.entry, version=-number))
 
-    def _unrecorded(self, key: str, message: Message, source_id: str) -> Held | None:
+    def _unrecorded(self, source_id: str) -> list[Event]:
         """The event that has this paragraph's id, if no file accounts for it: it came through a pipe, say."""
         history = self._target.history(self._namespace, source_id, None)
-        if any(FILE_KEY in each.metadata for each in history):
-            return None
-        return Held(Imported(self._file, key, _day(message), source_id, -1), history)
+        return [] if any(FILE_KEY in each.metadata for each in history) else history
 
     def _free_id(self, source_id: str) -> str:
         """Files of one name can share a paragraph."""
-        ledger, name, marked = self._target.ledger, self._namespace, source_id + _mark(self._note.path)
+        ledger, name, marked = self._target.ledger, self._namespace, source_id + _mark(self.note.path)
         ids = (marked + (f".{number}" if number > 1 else "") for number in count(1))
         return next(i for i in ids if not ledger.contains(name, i) | ledger.forgotten(name, i))
 

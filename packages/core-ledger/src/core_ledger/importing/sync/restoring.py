@@ -8,10 +8,12 @@ from functools import partial
 from itertools import groupby
 from typing import Any
 
+from core_ledger import ConflictError
 from core_ledger._operations import export
 
 from .._model import Exported, Message, StopReadingError
-from .._summary import FORGOTTEN
+from .._summary import ALREADY_STORED, FORGOTTEN
+from .likeness import is_masked
 from .target import Target
 
 _EVENT = "event"
@@ -25,6 +27,8 @@ class Restoration:
         self._exported_from: str | None = None
         self._unrecorded: set[str] = set()
         self._shares_salt = False
+        self._clashing: set[tuple[str, str]] = set()
+        """The namespace and id of each source that is another event in this ledger."""
 
     def check(self, line: Exported) -> None:
         """Take the format and the namespace out of a line."""
@@ -69,21 +73,44 @@ class Restoration:
             if not is_dry:
                 target.ledger.restore_hashes(namespace, records)
         elif kind == export.ADDED_CLAIMS_KEY:
-            summary.claims += 0 if is_dry else target.ledger.restore_claims(namespace, records)
+            kept = [each for each in records if not self._clashes(namespace, each)]
+            summary.claims += 0 if is_dry else target.ledger.restore_claims(namespace, kept)
         elif kind == export.ASSOCIATION_KEY:
-            kept = self._unforgotten(namespace, records, "source_ids")
+            kept = [
+                each for each in self._unforgotten(namespace, records) if not self._clashes(namespace, each)
+            ]
             count = len(kept) if is_dry else target.ledger.restore_associations(namespace, kept)
             summary.associations += count
         else:
-            kept = self._unforgotten(namespace, [{"source_id": None} | each for each in records], "source_id")
-            target.store(namespace, kept)
-            self._account.skip(FORGOTTEN, len(records) - len(kept))
+            self._store(namespace, [{"source_id": None} | each for each in records])
 
-    def _unforgotten(self, namespace: str, records: list[Any], key: str) -> list[Any]:
-        named = (record.get(key) if isinstance(record, dict) else None for record in records)
-        ids = [list(map(str, each)) if isinstance(each, list) else [str(each)] for each in named]
-        forgotten = self._target.forgotten(namespace, [each for some in ids for each in some])
-        return [record for record, some in zip(records, ids, strict=True) if forgotten.isdisjoint(some)]
+    def _store(self, namespace: str, records: list[Any]) -> None:
+        """Once a version is refused, so are the later ones, which would replace this ledger's own event."""
+        kept, (source_id, *_) = self._unforgotten(namespace, records), _ids(records[0])
+        try:
+            if any(self._clashes(namespace, each) for each in kept):
+                raise ConflictError("an earlier version was refused")
+            self._target.store(namespace, kept)
+        except ConflictError as error:
+            if len(records) > 1:
+                raise
+            texts = {each.version: each.text for each in self._target.history(namespace, source_id, None)}
+            stored = texts.get(records[0]["version"])
+            if self._clashes(namespace, records[0]) or not (
+                stored is None or is_masked(stored, records[0].get("text"))
+            ):
+                self._clashing.add((namespace, source_id))
+                remedy = "if the export is another ledger's, restore it with --namespace"
+                raise ConflictError(f"{str(error).partition('; evidence')[0]}; {remedy}") from None
+            self._account.skip(FORGOTTEN if stored is None else ALREADY_STORED)
+        self._account.skip(FORGOTTEN, len(records) - len(kept))
+
+    def _clashes(self, namespace: str, record: Any) -> bool:
+        return any((namespace, each) in self._clashing for each in _ids(record))
+
+    def _unforgotten(self, namespace: str, records: list[Any]) -> list[Any]:
+        forgotten = self._target.forgotten(namespace, [each for record in records for each in _ids(record)])
+        return [record for record in records if forgotten.isdisjoint(_ids(record))]
 
     def _settings(self, recorded: Any) -> None:
         """An export that is moved into one namespace decides nothing for the whole file."""
@@ -93,6 +120,12 @@ class Restoration:
         if isinstance(recorded, dict) and (embedder := recorded.get("embedder")):
             self._account.summary.embedder = str(embedder)
             self._account.note(self._file, f"is of a ledger with the embedder {json.dumps(embedder)}")
+
+
+def _ids(record: Any) -> list[str]:
+    """The sources that a line is about. It may have any shape, which is for the ledger to refuse."""
+    named = record.get("source_id", record.get("source_ids")) if isinstance(record, dict) else None
+    return list(map(str, named)) if named and isinstance(named, list) else [str(named)]
 
 
 def _kind(line: Exported) -> str:
