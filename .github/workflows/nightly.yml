@@ -17,8 +17,8 @@ jobs:
       - uses: actions/setup-python@v6
         with:
           python-version: "3.11"
-      - name: Install what the NEON kernel's test needs
-        run: sudo apt-get update && sudo apt-get install --yes gcc-aarch64-linux-gnu libc6-dev-arm64-cross qemu-user
+      - name: Install what the tests of the NEON kernel and of the proxy need
+        run: sudo apt-get update && sudo apt-get install --yes gcc-aarch64-linux-gnu libc6-dev-arm64-cross qemu-user nginx-light
       - uses: mamba-org/setup-micromamba@v2
       - run: ./hatchw run test-full
 

@@ -224,6 +224,8 @@ def test_every_command_and_option_is_documented(command):
     told = page.partition("## Commands")[0] + row
     if command.name == "import":
         told = DOCS.with_name("ledger-import.md").read_text(encoding="utf-8")
+    if command.name == "serve":
+        told = DOCS.with_name("ledger-server.md").read_text(encoding="utf-8")
     flags = [parameter.opts[0] for parameter in command.params if parameter.opts[0].startswith("--")]
     assert [flag for flag in flags if flag not in told] == []
 

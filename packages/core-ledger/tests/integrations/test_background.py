@@ -6,6 +6,8 @@ import pytest
 
 from core_ledger import InvalidInputError
 from core_ledger.integrations import finish_consolidating
+from core_ledger.integrations.langgraph import LedgerStore
+from core_ledger.remote import RemoteLedger
 
 FACT = {
     "n": 1,
@@ -45,6 +47,11 @@ def langgraph_turns(ledger, llm):
 @pytest.fixture(params=[pydantic_ai_turns, agents_turns, langgraph_turns])
 def turns(request, on_disk):
     return lambda llm: request.param(on_disk, llm)
+
+
+def test_a_model_beside_a_server_is_refused_at_once():
+    with pytest.raises(InvalidInputError, match="--llm"):
+        LedgerStore(RemoteLedger("http://127.0.0.1", "never sent"), llm=str.upper)
 
 
 def test_turns_go_on_while_the_model_reads_and_share_its_next_call(turns, on_disk):

@@ -3,21 +3,28 @@
 import asyncio
 import io
 import json
+import shutil
 import sqlite3
+import subprocess
+import threading
 import time
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
+import apsw
 import pytest
 from mcp import Client
 from mcp.client.streamable_http import streamable_http_client
 from mcp.shared._httpx_utils import create_mcp_http_client
 
 from core_ledger import Claim, FormatError, InvalidInputError, VersionError
+from core_ledger._operations import conversations
 from core_ledger.remote import AccessError, RateLimitError, RemoteLedger
 from core_ledger.server import Tokens, _tokens
 
 SECRET = "Ben keeps the spare key under the quince."
 READ_BY_POST = {"recall", "search", "brief", "list", "conversations", "profile", "claims", "entities"}
-READ_BY_POST |= {"episodes", "contains", "forgotten", "mcp"}
+READ_BY_POST |= {"episodes", "contains", "forgotten", "imported", "mcp"}
 MCP = {"Content-Type": "application/json", "Accept": "application/json, text/event-stream"}
 
 
@@ -110,6 +117,24 @@ def test_nothing_that_a_token_sees_depends_on_other_namespaces(site):
                 ask(smuggled)
 
 
+def test_an_uploaded_export_of_another_user_stays_in_the_uploaders_namespace(site, ben):
+    ben.forget("ben", source_id=ben.remember("ben", "Forgotten."))
+    owner, ana = site.remote(), site.token("ana")
+    before, whole = exported(ben), exported(owner).encode()
+    assert site.ask("POST", "/v1/namespaces/ana/import", ana, whole).json["stored"] == 1
+    assert (exported(ben), owner.namespaces()) == (before, ["ana", "ben"])
+
+
+def test_erasing_everything_leaves_nothing_of_an_upload_or_a_key(site):
+    token, path = site.token("ana"), "/v1/namespaces/ana"
+    assert site.ask("POST", f"{path}/import?filename=quince.md", token, b"A quince.").json["stored"] == 1
+    site.ask("POST", f"{path}/events", token, {"text": "quince"}, {"Idempotency-Key": "quince"})
+    assert site.ask("POST", f"{path}/forget", token, {"everything": True}).json == {"forgotten": 2}
+    # Another process reads the files, since closing one here would drop the server's locks on it.
+    files = site.path.glob(f"{site.tenant}.db*")
+    assert subprocess.run(["grep", "-q", "quince", *files]).returncode == 1
+
+
 def test_one_users_idempotency_key_is_not_anothers(site):
     for name in ("ana", "ben"):
         path, key = f"/v1/namespaces/{name}/events", {"Idempotency-Key": "1"}
@@ -126,10 +151,6 @@ def test_tenants_share_neither_a_file_nor_a_token(new_site, site, ben):
 
 
 def test_a_locked_tenant_holds_up_no_other(new_site, site, ben):
-    from concurrent.futures import ThreadPoolExecutor
-
-    import apsw
-
     lock = apsw.Connection(str(site.path / f"{site.tenant}.db"))
     lock.execute("BEGIN IMMEDIATE")
     with ThreadPoolExecutor(80) as pool, (other := new_site()).cleanup:
@@ -139,6 +160,17 @@ def test_a_locked_tenant_holds_up_no_other(new_site, site, ben):
         assert not any(write.done() for write in waiting)
         lock.close()
         assert len({write.result() for write in waiting}) == 80
+
+
+def test_a_slow_read_holds_up_no_other(site, ben, monkeypatch):
+    began, may_end = threading.Event(), threading.Event()
+    monkeypatch.setattr(conversations, "projects", lambda *_: began.set() or [str(may_end.wait(60))])
+    with ThreadPoolExecutor() as pool:
+        slow = pool.submit(ben.projects, "ben")
+        began.wait(60)
+        assert "quince" in ben.recall("ben", "spare key").text
+        may_end.set()
+        assert slow.result() == ["True"]
 
 
 def test_a_revocation_ends_a_list_that_is_under_way(site):
@@ -244,6 +276,13 @@ def test_size_and_rate_have_limits(site_with):
     assert site.ask("GET", "/v1/token", token).status == 200
     with RemoteLedger(site.url, slow) as remote, pytest.raises(RateLimitError):
         remote.namespaces()
+
+
+def test_the_first_format_of_tokens_opens(tmp_path):
+    shutil.copy(Path(__file__).parents[1] / "samples/server-1.db.tokens", tmp_path)
+    with Tokens(tmp_path / "server-1.db") as tokens:
+        grant = tokens.find("ledger_" + "0" * 48)
+    assert (grant.namespaces, grant.prefixes, grant.write, grant.rate) == (["ana"], ["team/"], False, 5)
 
 
 def test_only_hashes_are_stored_and_a_newer_file_is_refused(tmp_path):

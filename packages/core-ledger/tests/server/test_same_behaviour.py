@@ -2,6 +2,7 @@
 
 import importlib.util
 import inspect
+import runpy
 from pathlib import Path
 
 import pytest
@@ -14,6 +15,7 @@ QUICK = ["test_filters"]
 SLOW = [
     "test_brief_and_search", "test_browsing", "test_capsules", "test_claim_recall", "test_claims",
     "test_conversations", "test_evidence", "test_forgetting", "test_time_zones", "test_versions",
+    "integrations/test_langgraph", "integrations/test_openai_agents", "integrations/test_pydantic_ai",
 ]  # fmt: skip
 NEED_THE_FILE = ["once", "mark", "rollback", "extract", "embed", "backup", "verify", "rebuild"]
 
@@ -60,6 +62,7 @@ def _again(name, marks):
     return type("Test", (), members | {"pytestmark": marks})
 
 
+runpy.run_path(str(TESTS / "integrations/conftest.py"))  # It turns off the frameworks' telemetry.
 for _name in QUICK + SLOW:
     globals()[f"Test_{Path(_name).name}"] = _again(_name, [pytest.mark.slow] * (_name in SLOW))
 

@@ -102,6 +102,7 @@ class Catalogue:
             claim.span,
             to_datetime(addition.recorded_at if addition else recorded_at),
             addition.origin if addition else None,
+            fact.project,
         )
 
     def entities(self, name: str | None) -> Iterator[Entity]:

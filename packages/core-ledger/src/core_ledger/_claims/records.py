@@ -25,6 +25,8 @@ class ClaimRecord:
     recorded_at: datetime
     origin: str | None = None
     """Who added it; None if it was stored with its event."""
+    project: str | None = None
+    """The only one in which it holds."""
 
 
 @dataclass(frozen=True, slots=True)

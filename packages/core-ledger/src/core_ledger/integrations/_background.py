@@ -7,6 +7,7 @@ from weakref import WeakKeyDictionary
 
 from core_ledger import AsyncLedger, InvalidInputError, Ledger, StorageError
 from core_ledger.llm import Model
+from core_ledger.remote import RemoteLedger
 
 PAUSE = 60.0
 """The least seconds between a namespace's runs, so that quick turns share a call."""
@@ -46,12 +47,14 @@ class _Queue:
 _queues: WeakKeyDictionary[Ledger, _Queue] = WeakKeyDictionary()
 
 
-def checked_model(llm: Model | None) -> Model | None:
+def checked_model(llm: Model | None, ledger: Ledger | AsyncLedger) -> Model | None:
     if llm is not None and not callable(llm):
         raise InvalidInputError(
             f"llm must be a function from a prompt to text, not {type(llm).__name__}; "
             "core_ledger.llm.open_model(url, name) makes one"
         )
+    if llm is not None and isinstance(AsyncLedger(ledger).sync, RemoteLedger):
+        raise InvalidInputError("a server uses its own model; leave out llm, and start it with --llm")
     return llm
 
 

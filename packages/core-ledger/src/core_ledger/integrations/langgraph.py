@@ -83,7 +83,7 @@ class LedgerStore(BaseStore):
         self._async = AsyncLedger(ledger)
         self._ledger = self._async.sync
         self._fields = fields
-        self._llm = checked_model(llm)
+        self._llm = checked_model(llm, ledger)
         self._swept = -float("inf")
         self.ttl_config = ttl
 

@@ -58,7 +58,7 @@ class LedgerSession(SessionABC):
         self._ledger = AsyncLedger(ledger)
         self._namespace = check_name(namespace, "namespace")
         self._time = LocalTime(timezone)
-        self._llm = checked_model(llm)
+        self._llm = checked_model(llm, ledger)
 
     async def get_items(self, limit: int | None = None) -> list[TResponseInputItem]:
         if limit is None and self.session_settings:
@@ -138,7 +138,7 @@ def memory_tools(
     memory, time = AsyncLedger(ledger), LocalTime(timezone)
     check_name(namespace, "namespace")
     check_count(budget, "budget")
-    checked_model(llm)
+    checked_model(llm, ledger)
 
     async def recall(query: str) -> str:
         """Search long-term memory before answering anything about the user or earlier conversations.

@@ -75,7 +75,7 @@ class LedgerMemory(AbstractCapability[Any]):
         LocalTime(self.timezone)
         check_count(self.budget, "budget")
         check_count(self.brief_budget, "brief_budget")
-        checked_model(self.llm)
+        checked_model(self.llm, self.ledger)
 
     @classmethod
     def get_serialization_name(cls) -> None:

@@ -18,7 +18,8 @@ from core_ledger.server._tokens import Grant
 
 _T = TypeVar("_T")
 
-_READERS = 4
+_READERS = 8
+_TURN_SECONDS = 0.1
 _WAITERS = 64
 
 
@@ -29,13 +30,20 @@ class Server:
         self.rates = RateLimit(shared_folder)
         self.model = DailyModel(settings) if settings.llm else None
         self.is_stopping = False
-        # Reads compute, and more threads would only fight over the interpreter. Writes and transfers wait,
-        # so they have threads of their own, and a locked ledger holds up no other.
+        self._turn_to_read = asyncio.Lock()
+        # Writes and transfers wait, so they have threads of their own, and a locked ledger holds up no other.
         self._readers = ThreadPoolExecutor(_READERS, "read")
         self._waiters = ThreadPoolExecutor(_WAITERS, "write")
 
     async def read(self, work: Callable[[], _T]) -> _T:
-        return await asyncio.get_running_loop().run_in_executor(self._readers, work)
+        """Reads take turns, since threads that fight over the interpreter each cost half as much again.
+
+        One that outlasts its turn goes on beside the next, so a large namespace holds up no one for long.
+        """
+        async with self._turn_to_read:
+            running = asyncio.get_running_loop().run_in_executor(self._readers, work)
+            await asyncio.wait([running], timeout=_TURN_SECONDS)
+        return await running
 
     async def wait_for(self, work: Callable[[], _T]) -> _T:
         return await asyncio.get_running_loop().run_in_executor(self._waiters, work)

@@ -34,6 +34,7 @@ def _arguments(
     date_order: Literal["dmy", "mdy", "ymd"] | None = None,
     timezone: str | None = None,
     session: str | None = None,
+    fields: dict[str, Any] | None = None,
     restore_forgotten: bool = False,
 ) -> dict[str, Any]:
     """Import the file in the body, as `core-ledger import` does, and give the summary.
@@ -43,8 +44,11 @@ def _arguments(
     """
     texts = {"format": format, "encoding": encoding, "timezone": timezone, "session": session}
     flags = {"dry_run": dry_run, "restore_forgotten": restore_forgotten}
+    if not isinstance(fields, dict | None):
+        raise InvalidInputError('fields must be a JSON object, such as {"text": "Body"}')
     return {
         "date_order": date_order,
+        "fields": {role: check_text(column, "a column") for role, column in (fields or {}).items()},
         **{name: check_text(text, name) for name, text in texts.items() if text is not None},
         **{name: check_flag(flag, name) for name, flag in flags.items()},
     }

@@ -71,7 +71,7 @@ def edit(
 def delete(caller: Caller, namespace: str, source_id: str) -> int:
     """Forget one event, with its versions and what was derived from it."""
     if forgotten := caller.ledger.forget(namespace, source_id=source_id):
-        return forgotten
+        return int(forgotten)
     raise NotFoundError(f"namespace {namespace[:100]!r} has no event {source_id[:100]!r}")
 
 
@@ -84,7 +84,8 @@ def stats(caller: Caller, namespace: str | None = None) -> Stats:
     parts = [caller.ledger.stats(name) for name in names or [own]]
     counts = [field.name for field in fields(Stats) if isinstance(getattr(parts[0], field.name), int)]
     sums: dict[str, Any] = {name: sum(getattr(part, name) for part in parts) for name in counts}
-    return replace(parts[0], **sums | {"file_bytes": 0})
+    sums["file_bytes"] = 0
+    return replace(parts[0], **sums)
 
 
 def consolidate(caller: Caller, namespace: str, max_calls: int = MAX_CALLS, **options: Any) -> Consolidation:

@@ -8,11 +8,12 @@ from pathlib import Path
 
 from fastapi import FastAPI
 from prometheus_client import CONTENT_TYPE_LATEST
+from starlette import routing
 from starlette.exceptions import HTTPException
 from starlette.middleware.cors import CORSMiddleware
 from starlette.requests import Request
 from starlette.responses import Response
-from starlette.routing import Route
+from starlette.types import Receive, Scope, Send
 
 from core_ledger import InvalidInputError
 from core_ledger._protocol.errors import AccessError, to_fields
@@ -28,6 +29,12 @@ __all__ = ["create_app"]
 
 _PAGE = Path(__file__).with_name("page")
 _MEDIA_TYPES = {".html": "text/html", ".css": "text/css", ".js": "text/javascript", ".svg": "image/svg+xml"}
+
+
+class Route(routing.Route):
+    async def handle(self, scope: Scope, receive: Receive, send: Send) -> None:
+        scope["route"] = self  # Metrics and the log go by its name.
+        await super().handle(scope, receive, send)
 
 
 def create_app(settings: Settings, shared_folder: Path | None = None) -> FastAPI:
