@@ -1,6 +1,7 @@
 """Listing a namespace's conversations and projects, for people who browse."""
 
 import json
+from typing import Any
 
 import apsw
 
@@ -27,7 +28,7 @@ def conversations(
     with database.read() as db:
         if not (namespace := evidence.find_namespace(db, check_name(name, "namespace"))):
             return []
-        groups = db.execute(
+        groups: list[Any] = db.execute(
             f"""
             SELECT session, min(id), count(*), max(occurred_at) AS latest FROM events
             WHERE id BETWEEN :first AND :last AND {moment.shown}

@@ -68,8 +68,8 @@ def _same(value: object) -> object:
 def _union_reader(options: list[Any]) -> Callable[[Any], Any]:
     if tzinfo in options:
         return _zone
-    if Mapping in map(get_origin, options):  # The ledger takes the fields in place of the record.
-        return _same
+    if any(get_origin(each) is Mapping for each in options):
+        return _same  # The ledger takes the fields in place of the record.
     # The ledger reads times from text itself. Other unions have one member that JSON lacks, or none.
     special = [reader(each) for each in options if each is not datetime or str not in options]
     return next((read for read in special if read is not _same), _same)

@@ -2,12 +2,14 @@
 
 const TOKEN = "core-ledger token";
 
-/** `access` is what the token allows, and `namespace` the memory that is shown. */
-export const session = { access: null, namespace: null };
+/**
+ * `access` is what the token allows, and `namespace` the memory that is shown. Once signed in, none of this
+ * changes without a reload, so an action cannot land in another memory than the one that it was shown in.
+ */
+export const session = { token: localStorage.getItem(TOKEN), access: null, namespace: null };
 export const timezone = Intl.DateTimeFormat().resolvedOptions().timeZone;
 
-export const savedToken = () => localStorage.getItem(TOKEN);
-export const saveToken = (token) => localStorage.setItem(TOKEN, token);
+export const saveToken = (token) => localStorage.setItem(TOKEN, (session.token = token));
 
 export function signOut() {
   localStorage.removeItem(TOKEN);
@@ -21,7 +23,7 @@ function failure(status, fields) {
   return Object.assign(new Error(message[0].toUpperCase() + message.slice(1)), { status });
 }
 
-export async function request(method, path, body, token = savedToken()) {
+export async function request(method, path, body, token = session.token) {
   const headers = { Authorization: `Bearer ${token}`, "Content-Type": "application/json" };
   const response = await fetch(`v1/${path}`, { method, headers, body: JSON.stringify(body) }).catch(() => {
     throw unreachable();
@@ -58,7 +60,7 @@ export function upload(file, options, report) {
   const query = new URLSearchParams({ filename: file.name, timezone, ...options });
   const sending = new XMLHttpRequest();
   sending.open("POST", `v1/${inMemory("import")}?${query}`);
-  sending.setRequestHeader("Authorization", `Bearer ${savedToken()}`);
+  sending.setRequestHeader("Authorization", `Bearer ${session.token}`);
   sending.setRequestHeader("Content-Type", "application/octet-stream");
   sending.setRequestHeader("Accept", "application/x-ndjson");
   sending.upload.onprogress = ({ loaded, total }) => report("sending", loaded / (total || 1));

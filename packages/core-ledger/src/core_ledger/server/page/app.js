@@ -1,6 +1,6 @@
 // Signing in, the menu, and which view the address names.
 
-import { request, savedToken, saveToken, session, signOut } from "./api.js";
+import { request, saveToken, session, signOut } from "./api.js";
 import { askView } from "./ask.js";
 import { dataView } from "./data.js";
 import { busy, button, confirm, empty, field, fill, form, h, icon, problem, select, tag } from "./dom.js";
@@ -19,10 +19,9 @@ const brand = () => h("div.brand", h("img", { src: "page/icon.svg", alt: "" }), 
 const json = async (...parts) => (await request(...parts)).json();
 
 async function start() {
-  session.access = null;
   try {
     await acceptInvitation();
-    if (!savedToken()) return signIn();
+    if (!session.token) return signIn();
     const [access, { namespaces }] = await Promise.all([json("GET", "token"), json("GET", "namespaces")]);
     const names = [...new Set([...namespaces, ...access.namespaces])];
     if (!names.length) names.push(`${access.prefixes[0]}default`);
@@ -44,7 +43,7 @@ async function acceptInvitation() {
     saveToken((await json("POST", "invitation", {}, invitation)).token);
   } catch (error) {
     // Someone who is signed in has most likely opened their link a second time.
-    if (error.status !== 401 || !savedToken()) throw error;
+    if (error.status !== 401 || !session.token) throw error;
   }
   history.replaceState(null, "", location.pathname);
 }
@@ -96,9 +95,9 @@ function drawMenu(names) {
     session.namespace,
   );
   whose.onchange = () => {
-    localStorage.setItem(CHOSEN, (session.namespace = whose.value));
+    localStorage.setItem(CHOSEN, whose.value);
     history.replaceState(null, "", location.hash.split("?")[0]);
-    route();
+    location.reload();
   };
   const links = Object.entries(VIEWS).map(([name, [label]]) =>
     h("a", { href: `#${name}` }, icon(name), label),
@@ -129,7 +128,7 @@ function route() {
 }
 
 addEventListener("hashchange", () => {
-  if (location.hash.startsWith("#invitation=")) return start();
+  if (location.hash.startsWith("#invitation=")) return location.reload();
   if (!session.access) return;
   route();
   main.querySelector("h1")?.focus();

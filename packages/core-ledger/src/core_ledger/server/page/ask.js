@@ -1,6 +1,6 @@
 // "Ask": what a model would be given for a question, and why.
 
-import { post, session, timezone } from "./api.js";
+import { post, timezone } from "./api.js";
 import { button, empty, field, form, h, heading, load, said, select, tag, toast } from "./dom.js";
 import { capitalised, count, day, messageLink, person, sentence, shortened } from "./words.js";
 
@@ -34,11 +34,10 @@ const REASONS = {
 };
 const STATUSES = { former: "No longer true", retracted: "Was never true", disputed: "Sources disagree" };
 
-/** What was last asked of each memory, for coming back from an excerpt. It is kept out of the address. */
-const asked = new Map();
+/** What was last asked, for coming back from an excerpt. It is kept out of the address. */
+let last = null;
 
 export function askView() {
-  const last = asked.get(session.namespace);
   const query = h("input", { value: last?.query, placeholder: "Where do I live?", dir: "auto" });
   const sizes = BUDGETS.map((size) => [
     size,
@@ -49,17 +48,16 @@ export function askView() {
   const result = h("div");
 
   function ask() {
-    const question = {
+    last = {
       query: query.value,
       budget: Number(budget.value),
       as_of: date.value || null,
       timezone,
     };
-    asked.set(session.namespace, question);
-    load(result, async () => answer(await post("recall", question)));
+    load(result, async () => answer(await post("recall", last)));
   }
 
-  budget.onchange = date.onchange = () => asked.has(session.namespace) && ask();
+  budget.onchange = date.onchange = () => last && ask();
   if (last) ask();
   return [
     heading("Ask", "See what your assistant would be reminded of. Nothing that you ask here is stored."),

@@ -78,7 +78,7 @@ function timeline({ topic, project, facts, others }, view) {
     ...others.map((each) => () => other(each, view)),
   ];
   const shown = fewAtFirst(h("ol.timeline"), entries, (draw) => draw(), Math.min(facts.length, 20) + 2);
-  return h("div.topic", h("div", said("h3", topic), project && tag(`Only in ${project}`)), h("div", shown));
+  return h("div.topic", h("div", said("h3", topic), project && tag(`Project: ${project}`)), h("div", shown));
 }
 
 /** A button that names its fact to a screen reader, and draws the profile again if it changed anything. */

@@ -28,7 +28,7 @@ export async function forget(title, choice, note) {
       h("p", `This erases ${count(ids.length, "message")} for good. It cannot be undone. `, note),
       preview(messages.map(messageLine), ids.length),
       lost.length > 0 && [
-        h("h3", `What is no longer known: ${count(lost.length, "fact")}`),
+        h("h3", lost.length > 1 ? `These ${count(lost.length, "fact")} go too` : "This fact goes too"),
         preview(lost.slice(0, MOST_SHOWN).map(factLine), lost.length),
       ],
       choice.everything && field("Type “erase” to confirm", typed),

@@ -8,13 +8,11 @@ import { clock, count, day, messageLink, person, sentence, shortened, when } fro
 const PAGE = 40;
 const CONTEXT = 80;
 
-/** The search and the project of each memory, for coming back from a conversation. */
-const chosen = new Map();
+/** The search and the project, for coming back from a conversation. */
+const choice = { query: "", project: null };
 
 export function historyView(address) {
   if (address.has("message")) return conversationView(address.get("message"), address.has("whole"));
-  if (!chosen.has(session.namespace)) chosen.set(session.namespace, { query: "", project: null });
-  const choice = chosen.get(session.namespace);
   const label = "Search all that was said";
   const query = h("input.grow", {
     type: "search",
