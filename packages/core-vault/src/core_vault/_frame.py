@@ -15,7 +15,7 @@ _SAMPLE_COMPONENTS = 1 << 23
 _MOST_ROTATED_DIM = 2048  # The cost of a fit grows as its cube.
 _ROWS_PER_AXIS = 8  # With fewer, rotating a query takes about as long as the scan that it shortens.
 _WIDTH_STEP = 8
-_TAIL_SHARE = 0.02  # Of the rows' energy. A longer tail saves fewer bytes than its closer looks cost.
+_TAIL_SHARE = 0.04  # Of the rows' energy. A longer tail saves fewer bytes than its closer looks cost.
 _CODE_SHARE = 0.012  # The energy of the error of 4 bits.
 _NUMBERS = struct.Struct("<dQQQ")
 
