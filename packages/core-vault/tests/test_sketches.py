@@ -52,6 +52,15 @@ def test_crowded_rows_near_a_subspace_take_few_bytes_and_few_looks(random, metri
     assert exact < 100
 
 
+@pytest.mark.parametrize(("centre", "width"), [(0, 24), (5, 32)])
+def test_crowded_rows_keep_more_axes(random, centre, width):
+    spread = np.repeat([1, 0.2, 0.01], [20, 16, 92])  # The second group holds 3% of the energy.
+    vault = Vault(128, "dot")
+    vault.store_many(random.normal(centre, spread, (2048, 128)))
+    vault.prepare()
+    assert len(vault._kernel.sketch.frame.basis) == 4 * 128 * width
+
+
 def test_a_first_recall_makes_no_sketch_unless_the_vault_was_prepared(random):
     vault = Vault()
     vault.store_many(random.normal(size=(1024, 32)))

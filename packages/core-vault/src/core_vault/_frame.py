@@ -15,7 +15,9 @@ _SAMPLE_COMPONENTS = 1 << 23
 _MOST_ROTATED_DIM = 2048  # The cost of a fit grows as its cube.
 _ROWS_PER_AXIS = 8  # With fewer, rotating a query takes about as long as the scan that it shortens.
 _WIDTH_STEP = 8
-_TAIL_SHARE = 0.04  # Of the rows' energy. A longer tail saves fewer bytes than its closer looks cost.
+# The share of the rows' energy that the axes leave out. More would save fewer bytes than closer looks cost.
+# Crowded rows, such as e5's, have scores so close together that they need a tighter bound.
+_TAIL_SHARE, _CROWDED_TAIL_SHARE = 0.04, 0.02
 _CODE_SHARE = 0.012  # The energy of the error of 4 bits.
 _NUMBERS = struct.Struct("<dQQQ")
 
@@ -77,7 +79,8 @@ def fit_frame(table: Table, l2: bool) -> Frame:
         frame = frame._replace(centre=mean.astype(np.float32).tobytes())
         ordinary -= mean
     if table.dim <= _MOST_ROTATED_DIM and table.size - table.deleted_count >= _ROWS_PER_AXIS * table.dim:
-        frame = frame._replace(basis=_basis(ordinary))
+        is_crowded = mean @ mean > 0.5 * np.median(norms) ** 2
+        frame = frame._replace(basis=_basis(ordinary, _CROWDED_TAIL_SHARE if is_crowded else _TAIL_SHARE))
     usual = np.sort(losses(*frame.place(sample)))[len(sample) * 9 // 10]
     return frame._replace(misfit_loss=2 * float(usual))
 
@@ -91,7 +94,7 @@ def _sample(table: Table) -> Rows:
     return sample
 
 
-def _basis(centred: NDArray[np.float64]) -> bytes:
+def _basis(centred: NDArray[np.float64], tail_share: float) -> bytes:
     """The principal subspace, turned at random so that every component has about the same spread."""
     dim, norms = centred.shape[1], np.linalg.norm(centred, axis=1)
     directions = (centred[norms > 0] / norms[norms > 0, None]).astype(np.float32)
@@ -101,7 +104,7 @@ def _basis(centred: NDArray[np.float64]) -> bytes:
     held_out, fitted = directions[::8], np.delete(directions, np.s_[::8], axis=0)
     axes = np.linalg.eigh((fitted.T @ fitted).astype(np.float64))[1][:, ::-1]
     kept = np.square(held_out @ axes.astype(np.float32)).mean(axis=0).cumsum()
-    width = min(dim, (int(np.searchsorted(kept, 1 - _TAIL_SHARE)) // _WIDTH_STEP + 1) * _WIDTH_STEP)
+    width = min(dim, (int(np.searchsorted(kept, 1 - tail_share)) // _WIDTH_STEP + 1) * _WIDTH_STEP)
     kurtosis = dim * np.square(np.square(directions)).sum(axis=1).mean()
     if 8 * width > 7 * dim and kurtosis < 3.5:  # Rotating would neither shorten rows nor even them out.
         return b""
