@@ -156,7 +156,7 @@ def test_another_file_with_the_same_template_retires_nothing(load):
     load("alpha/todo.md", "Things to do.\n\nRenew the lease.\n\nCall the vet.\n\nBook a ferry.\n\nMend it.")
     shutil.rmtree(load.folder / "alpha")
     assert load("beta/todo.md", "Things to do.\n\nOrder gravel.").retired == 0
-    assert len(load.texts) == 7
+    assert load.texts[4:] == ["Mend it.", "Things to do.", "Order gravel."]
 
 
 def test_an_unlike_paragraph_inherits_no_expiry(load):
@@ -259,10 +259,13 @@ def test_the_newer_of_two_archives_has_the_note(load, order, is_one_run):
     for number, password in enumerate(("otter11", "heron42")):
         listed = {"createdTimestampUsec": 1772442000000000, "textContent": f"Buy {number} eggs"}
         load.write({"vault/home.md": NOTE.format(password), "vault/Keep/Shop.json": listed})
+        load.write({"vault/same.md": "Unchanged."})
         os.utime(shutil.make_archive(load.folder / str(number), "zip", load.folder / "vault"), (0, number))
     for names in [order] if is_one_run else zip(order):
         load.path(*names)
-    assert sorted(load.texts) == sorted(["Buy 1 eggs", *NOTE.format("heron42").strip().split("\n\n")])
+    assert sorted(load.texts) == sorted(
+        ["Buy 1 eggs", "Unchanged.", *NOTE.format("heron42").strip().split("\n\n")]
+    )
 
 
 @pytest.mark.parametrize("states", [["{} today."], ["{} tomorrow."], ["", "{} today."]])

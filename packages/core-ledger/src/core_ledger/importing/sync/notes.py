@@ -30,6 +30,8 @@ class Notes:
         self._target, self._namespace = target, namespace
         self._waiting: list[Note] = []
         self._unfinished: list[ParagraphSync] = []
+        self._reserved: set[str] = set()
+        """The sessions of the unfinished notes, which may have no event yet."""
         self._settled: set[str] = set()
         self._vacated: set[str] = set()
 
@@ -85,27 +87,27 @@ class Notes:
             return False
         original = unseen[0] if unseen and self._is_copy(note, unseen[0]) else None
         if original and not held and _keys(original) == set(note.keys):
-            target.account.skip(ALREADY_STORED, len(note.paragraphs))
-            return True
+            return self._skip(note, ALREADY_STORED)
         return self._merge(note, place, held, holders, displaced, self._spoken_for(alike, original))
 
     def _settle_by_age(self, note: Note, place: Imported, holders: list[Imported]) -> bool:
         """Of two archives with a like note under one name, such as two exports, the newer has that note."""
         path, former = self._in_session(note.tails[0])
         ours, theirs = _file_of(str(note.path)), _file_of(path)
-        if (
-            note.is_upload
-            or not (ours and former and Path(path).is_absolute())
-            or theirs in (ours, Path(path))
-        ):
+        if note.is_upload or not (ours and former and Path(path).is_absolute()) or theirs == ours:
             return False
         held = held_by(self._target, self._namespace, former.file, note)
-        if not _is_alike(note, held, set()) or (theirs and _keys(held) == set(note.keys)):
+        if theirs and _keys(held) == set(note.keys):
+            return self._skip(note, ALREADY_STORED)
+        if theirs == Path(path) or not _is_alike(note, held, set()):
             return False
         if theirs and theirs.stat().st_mtime > ours.stat().st_mtime:
-            self._target.account.skip("in an older archive", len(note.paragraphs))
-            return True
+            return self._skip(note, "in an older archive")
         return self._merge(note, Imported(former.file, place.key), held, holders, [place, former])
+
+    def _skip(self, note: Note, reason: str) -> bool:
+        self._target.account.skip(reason, len(note.paragraphs))
+        return True
 
     def _spoken_for(self, alike: list[list[Held]], original: list[Held] | None) -> dict[str, str]:
         """What the user has done to a note holds for its copies too."""
@@ -136,7 +138,9 @@ class Notes:
         awaited = {entry.key for entry in self._origins(note, place.file, holders)}
         sync = ParagraphSync(self._target, self._namespace, note, place.file, held, left_out, awaited)
         sync.apply(entries, dropped)
-        self._unfinished += [sync] if sync.postponed else []
+        if sync.postponed:
+            self._unfinished.append(sync)
+            self._reserved.add(session)
         self._settled.add(place.file)
         self._vacated.discard(place.file)
         return True
@@ -222,7 +226,7 @@ class Notes:
 
     def _is_taken(self, session: str) -> bool:
         _, place = self._in_session(session)
-        return place is not None and place.file not in self._vacated
+        return session in self._reserved or (place is not None and place.file not in self._vacated)
 
     def _in_session(self, session: str) -> tuple[str, Imported | None]:
         """The path of the note that has this session, and that path's entry."""

@@ -118,8 +118,9 @@ class ParagraphSync:
                 fresh.append((key, named))
         gone = [each for rest in waiting.values() for each in rest if each.entry.version > 0]
         fresh = self._edit_and_remove(self._wanted(fresh), gone if self.note.is_complete else [])
-        self.postponed = [each for each in fresh if each[0] in self._awaited]
-        self._add([each for each in fresh if each[0] not in self._awaited], {})
+        # All wait if one does, so that they are stored in the note's order.
+        self.postponed = fresh if any(key in self._awaited for key, _ in fresh) else []
+        self._add([] if self.postponed else fresh, {})
 
     def finish(self, moved: dict[str, Held]) -> None:
         """Take over the events of the postponed paragraphs that have `moved` here, and store the others."""
