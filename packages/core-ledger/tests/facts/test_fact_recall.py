@@ -79,3 +79,17 @@ def test_the_brief_leads_with_the_quotes_of_essential_facts_and_holds_nothing_ou
     assert "Leeds" not in roomy
     assert CHATTER[-1] in roomy
     assert "Leeds" in ledger.recall("n", "", as_of="2025-01-01").text
+
+
+@pytest.mark.parametrize(("others", "is_shown"), [(2, True), (3, False)])
+def test_essential_facts_fill_spare_room_unless_nearly_all_are_called_so(
+    ledger, tell, learn, others, is_shown
+):
+    notes = [f"Note {number}." for number in range(30)]
+    tell(*notes, "Which paella pan?", "Prawns close my throat.")
+    learn(
+        ("Prawns", "add", "allergy", "shellfish", {"rank": 3}),
+        *((note, "add", "note", note, {"rank": others}) for note in notes),
+    )
+    assert ("Prawns" in ledger.recall("n", "paella").text) == is_shown
+    assert [hit.event.text for hit in ledger.search("n", "paella")] == ["Which paella pan?"]

@@ -96,6 +96,11 @@ class Knowledge:
         return {row[1]: Predicate._make(row) for row in cursor}
 
     @cached_property
+    def count(self) -> int:
+        """Of all claims, seen or not."""
+        return sum(predicate.claims for predicate in self.predicates.values())
+
+    @cached_property
     def has_added(self) -> bool:
         return any(predicate.added for predicate in self.predicates.values())
 

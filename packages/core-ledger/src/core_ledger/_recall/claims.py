@@ -101,7 +101,7 @@ class ClaimSearch:
     def is_the_record(self) -> bool:
         """Whether there are claims enough to be taken for all that is known. Added ones are a selection."""
         added = sum(predicate.added for predicate in self.knowledge.predicates.values())
-        own = sum(predicate.claims for predicate in self.knowledge.predicates.values()) - added
+        own = self.knowledge.count - added
         return own > added and own >= _CLAIMS_PER_EVENT_OF_A_RECORD * self._view.namespace.events
 
     @cached_property

@@ -49,10 +49,17 @@ class Facts:
                     score = max(start + gain, of_text.get(row, -inf) + match)
                     state.admit(row, min(score, TEXT_CEILING - 1), self.name)
         # A search, and a question about a named speaker, ask for something and need nothing else.
-        if state.candidates and not (state.request.hits or state.question.speakers):
+        is_a_request = not (state.request.hits or state.question.speakers)
+        if state.candidates and is_a_request and _singles_out(knowledge):
             for place, fact in enumerate(claims.leading_facts(_MOST_ESSENTIALS, only_essential=True)):
                 for row in claims.rows_stating(fact):
                     state.admit(row, best - _ESSENTIALS_BEHIND - _STEP * place, "essential")
+
+
+def _singles_out(knowledge: Knowledge) -> bool:
+    """A model that calls nearly all of many claims essential has told nothing of any."""
+    most = max(_MOST_ESSENTIALS, 3 * knowledge.count // 4)
+    return 0 < len(knowledge.events_with_essentials(most + 1)) <= most
 
 
 def _terms(question: Question) -> list[str]:
@@ -64,7 +71,7 @@ def _terms(question: Question) -> list[str]:
 
 def _matches(knowledge: Knowledge, terms: Iterable[str]) -> list[tuple[float, int, str]]:
     """Scores with their events and predicates, best first. A term that no other claim has scores 1."""
-    total = sum(predicate.claims for predicate in knowledge.predicates.values())
+    total = knowledge.count
     meant = {term: stand_ins(term) for term in terms}
     holders = knowledge.holders({other for others in meant.values() for other in others})
     rarity = {term: float(log(1 + total / len(found)) / log(1 + total)) for term, found in holders.items()}
