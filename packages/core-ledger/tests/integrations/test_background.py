@@ -6,7 +6,6 @@ import pytest
 
 from core_ledger import InvalidInputError
 from core_ledger.integrations import finish_consolidating
-from core_ledger.integrations.langgraph import LedgerStore
 from core_ledger.remote import RemoteLedger
 
 FACT = {
@@ -50,6 +49,9 @@ def turns(request, on_disk):
 
 
 def test_a_model_beside_a_server_is_refused_at_once():
+    pytest.importorskip("langgraph", reason="needs the langgraph extra")
+    from core_ledger.integrations.langgraph import LedgerStore
+
     with pytest.raises(InvalidInputError, match="--llm"):
         LedgerStore(RemoteLedger("http://127.0.0.1", "never sent"), llm=str.upper)
 

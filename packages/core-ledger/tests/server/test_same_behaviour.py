@@ -3,6 +3,7 @@
 import importlib.util
 import inspect
 import runpy
+from contextlib import suppress
 from pathlib import Path
 
 import pytest
@@ -11,11 +12,13 @@ from core_ledger import Ledger
 from core_ledger.remote import RemoteLedger
 
 TESTS = Path(__file__).parents[1]
-QUICK = ["test_filters"]
+QUICK = [
+    "test_filters", "integrations/test_langgraph", "integrations/test_openai_agents",
+    "integrations/test_pydantic_ai",
+]  # fmt: skip
 SLOW = [
     "test_brief_and_search", "test_browsing", "test_capsules", "test_claim_recall", "test_claims",
     "test_conversations", "test_evidence", "test_forgetting", "test_time_zones", "test_versions",
-    "integrations/test_langgraph", "integrations/test_openai_agents", "integrations/test_pydantic_ai",
 ]  # fmt: skip
 NEED_THE_FILE = ["once", "mark", "rollback", "extract", "embed", "backup", "verify", "rebuild"]
 
@@ -49,22 +52,28 @@ def _again(name, marks):
     module = importlib.util.module_from_spec(spec)
     spec.loader.exec_module(module)
     fixtures = {key: inspect.unwrap(each) for key, each in vars(module).items() if type(each) is type(ledger)}
-    fixtures.pop("ledger", None)
+    has_own_ledger = fixtures.pop("ledger", None)
 
     def uses_ledger(function):
         needs = inspect.signature(function).parameters
+        if has_own_ledger and "tmp_path" in needs:  # It opens that ledger's file.
+            return False
         return "ledger" in needs or any(uses_ledger(fixtures[each]) for each in needs if each in fixtures)
 
     tests = {key: test for key, test in vars(module).items() if key.startswith("test_") and uses_ledger(test)}
     assert tests, name
     members = {key: pytest.fixture(staticmethod(function)) for key, function in fixtures.items()}
-    members |= {key: staticmethod(test) for key, test in tests.items()}
+    for key, test in tests.items():
+        members[key] = staticmethod(pytest.mark.slow(test) if "random" in key else test)
+    if fill := getattr(module, "remember_story", None):  # Its own `ledger` does not start empty.
+        members["filled"] = pytest.fixture(autouse=True)(staticmethod(lambda ledger: fill(ledger)))
     return type("Test", (), members | {"pytestmark": marks})
 
 
 runpy.run_path(str(TESTS / "integrations/conftest.py"))  # It turns off the frameworks' telemetry.
 for _name in QUICK + SLOW:
-    globals()[f"Test_{Path(_name).name}"] = _again(_name, [pytest.mark.slow] * (_name in SLOW))
+    with suppress(pytest.skip.Exception):  # A framework that is not installed must not skip all the rest.
+        globals()[f"Test_{Path(_name).name}"] = _again(_name, [pytest.mark.slow] * (_name in SLOW))
 
 
 def test_the_remote_has_every_method_with_every_argument():

@@ -14,7 +14,12 @@ from core_ledger._base.times import iso
 
 
 def to_json(value: object) -> bytes:
-    return _ENCODER.encode(value).encode()
+    try:
+        return _ENCODER.encode(value).encode()
+    except InvalidInputError:
+        raise
+    except (ValueError, RecursionError):
+        raise InvalidInputError("a value is too large or too deeply nested to be sent; simplify it") from None
 
 
 def _plain(value: Any) -> object:

@@ -53,7 +53,7 @@ class Request:
         return cls(
             _clean_query(query),
             check_count(budget, "budget"),
-            _counter(count_tokens or estimate_tokens),
+            checked_counter(count_tokens or estimate_tokens),
             instant,
             None if as_of is None else to_micros(as_of, "as_of", end_of_day=True),
             None if known_at is None else to_micros(known_at, "known_at", end_of_day=True),
@@ -77,7 +77,7 @@ def _clean_query(query: object) -> str:
     return query.encode(errors="replace").decode()
 
 
-def _counter(count_tokens: Callable[[str], int]) -> Callable[[str], int]:
+def checked_counter(count_tokens: Callable[[str], int]) -> Callable[[str], int]:
     if not callable(count_tokens) or not isinstance(count_tokens(""), Real):
         raise InvalidInputError(
             "count_tokens must be a function that returns a number, such as lambda text: len(encode(text))"

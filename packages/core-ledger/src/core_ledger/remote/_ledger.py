@@ -12,6 +12,7 @@ from core_ledger import AsyncLedger, Capsule, Event, InvalidInputError, Ledger, 
 from core_ledger._protocol import routes
 from core_ledger._protocol.errors import AccessError, from_fields
 from core_ledger._protocol.records import reader
+from core_ledger._recall.request import checked_counter
 from core_ledger._store.files import replacing
 from core_ledger.remote._calls import request_for
 
@@ -20,6 +21,7 @@ _T = TypeVar("_T")
 _Method: TypeAlias = Callable[Concatenate[Ledger, _P], _T]
 
 TOKEN_VARIABLE = "CORE_LEDGER_TOKEN"
+_MOST_RAISES = 2
 
 
 def _sent(method: _Method[_P, _T]) -> _Method[_P, _T]:
@@ -190,16 +192,26 @@ class RemoteLedger(Ledger):
 def _fitted(
     send: Callable[[dict[str, Any]], Capsule], arguments: dict[str, Any], count_tokens: Callable[[str], int]
 ) -> Capsule:
-    """The server counts characters / 4, so its budget is lowered until the caller's count fits."""
-    if not callable(count_tokens):
-        raise InvalidInputError("count_tokens must be a function that returns a number")
+    """The server counts characters / 4, so its budget is scaled until the caller's count is just met."""
+    checked_counter(count_tokens)
     limit = budget = arguments["budget"]
+    best, raises_left = None, _MOST_RAISES
     while True:
         capsule = send(arguments | {"budget": budget})
         tokens = count_tokens(capsule.text) if capsule.text else 0
-        if tokens <= limit:
-            return replace(capsule, tokens=tokens)
-        budget = max(0, min(budget - 1, int(capsule.tokens * limit / tokens)))
+        scaled = int(capsule.tokens * limit / tokens) if tokens else 0
+        if tokens > limit:
+            if best and not raises_left:
+                return best
+            budget = max(0, min(budget - 1, scaled))
+        else:
+            if not best or tokens > best.tokens:
+                best = replace(capsule, tokens=tokens)
+            elif tokens == best.tokens:  # There is no more to be had.
+                return best
+            if scaled <= budget or not raises_left:
+                return best
+            budget, raises_left = scaled, raises_left - 1
 
 
 class AsyncRemoteLedger(AsyncLedger):

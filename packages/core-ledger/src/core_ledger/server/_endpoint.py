@@ -72,11 +72,10 @@ class Operation:
             raise InvalidInputError(f"{self.route.name} takes {takes}; not {unknown[0][:60]!r}")
         arguments = {}
         for name, parameter in self.parameters.items():
-            is_required = parameter.default is parameter.empty
-            if is_required and name not in given:
-                raise InvalidInputError(f"{self.route.name} needs {name!r}")
-            if is_required or given.get(name) is not None:  # null is as good as left out
+            if name in given:
                 arguments[name] = _read(parameter, given[name])
+            elif parameter.default is parameter.empty:
+                raise InvalidInputError(f"{self.route.name} needs {name!r}")
         return arguments
 
     def _answer(self, caller: Caller, request: Request, named: dict[str, str], body: bytes) -> Response:
