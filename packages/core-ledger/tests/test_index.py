@@ -223,3 +223,34 @@ def test_a_damaged_index_does_not_stop_an_erasure(tmp_path, small_talk, damage):
         assert ledger.forget("n", source_id="pin") == 1
         assert ledger.verify() == len(small_talk)
     assert b"quillwort" not in (tmp_path / "m.db").read_bytes()
+
+
+def test_forgetting_most_of_an_index_leaves_no_term(tmp_path, monkeypatch):
+    """Rewrites leave FTS5 with empty levels, and a large new segment then draws all others to its own."""
+    monkeypatch.setattr(postings, "_BYTES_PER_ERASURE", 10**9)
+    with Ledger.open(tmp_path / "m.db") as ledger:
+        ledger.remember("n", " ".join(f"kept0x{n}" for n in range(7000)))
+        for size in (4000, 4000, 12000):
+            ledger.remember("n", " ".join(f"secret0x{n}" for n in range(size)), session="s")
+            assert ledger.forget("n", session="s") == 1
+            assert b"secret" not in b"".join(each.read_bytes() for each in tmp_path.iterdir())
+        assert ledger.verify() == 1
+
+
+def test_an_old_passage_with_all_of_several_common_words_is_found(ledger, low_limits):
+    pairs = ["kettle ladder", "ladder fence", "fence kettle"]
+    texts = ["kettle ladder fence", *(f"{pairs[n % 3]} {n}" for n in range(300))]
+    ledger.remember_many("n", [{"text": text, "session": text} for text in texts])
+    assert ledger.recall("n", "fence, ladder and kettle", 20).items[0].text == texts[0]
+
+
+def test_a_search_pages_through_all_matches_of_a_common_word(ledger, low_limits):
+    ledger.remember_many("n", [{"text": f"A kettle {n}.", "session": str(n)} for n in range(150)])
+    assert len(ledger.search("n", "kettle", 50, offset=100)) == 50
+
+
+def test_the_terms_of_hidden_versions_are_counted_and_not_kept(ledger):
+    ledger.replace_many("n", [{"text": f"A kettle {n}.", "source_id": "note"} for n in range(300)])
+    assert ledger.recall("n", "kettle").items[0].text == "A kettle 299."
+    ((kept, _),) = ledger._retriever.readers._idle.values()
+    assert len(kept._terms) == 1

@@ -90,3 +90,14 @@ def test_a_reader_that_may_not_write_follows_the_owners_writes(fork, folder):
         assert seen() == 2
         owner.forget("n", source_id="event-1")
         assert seen() == 1
+
+
+def test_a_reader_notices_that_another_ledger_has_taken_the_files_place(tmp_path, monkeypatch):
+    for name, texts in {"m.db": ["A kettle.", "A ladder."], "new.db": ["A ladder.", "A kettle."]}.items():
+        with Ledger.open(tmp_path / name) as ledger:
+            ledger.remember_many("n", [{"text": text, "session": text} for text in texts])
+    monkeypatch.setattr("core_ledger._store.opening.is_writable", lambda file: False)
+    with Ledger.open(tmp_path / "m.db") as ledger:
+        assert ledger.search("n", "kettle")[0].event.text == "A kettle."
+        (tmp_path / "new.db").replace(tmp_path / "m.db")
+        assert ledger.search("n", "kettle")[0].event.text == "A kettle."

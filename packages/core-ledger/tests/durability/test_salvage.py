@@ -126,3 +126,17 @@ def test_damage_is_neither_recalled_nor_backed_up(path):
             with pytest.raises(DamageError, match="'event-1' in namespace 'n'"):
                 action()
     assert copy.read_bytes() == good
+
+
+def test_a_namespace_whose_name_is_lost_is_not_named_after_a_setting_of_fts5(path):
+    with Ledger.open(path) as ledger:
+        for number in range(1, 6):
+            ledger.remember_many(f"tenant{number}", [{"text": "Porto"}, {"text": "Lisbon"}])
+        ledger.forget("tenant1", source_id="event-1")
+    intact = path.read_bytes()
+    for page in range(len(intact) // PAGE):
+        if b"tenant1" in intact[page * PAGE : (page + 1) * PAGE]:
+            zero(path, page)
+    Ledger.salvage(path, path.with_name("new.db"))
+    with Ledger.open(path.with_name("new.db")) as new:
+        assert new.namespaces() == [f"salvaged-{number}" for number in range(1, 6)]

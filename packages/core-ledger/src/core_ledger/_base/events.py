@@ -96,7 +96,7 @@ class Draft(NamedTuple):
         return None if self.claims is None or row.claims in (self.claims, unsaid) else "claims"
 
 
-# The offset, version, pinning, expiry, searchability and retirement of every event from before they existed.
+# What an event from an older format has for offset, version, pinned, expires_at, searchable and retired.
 PLAIN = (0, 1, 0, None, 1, 0)
 
 

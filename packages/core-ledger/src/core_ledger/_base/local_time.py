@@ -1,4 +1,4 @@
-"""Times as the user of a way in means them: on the clocks of one zone, by default the machine's."""
+"""Reading the times that a user types, as in the CLI: in one time zone, by default the machine's."""
 
 from datetime import UTC, datetime, time, tzinfo
 

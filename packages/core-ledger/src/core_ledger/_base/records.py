@@ -125,7 +125,7 @@ class Stats:
 
     namespaces: int
     events: int
-    """Those that `Ledger.events` lists, as are the next three."""
+    """This and the next three fields count only the events that `Ledger.events` lists."""
     sessions: int
     text_bytes: int
     embedded_events: int
@@ -152,7 +152,7 @@ class Conversation:
 
     session: str | None
     source_id: str
-    """Of its first event, from which come the next three fields, `start` and `precision`."""
+    """That of its first event, as are the next three fields, `start` and `precision`."""
     opening: str
     """The start of the text."""
     title: str | None

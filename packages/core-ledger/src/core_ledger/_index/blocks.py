@@ -22,9 +22,9 @@ TERM_ID = np.dtype("<u4")
 @dataclass(slots=True)
 class Passage:
     sequence: int = 0
-    """Of its event. It is 0 in the gap that a forgotten passage leaves."""
+    """Its event's sequence number, or 0 in the gap that a forgotten passage leaves."""
     position: int = 0
-    """Among its event's passages."""
+    """Its place among its event's passages."""
     start: int = 0
     end: int = 0
     occurred_at: int = 0
@@ -33,12 +33,12 @@ class Passage:
     length: int = 0
     """How many of its terms are words. Those come first."""
     wording: int = 0
-    """Sixteen bits of a hash of those words, by which copies are noticed without reading them."""
+    """A 16-bit hash of those words, so that copies can be noticed without reading them."""
     speaker: int = 0
     """The term id of a label, as are the next two."""
     session: int = 0
     thread: int = 0
-    """What its neighbours share: a session that was named, or all other talk. A note has none."""
+    """Neighbours come from one thread: a named session, or all talk without one. A note has 0."""
     turn: int = 0
     """The sequence number that gives its place in the conversation: that of its source's first version."""
     previous: int = -1
@@ -51,8 +51,8 @@ class Passage:
         return ids
 
     @property
-    def facts(self) -> tuple[int, ...]:
-        """The fields that its event alone decides."""
+    def fields_from_event(self) -> tuple[int, ...]:
+        """The fields that do not depend on other events."""
         fixed: tuple[int, ...] = _fixed_fields(self)
         return fixed[: _FIXED.index("speaker")]
 
@@ -89,10 +89,10 @@ def read_records(db: apsw.Connection, namespace: Namespace, blocks: Sequence[int
     return np.frombuffer(planes.transpose(0, 2, 1).tobytes(), RECORD)
 
 
-def read_terms(db: apsw.Connection, namespace: Namespace, blocks: Sequence[int]) -> list[bytes]:
-    """For each block, the term ids of its passages, one after another."""
+def read_terms(db: apsw.Connection, namespace: Namespace, blocks: Sequence[int]) -> bytes:
+    """The term ids of the passages of some blocks, one after another."""
     planes = (np.frombuffer(each, np.uint8) for each in _inflated(db, namespace, "terms", blocks))
-    return [each.reshape(TERM_ID.itemsize, -1).T.tobytes() for each in planes]
+    return b"".join(each.reshape(TERM_ID.itemsize, -1).T.tobytes() for each in planes)
 
 
 class Editor:
@@ -112,7 +112,7 @@ class Editor:
         if number not in self._blocks:
             self._blocks[number] = block = [Passage()] * BLOCK
             if number * BLOCK < self._namespace.next_passage:
-                (packed,) = read_terms(self._db, self._namespace, [number])
+                packed = read_terms(self._db, self._namespace, [number])
                 records, start = read_records(self._db, self._namespace, [number]), 0
                 for place, (*fixed, size) in enumerate(records.tolist()):
                     block[place] = Passage(*fixed)

@@ -12,45 +12,35 @@ from core_ledger._store.evidence import Namespace
 
 
 def is_sound(db: apsw.Connection, namespace: Namespace, done: Callable[[int], None], analysing: bool) -> bool:
-    """Without `analysing`, the index is only held to its checksums and to itself."""
-    bounds = (namespace.first_id, namespace.last_id)
-    listed = db.execute(
-        "SELECT id - ?1, term, count FROM terms WHERE id BETWEEN ?1 AND ?2", bounds
-    ).fetchall()
+    """Without `analysing`, no text is analysed again: the tables are only compared with each other."""
+    query = "SELECT id - ?1, term, count FROM terms WHERE id BETWEEN ?1 AND ?2"
+    listed = db.execute(query, (namespace.first_id, namespace.last_id)).fetchall()
     spelt = {id_: str(term) for id_, term, _ in listed}
-    counts, sums = Counter[str](), Counter[str]()
+    counts, id_sums = Counter[str](), Counter[str]()
     for events in evidence.batches(db, namespace):
         stored = Editor(db, namespace)
         for event in events:
-            first, count = db.execute(
-                "SELECT first, count FROM event_passages WHERE id = ?", (event.id,)
-            ).get or (0, 0)
-            own = {
-                id_: [spelt.get(term, "") for term in stored[id_].terms]
-                for id_ in range(first, first + count)
-            }
-            if not all(_is_linked(stored, id_) for id_ in own):
+            query = "SELECT first, first + count FROM event_passages WHERE id = ?"
+            ids = range(*db.execute(query, (event.id,)).get or [0])
+            own = {id_: [spelt.get(term, "") for term in stored[id_].terms] for id_ in ids}
+            if not all(_is_linked(stored, id_) for id_ in ids):
                 return False
             if analysing:
-                made = [
-                    (each.facts, held) for each, held in writer.analysed(event, writer.labels_of(event)[0])
-                ]
-                if made != [(stored[id_].facts, held) for id_, held in own.items()]:
+                made = writer.analysed(event, writer.labels_of(event)[0])
+                expected = [(passage.fields_from_event, held) for passage, held in made]
+                if expected != [(stored[id_].fields_from_event, own[id_]) for id_ in ids]:
                     return False
             for id_, held in own.items():
                 counts.update(held)
                 counts[terms.TOTAL_LENGTH] += stored[id_].length
                 for term in held:
-                    sums[term] += id_
+                    id_sums[term] += id_
         done(len(events))
-    counts[terms.SESSIONS] = sum(term.startswith(terms.SESSION) for term in sums)
+    counts[terms.SESSIONS] = sum(term.startswith(terms.SESSION) for term in id_sums)
     if +counts != {term: count for _, term, count in listed}:
         return False
-    everything = range(namespace.next_passage)
-    found = (
-        (term, postings.read(db, namespace, [postings.phrase(term)], everything, -1)[0]) for term in sums
-    )
-    return all((len(ids), ids.sum()) == (counts[term], sums[term]) for term, ids in found)
+    found = ((term, postings.read(db, namespace, [postings.phrase(term)], -1)[0]) for term in id_sums)
+    return all((len(ids), ids.sum()) == (counts[term], id_sums[term]) for term, ids in found)
 
 
 def _is_linked(stored: Editor, id_: int) -> bool:

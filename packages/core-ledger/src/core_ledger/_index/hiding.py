@@ -27,41 +27,41 @@ class Events(NamedTuple):
             return cls(NO_IDS, NO_IDS)
         breaks = np.diff(sequences) > 1
         edges = np.stack([sequences[np.append(True, breaks)], sequences[np.append(breaks, True)] + 1], 1)
-        namespace = reader.namespace
-        bounds = reader.db.execute(
+        query = (
             "SELECT group_concat(ifnull((SELECT first FROM event_passages e "
-            "WHERE e.id BETWEEN ?1 + value AND ?2 ORDER BY e.id LIMIT 1), ?3)) FROM json_each(?4)",
-            (
-                namespace.first_id,
-                namespace.last_id,
-                namespace.next_passage,
-                json.dumps(edges.ravel().tolist()),
-            ),
+            "WHERE e.id BETWEEN ?1 + value AND ?2 ORDER BY e.id LIMIT 1), ?3)) FROM json_each(?4)"
         )
-        return cls(sequences, parsed(bounds.get))
+        own, listed = reader.namespace, json.dumps(edges.ravel().tolist())
+        bounds = reader.db.execute(query, (own.first_id, own.last_id, own.next_passage, listed)).get
+        return cls(sequences, parsed(bounds))
+
+    @property
+    def nbytes(self) -> int:
+        return self.sequences.nbytes + self.bounds.nbytes
 
     def hold(self, ids: Ids) -> Mask:
         inside: Mask = self.bounds.searchsorted(ids, "right") & 1 == 1
         return inside
 
     def passages(self) -> Ids:
-        """With any gaps that forgotten passages left between them."""
+        """Their passage ids, which may include the gaps that forgotten passages left."""
         return spanned(self.bounds[::2], self.bounds[1::2] - self.bounds[::2])
 
 
 def growing(reader: IndexReader, name: str, scan: Callable[[int], Ids]) -> Events:
-    """A set to which new events can only add. `scan` is asked for what those past a sequence number add."""
+    """A cached set of events that new events can only enlarge.
+
+    `scan` is given the last sequence number that the cache covers, and returns the set's members since.
+    """
     sets = reader.kept.setdefault("sets", {})
     seen, held = sets.pop(name, (0, Events(NO_IDS, NO_IDS)))
-    reader.other_bytes -= sum(each.nbytes for each in held)
+    reader.other_bytes -= held.nbytes
     if seen < reader.namespace.last_sequence and len((more := Events.of(reader, scan(seen))).sequences):
-        held = Events(
-            *(np.sort(np.concatenate(pair), kind="stable") for pair in zip(held, more, strict=True))
-        )
+        held = Events(*(np.sort(np.append(*pair), kind="stable") for pair in zip(held, more, strict=True)))
     sets[name] = reader.namespace.last_sequence, held
-    reader.other_bytes += sum(each.nbytes for each in held)
+    reader.other_bytes += held.nbytes
     if len(sets) > _KEPT_SETS:
-        reader.other_bytes -= sum(each.nbytes for each in sets.pop(next(iter(sets)))[1])
+        reader.other_bytes -= sets.pop(next(iter(sets)))[1].nbytes
     return held
 
 
@@ -80,7 +80,7 @@ class Hidden:
         self.key: object = None
         self.sequences = self.ids = self.sessions = NO_IDS
         self.counts: Ids = np.zeros(1, np.intp)
-        """By term id. The last entry is 0, and answers for every higher id."""
+        """By term id, how many hidden passages hold it. The last entry is 0, and stands for higher ids."""
         self.length = 0
         self._steps: dict[str, Ids] = {}
 
@@ -100,10 +100,8 @@ class Hidden:
         ids = ids[reader.sequence[ids] > 0]
         reader.other_bytes -= self.counts.nbytes + 4 * self.ids.nbytes
         for sign, changed in ((1, ids[~among(ids, self.ids)]), (-1, self.ids[~among(self.ids, ids)])):
-            if len(changed):
-                gained = np.bincount(
-                    reader.term_ids_of(changed, words_only=False)[0], minlength=len(self.counts) - 1
-                )
+            for term_ids in reader.all_term_ids(changed):
+                gained = np.bincount(term_ids, minlength=len(self.counts) - 1)
                 self.counts = np.pad(self.counts, (0, len(gained) + 1 - len(self.counts)))
                 self.counts[:-1] += sign * gained
         self.sequences, self.ids, self._steps = union(*(each.sequences for each in sets)), ids, {}
@@ -111,7 +109,7 @@ class Hidden:
         reader.other_bytes += self.counts.nbytes + 4 * ids.nbytes
 
     def step_over(self, reader: IndexReader, link: str, ids: Ids) -> Ids:
-        """In place of each hidden passage, the first along a link that is not hidden, or -1."""
+        """Replace each hidden passage by the nearest one before or after it that is not hidden, or by -1."""
         if not (is_hidden := among(ids, self.ids)).any():
             return ids
         if link not in self._steps:
@@ -134,6 +132,6 @@ def _not_in_force(reader: IndexReader, moment: Moment) -> list[Events]:
         f"id IN (SELECT id {versions} UNION SELECT successor {versions} "
         f"UNION SELECT id FROM events WHERE {expired})"
     )
-    if moment.known_at is not None:  # No index has the time of recording.
+    if moment.known_at is not None:  # The time of recording has no index, so every event is read.
         suspects = "id BETWEEN :first AND :last"
     return [Events.of(reader, selected(reader, f"{suspects} AND NOT ({moment.shown})", moment.values))]

@@ -12,8 +12,11 @@ from core_ledger._index.ids import Ids, parsed
 from core_ledger._store.evidence import Namespace
 from core_ledger._store.pages import varint
 
-# Erasing one passage in place takes as long as rewriting this many bytes of the index.
-_BYTES_PER_ERASURE = 50_000
+EVERY_ID = range(2**32)
+
+# Erasing one passage in place takes as long as rewriting an index of this many bytes.
+_BYTES_PER_ERASURE = 25_000
+_PLACEHOLDER = [(1, "*")]  # No namespace has so low a row id.
 _PAGE_BYTES, _SEGMENT_SHIFT = 4000, 37
 
 
@@ -23,9 +26,9 @@ def phrase(term: str) -> str:
 
 
 def read(
-    db: apsw.Connection, namespace: Namespace, queries: Sequence[str], span: range, limit: int
+    db: apsw.Connection, namespace: Namespace, queries: Sequence[str], limit: int, span: range = EVERY_ID
 ) -> list[Ids]:
-    """For each query, its last matches within a span of passage ids, ascending."""
+    """For each query, its last matches within a span of passage ids, ascending. A limit of -1 is none."""
     cursor = db.execute(
         "SELECT (SELECT group_concat(rowid - ?1) FROM (SELECT rowid FROM postings WHERE postings MATCH value "
         "AND rowid >= ?1 + ?2 AND rowid < ?1 + ?3 ORDER BY rowid DESC LIMIT ?4)) FROM json_each(?5)",
@@ -40,14 +43,33 @@ def add(db: apsw.Connection, passages: Iterable[tuple[int, str]]) -> None:
 
 
 def remove(db: apsw.Connection, passages: Sequence[tuple[int, str]], vanished: Sequence[str]) -> None:
-    """Take passages out, and leave no byte of the terms that vanish with them."""
-    enough = len(passages) * _BYTES_PER_ERASURE // _PAGE_BYTES
-    in_place = db.execute("SELECT 1 FROM postings_data LIMIT 1 OFFSET ?", (enough,)).get or 0
+    """Take passages out, and leave no byte of the terms that vanish with them.
+
+    A few are erased in place. For many, it is quicker to mark them as deleted and rewrite the index.
+    """
+    pages = len(passages) * _BYTES_PER_ERASURE // _PAGE_BYTES
+    is_large = db.execute("SELECT 1 FROM postings_data LIMIT 1 OFFSET ?", (pages,)).get
+    if is_large or sum(terms.count(" ") for _, terms in passages) < _PAGE_BYTES:
+        _delete(db, passages, in_place=True)
+        _rename_pages(db, vanished)
+        return
+    _delete(db, passages, in_place=False)
+    # 'optimize' can keep the marks, which spell their terms, when all segments are on one level. The
+    # marks fill several pages, so a segment of one page then lands on a lower level, and a second run works.
+    _command(db, "optimize")
+    add(db, _PLACEHOLDER)
+    _command(db, "optimize")
+    _delete(db, _PLACEHOLDER, in_place=True)
+
+
+def _delete(db: apsw.Connection, passages: Sequence[tuple[int, str]], in_place: bool) -> None:
     db.execute("INSERT INTO postings (postings, rank) VALUES ('secure-delete', ?)", (in_place,))
     db.executemany("INSERT INTO postings (postings, rowid, terms) VALUES ('delete', ?, ?)", passages)
-    db.execute("INSERT INTO postings (postings) VALUES (?)", ("flush" if in_place else "optimize",))
-    if in_place:
-        _rename_pages(db, vanished)
+    _command(db, "flush")
+
+
+def _command(db: apsw.Connection, name: str) -> None:
+    db.execute("INSERT INTO postings (postings) VALUES (?)", (name,))
 
 
 def _rename_pages(db: apsw.Connection, vanished: Sequence[str]) -> None:
@@ -83,4 +105,4 @@ def _first_term(page: bytes | None) -> bytes | None:
 
 
 def clear(db: apsw.Connection) -> None:
-    db.execute("INSERT INTO postings (postings) VALUES ('delete-all')")
+    _command(db, "delete-all")

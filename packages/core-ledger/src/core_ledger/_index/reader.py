@@ -1,29 +1,28 @@
 """Reading a namespace's index on demand, and keeping what was read for its next recall."""
 
-import json
 import threading
 from collections import OrderedDict
-from collections.abc import Callable, Hashable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import partial
-from itertools import accumulate
 from typing import Any, TypeVar
 
 import apsw
 import numpy as np
+from numpy.typing import NDArray
 
 from core_ledger._index import blocks, postings, terms
 from core_ledger._index.blocks import BLOCK, BLOCK_BITS, RECORD, TERM_ID
-from core_ledger._index.ids import NO_IDS, Ids, parsed, union
+from core_ledger._index.ids import NO_IDS, Ids, union
 from core_ledger._store.evidence import Namespace
 
 MOST_POSTINGS = 8192
-"""Of a term's passages, so many are read at a time: the latest."""
+"""Only a term's latest passages, up to this many, are read and kept."""
 
 _CACHED_BYTES = 192 * 2**20
 _READER_BYTES, _ENTRY_BYTES = 8000, 150
-_MOST_CAUGHT_UP = 2048
-_READ_WHOLE = 2048
+# In passages: how far a kept reader may lag, the largest namespace that is read whole, and a batch.
+_MOST_CAUGHT_UP, _READ_WHOLE, _BATCH = 2048, 2048, 4096
 _NOT_LOADED = 2**40
 _FIELDS = RECORD.names or ()
 
@@ -31,56 +30,50 @@ _Value = TypeVar("_Value")
 
 
 class Records:
-    """The blocks that have been read, side by side. The first is empty, and answers for the id -1."""
+    """The blocks that have been read, in one array. The first is empty, and stands for the passage id -1."""
+
+    source: tuple[apsw.Connection, Namespace]
 
     def __init__(self) -> None:
         self.table = np.zeros(BLOCK, RECORD)
         self.table["previous"] = self.table["following"] = -1
         self.columns = {name: self.table[name] for name in _FIELDS}
-        self.source: tuple[apsw.Connection, Namespace] | None = None
-        self._used = BLOCK
-        self._is_whole = False
+        self._used, self._is_whole = BLOCK, False
         self._shifts = np.full(1, BLOCK)
         """By block, what to add to a passage's id to get its slot in `table`. The last is that of -1."""
 
     def slots(self, ids: Any) -> Ids:
-        if self._is_whole:
-            return np.add(ids, BLOCK)  # type: ignore[no-any-return]
-        slots: Ids = self._shifts[ids >> BLOCK_BITS] + ids
-        if slots.size and slots.max() >= _NOT_LOADED:
-            missing = union(np.asarray(ids)[slots >= _NOT_LOADED] >> BLOCK_BITS)
-            self._load(missing, fresh=True)
-            return self.slots(ids)
-        return slots
+        slots: Ids = np.add(ids, BLOCK if self._is_whole else self._shifts[ids >> BLOCK_BITS])
+        if self._is_whole or slots.max(initial=0) < _NOT_LOADED:
+            return slots
+        self.load(np.asarray(ids)[slots >= _NOT_LOADED])
+        return self.slots(ids)
 
     def extend(self, passages: int) -> None:
         """Make room for so many. A small namespace is read whole and in order, for quicker look-ups."""
         held, wanted = len(self._shifts) - 1, -(-passages // BLOCK)
-        if wanted > held:
-            self._shifts = np.concatenate([self._shifts[:-1], np.full(wanted - held, _NOT_LOADED), [BLOCK]])
         self._is_whole = passages <= _READ_WHOLE
-        if self._is_whole and wanted > held:
-            self._load(np.arange(held, wanted), fresh=True)
+        if wanted > held:
+            self._shifts = np.insert(self._shifts, -1, np.full(wanted - held, _NOT_LOADED))
+            if self._is_whole:
+                self.load(np.arange(held, wanted) * BLOCK)
 
-    def reload(self, ids: Ids) -> None:
+    def load(self, ids: Ids) -> None:
+        """Read the blocks of these passages from the file, even if they have been read before."""
         numbers = union(ids >> BLOCK_BITS)
-        self._load(numbers[self._shifts[numbers] < _NOT_LOADED], fresh=False)
-
-    def _load(self, numbers: Ids, fresh: bool) -> None:
-        assert self.source is not None
-        records = blocks.read_records(*self.source, numbers.tolist())
-        if not fresh:
-            self.table[((self._shifts[numbers] + numbers * BLOCK)[:, None] + np.arange(BLOCK)).ravel()] = (
-                records
-            )
-            return
-        if (used := self._used + len(records)) > len(self.table):
-            held, self.table = self.table, np.empty(used * 2, RECORD)
-            self.table.view(np.uint8)[: self._used * RECORD.itemsize] = held[: self._used].view(np.uint8)
+        new = numbers[self._shifts[numbers] >= _NOT_LOADED]
+        if (used := self._used + len(new) * BLOCK) > len(self.table):
+            held, self.table = self.table[: self._used], np.empty(used * 2, RECORD)
+            _by_block(self.table)[: self._used // BLOCK] = _by_block(held)
             self.columns = {name: self.table[name] for name in _FIELDS}
-        # Records are copied many times faster as plain bytes.
-        self.table[self._used : used].view(np.uint8)[:] = records.view(np.uint8)
-        self._shifts[numbers], self._used = np.arange(self._used, used, BLOCK) - numbers * BLOCK, used
+        self._shifts[new], self._used = np.arange(self._used, used, BLOCK) - new * BLOCK, used
+        records = blocks.read_records(*self.source, numbers.tolist())
+        _by_block(self.table)[numbers + self._shifts[numbers] // BLOCK] = _by_block(records)
+
+
+def _by_block(records: NDArray[np.void]) -> NDArray[np.uint8]:
+    """Each block as a row of plain bytes, which numpy copies many times faster than records."""
+    return records.view(np.uint8).reshape(-1, BLOCK * RECORD.itemsize)
 
 
 class Column:
@@ -107,9 +100,9 @@ class IndexReader:
         self.start, self.end, self.length = map(column, ("start", "end", "length"))
         self.speaker, self.session, self.traits = map(column, ("speaker", "session", "traits"))
         self.occurred_at, self.offset, self.wording = map(column, ("occurred_at", "offset", "wording"))
-        self.previous, self.following, self.size = map(column, ("previous", "following", "size"))
+        self.previous, self.following, self._size = map(column, ("previous", "following", "size"))
         self.kept: dict[Hashable, Any] = {}
-        """What others derive from the index, and bring up to date themselves."""
+        """A cache for `hiding`, which keeps it up to date and adds its size to `other_bytes`."""
         self._term_ids: dict[str, int] = {}
         self._absent: set[str] = set()
         self._counts: Ids = np.zeros(1, np.intp)
@@ -128,15 +121,11 @@ class IndexReader:
     def can_reach(self, later: Namespace) -> bool:
         """Whether the namespace has only gained a few events since this reader last saw it."""
         held = self.namespace
-        gained = later.next_passage - held.next_passage
-        return (
-            held.epoch == later.epoch
-            and held.last_sequence <= later.last_sequence
-            and gained <= _MOST_CAUGHT_UP
-        )
+        has_only_grown = held.epoch == later.epoch and held.last_sequence <= later.last_sequence
+        return has_only_grown and later.next_passage - held.next_passage <= _MOST_CAUGHT_UP
 
     def attach(self, db: apsw.Connection, namespace: Namespace) -> None:
-        """Read from this snapshot, and drop what the events that it adds have changed."""
+        """Read from this snapshot from now on, and drop whatever its new events have made stale."""
         before, self.db, self.namespace = self.namespace, db, namespace
         self._records.source = db, namespace
         self._records.extend(namespace.next_passage)
@@ -145,11 +134,9 @@ class IndexReader:
         self._absent.clear()
         self._memos.clear()
         added = np.arange(before.next_passage, namespace.next_passage)
-        self._records.reload(added)
-        self._records.reload(union(self.previous[added], self.following[added]))
-        changed = union(
-            self.term_ids_of(added, words_only=False)[0], self.term_ids([terms.TOTAL_LENGTH, terms.SESSIONS])
-        )
+        self._records.load(added)
+        self._records.load(union(self.previous[added], self.following[added]))
+        changed = union(*self.all_term_ids(added), self.term_ids([terms.TOTAL_LENGTH, terms.SESSIONS]))
         self._counts[changed[changed < len(self._counts)]] = 0
         for term_id in changed.tolist():
             self.other_bytes -= self._postings.pop(term_id, NO_IDS).nbytes
@@ -171,56 +158,50 @@ class IndexReader:
         return np.array([known.get(term, 0) for term in wanted], np.intp)
 
     def counts(self, term_ids: Ids) -> Ids:
+        """For each term, how many stored passages hold it."""
         if (highest := term_ids.max(initial=0)) >= len(self._counts):
-            self._counts = np.concatenate(
-                [self._counts, np.zeros(highest * 5 // 4 + 1 - len(self._counts), np.intp)]
-            )
-        counts = self._counts[term_ids]
-        if len(unread := term_ids[(counts == 0) & (term_ids > 0)]):
+            self._counts = np.pad(self._counts, (0, highest * 5 // 4 + 1 - len(self._counts)))
+        if len(unread := term_ids[(self._counts[term_ids] == 0) & (term_ids > 0)]):
             unread = union(unread)
-            query = (
-                "SELECT group_concat(ifnull(count, 0)) FROM json_each(?) "
-                "LEFT JOIN terms t ON t.id = ? + value"
-            )
-            listed = self.db.execute(query, (json.dumps(unread.tolist()), self.namespace.first_id)).get
-            self._counts[unread] = parsed(listed)
-            return self._counts[term_ids]
-        return counts
+            self._counts[unread] = terms.counts(self.db, self.namespace, unread)
+        return self._counts[term_ids]
 
     def postings(self, wanted: Sequence[str]) -> list[Ids]:
         """For each term, its latest `MOST_POSTINGS` passages, ascending."""
         ids = self.term_ids(wanted).tolist()
-        if unread := {
-            id_: postings.phrase(t)
-            for id_, t in zip(ids, wanted, strict=True)
-            if id_ and id_ not in self._postings
-        }:
-            everything = range(self.namespace.next_passage)
-            found = postings.read(self.db, self.namespace, list(unread.values()), everything, MOST_POSTINGS)
+        pairs = zip(ids, wanted, strict=True)
+        if unread := {id_: postings.phrase(term) for id_, term in pairs if id_ and id_ not in self._postings}:
+            found = postings.read(self.db, self.namespace, list(unread.values()), MOST_POSTINGS)
             self._postings.update(zip(unread, found, strict=True))
             self.other_bytes += sum(each.nbytes for each in found)
         return [self._postings.get(id_, NO_IDS) for id_ in ids]
 
-    def term_ids_of(self, ids: Ids, *, words_only: bool = True) -> tuple[Ids, Ids]:
-        """The passages' terms in order, one passage after another, and how many each has."""
+    def term_ids_of(self, ids: Ids) -> tuple[Ids, Ids]:
+        """The ids of the passages' words, one passage after another, and how many each has."""
         listed = ids.tolist()
-        if unread := set(listed).difference(self._terms):
-            self._read_terms(unread)
-        held, sizes = map(self._terms.__getitem__, listed), (self.length if words_only else self.size)[ids]
-        joined = b"".join(
-            [each[:end] for each, end in zip(held, (sizes * TERM_ID.itemsize).tolist(), strict=True)]
-        )
-        return np.frombuffer(joined, TERM_ID).astype(np.intp), sizes
+        if unread := list(set(listed).difference(self._terms)):
+            words = self._read_terms(np.array(unread), self.length)
+            self._terms.update(zip(unread, words, strict=True))
+            self.other_bytes += sum(map(len, words))
+        return _unpacked(map(self._terms.__getitem__, listed)), self.length[ids]
 
-    def _read_terms(self, ids: set[int]) -> None:
-        numbers = sorted({id_ >> BLOCK_BITS for id_ in ids})
-        sizes = self.size[np.array(numbers)[:, None] * BLOCK + np.arange(BLOCK)] * TERM_ID.itemsize
-        bounds = dict(zip(numbers, (list(accumulate(own, initial=0)) for own in sizes.tolist()), strict=True))
-        packed = dict(zip(numbers, blocks.read_terms(self.db, self.namespace, numbers), strict=True))
-        for id_ in ids:
-            number, place = divmod(id_, BLOCK)
-            self._terms[id_] = held = packed[number][bounds[number][place] : bounds[number][place + 1]]
-            self.other_bytes += len(held)
+    def all_term_ids(self, ids: Ids) -> Iterator[Ids]:
+        """The ids of the passages' words and other terms. They come in batches, and are not kept."""
+        for start in range(0, len(ids), _BATCH):
+            yield _unpacked(self._read_terms(ids[start : start + _BATCH], self._size))
+
+    def _read_terms(self, ids: Ids, how_many: Column) -> list[bytes]:
+        numbers = union(ids >> BLOCK_BITS)
+        sizes = self._size[numbers[:, None] * BLOCK + np.arange(BLOCK)].ravel()
+        places = numbers.searchsorted(ids >> BLOCK_BITS) * BLOCK + ids % BLOCK
+        starts = (sizes.cumsum() - sizes)[places] * TERM_ID.itemsize
+        ends = starts + how_many[ids] * TERM_ID.itemsize
+        packed = blocks.read_terms(self.db, self.namespace, numbers.tolist())
+        return [packed[start:end] for start, end in zip(starts.tolist(), ends.tolist(), strict=True)]
+
+
+def _unpacked(terms: Iterable[bytes]) -> Ids:
+    return np.frombuffer(b"".join(terms), TERM_ID).astype(np.intp)
 
 
 class Readers:
@@ -241,7 +222,7 @@ class Readers:
         reader.attach(db, namespace)
         yield reader
         with self._lock:
-            if is_committed:
+            if is_committed and reader.nbytes <= _CACHED_BYTES:
                 self._take(namespace.id)
                 self._idle[namespace.id] = reader, reader.nbytes
                 self._bytes += reader.nbytes

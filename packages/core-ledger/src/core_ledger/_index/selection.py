@@ -1,4 +1,4 @@
-"""Choosing events with no question asked: by their labels and times, through the narrowest index."""
+"""Selecting events to list or forget, by their fields and times, through the narrowest SQL index."""
 
 import json
 from collections.abc import Iterator
@@ -46,7 +46,7 @@ class Bound(NamedTuple):
 
 
 class Route(NamedTuple):
-    """A way to some candidates: what to select from, the column that orders them, and a condition."""
+    """One query's FROM clause, ORDER BY column and condition."""
 
     source: str
     order: str
@@ -93,7 +93,7 @@ class Selection(NamedTuple):
         return tests
 
     def _routes(self, latest: bool) -> tuple[str | None, list[Route]]:
-        """Routes that between them reach every chosen event, and the column, if any, that they settle."""
+        """The column, if any, whose filter the routes apply, and routes that together reach every event."""
         names, own = self._names(), "id >> 32 = :namespace"
 
         def by(column: str, index: str) -> tuple[str, list[Route]]:
@@ -122,7 +122,7 @@ class Selection(NamedTuple):
 
     @property
     def _roughly_in_time(self) -> str:
-        """Allows for any zone, in a form that the index of times can serve."""
+        """SQL that the index of times can serve. It is two days wider at each end, to suit any time zone."""
         end = self.until or self.before
         first = self.since.instant - 2 * DAY if self.since else -END_OF_TIME
         return f"occurred_at BETWEEN {first:d} AND {end.instant + 2 * DAY if end else END_OF_TIME:d}"
@@ -141,11 +141,11 @@ class Selection(NamedTuple):
         return (1, 0) if low is None else (low, high)
 
     def versions(self, db: apsw.Connection, namespace: Namespace) -> Iterator[tuple[int, bytes | None]]:
-        """The id and undecoded metadata of every chosen version, be it replaced or expired."""
+        """The id and undecoded metadata of every chosen version, replaced and expired ones included."""
         served, routes = self._routes(latest=False)
         values, tests = self._values(namespace, served), self._tests(served)
         if self._replace(source_ids=None) != Selection(Filters()):
-            tests.append("NOT retired")  # without its mark, a retired source would come back
+            tests.append("NOT retired")  # Forgetting a retirement would bring its source back.
         for route in routes:
             own = f"+{route.order}" if route.order == "id" else route.order
             where = " AND ".join(

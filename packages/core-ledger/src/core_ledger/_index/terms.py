@@ -1,6 +1,7 @@
 """The term dictionary: each namespace's terms, with an id and the number of passages that hold them.
 
-Besides its words, a passage holds labels. They begin with a sign, which no word does.
+Besides its words, a passage holds labels, such as its speaker and session. They begin with a punctuation
+mark, so no word can be mistaken for one.
 """
 
 import hashlib
@@ -10,6 +11,7 @@ from functools import lru_cache
 
 import apsw
 
+from core_ledger._index.ids import Ids, parsed
 from core_ledger._store.evidence import Namespace
 from core_ledger._text.words import words
 
@@ -23,7 +25,7 @@ _SPEAKER_CHARACTERS = 80
 
 
 def repeated(term: str) -> str:
-    """Held where a word stands twice or more, which is all that BM25 needs to know of so short a text."""
+    """The label of the passages that have a word twice or more. Higher term frequencies are not stored."""
     return f"+{term}"
 
 
@@ -57,6 +59,11 @@ def starting(db: apsw.Connection, namespace: Namespace, prefix: str, limit: int)
         "ORDER BY count DESC LIMIT ?3"
     )
     return [term for (term,) in db.execute(query, (namespace.first_id, prefix, limit))]
+
+
+def counts(db: apsw.Connection, namespace: Namespace, ids: Ids) -> Ids:
+    query = "SELECT group_concat(ifnull(count, 0)) FROM json_each(?) LEFT JOIN terms t ON t.id = ? + value"
+    return parsed(db.execute(query, (json.dumps(ids.tolist()), namespace.first_id)).get)
 
 
 def spelt(db: apsw.Connection, namespace: Namespace, ids: Iterable[int]) -> dict[int, str]:

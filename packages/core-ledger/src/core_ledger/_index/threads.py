@@ -19,7 +19,7 @@ class Threads:
     def __init__(
         self, db: apsw.Connection, namespace: Namespace, editor: Editor, new: Iterable[str] = ()
     ) -> None:
-        """No stored passage holds the `new` terms, so a thread among them need not be looked up."""
+        """`new` lists the terms that no stored passage holds. Such a thread has no last turn to look up."""
         self._db, self._namespace, self._passages = db, namespace, editor
         self._last_turns = dict.fromkeys(new, -1)
         self._unsaved: list[tuple[int, int, int]] = []
@@ -81,11 +81,9 @@ class Threads:
         return id_
 
     def _stored_last_turn(self, thread: str) -> int:
-        """The thread's latest passage, passing over new versions, which stand further back."""
-        end, oldest = self._namespace.next_passage, -1
-        while len(
-            ids := postings.read(self._db, self._namespace, [postings.phrase(thread)], range(end), 8)[0]
-        ):
+        """The thread's latest passage that is not a new version, since those are linked in further back."""
+        query, end, oldest = [postings.phrase(thread)], self._namespace.next_passage, -1
+        while len(ids := postings.read(self._db, self._namespace, query, 8, range(end))[0]):
             for oldest in reversed(ids.tolist()):
                 if self._passages[oldest].turn == self._passages[oldest].sequence:
                     return oldest

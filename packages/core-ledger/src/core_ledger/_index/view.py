@@ -11,6 +11,7 @@ from core_ledger._base.events import Row, checked
 from core_ledger._index import hiding, postings, terms
 from core_ledger._index.filters import Filters
 from core_ledger._index.ids import NO_IDS, Ids, Mask, among, parsed, spanned, union
+from core_ledger._index.postings import EVERY_ID
 from core_ledger._index.reader import MOST_POSTINGS, IndexReader
 from core_ledger._index.vectors import POSITION_BITS
 from core_ledger._store import evidence
@@ -29,21 +30,15 @@ class View:
         self._hidden = hiding.Hidden.at(passages, moment)
         self._rejected, self._later = list[hiding.Events](), list[hiding.Events]()
         if filters != Filters():
-            self._rejected.append(
-                hiding.growing(passages, repr(filters), partial(filters.rejected, self.db, self.namespace))
-            )
+            scan = partial(filters.rejected, self.db, self.namespace)
+            self._rejected.append(hiding.growing(passages, repr(filters), scan))
         if moment.as_of is not None:
-            later = partial(
-                hiding.selected,
-                passages,
-                "id >> 32 = :first >> 32 AND occurred_at > :as_of AND +id > :after",
-                moment.values,
-            )
+            condition = "id >> 32 = :first >> 32 AND occurred_at > :as_of AND +id > :after"
+            later = partial(hiding.selected, passages, condition, moment.values)
             self._later.append(hiding.growing(passages, f"after {moment.as_of}", later))
         self._shows_all = not (len(self._hidden.ids) or self._rejected or self._later)
-        self.size, length, sessions = self.frequencies(
-            [terms.EVERY, terms.TOTAL_LENGTH, terms.SESSIONS]
-        ).tolist()
+        totals = self.frequencies([terms.EVERY, terms.TOTAL_LENGTH, terms.SESSIONS])
+        self.size, length, sessions = totals.tolist()
         self.mean_length = max(1.0, (length - self._hidden.length) / max(1, self.size))
         self.sessions: int = sessions - np.count_nonzero(self.counts(self._hidden.sessions) == 0)
         self._loaded: dict[int, Row] = {}
@@ -69,7 +64,7 @@ class View:
 
     @cached_property
     def ineligible_events(self) -> Ids:
-        """Their sequence numbers."""
+        """The sequence numbers of the events that a search may not give."""
         return union(self._hidden.sequences, *(each.sequences for each in (*self._rejected, *self._later)))
 
     def postings(self, wanted: Sequence[str]) -> list[Ids]:
@@ -82,11 +77,11 @@ class View:
             for term, ids in zip(wanted, lists, strict=True)
         ]
 
-    def matching(self, query: str, limit: int = MOST_POSTINGS, span: range | None = None) -> Ids:
+    def matching(self, query: str, limit: int = MOST_POSTINGS, span: range = EVERY_ID) -> Ids:
         """The latest passages that meet an FTS5 query, ascending."""
-        found, size, span = NO_IDS, limit, span or range(self.namespace.next_passage)
+        found, size = NO_IDS, limit
         while True:
-            (ids,) = postings.read(self.db, self.namespace, [query], span, size)
+            (ids,) = postings.read(self.db, self.namespace, [query], size, span)
             found = np.concatenate([self.eligible(ids), found])
             if len(ids) < size or len(found) >= limit:
                 return found[-limit:]
@@ -109,19 +104,18 @@ class View:
             "AND occurred_at >= ?2 AND occurred_at < ?3 ORDER BY occurred_at DESC, id DESC LIMIT ?4)"
         )
         ineligible = self.ineligible_events
-        found = parsed(
-            self.db.execute(query, (self.namespace.first_id, start, end, limit + len(ineligible))).get
-        )
+        values = self.namespace.first_id, start, end, limit + len(ineligible)
+        found = parsed(self.db.execute(query, values).get)
         return self.of_events(np.sort(found[~among(found, ineligible)][:limit]))
 
     def walk(self, link: str, ids: Ids, steps: int) -> Ids:
-        """Step by passage, those one, two and more links away; -1 past the end. `link` is a column's name."""
+        """The passages' "previous" or "following" neighbours: a row for each step, with -1 past the end."""
         column, reached = getattr(self.passages, link), np.empty((steps, len(ids)), np.intp)
         for step in range(steps):
             ids = column[ids]
-            ids = reached[step] = (
-                self._hidden.step_over(self.passages, link, ids) if len(self._hidden.ids) else ids
-            )
+            if len(self._hidden.ids):
+                ids = self._hidden.step_over(self.passages, link, ids)
+            reached[step] = ids
         return reached
 
     def previous(self, ids: Ids) -> Ids:
@@ -138,9 +132,8 @@ class View:
             "SELECT group_concat(ifnull(first || ',' || count, '0,0')) "
             "FROM json_each(?) LEFT JOIN event_passages e ON e.id = ? + value"
         )
-        return parsed(self.db.execute(query, (json.dumps(sequences), self.namespace.first_id)).get).reshape(
-            -1, 2
-        )
+        listed = self.db.execute(query, (json.dumps(sequences), self.namespace.first_id)).get
+        return parsed(listed).reshape(-1, 2)
 
     def of_events(self, sequences: Ids) -> Ids:
         """The passages of some events, one event after another."""
@@ -153,7 +146,7 @@ class View:
         return self._ranges[event_id]
 
     def vector_keys(self, ids: Ids) -> Ids:
-        """The names that the vector index has for some passages."""
+        """The keys under which the vector index stores some passages."""
         return self.passages.sequence[ids] << POSITION_BITS | self.passages.position[ids]
 
     def of_vector_keys(self, keys: Ids) -> tuple[Ids, Ids]:
@@ -173,7 +166,7 @@ class View:
             self._loaded.update((row.id, row) for row in evidence.rows_by_id(self.db, missing))
 
     def event(self, event_id: int) -> Row:
-        """Checked against its digest, once."""
+        """An event, checked against its digest when it is first asked for."""
         if event_id not in self._events:
             self.load([event_id])
             if event_id not in self._loaded:

@@ -34,7 +34,7 @@ def labels_of(event: Row) -> tuple[list[str], str, str]:
         session = thread = terms.SESSION + terms.hashed(event.session)
     spoken = _speaker_labels(terms.hashed(event.speaker), event.speaker and event.speaker[:100])
     return (
-        [*spoken, terms.EVERY, session, *([thread] if thread == terms.UNNAMED_TALK else [])],
+        [*spoken, terms.EVERY, session, *([thread] if thread not in ("", session) else [])],
         session,
         thread,
     )
@@ -43,7 +43,7 @@ def labels_of(event: Row) -> tuple[list[str], str, str]:
 def analysed(event: Row, labels: list[str]) -> Iterator[tuple[Passage, list[str]]]:
     """An event's passages, each with its terms, before they are given ids and neighbours."""
     names = note_names(event.session, event.metadata)
-    for position, start, end in own_passages(event.text) if event.searchable else ():
+    for position, start, end in own_passages(event.text, event.speaker is None) if event.searchable else ():
         found = analyse("\n".join((event.text[start:end], *names)))
         where = (event.id & SEQUENCE_MASK, position, start, end, event.occurred_at, event.offset)
         held = [*found.terms, *found.forms, *map(terms.repeated, found.repeated), *labels]
@@ -91,15 +91,13 @@ def remove(db: apsw.Connection, namespace: Namespace, event_ids: Sequence[int]) 
     every = [(passage, [spelt[term] for term in passage.terms]) for passage in removed.values()]
     _, vanished = _count(db, namespace, every, -1)
     editor.save()
-    postings.remove(
-        db, [(id_, " ".join(held)) for id_, (_, held) in zip(removed, every, strict=True)], vanished
-    )
+    postings.remove(db, list(zip(removed, (" ".join(held) for _, held in every), strict=True)), vanished)
 
 
 def _count(
     db: apsw.Connection, namespace: Namespace, every: list[tuple[Passage, list[str]]], sign: int
 ) -> tuple[dict[str, int], list[str]]:
-    """Add passages to the dictionary's counts and give them their terms' ids, or take them off."""
+    """Add passages to the dictionary's counts (+1) or take them off (-1), and give each its terms' ids."""
     places = defaultdict[str, int](count().__next__)
     held = np.fromiter(map(places.__getitem__, chain.from_iterable(own for _, own in every)), np.intp)
     gains = dict(zip(places, (sign * np.bincount(held)).tolist(), strict=True))

@@ -70,7 +70,7 @@ def events(
                 place = _stored(db, name, source_id).id
                 low, high = (low, min(high, place - step)) if newest_first else (max(low, place + step), high)
     size = min(wanted or 32, BATCH_EVENTS)
-    # Finding where a time lies costs all the events in it, so first see whether the page is near at hand.
+    # Finding a period's range of ids reads all its events, so first look for the page among nearby ids.
     timed, looked_near = bool(selection.since or selection.until), False
     while began and low <= high:
         with database.read() as db:

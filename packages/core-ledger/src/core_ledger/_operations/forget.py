@@ -168,7 +168,7 @@ def _selected(db: apsw.Connection, namespace: Namespace, selection: Selection) -
 
 
 def _hidden_with(db: apsw.Connection, chosen: set[int]) -> list[int]:
-    """The earlier versions that these hide by their expiry, and that would come back without them."""
+    """The earlier versions that these expired ones hide. They would come back unless they go too."""
     cursor = db.execute(
         "WITH ended AS (SELECT events.id >> 32 AS space, source_id AS source, max(version) AS last "
         "FROM json_each(:ids) CROSS JOIN events ON events.id = value WHERE expires_at <= :now GROUP BY 1, 2) "

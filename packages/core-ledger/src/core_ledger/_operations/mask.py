@@ -45,7 +45,7 @@ def mask(database: Database, name: str | None, dry_run: bool) -> dict[str, list[
 
 
 def _holders(db: apsw.Connection, namespace: Namespace, masker: Masker) -> Iterator[tuple[int, str]]:
-    """A password may be repeated before the event that shows it to be one, so then all is read again."""
+    """The events that hold a secret. A second pass finds a password used before it was called one."""
     holders: dict[int, str] = {}
     for _ in range(2):
         for rows in evidence.batches(db, namespace):

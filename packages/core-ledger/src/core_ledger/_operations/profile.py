@@ -181,6 +181,6 @@ def _claiming(
 
 
 def _speaks_for_itself(sentence: str, value: Value) -> bool:
-    """Unlike "Yes, I do" or "Porto", which may mean something else in another place."""
+    """Whether a sentence means the same anywhere. "Yes, I do" and "Porto" do not."""
     extra = len(words(sentence)) - len(words(str(value)))
     return value_key(value) in value_key(sentence) and extra >= _WORDS_BESIDE_THE_VALUE

@@ -38,7 +38,8 @@ def remove(db: apsw.Connection, namespace: Namespace, rows: Sequence[Row]) -> bo
     with _claims.changing(db, namespace, rows):
         _claims.drop_attached(db, [row.id for row in rows])
         try:
-            writer.remove(db, namespace, [row.id for row in rows])
+            with db:  # A savepoint. Without it, FTS5 would retry its failed deletions at every later write.
+                writer.remove(db, namespace, [row.id for row in rows])
         except (DamageError, apsw.CorruptError):
             is_sound = False
         labels.remove(db, rows)

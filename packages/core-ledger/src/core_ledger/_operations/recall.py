@@ -62,7 +62,9 @@ class Retriever:
         with self.database.read() as db, ExitStack() as lent:
             states = []
             for found in filter(None, (evidence.find_namespace(db, name) for name in names)):
-                view = View(lent.enter_context(self.readers.lend(db, found)), moment, filters)
+                # Caches go by the epoch, and a file that replaces this one may have the same.
+                namespace = found._replace(epoch=found.epoch + (self.database.reopenings << 32))
+                view = View(lent.enter_context(self.readers.lend(db, namespace)), moment, filters)
                 if view.size:
                     states.append(
                         RecallState(

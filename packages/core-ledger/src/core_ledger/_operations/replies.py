@@ -45,7 +45,7 @@ class Replies:
                 enqueue([reply])
 
     def relink(self) -> None:
-        """The replies that stay lose the names of what goes, and keep the way back to what it had seen."""
+        """In the replies that stay, replace each link to a forgotten source by that source's own links."""
         for reply, view in self._views.items():
             if staying := [each for each in self._versions(reply) if each not in self.doomed]:
                 lineage.drop(self._db, staying)
@@ -64,7 +64,7 @@ class Replies:
         for source in self._views[reply]:
             versions = self._versions(source)
             for event_id in versions:
-                # An earlier version is in no answer, so it is no excuse for a reply that is.
+                # Earlier versions are never recalled, so words that survive only there count as forgotten.
                 if event_id in self.doomed or event_id == versions[-1]:
                     traces = self._traces(event_id)
                     shared = Traces(traces.marks & marks, traces.quotes & marks)
@@ -83,10 +83,10 @@ class Replies:
         return any(json.dumps(text, ensure_ascii=False) in record for text in texts)
 
     def _view(self, reply: str, marks: set[str]) -> list[str]:
-        """What a reply was shown, and the sources whose words may have reached it through one that goes."""
+        """The sources that a reply was shown, directly or through a source that is being forgotten."""
         view = self._shown(reply)
         seen = {reply, *view}
-        for source in view:  # It grows meanwhile.
+        for source in view:  # The loop adds to this list.
             for further in self._shown(source) if self._is_gone(source) else ():
                 if further not in seen and any(
                     self._traces(event_id).stand_in(marks) for event_id in self._versions(further)
@@ -111,6 +111,6 @@ class Replies:
         return Traces.of(row.text, reply=is_reply)
 
     def _row(self, event_id: int) -> Row:
-        """Unchecked, for a damaged event must be forgettable."""
+        """Digests are not checked, since a damaged event must be forgettable too."""
         query = f"SELECT {evidence.RAW_COLUMNS} FROM events WHERE id = ?"
         return evidence.decoded(self._db.execute(query, (event_id,)).get)

@@ -21,6 +21,8 @@ from core_ledger._store.files import replacing
 from core_ledger._store.pages import Pages
 
 _FIRST_COLUMNS, _COLUMNS = 10, 17
+# FTS5 stores each of these with a number, so they look like entries in the index of namespace names.
+_FTS5_SETTINGS = (b"version", b"secure-delete")
 # The other tables that cannot be derived, each with the rows that have no place in the copy.
 _EXTRAS = {
     "settings": "name IN ('removals', 'scrubbed', 'unvacuumed')",
@@ -123,7 +125,7 @@ class _Findings:
             self._sizes[row_id] = (values[2], values[3])
 
     def _entry(self, values: list[Any]) -> None:
-        if _is(values, bytes, int):
+        if _is(values, bytes, int) and values[0] not in _FTS5_SETTINGS:
             self._names.setdefault(values[1], values[0].decode(errors="replace"))
             return
         if _is(values, int, bytes, int):

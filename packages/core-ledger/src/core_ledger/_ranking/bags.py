@@ -8,7 +8,7 @@ from core_ledger._index.ids import Ids, Scores, spanned
 from core_ledger._index.view import View
 from core_ledger._ranking.bm25 import idf
 
-# In a namespace of a few passages, a word in all of them is still not a common word.
+# The idf assumes at least this many passages. Otherwise every word of a tiny namespace would seem common.
 _FEWEST_PASSAGES = 100
 
 
@@ -32,7 +32,7 @@ class Bags:
 
     @cached_property
     def idf(self) -> Scores:
-        """For each entry."""
+        """For each entry, its term's inverse document frequency."""
         return idf(self._view.counts(self.distinct), max(self._view.size, _FEWEST_PASSAGES))[self.places]
 
     def shared_terms(self, count: int | None = None, weights: Scores | None = None) -> Scores:

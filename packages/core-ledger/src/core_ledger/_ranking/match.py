@@ -6,13 +6,13 @@ from core_ledger._index.ids import Ids, Scores
 from core_ledger._ranking.portable import dot
 
 HELD = 0.6
-"""From this impact on, a passage is taken to hold a word itself. A related word alone seldom reaches it."""
-# Filling this many entries of a table takes as long as one binary search.
+"""An impact this high means that the passage has the word itself. A related word seldom scores so much."""
+# A look-up table beats binary search while it has at most this many entries for each id looked up.
 _TABLE_ENTRIES_PER_ID = 40
 
 
 def scaled(values: Scores) -> Scores:
-    """So that the greatest is 1."""
+    """The values divided by the greatest."""
     greatest = values.max(initial=0)
     return values / greatest if greatest > 0 else values
 
@@ -34,7 +34,7 @@ def best_places(scores: Scores, count: int) -> Ids:
 def places_in(ascending: Ids, ids: Ids) -> Ids:
     """Where each id stands in a list that is not empty; one past the list's end if it is not there."""
     if (highest := int(ascending[-1])) < _TABLE_ENTRIES_PER_ID * ids.size:
-        # The last entry answers for every higher id, and for -1.
+        # Every higher id, and -1, is looked up in the last entry.
         table = np.full(highest + 2, len(ascending))
         table[ascending] = np.arange(len(ascending))
         return table[np.minimum(ids, highest + 1)]
@@ -72,7 +72,7 @@ class Match:
         return self._scores[self.places(ids)]
 
     def impacts_of(self, ids: Ids) -> Scores:
-        """Part by passage."""
+        """A row for each part of the question, and a column for each passage."""
         return self._impacts.take(self.places(ids), axis=1)
 
     def at(self, ids: Ids) -> tuple[Scores, Scores]:

@@ -17,12 +17,12 @@ _ROUNDER = 1.5 * 2**32
 
 
 def on_grid(values: ArrayLike) -> Scores:
-    """Rounded to multiples of 2**-20. Products of two such numbers add up exactly, to a sum of 8192."""
+    """Rounded to multiples of 2**-20, so that sums of their products are exact, in any order, up to 8192."""
     rounded: Scores = np.add(values, _ROUNDER, dtype=np.float64) - _ROUNDER
     return rounded
 
 
-# No entry of either table lies near enough to a rounding boundary for a last bit to move it.
+# numpy fills these tables, but rounding removes its last-bit differences: no entry is near a boundary.
 _LOGS = on_grid(np.log(np.maximum(np.arange(_STEPS), 1) / (_STEPS // 2))) - _LN_2
 _POWERS_OF_TWO = on_grid(np.exp2(np.arange(_STEPS) / _STEPS))
 

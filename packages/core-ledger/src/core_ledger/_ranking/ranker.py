@@ -22,7 +22,7 @@ class Ranker:
     features: Mapping[str, int]
     """Each feature's row in `inputs`."""
     inputs: Scores
-    """Feature by unit. The first unit is the linear term."""
+    """The weights: a row for each feature and a column for each unit. The first unit is the linear term."""
     biases: Scores
     outputs: Scores
 
@@ -54,6 +54,6 @@ def fitted_ranker(with_model: bool) -> Ranker:
 
 
 def fitted_verdict(with_model: bool) -> Mapping[str, float]:
-    """The weights of what speaks for `supported`, which is when their sum is above zero."""
+    """The weights of the verdict's features. A weighted sum above zero means `supported`."""
     weights: Mapping[str, float] = _fitted()["model" if with_model else "text"]["verdict"]
     return weights

@@ -120,12 +120,13 @@ def _postings(
     for part in (part for part in order[:rare] if len(wanted[part]) > 1):
         frequencies[part] = max(counts[part], len(union(*(each.ids for each in lists if each.part == part))))
     common = {part: _any_of(wanted[part]) for part in order[rare:][:_MOST_COMMON_TERMS]}
+    with_all = state.view.matching(f"({') AND ('.join(common.values())})", 100) if len(common) > 2 else NO_IDS
     for part, query in common.items():
         companies = [
             _any_of([term for _, term in spelt]),
             " OR ".join(q for q in common.values() if q != query),
         ]
-        lists.append(_Postings(part, _in_company(state, query, companies)))
+        lists.append(_Postings(part, union(with_all, _in_company(state, query, companies))))
     return lists, frequencies
 
 
@@ -136,7 +137,7 @@ def _any_of(terms: list[str] | tuple[str, ...]) -> str:
 def _in_company(state: RecallState, query: str, companies: list[str]) -> Ids:
     """A common term's passages that are recent, or have the date, a rare term or another common one."""
     view, (rare, common) = state.view, companies
-    found = [view.matching(query, _POSTINGS_OF_A_COMMON_TERM)]
+    found = [view.matching(query, max(_POSTINGS_OF_A_COMMON_TERM, 8 * state.request.hits))]
     if rare:
         found.append(view.matching(f"({query}) AND ({rare})"))
     if common:

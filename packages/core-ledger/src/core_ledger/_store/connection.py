@@ -158,7 +158,7 @@ class Database:
         with self._writer() as db:
             _vacuum_once(db)
             if self.file:
-                # Writers are kept out while readers are waited for, so the wait comes in growing spells.
+                # Waiting for readers blocks writers, so it waits briefly at first, and longer at each try.
                 spells = (self._timeout / 2 ** max(2, halvings) for halvings in itertools.count(7, -1))
                 with self._pool.lend() as guard:
                     _retry(
@@ -185,6 +185,11 @@ class Database:
     def copy_to(self, draft: Path, shown_as: str) -> None:
         with self.translated(shown_as), self._pool.lend() as db:
             db.execute("VACUUM INTO ?", (opening.uri(draft),))
+
+    @property
+    def reopenings(self) -> int:
+        """How often a read-only file has changed. Each time, another ledger may have taken its place."""
+        return self._pool.reopenings if isinstance(self._pool, ReadOnlyPool) else 0
 
     def is_own_file(self, path: Path) -> bool:
         return opening.is_part_of(self.file, path)
@@ -238,7 +243,7 @@ def _raised_by_the_ledger(error: Exception) -> bool:
 
 
 def _vacuum_once(db: apsw.Connection) -> None:
-    """Write every page of a file from an earlier release again, without its stray copies of rows."""
+    """Rewrite a file from an earlier release, whose SQLite left stray copies of rows in its pages."""
     if settings.get(db, "unvacuumed"):
         db.execute("VACUUM; DELETE FROM settings WHERE name = 'unvacuumed'")
 

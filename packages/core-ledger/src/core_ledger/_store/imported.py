@@ -20,7 +20,7 @@ from core_ledger._text.notes import FILE_KEY, body, statements
 INSERT = "INSERT INTO imported (namespace, file, key, detail, source, version) VALUES (?, ?, ?, ?, ?, ?)"
 
 _SELECT = "SELECT file, key, detail, source, version, id FROM imported"
-# A template's paragraph stands in thousands of notes. Forgotten entries sort first, so they are not missed.
+# A template's paragraph can be in thousands of notes, so look-ups have a limit. Forgotten entries sort first.
 _MOST_HOLDERS = 16
 _PARAGRAPH_ID = re.compile(r"[0-9a-f]{20}(?:[.~].*)?")
 

@@ -9,7 +9,7 @@ import apsw
 from core_ledger._base.times import SECOND, clock
 
 _TERM = 30 * 60 * SECOND
-"""Longer than a call takes. A holder on this machine that has died is found out at once."""
+"""Longer than a model's call takes. If a holder on this machine dies, its lease ends at once."""
 
 _held_here: set[str] = set()
 
@@ -47,7 +47,7 @@ def _is_alive(holder: str) -> bool:
         return True
     if int(process) == os.getpid():
         return holder in _held_here
-    if os.name == "posix":  # Elsewhere, signal 0 is no harmless probe.
+    if os.name == "posix":  # On Windows, signal 0 would interrupt the process.
         try:
             os.kill(int(process), 0)
         except OSError as error:

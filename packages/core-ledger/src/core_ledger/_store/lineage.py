@@ -21,7 +21,7 @@ def drop(db: apsw.Connection, event_ids: Iterable[int]) -> None:
 
 
 def shown(db: apsw.Connection, event_ids: Iterable[int]) -> dict[int, list[str]]:
-    """The `derived_from` of those of some events that have any."""
+    """By event id, its `derived_from`. Events that have none are left out."""
     cursor = db.execute(
         "SELECT event, CAST(source AS BLOB) FROM derivations "
         "WHERE event IN (SELECT value FROM json_each(?)) ORDER BY event, place",
@@ -34,7 +34,7 @@ def shown(db: apsw.Connection, event_ids: Iterable[int]) -> dict[int, list[str]]
 
 
 def replies_to(db: apsw.Connection, namespace: Namespace, source_ids: Iterable[str]) -> set[str]:
-    """The sources of which some version was shown any of these."""
+    """The sources that have a version which was derived from any of these."""
     cursor = db.executemany(
         "SELECT CAST(source_id AS BLOB) FROM derivations CROSS JOIN events ON id = event "
         "WHERE source = ? AND event BETWEEN ? AND ?",

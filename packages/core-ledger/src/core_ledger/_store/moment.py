@@ -5,7 +5,7 @@ from typing import NamedTuple
 from core_ledger._base.times import END_OF_TIME
 
 _OWN_EXPIRY_AHEAD = "(events.expires_at IS NULL OR events.expires_at > :now)"
-# An expiry that has struck hides the earlier versions too. One that a new text replaced in time never struck.
+# An expired version hides its source's earlier versions too, unless a new text replaced it before it expired.
 UNEXPIRED = f"""({_OWN_EXPIRY_AHEAD} AND (events.successor IS NULL OR NOT EXISTS (
     SELECT 1 FROM events ending INDEXED BY expiring_versions
     WHERE ending.id >> 32 = events.id >> 32 AND ending.source_id = events.source_id
@@ -36,7 +36,7 @@ class Moment(NamedTuple):
         return UNEXPIRED
 
     def reached(self, table: str = "events") -> str:
-        """The version had been given. A first one counts before its time, as its claims may reach back."""
+        """SQL: the version existed by then. A first one ignores `as_of`, as it may tell of earlier times."""
         return f"{table}.recorded_at <= :known_at AND ({table}.version = 1 OR {table}.occurred_at <= :as_of)"
 
     @property

@@ -90,6 +90,7 @@ class ReadOnlyPool(SinglePool):
 
     def __init__(self, name: str, file: Path, connect: Callable[[Path], apsw.Connection]) -> None:
         self._file, self._connect, self._seen = file, connect, fingerprint(file)
+        self.reopenings = 0
         super().__init__(name, connect(file))
 
     @contextmanager
@@ -98,12 +99,12 @@ class ReadOnlyPool(SinglePool):
             db = lent
             if not lent.in_transaction and (state := fingerprint(self._file)) != self._seen:
                 self._db = db = self._connect(self._file)
-                self._seen = state
+                self._seen, self.reopenings = state, self.reopenings + 1
                 lent.close()
             try:
                 yield db
             finally:
-                # Where there was a journal, SQLite took its locks.
+                # Without a journal the file is read with no lock, so a write may have spoilt the read.
                 if not any(self._seen[1:]) and fingerprint(self._file)[0] != self._seen[0]:
                     raise StorageError(f"{self._name} was written to while it was being read; try again")
 

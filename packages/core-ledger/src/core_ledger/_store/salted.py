@@ -13,7 +13,7 @@ HASH_BYTES = 12
 
 
 class Salted:
-    """The hashes of one namespace. They outlive it, so they stand under `scope`, the hash of its name."""
+    """One namespace's hashes. They stay when it is forgotten, so they are filed under a hash of its name."""
 
     def __init__(self, db: apsw.Connection, namespace: str, *, writing: bool = False) -> None:
         salt = settings.get(db, SALT)

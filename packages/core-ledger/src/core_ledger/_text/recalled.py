@@ -12,6 +12,7 @@ _PREAMBLE_CHARACTERS = 600
 _BREAK = r"(?:\r?\n|(?:\\+r)?\\+n)[ \t>]*+"
 _MARK = r"\[(\d{1,6})(?: [a-z]+){0,3}\] "
 _OPENING = re.compile(rf"# (?:\d{{4}}-\d\d-\d\d|undated)(?: \([^()\n]*\))?({_BREAK})(?={_MARK})")
+_PLAIN_LIST = r"\s*# .*\n[ \t>]*\[\d+\] (?![^:\n]{1,32}: )"
 _NEXT_MARK = re.compile(rf"(?:\n|\\n)[ \t>]*+(\\?){_MARK}")
 _REST_OF_LINE, _REST_OF_JSON_STRING = re.compile(r".*"), re.compile(r'(?:[^"\\\n]|\\[^n])*+')
 _OPEN_TAG = re.compile(r"<([A-Za-z][\w:-]*)[^<>]*>([^<>]*)\Z")
@@ -41,10 +42,13 @@ def own_spans(text: str) -> Iterator[Span]:
     return (piece for piece in pieces if piece[0] < piece[1])
 
 
-def own_passages(text: str) -> list[tuple[int, int, int]]:
-    """The parts of a text's passages that are no capsule: each one's position, start and end."""
+def own_passages(text: str, is_note: bool) -> list[tuple[int, int, int]]:
+    """The parts of a text's passages that are no capsule: each one's position, start and end.
+
+    A note that is nothing but a dated, numbered list is taken for a person's own, unless it quotes a speaker.
+    """
     cuts = passages(text)
-    if "# " not in text:
+    if "# " not in text or (is_note and re.match(_PLAIN_LIST, text) and not any(own_spans(text))):
         return [(position, *span) for position, span in enumerate(cuts)]
     found, ends = [], [end for _, end in cuts]
     for start, end in own_spans(text):
