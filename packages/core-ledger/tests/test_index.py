@@ -254,3 +254,21 @@ def test_the_terms_of_hidden_versions_are_counted_and_not_kept(ledger):
     assert ledger.recall("n", "kettle").items[0].text == "A kettle 299."
     ((kept, _),) = ledger._retriever.readers._idle.values()
     assert len(kept._terms) == 1
+
+
+def test_forgetting_in_the_middle_of_a_merge_leaves_no_term(tmp_path):
+    """Four segments start a merge. It has copied the one whose terms sort first when it pauses."""
+    with Ledger.open(tmp_path / "m.db") as ledger:
+        with ledger._database.write() as db:
+            db.execute("INSERT INTO postings (postings, rank) VALUES ('pgsz', 64)")
+        for word, size in [("kept", 900), ("left", 600), ("more", 300), ("asecret", 2), *[("next", 20)] * 30]:
+            ledger.remember("n", " ".join(f"{word}0x{n}" for n in range(size)), session=word)
+            with ledger._database.read() as db:
+                if not all(is_in_use for _, is_in_use in postings._segments(db)):
+                    break
+        else:
+            pytest.fail("no merge was paused")
+        assert ledger.forget("n", session="asecret") == 1
+        assert b"secret" not in b"".join(each.read_bytes() for each in tmp_path.iterdir())
+        ledger.remember("n", " ".join(f"last0x{n}" for n in range(3000)))
+        assert ledger.verify() > 3

@@ -53,7 +53,7 @@ def growing(reader: IndexReader, name: str, scan: Callable[[int], Ids]) -> Event
 
     `scan` is given the last sequence number that the cache covers, and returns the set's members since.
     """
-    sets = reader.kept.setdefault("sets", {})
+    sets: dict[str, tuple[int, Events]] = reader.kept.setdefault("sets", {})
     seen, held = sets.pop(name, (0, Events(NO_IDS, NO_IDS)))
     reader.other_bytes -= held.nbytes
     if seen < reader.namespace.last_sequence and len((more := Events.of(reader, scan(seen))).sequences):

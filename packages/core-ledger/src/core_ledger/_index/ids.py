@@ -18,7 +18,8 @@ NO_IDS: Ids = np.empty(0, np.intp)
 def union(*groups: Ids) -> Ids:
     """Each id once, ascending, and without -1."""
     ids = np.sort(np.concatenate([[-1], *groups], axis=None))
-    return ids[1:][ids[1:] != ids[:-1]]
+    distinct: Ids = ids[1:][ids[1:] != ids[:-1]]
+    return distinct
 
 
 def among(ids: Ids, ascending: Ids) -> Mask:

@@ -4,7 +4,8 @@ FTS5 only stores and intersects the lists. Its `bm25()` would share statistics b
 """
 
 import json
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import islice
 
 import apsw
 
@@ -17,7 +18,8 @@ EVERY_ID = range(2**32)
 # Erasing one passage in place takes as long as rewriting an index of this many bytes.
 _BYTES_PER_ERASURE = 25_000
 _PLACEHOLDER = [(1, "*")]  # No namespace has so low a row id.
-_PAGE_BYTES, _SEGMENT_SHIFT = 4000, 37
+# These, and the layout of the records, are described in https://sqlite.org/fts5.html.
+_PAGE_BYTES, _SEGMENT_SHIFT, _STRUCTURE_ID = 4000, 37, 10
 
 
 def phrase(term: str) -> str:
@@ -51,7 +53,12 @@ def remove(db: apsw.Connection, passages: Sequence[tuple[int, str]], vanished: S
     is_large = db.execute("SELECT 1 FROM postings_data LIMIT 1 OFFSET ?", (pages,)).get
     if is_large or sum(terms.count(" ") for _, terms in passages) < _PAGE_BYTES:
         _delete(db, passages, in_place=True)
-        _rename_pages(db, vanished)
+        keys = [b"0" + term.encode() for term in vanished]  # FTS5 stores each term after this byte.
+        for segment, is_in_use in _segments(db):
+            if is_in_use:
+                _rename_pages(db, segment, keys)
+            else:
+                _drop_segment(db, segment)
         return
     _delete(db, passages, in_place=False)
     # 'optimize' can keep the marks, which spell their terms, when all segments are on one level. The
@@ -72,27 +79,44 @@ def _command(db: apsw.Connection, name: str) -> None:
     db.execute("INSERT INTO postings (postings) VALUES (?)", (name,))
 
 
-def _rename_pages(db: apsw.Connection, vanished: Sequence[str]) -> None:
+def _segments(db: apsw.Connection) -> Iterator[tuple[int, bool]]:
+    """Each segment's id, and whether it is still in use."""
+    record, place, numbers = _page(db, _STRUCTURE_ID) or b"", 4, []
+    while place < len(record):
+        number, place = varint(record, place)
+        numbers.append(number)
+    rest = iter(numbers[3:])
+    for _being_merged, size in zip(rest, rest, strict=False):
+        for segment, _first_page, last_page in islice(zip(rest, rest, rest, strict=False), size):
+            yield segment, last_page > 0
+
+
+def _drop_segment(db: apsw.Connection, segment: int) -> None:
+    """While a merge is under way, FTS5 keeps the segments that it has copied, and does not erase in them."""
+    first = segment << _SEGMENT_SHIFT
+    db.execute("DELETE FROM postings_data WHERE id >= ? AND id < ?", (first, first + (1 << _SEGMENT_SHIFT)))
+    db.execute("DELETE FROM postings_idx WHERE segid = ?", (segment,))
+
+
+def _rename_pages(db: apsw.Connection, segment: int, vanished: Sequence[bytes]) -> None:
     """FTS5 files each page under the start of its first term, and keeps that key when the term is deleted.
 
-    Such a key is replaced by the term that now comes first. The layout is that of https://sqlite.org/fts5.html.
+    Such a key is replaced by the term that now comes first.
     """
-    segment, keys = 0, [b"0" + term.encode() for term in vanished]
-    while segment := db.execute("SELECT min(segid) FROM postings_idx WHERE segid > ?", (segment,)).get:
-        query = (
-            "SELECT term, pgno / 2 FROM postings_idx WHERE segid = ? AND term <= ? ORDER BY term DESC LIMIT 1"
-        )
-        for key, number in set(db.executemany(query, [(segment, key) for key in keys])):
-            if key and any(each.startswith(key) for each in keys):
-                page_id = (segment << _SEGMENT_SHIFT) + number
-                first = _first_term(
-                    db.execute("SELECT block FROM postings_data WHERE id = ?", (page_id,)).get
-                )
-                where = "WHERE segid = ?1 AND term = ?2"
-                if first is None:
-                    db.execute(f"DELETE FROM postings_idx {where}", (segment, key))
-                elif not first.startswith(key):
-                    db.execute(f"UPDATE postings_idx SET term = ?3 {where}", (segment, key, first))
+    query = "SELECT term, pgno / 2 FROM postings_idx WHERE segid = ? AND term <= ? ORDER BY term DESC LIMIT 1"
+    where = "WHERE segid = ?1 AND term = ?2"
+    for key, number in set(db.executemany(query, [(segment, term) for term in vanished])):
+        if key and any(term.startswith(key) for term in vanished):
+            first = _first_term(_page(db, (segment << _SEGMENT_SHIFT) + number))
+            if first is None:
+                db.execute(f"DELETE FROM postings_idx {where}", (segment, key))
+            elif not first.startswith(key):
+                db.execute(f"UPDATE postings_idx SET term = ?3 {where}", (segment, key, first))
+
+
+def _page(db: apsw.Connection, id_: int) -> bytes | None:
+    page: bytes | None = db.execute("SELECT block FROM postings_data WHERE id = ?", (id_,)).get
+    return page
 
 
 def _first_term(page: bytes | None) -> bytes | None:

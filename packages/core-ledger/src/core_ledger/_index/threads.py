@@ -84,7 +84,7 @@ class Threads:
         """The thread's latest passage that is not a new version, since those are linked in further back."""
         query, end, oldest = [postings.phrase(thread)], self._namespace.next_passage, -1
         while len(ids := postings.read(self._db, self._namespace, query, 8, range(end))[0]):
-            for oldest in reversed(ids.tolist()):
+            for oldest in map(int, ids[::-1]):
                 if self._passages[oldest].turn == self._passages[oldest].sequence:
                     return oldest
             end = oldest
