@@ -9,7 +9,7 @@ import zlib
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from itertools import pairwise
-from typing import TYPE_CHECKING, NamedTuple, TypeAlias
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias
 
 import apsw
 import numpy as np
@@ -61,7 +61,7 @@ def _sketch(db: apsw.Connection, after: int, last: int, width: int) -> Block:
 def read(db: apsw.Connection, first_id: int, width: int, known: Blocks) -> Blocks:
     """A namespace's blocks, in order. Those that are `known` and unchanged are not read again."""
     found, after, end = {}, first_id, first_id | SEQUENCE_MASK
-    listed = db.execute(f"{_LIST} WHERE id > ? AND id <= ?", (after, end)).fetchall()
+    listed: list[Any] = db.execute(f"{_LIST} WHERE id > ? AND id <= ?", (after, end)).fetchall()
     # One allocation can get huge pages, which spares a first recall most of its page faults.
     unread = sum(size for last, checksum, size in listed if (last, checksum) not in known)
     room = np.empty(unread, np.uint8).data
@@ -138,7 +138,8 @@ def rebuild_sketches(db: apsw.Connection) -> None:
 
 def damaged_sketches(db: apsw.Connection) -> Iterator[str]:
     after = 0
-    for last, checksum, size in db.execute(_LIST).fetchall():
+    listed: list[Any] = db.execute(_LIST).fetchall()
+    for last, checksum, size in listed:
         room = memoryview(bytearray(size))
         if checksum is not None and not _intact(db, max(after, last & ~SEQUENCE_MASK), last, room):
             yield "a block of the vectors' sketches does not match its checksum"
