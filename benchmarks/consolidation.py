@@ -12,7 +12,6 @@ import hashlib
 import json
 from collections import defaultdict
 from collections.abc import Callable, Iterator
-from dataclasses import replace
 from pathlib import Path
 from statistics import fmean
 
@@ -45,14 +44,6 @@ class Recorded:
         return answer.read_text(encoding="utf-8")
 
 
-def first_turns(conversation: Conversation, count: int) -> Conversation:
-    """With the questions whose evidence lies among them."""
-    events = conversation.events[:count]
-    ids = {event.source_id for event in events}
-    questions = tuple(q for q in conversation.questions if ids.issuperset(q.evidence))
-    return replace(conversation, events=events, questions=questions)
-
-
 def measure(ledger: Ledger, talk: Conversation, labels: dict[str, list[str]]) -> Iterator[tuple[str, float]]:
     scorer, end = Scorer(talk), talk.events[-1].occurred_at
     for question in (question for question in talk.questions if question.evidence):
@@ -62,9 +53,8 @@ def measure(ledger: Ledger, talk: Conversation, labels: dict[str, list[str]]) ->
         if (stale := scorer.stale_alone(question, context)) is not None:
             yield "outdated without its successor", 100 * stale
     if labels:
-        stored = {event.source_id for event in talk.events}
-        items = ledger.brief(talk.id, 1000, now=talk.questions[0].now if talk.questions else end).items
-        for turn in stored.intersection(labels["profile"]):
+        items = ledger.brief(talk.id, 1000, now=talk.questions[0].now or end).items
+        for turn in labels["profile"]:
             yield "profile turns in the brief", 100 * any(item.source_id == turn for item in items)
         unmarked = {item.source_id for item in items if not item.status}
         yield "outdated turns unmarked in a brief", len(unmarked.intersection(labels["outdated"]))
@@ -78,7 +68,7 @@ def main() -> None:
     parser.add_argument("--model")
     parser.add_argument("--timeout", type=float, default=300, help="seconds for a call")
     parser.add_argument("--only", action="append", help="the id of a life or of a LoCoMo conversation")
-    parser.add_argument("--turns", type=int, help="use only the first so many of each")
+    parser.add_argument("--max-calls", type=int, help="leave the rest of each unread")
     parser.add_argument("--batch-tokens", type=int)
     parser.add_argument("--no-scores", action="store_true", help="only consolidate")
     options = parser.parse_args()
@@ -92,11 +82,10 @@ def main() -> None:
     }
     live = open_model(options.llm, options.model, timeout=options.timeout) if options.llm else None
     model = Recorded(options.answers, live)
-    sizes = {"batch_tokens": options.batch_tokens} if options.batch_tokens else {}
+    sizes = {key: value for key in ("batch_tokens", "max_calls") if (value := getattr(options, key))}
     for name, conversations in sets.items():
         figures: dict[str, tuple[list[float], list[float]]] = defaultdict(lambda: ([], []))
         for talk in (talk for talk in conversations if not options.only or talk.id in options.only):
-            talk = first_turns(talk, options.turns) if options.turns else talk
             keys = ("text", "source_id", "speaker", "session", "occurred_at")
             with Ledger.open(":memory:") as ledger:
                 ledger.remember_many(talk.id, ({k: getattr(event, k) for k in keys} for event in talk.events))
