@@ -1,4 +1,4 @@
-"""Makes the ledger's table of related words from the default model's own vocabulary. No data set is read.
+"""Makes the ledger's tables of related words and word vectors from the default model's own vocabulary. No data set is read.
 
 ./hatchw run full:python -m benchmarks.related_words
 """
@@ -6,16 +6,19 @@
 import json
 from collections import defaultdict
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from huggingface_hub import hf_hub_download
+from numpy.typing import NDArray
 
-from core_ledger._text.related import STEPS, TABLE, TERMS
+from core_ledger._text.related import DIMENSIONS, STEPS, TABLE, TERMS, VECTORS
 from core_ledger._text.words import stem
 from core_ledger.embedding import OnnxEmbedder
 
 NEAREST = 48
 _ROWS_AT_ONCE = 1000
+_LONGEST = 300
 
 
 def vocabulary() -> list[str]:
@@ -25,6 +28,15 @@ def vocabulary() -> list[str]:
     return [
         word for word in sorted(ids, key=ids.__getitem__) if word.isascii() and word.isalpha() and word[1:]
     ]
+
+
+def shortened(vectors: NDArray[np.floating[Any]], ranks: NDArray[np.intp]) -> NDArray[np.int8]:
+    """Along their main axes, each as long as its word is rare: Zipf's law stands in for an idf."""
+    short = vectors @ np.linalg.eigh(vectors.T @ vectors)[1][:, -DIMENSIONS:]
+    rarity = np.log(ranks - ranks.min() + 20)
+    short *= (_LONGEST * rarity / rarity.max() / np.linalg.norm(short, axis=1))[:, None]
+    rounded: NDArray[np.int8] = short.round().clip(-127, 127).astype(np.int8)
+    return rounded
 
 
 def main() -> None:
@@ -48,6 +60,7 @@ def main() -> None:
     rows = np.empty(len(forms), [("nearest", "<u2", NEAREST), ("likeness", "u1", NEAREST)])
     rows["nearest"], rows["likeness"] = np.vstack(nearest), (STEPS * np.vstack(likeness)).round()
     np.save(TABLE, rows)
+    np.save(VECTORS, shortened(vectors, np.array([ranks[0] for ranks in forms.values()])))
     TERMS.write_text("".join(f"{term}\n" for term in forms), "utf-8")
 
 

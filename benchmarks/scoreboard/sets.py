@@ -16,8 +16,8 @@ FILES = {name: f"{name}.jsonl.gz" for name in GENERAL + OF_CHANGE} | {
     "locomo": "locomo-dev.json",
     "longmemeval": "longmemeval-s-56.json.gz",
 }
-NEVER_FITTED = ("carmem",)
-"""It has no licence, so it is only measured."""
+NEVER_FITTED = ("carmem", "memsyco")
+"""These are only measured: the first has no licence, and a gate needs sets that no system was fitted on."""
 BRIEF = "brief"
 """The kind of the empty question, which a ledger answers with its brief. Its gold is a person's profile."""
 

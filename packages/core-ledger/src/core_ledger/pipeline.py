@@ -24,6 +24,7 @@ from core_ledger._stages.rerank import Rerank
 from core_ledger._stages.sessions import Sessions
 from core_ledger._stages.shortcut import Shortcut
 from core_ledger._stages.style import Style
+from core_ledger._stages.successors import Successors
 from core_ledger._stages.support import JudgeSupport
 from core_ledger._stages.updates import Updates
 from core_ledger._stages.validity import Validity
@@ -64,6 +65,7 @@ __all__ = [
     "Shortcut",
     "Stage",
     "Style",
+    "Successors",
     "Traces",
     "Updates",
     "Validity",
@@ -88,6 +90,6 @@ class Pipeline(pipeline.Pipeline):
     @classmethod
     def default(cls) -> Self:
         find: list[Stage] = [Entities(), Names(), Lexical(), Dates(), DenseSearch(), WordMatch()]
-        follow: list[Stage] = [Links(), Neighbours(), Sessions(), Style()]
+        follow: list[Stage] = [Links(), Neighbours(), Sessions(), Successors(), Style()]
         judge: list[Stage] = [Shortcut(), Updates(), Diversity(), JudgeSupport(), Validity()]
         return cls([*find, *follow, Fusion(), Facts(), *judge, Packing()])

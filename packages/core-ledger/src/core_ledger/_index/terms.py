@@ -43,6 +43,11 @@ def speaker_label(word: str = "", name_hash: str = "") -> str:
     return f"@{word}:{name_hash}"
 
 
+def statements_label(speaker: str, of_oneself: bool) -> str:
+    """Held by a speaker's statements: those about themselves, or the others. `speaker` is their label."""
+    return f"{'!' if of_oneself else '='}{speaker}"
+
+
 def find(db: apsw.Connection, namespace: Namespace, terms: Iterable[str]) -> dict[str, int]:
     """The ids of the terms that the namespace has."""
     query = (

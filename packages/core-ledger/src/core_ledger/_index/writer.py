@@ -18,6 +18,7 @@ from core_ledger._store.evidence import Namespace
 from core_ledger._text.analysis import analyse
 from core_ledger._text.notes import note_names
 from core_ledger._text.recalled import own_passages
+from core_ledger._text.traits import Trait
 
 
 @lru_cache(maxsize=1024)
@@ -47,6 +48,8 @@ def analysed(event: Row, labels: list[str]) -> Iterator[tuple[Passage, list[str]
         found = analyse("\n".join((event.text[start:end], *names)))
         where = (event.id & SEQUENCE_MASK, position, start, end, event.occurred_at, event.offset)
         held = [*found.terms, *found.forms, *map(terms.repeated, found.repeated), *labels]
+        if found.traits & Trait.TELLS:
+            held.append(terms.statements_label(labels[0], bool(found.traits & Trait.OF_ONESELF)))
         wording = crc32(" ".join(found.terms).encode()) & 0xFFFF
         yield Passage(*where, found.traits, len(found.terms), wording), held
 

@@ -11,7 +11,7 @@ from core_ledger._ranking.shortlist import REACH
 from core_ledger._recall.state import RecallState
 from core_ledger._text.traits import Trait
 
-_SEEDS = 100
+_SEEDS, _GONE_ON_FROM = 100, 3
 _FULL_COVERAGE, _LEAST_KNOWN = 0.9, 0.5
 # Beside a passage that meets the whole question, another must meet this much of it.
 _LEAST_COVERAGE = 0.12
@@ -43,10 +43,15 @@ def matched(state: RecallState) -> Ids:
 
 
 def _neighbours(view: View, match: Match, seeds: Ids, spread: bool) -> Iterator[Ids]:
-    """The other side of a question and its reply. With `spread`, also the dialogue around a match."""
+    """The other side of a question and its reply, and a turn that goes on with "it".
+
+    With `spread`, also the dialogue around a match.
+    """
     passages, asked = view.passages, view.previous(seeds)
     yield view.following(seeds[passages.traits[seeds] & Trait.ASKS != 0])
     yield asked[passages.traits[asked] & Trait.ENDS_ASKING != 0]
+    after = view.walk("following", seeds[:_GONE_ON_FROM], 2)
+    yield after[passages.traits[after] & Trait.REFERS_BACK != 0]
     if spread:
         seeds = seeds[match.impacts_of(seeds).max(axis=0) >= HELD]
         near = _around(view, seeds, REACH // 2)

@@ -14,6 +14,7 @@ PARTICIPANT_SHARE = 0.15
 """Whoever has said more of a namespace than this is a main participant in it."""
 
 _MOST_LISTED, _MOST_TALKATIVE = 256, 16
+_OWN_STATEMENTS, _OTHER_STATEMENTS = 450, 150
 
 
 class Speakers(NamedTuple):
@@ -71,6 +72,31 @@ def is_a_crowd(view: View) -> bool:
     """Whether no speaker is a main participant."""
     talkative = _labels(view, labels.speaker_label(), _MOST_TALKATIVE) - {labels.speaker_label()}
     return bool(view.frequencies(list(talkative)).max(initial=0) <= PARTICIPANT_SHARE * view.size)
+
+
+def people(view: View) -> list[str]:
+    """The labels of the most talkative speakers who are no assistants, in that order."""
+    talkative = _labels(view, labels.speaker_label(), _MOST_TALKATIVE)
+    return Speakers.of(view, talkative.difference(assistants(view).labels)).labels
+
+
+def labels_of(view: View, ids: Ids) -> list[str]:
+    """Those of some passages' speakers, each once."""
+    spoken_by = dict.fromkeys(view.passages.speaker[ids].tolist())
+    return [view.passages.memo(("speaker", id_), partial(_label, view, id_)) for id_ in spoken_by]
+
+
+def _label(view: View, speaker: int) -> str:
+    return labels.spelt(view.db, view.namespace, [speaker]).get(speaker, "")
+
+
+def statements(view: View, people: Sequence[str]) -> Ids:
+    """The latest that some speakers made, ascending. Most are about themselves."""
+    found = []
+    for of_oneself, most in ((True, _OWN_STATEMENTS), (False, _OTHER_STATEMENTS)):
+        lists = view.postings([labels.statements_label(label, of_oneself) for label in people])
+        found += (ids[-most // len(people) :] for ids in lists)
+    return union(*found)
 
 
 def about(view: View, name: str) -> Ids:

@@ -48,6 +48,9 @@ def _features(matches: tuple[Match, ...], best: Shortlist) -> dict[str, Scores]:
     asked = passages.traits[recent] & Trait.ENDS_ASKING != 0
     asked_lately = (asked & (passages.speaker[recent] != passages.speaker[best.ids])) * _FADE_OF_A_QUESTION
     features = {"neighbours.reply": asked_lately.max(axis=0)}
+    # The speaker's own last turn, or the one just before, names what "it" is.
+    is_own = passages.speaker[recent[:2]] == passages.speaker[best.ids]
+    refers_to = np.maximum(is_own, [[0.5], [0]]) * best.has(Trait.REFERS_BACK)
     near = np.concatenate([best.ids[None], best.before[:reach], best.after[:reach]])
     for match in matches:
         scores, impacts = match.at(near)
@@ -61,6 +64,7 @@ def _features(matches: tuple[Match, ...], best: Shortlist) -> dict[str, Scores]:
             "next": later[0],
             "second_after": later[1],
             "answers": (earlier[:_BURST] * asked_lately).max(axis=0),
+            "goes_on": (earlier[:2] * refers_to).max(axis=0),
             "earlier": scaled(dot(_FADE, earlier)),
             "later": scaled(dot(_FADE, later)),
             # Each part of the question may be met by another turn.

@@ -22,6 +22,13 @@ _TRAITS = {
     "number": Trait.NUMBER,
     "name": Trait.NAME,
     "change": Trait.CHANGE,
+    "of_oneself": Trait.OF_ONESELF,
+    "tells": Trait.TELLS,
+    "tells_own": Trait.TELLS_OWN,
+    "tells_past": Trait.TELLS_PAST,
+    "tells_time": Trait.TELLS_TIME,
+    "lasting": Trait.LASTING,
+    "reacts": Trait.REACTS,
 }
 _WANTS = {
     trait: re.compile(rf"\b(?:{forms})\b", re.IGNORECASE)

@@ -18,7 +18,6 @@ class Analysis(NamedTuple):
     forms: list[str]
     """Further terms that find the passage and do not count towards its length."""
     traits: int
-    """Sixteen bits."""
 
 
 def language_term(language: str) -> str:

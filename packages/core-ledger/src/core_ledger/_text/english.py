@@ -54,14 +54,46 @@ TIME_WORDS = _words(
 )
 NUMBER_WORDS = _words("two three four five six seven eight nine ten twice dozen")
 
-# After "I", and in these forms, a speaker tells something lasting of themselves.
-LASTING = _words("live work study own like love prefer hate dislike enjoy always never speak teach a an")
-OF_ONESELF = {
-    "i": r"I(?<!\wI)(?:['’]m| am) (?!not sure|\w+ing\b)",
-    "my": r"y (?<=\b[Mm]y )\w+(?:['’]s \w+| \w+)? (?:is|are) ",
-    "call": r"all me (?<=[Cc]all me )",
-}
-"""Each under a word that it needs."""
+# A sentence that opens with one of these asks or orders, whatever its punctuation.
+ASKING_OPENERS = _words(
+    """
+    what whats how why when where which who whose can could would should shall does is are any please give
+    tell write explain describe list show make create help provide suggest recommend generate translate
+    summarize summarise rewrite continue find compare imagine act pretend let lets consider answer draft
+    """
+)
+# A sentence that opens with one of these answers the last turn, unless it goes on to speak of oneself.
+REPLYING_OPENERS = _words(
+    """
+    wow thanks thank ok okay oh ah hmm yeah yes sure great cool nice interesting awesome alright hi hello hey
+    sorry sounds that thats these those this it you your good agreed exactly absolutely definitely right well
+    """
+)
+# These praise or weigh what another said.
+REACTING_WORDS = _words(
+    """
+    interesting amazing fascinating impressive helpful great important sounds seems definitely wow thanks
+    thank wonder curious glad hope tips suggestions examples
+    """
+)
+# After "I" or "we", these tell of a thought or a wish, and not of how things are.
+MUSING = (
+    r"['’](?:ll|d)| will| would| can| could| might| should|(?:['’]m| am| was|['’]ve| have| had| do| did)?"
+    r"(?:n['’]t| not| never| no)?(?: \w+ly| also| just| still| always)? (?:think|thinking|thought|wonder\w*"
+    r"|guess|hope|wish|agree|see|understand|know|knew|reali[sz]\w+|hear|heard|read|believe|feel|suppose|mean"
+    r"|appreciate|want|curious|interested|glad|excited|sure|looking|trying|idea)"
+)
+# With one of these, a turn goes on about what an earlier one named.
+REFERRING = _words("it its they them their he him his she her")
+OWNING = _words("my our mine")
+NOW_WORDS = _words("now lately nowadays already finally anymore").union(TIME_WORDS)
+# In these forms a speaker tells something that lasts: what they are, have or do, or a rule.
+RULE_WORDS = _words("always never ever every usually only must")
+LASTING = (
+    r"\b(?:i(?:['’]?m| am) (?!not sure|\w+ing\b)|(?:my|our) \w+(?:['’]s \w+| \w+)? (?:is|are|has) |call me "
+    r"|(?:i|we)(?: \w+ly| also| do not| don['’]?t)? "
+    r"(?:live|work|study|own|like|love|prefer|hate|dislike|enjoy|speak|teach|have|take|use|eat|drink|drive) )"
+)
 
 # A statement with one of these reports that something has changed, unless it also says that it adds.
 CHANGE_WORDS = _words(

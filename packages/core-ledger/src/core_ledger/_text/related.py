@@ -1,6 +1,7 @@
 """English words of like meaning, from a table that `benchmarks.related_words` made with the default model."""
 
-from collections.abc import Mapping
+import hashlib
+from collections.abc import Mapping, Sequence
 from functools import cache, lru_cache
 from pathlib import Path
 from typing import NamedTuple
@@ -12,6 +13,9 @@ TERMS = Path(__file__).with_name("related.txt")
 TABLE = TERMS.with_suffix(".npy")
 STEPS = 100
 """Likeness is a cosine, kept in hundredths."""
+VECTORS = TERMS.with_name("word_vectors.npy")
+DIMENSIONS = 128
+_UNKNOWN_WORD_WEIGHT = 20
 
 
 class _Table(NamedTuple):
@@ -27,6 +31,25 @@ def _table() -> _Table:
     # Mapped, since a cold recall reads only a few rows.
     terms, rows = TERMS.read_text("utf-8").split(), np.asarray(np.load(TABLE, mmap_mode="r"))
     return _Table(dict(zip(terms, range(len(terms)), strict=True)), terms, rows["nearest"], rows["likeness"])
+
+
+@cache
+def _vectors() -> NDArray[np.int8]:
+    return np.asarray(np.load(VECTORS, mmap_mode="r"))
+
+
+def word_vectors(terms: Sequence[str]) -> NDArray[np.int8]:
+    """A row for each stem, longer for a rarer one.
+
+    A name, a number or a word of another language gets signs from its hash, and so is like itself alone.
+    """
+    known = _table().places
+    places = np.array([known.get(term, -1) for term in terms], np.intp)
+    vectors, unknown = _vectors()[places], np.flatnonzero(places < 0)
+    hashes = (hashlib.blake2b(terms[n].encode(), digest_size=DIMENSIONS // 8) for n in unknown.tolist())
+    bits = np.unpackbits(np.frombuffer(b"".join(each.digest() for each in hashes), np.uint8))
+    vectors[unknown] = _UNKNOWN_WORD_WEIGHT * (2 * bits.view(np.int8).reshape(-1, DIMENSIONS) - 1)
+    return vectors
 
 
 def is_english(term: str) -> bool:
