@@ -210,15 +210,19 @@ class Ledger:
         session: OneOrMany | None = None,
         metadata: Mapping[str, Any] | None = None,
         exclude: OneOrMany | None = None,
+        explain: OneOrMany | None = None,
         pipeline: Pipeline | None = None,
     ) -> Capsule:
         """The evidence most likely to answer `query`, as text of at most `budget` tokens. Never writes.
 
-        A query with no word to search for, or about the memory itself, gets the brief.
+        A query with no word to search for, or about the memory itself, gets the brief. With `explain`, which
+        may be empty, traces name the words that matched, and `left_out` says why those sources are missing.
         """
         request = Request.checked(query, budget, count_tokens, now, as_of, known_at, timezone)
         filters = Filters.checked(speaker, session, metadata, exclude)
-        return self._retriever.recall(namespace, request, filters, pipeline or self.pipeline)
+        return self._retriever.recall(
+            namespace, request, filters, pipeline or self.pipeline, as_list(explain, "explain")
+        )
 
     def brief(
         self,

@@ -1,6 +1,6 @@
 """What a recall returns."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Literal, TypeAlias
 
@@ -16,6 +16,8 @@ class Trace:
     """The stages that spoke for the item, strongest first."""
     parts: dict[str, float]
     """What each stage added to the score."""
+    words: tuple[str, ...] = ()
+    """With `explain`, the question's words that it matched. A related one is given as "puppy (for pet)"."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -36,6 +38,8 @@ class CapsuleItem:
     namespace: str = ""
     version: int = 1
     """Of its source. With `as_of` or `known_at` it may not be the latest."""
+    repeats: tuple[str, ...] = ()
+    """The other sources in which the speaker said the same. Their dates stand in the item's header."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -47,6 +51,8 @@ class Capsule:
     support: Support
     items: tuple[CapsuleItem, ...]
     now: datetime
+    left_out: dict[str, str] = field(default_factory=dict, hash=False)
+    """For each source id in `explain` that the capsule lacks, the reason."""
 
     def __str__(self) -> str:
         return self.text

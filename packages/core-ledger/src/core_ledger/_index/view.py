@@ -53,8 +53,11 @@ class View:
     def frequencies(self, wanted: Sequence[str]) -> Ids:
         return self.counts(self.passages.term_ids(wanted))
 
+    def is_in_force(self, ids: Ids) -> Mask:
+        return ~among(ids, self._hidden.ids)
+
     def is_allowed(self, ids: Ids) -> Mask:
-        return _outside(self._rejected, ids, ~among(ids, self._hidden.ids))
+        return _outside(self._rejected, ids, self.is_in_force(ids))
 
     def is_eligible(self, ids: Ids) -> Mask:
         return _outside(self._later, ids, self.is_allowed(ids))

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from core_ledger._base.capsule import Capsule, Support
 from core_ledger._base.events import check_name
@@ -31,10 +31,22 @@ class Retriever:
     model: Model
     readers: Readers
 
-    def recall(self, namespace: OneOrMany, request: Request, filters: Filters, pipeline: Pipeline) -> Capsule:
+    def recall(
+        self,
+        namespace: OneOrMany,
+        request: Request,
+        filters: Filters,
+        pipeline: Pipeline,
+        explain: list[str] | None,
+    ) -> Capsule:
         with self._states(namespace, request, filters) as states:
             is_open = all(state.question.is_about_the_memory for state in states)
-            return _capsule(request, (_BRIEF if is_open else pipeline).stages, states)
+            stages = (_BRIEF if is_open else pipeline).stages
+            return (
+                _capsule(request, stages, states)
+                if explain is None
+                else _explained(request, stages, states, explain)
+            )
 
     def brief(self, namespace: OneOrMany, request: Request, filters: Filters) -> Capsule:
         with self._states(namespace, request, filters, with_model=False) as states:
@@ -82,6 +94,17 @@ def _capsule(request: Request, stages: Sequence[Stage], states: list[RecallState
     return Capsule(
         text, request.count_tokens(text), support, tuple(states[0].items), to_datetime(request.now)
     )
+
+
+def _explained(
+    request: Request, stages: Sequence[Stage], states: list[RecallState], source_ids: list[str]
+) -> Capsule:
+    from core_ledger._recall.explaining import Explainer, with_words
+
+    explainer = Explainer(source_ids)
+    capsule = _capsule(request, explainer.watching(stages), states)
+    items = tuple(with_words(states, item) for item in capsule.items)
+    return replace(capsule, items=items, left_out=explainer.left_out(states, items))
 
 
 def _hits(states: list[RecallState], page: slice) -> Iterator[Hit]:

@@ -1,5 +1,7 @@
 """How well some passages meet the parts of a question."""
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from core_ledger._index.ids import Ids, Scores
@@ -56,6 +58,8 @@ class Match:
 
     def __init__(self, kind: str, weights: Scores, ids: Ids, impacts: Scores) -> None:
         self.kind = kind
+        self.parts: Sequence[str] = ()
+        """What to call each part of the question in an explanation."""
         self.weights = weights
         """For each part of the question."""
         self.ids = ids

@@ -3,12 +3,15 @@
 # 2026-04-18
 [1] Ana: I moved to Porto.
 [2 former] Ana: I live in Lisbon.
+# 2026-05-02 (also 2026-03-09, 2026-04-20 to 2026-04-22)
+[3] Ana: Had a migraine today.
 """
 
 import re
 import unicodedata
+from collections.abc import Iterable, Iterator
 from functools import lru_cache
-from itertools import pairwise
+from itertools import groupby, pairwise
 
 from core_ledger._base.events import Row
 from core_ledger._base.times import DAY, SECOND, UNDATED, WHOLE_DAY, to_datetime
@@ -66,7 +69,27 @@ def day_of(event: Row) -> int:
 
 @lru_cache(maxsize=4096)
 def header(day: int) -> str:
-    return "# undated" if day == NO_DAY else f"# {to_datetime(day * DAY).date().isoformat()}"
+    return "# undated" if day == NO_DAY else f"# {_date(day)}"
+
+
+def headers(day: int, other_days: Iterable[int]) -> Iterator[str]:
+    """For what was said on other days too: with every date, and then with fewer and fewer, down to none."""
+    days = sorted(set(other_days) - {day, NO_DAY})
+    runs = [[each for _, each in run] for _, run in groupby(enumerate(days), lambda pair: pair[1] - pair[0])]
+    listed = [" to ".join(dict.fromkeys(map(_date, (run[0], run[-1])))) for run in runs]
+    shown = len(runs)
+    if runs:
+        yield f"{header(day)} (also {', '.join(listed)})"
+    while shown:
+        shown = shown * 3 // 4
+        count = sum(map(len, runs[: len(runs) - shown]))
+        rest = f"{count} day{'s' * (count > 1)} from {_date(days[0])} on"
+        yield f"{header(day)} (also {', '.join([rest, *listed[len(runs) - shown :]])})"
+    yield header(day)
+
+
+def _date(day: int) -> str:
+    return to_datetime(day * DAY).date().isoformat()
 
 
 def line(mark: int, status: str | None, said: str) -> str:

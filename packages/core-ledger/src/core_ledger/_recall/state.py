@@ -67,6 +67,8 @@ class Candidate:
     """The row whose length counts in packing, for a passage that must stay beside another."""
     span: tuple[int, int] | None = None
     """The characters of its event to show, if not the whole passage."""
+    repeats: tuple[int, ...] = ()
+    """The other passages in which its speaker said the same, oldest first."""
 
     def adjust(self, name: str, amount: float) -> None:
         self.score = round(self.score + amount, 6)

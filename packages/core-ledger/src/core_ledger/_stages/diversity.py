@@ -1,9 +1,13 @@
 """Keeping the capsule from saying one thing many times."""
 
-from dataclasses import dataclass
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
 
 import numpy as np
 
+from core_ledger._index.ids import Ids, union
+from core_ledger._index.terms import spelt
+from core_ledger._index.view import View
 from core_ledger._ranking.bags import Bags
 from core_ledger._recall.claims import TEXT_CEILING
 from core_ledger._recall.state import Candidate, Product, RecallState
@@ -12,11 +16,12 @@ from core_ledger._text.words import words
 
 _MOST_PENALTIES = 4
 _FEWEST, _COMPARED = 3, 300
+_TEXTS_LOOKED_UP, _MOST_COPIES = 3, 400
 
 
 @dataclass(frozen=True, slots=True)
 class Diversity:
-    """Of copies of one text, only the best and the latest stay. A rewording of a better passage gives way.
+    """A speaker's copies of one text become one excerpt with all their dates. Rewordings give way.
 
     Two passages that differ in one rare word are often a fact and its update, so the first rewording is free.
     """
@@ -30,8 +35,8 @@ class Diversity:
         ranked = [candidate for candidate in state.ranked() if candidate.score < TEXT_CEILING][:_COMPARED]
         if len(ranked) < _FEWEST:
             return
-        passages = state.view.passages
-        bags = Bags(state.view, np.array([candidate.row for candidate in ranked]))
+        view, rows = state.view, np.array([candidate.row for candidate in ranked])
+        bags = Bags(view, rows)
         shared = bags.shared_terms()
         # It has the terms of a better one, but for one at the most, and is not made of that one alone.
         alike = np.triu(
@@ -39,20 +44,54 @@ class Diversity:
         )
         if not alike.any():
             return
-        copies: dict[tuple[object, ...], list[Candidate]] = {}
+        copies: dict[tuple[str, ...], dict[int, list[Candidate]]] = {}
         counts, involved = alike.sum(axis=0).tolist(), np.flatnonzero(alike.any(axis=0) | alike.any(axis=1))
-        texts = state.view.texts(np.array([ranked[place].row for place in involved], np.intp))
-        for place, text in zip(involved.tolist(), texts, strict=True):
-            row = ranked[place].row
-            # "I live in Porto" is another fact from each speaker.
-            speaker = passages.speaker[row] if passages.traits[row] & Trait.FIRST_PERSON else 0
-            copies.setdefault((speaker, *words(text)), []).append(ranked[place])
+        speakers = view.passages.speaker[rows].tolist()
+        for place, text in zip(involved.tolist(), view.texts(rows[involved]), strict=True):
+            copies.setdefault(tuple(words(text)), {}).setdefault(speakers[place], []).append(ranked[place])
             if counts[place] > 1:
                 ranked[place].adjust(self.name, -self.penalty * min(counts[place] - 1, _MOST_PENALTIES))
-        times, dropped = passages.occurred_at, set[int]()
-        for best, *rest in copies.values():
-            latest = max([best, *rest], key=lambda candidate: (times[candidate.row], candidate.row))
-            dropped.update(candidate.row for candidate in rest if candidate is not latest)
-            if latest is not best:
-                latest.adjust(self.name, min(0, best.score - self.penalty - latest.score))
-        state.candidates = [candidate for candidate in state.candidates if candidate.row not in dropped]
+        kept, look_ups = list[Candidate](), _TEXTS_LOOKED_UP
+        for by_speaker in copies.values():
+            merged = []
+            for own in by_speaker.values():
+                found = np.array([candidate.row for candidate in own])
+                if len(own) >= _FEWEST and (look_ups := look_ups - 1) >= 0:
+                    found = union(found, _all_copies(view, own[0].row))
+                merged.append(_merged(state, own[0], found))
+            kept += self._of_few_speakers(view, merged)
+        gone = set(rows[involved].tolist()).union(*((each.row, *each.repeats) for each in kept))
+        state.candidates = [candidate for candidate in state.candidates if candidate.row not in gone] + kept
+
+    def _of_few_speakers(self, view: View, said: list[Candidate]) -> Iterable[Candidate]:
+        """The best and the latest. But "I live in Porto" is another fact from each speaker."""
+        best = said[0]
+        if len(said) == 1 or view.passages.traits[best.row] & (Trait.FIRST_PERSON | Trait.TELLS_OWN):
+            return said
+        latest = max(said, key=lambda candidate: (view.passages.occurred_at[candidate.row], candidate.row))
+        if latest is best:
+            return [best]
+        latest.adjust(self.name, min(0, best.score - self.penalty - latest.score))
+        return best, latest
+
+
+def _all_copies(view: View, row: int) -> Ids:
+    """Of the latest that have its terms. Not every copy was a candidate."""
+    passages = view.passages
+    terms = spelt(view.db, view.namespace, passages.term_ids_of(np.array([row]))[0].tolist())
+    rows = view.all_of(list(terms.values()), _MOST_COPIES)
+    rows = rows[
+        (passages.speaker[rows] == passages.speaker[row]) & (passages.wording[rows] == passages.wording[row])
+    ]
+    said = words(view.text(row))
+    return rows[np.array([words(text) == said for text in view.texts(rows)], bool)]
+
+
+def _merged(state: RecallState, best: Candidate, rows: Ids) -> Candidate:
+    """It stands where it was last said, so that what was said in between does not seem to end it."""
+    if len(rows) == 1:
+        return best
+    ordered = rows[np.lexsort((rows, state.view.passages.occurred_at[rows]))].tolist()
+    row = best.row if best.span or state.question.time.intent == "historical" else ordered[-1]
+    ordered.remove(row)
+    return replace(best, row=row, event_id=state.view.event_id(row), repeats=tuple(ordered))

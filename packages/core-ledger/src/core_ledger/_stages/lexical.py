@@ -58,11 +58,12 @@ class Lexical:
         if not wanted and not names:
             return
         lists, counts = _postings(state, wanted, counts)
-        lists += (_Postings(part, ids) for part, ids in enumerate(names, len(wanted)))
-        frequencies = np.array([*counts, *map(len, names)])
+        lists += (_Postings(part, ids) for part, ids in enumerate(names.values(), len(wanted)))
+        frequencies = np.array([*counts, *map(len, names.values())])
         if self.word_list:
             lists += _related(view, [spellings[0] for spellings in wanted], frequencies)
         match, exact = _scored(state, lists, frequencies)
+        match.parts = [*(spellings[0] for spellings in wanted), *names]
         state.matches.append(match)
         state.scorers[self.name] = lambda ids: _WEIGHT * match.score(ids)
         known = int(np.count_nonzero(frequencies))
@@ -97,13 +98,10 @@ def _respelt(view: View, term: str) -> tuple[str, int] | None:
     )
 
 
-def _names(view: View, question: Question, alone: bool) -> list[Ids]:
+def _names(view: View, question: Question, alone: bool) -> dict[str, Ids]:
     """For each speaker who is named, what they said and where they are named."""
-    return [
-        union(speaker.who.latest(view), speakers.about(view, question.name_of(speaker)))
-        for speaker in question.speakers
-        if alone or not speaker.participant
-    ]
+    named = {question.name_of(each): each.who for each in question.speakers if alone or not each.participant}
+    return {name: union(who.latest(view), speakers.about(view, name)) for name, who in named.items()}
 
 
 def _postings(

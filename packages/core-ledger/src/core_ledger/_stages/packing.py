@@ -15,7 +15,7 @@ from core_ledger._base.times import to_datetime
 from core_ledger._index.view import View
 from core_ledger._ranking.bm25 import idf
 from core_ledger._ranking.portable import log
-from core_ledger._recall.render import body, day_of, header, line
+from core_ledger._recall.render import body, day_of, header, headers, line
 from core_ledger._recall.state import Candidate, Product, RecallState
 from core_ledger._text.passages import sentences
 from core_ledger._text.words import terms
@@ -44,11 +44,18 @@ class _Excerpt(NamedTuple):
     day: int
     said: str
     """With its speaker, and escaped."""
+    header: str
 
     @classmethod
     def of(cls, offer: _Offer, start: int, end: int) -> "_Excerpt":
         event = offer.view.event(offer.candidate.event_id)
-        return cls(offer, event, start, end, day_of(event), body(event, start, end))
+        day = day_of(event)
+        return cls(offer, event, start, end, day, body(event, start, end), header(day))
+
+    @property
+    def repeats(self) -> list[Row]:
+        view = self.offer.view
+        return [view.event(view.event_id(row)) for row in self.offer.candidate.repeats]
 
     @property
     def text(self) -> str:
@@ -126,20 +133,27 @@ def _offers(state: RecallState, length_penalty: float) -> Iterator[_Offer]:
 def _choose(state: RecallState, offers: Iterator[_Offer]) -> list[_Excerpt]:
     measure, room = _meter(state)
     chosen: list[_Excerpt] = []
-    days: set[int] = set()
+    written: set[str] = set()
     missed: list[_Offer] = []
 
     def cost(excerpt: _Excerpt) -> int:
-        heading = "" if excerpt.day in days else header(excerpt.day) + "\n"
+        heading = "" if excerpt.header in written else excerpt.header + "\n"
         return measure(f"{heading}{line(len(chosen) + 1, excerpt.offer.candidate.status, excerpt.said)}\n")
 
     for offer in offers:
         if measure is not len or offer.end - offer.start <= room:
             excerpt = _Excerpt.of(offer, offer.start, offer.end)
+            if offer.candidate.repeats:
+                # The dates get half of the room at most, unless that leaves none of them.
+                dated = [
+                    excerpt._replace(header=h) for h in headers(excerpt.day, map(day_of, excerpt.repeats))
+                ]
+                fitting = (each for each in dated[:-1] if cost(each) <= room)
+                excerpt = min(fitting, key=lambda each: max(measure(each.header), room // 2), default=excerpt)
             if (needed := cost(excerpt)) <= room:
                 room -= needed
                 chosen.append(excerpt)
-                days.add(excerpt.day)
+                written.add(excerpt.header)
                 continue
         missed.append(offer)
         if not chosen or len(missed) == _MISSES_BEFORE_GIVING_UP:
@@ -204,45 +218,47 @@ def _merge(chosen: list[_Excerpt]) -> list[_Excerpt]:
         if merged and _touch(merged[-1], excerpt):
             last = merged.pop()
             better = max(last.offer, excerpt.offer, key=lambda offer: round(offer.candidate.score, 6))
-            excerpt = _Excerpt.of(better, last.start, excerpt.end)
+            excerpt = _Excerpt.of(better, last.start, excerpt.end)._replace(header=last.header)
         merged.append(excerpt)
     return merged
 
 
 def _touch(first: _Excerpt, second: _Excerpt) -> bool:
-    if (first.event.id, first.offer.candidate.status) != (second.event.id, second.offer.candidate.status):
+    if len({(each.event.id, each.offer.candidate.status, each.header) for each in (first, second)}) > 1:
         return False
     return second.start - first.end < 8 and not first.event.text[first.end : second.start].strip()
 
 
 def _render(merged: list[_Excerpt]) -> str:
-    lines, day = [], None
+    lines, current = [], None
     for mark, excerpt in enumerate(merged, 1):
-        if excerpt.day != day:
-            day = excerpt.day
-            lines.append(header(day))
+        if excerpt.header != current:
+            lines.append(current := excerpt.header)
         lines.append(line(mark, excerpt.offer.candidate.status, excerpt.said))
     return "\n".join(lines)
 
 
 def _items(excerpts: list[_Excerpt]) -> list[CapsuleItem]:
-    items = [
-        CapsuleItem(
-            mark=mark,
-            source_id=event.source_id,
-            span=(start, end),
-            text=event.text[start:end],
-            speaker=event.speaker,
-            session=event.session,
-            occurred_at=to_datetime(event.occurred_at, event.offset),
-            status=offer.candidate.status,
-            trace=_trace(offer.candidate),
-            namespace=offer.view.namespace.name,
-            version=event.version,
-        )
-        for mark, (offer, event, start, end, _, _) in enumerate(excerpts, 1)
-    ]
+    items = [_item(mark, excerpt) for mark, excerpt in enumerate(excerpts, 1)]
     return sorted(items, key=lambda item: (-item.trace.score, -item.mark))
+
+
+def _item(mark: int, excerpt: _Excerpt) -> CapsuleItem:
+    event, candidate = excerpt.event, excerpt.offer.candidate
+    return CapsuleItem(
+        mark=mark,
+        source_id=event.source_id,
+        span=(excerpt.start, excerpt.end),
+        text=excerpt.text,
+        speaker=event.speaker,
+        session=event.session,
+        occurred_at=to_datetime(event.occurred_at, event.offset),
+        status=candidate.status,
+        trace=_trace(candidate),
+        namespace=excerpt.offer.view.namespace.name,
+        version=event.version,
+        repeats=tuple(dict.fromkeys(each.source_id for each in excerpt.repeats if each.id != event.id)),
+    )
 
 
 def _trace(candidate: Candidate) -> Trace:

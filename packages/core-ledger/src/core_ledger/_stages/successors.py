@@ -74,7 +74,9 @@ class Successors:
         later = dot(trust * is_own[seeds] / trust.sum(), follows) * is_own
         is_personal = bool(question.speakers) or not FIRST_PERSON.isdisjoint(question.words)
         is_present = question.time.intent != "historical"
-        score = _NEAR_WEIGHT * np.maximum(near, 0) + _FOLLOWING_WEIGHT * following + _OF_ONESELF_WEIGHT * later
+        score = (
+            _NEAR_WEIGHT * np.maximum(near, 0) + _FOLLOWING_WEIGHT * following + _OF_ONESELF_WEIGHT * later
+        )
         best = best_places(score * (later > 0), _MOST_FOLLOWERS)
         places = np.zeros(len(ids))
         places[best] = (later[best] > 0) * 4 / (4 + np.arange(len(best)))
@@ -84,7 +86,11 @@ class Successors:
             state.matched.append(ids[places > 0])
         score = np.append(score, 0)
         state.scorers[self.name] = lambda wanted: score[places_in(ids, wanted)]
-        context = {"personal": is_personal, "current": question.time.intent == "current", "past": not is_present}
+        context = {
+            "personal": is_personal,
+            "current": question.time.intent == "current",
+            "past": not is_present,
+        }
         state.features.append(partial(_features, ids, found, context))
 
 
@@ -110,7 +116,9 @@ def _best_matches(state: RecallState) -> tuple[Ids, Scores]:
     """Best first, and none of an assistant's."""
     view, ids = state.view, union(NO_IDS, *(match.ids for match in state.matches))
     ids = ids[~speakers.assistants(view).spoke(view, ids)]
-    scores = sum((match.score(ids) for match in state.matches), np.zeros(len(ids))) / max(1, len(state.matches))
+    scores = sum((match.score(ids) for match in state.matches), np.zeros(len(ids))) / max(
+        1, len(state.matches)
+    )
     best = best_places(scores, _MATCHES)
     return ids[best], scores[best]
 
@@ -125,7 +133,9 @@ def _follows(view: View, ids: Ids, seeds: Ids) -> Mask:
     return follows
 
 
-def _features(ids: Ids, found: dict[str, Scores], context: dict[str, bool], best: Shortlist) -> dict[str, Scores]:
+def _features(
+    ids: Ids, found: dict[str, Scores], context: dict[str, bool], best: Shortlist
+) -> dict[str, Scores]:
     table = np.zeros((len(found), len(ids) + 1))
     table[:, :-1] = list(found.values())
     features = dict(zip(found, table[:, places_in(ids, best.ids)], strict=True))

@@ -26,7 +26,8 @@ from core_ledger.cli._terminal import counted, iso, one_line, say, say_json, utf
 @options.speakers
 @options.sessions
 @options.metadata_filter
-@click.option("--explain", is_flag=True, help="Add each item's source id and the parts of its score.")
+@click.option("--explain", is_flag=True, help="Add each item's source id, matched words and score.")
+@click.option("--why", multiple=True, metavar="SOURCE_ID", help="Explain, and say why this was left out.")
 @options.embedder
 @options.as_json
 def recall(
@@ -39,6 +40,7 @@ def recall(
     now: str | None,
     time: LocalTime,
     explain: bool,
+    why: tuple[str, ...],
     embedder: str | None,
     as_json: bool,
     **filters: Any,
@@ -53,14 +55,17 @@ def recall(
             as_of=read_as_of(ledger, namespace, as_of, time),
             known_at=time.deadline(known_at, "--known-at"),
             timezone=time.zone,
+            explain=why if explain or why else None,
             **filters,
         )
         if not capsule.items and not options.warn_if_unknown(ledger, namespace):
             warn("Nothing was found that answers this and fits the budget.")
     if as_json:
         say_json(_plain(capsule))
+    elif why or (explain and capsule.text):
+        say(f"{capsule.text}\n\n{_explanation(capsule)}".lstrip())
     elif capsule.text:
-        say(capsule.text + (f"\n\n{_explanation(capsule)}" if explain else ""))
+        say(capsule.text)
 
 
 def _explanation(capsule: Capsule) -> str:
@@ -69,8 +74,10 @@ def _explanation(capsule: Capsule) -> str:
         parts = sorted(item.trace.parts.items(), key=lambda part: -abs(part[1]))
         start, end = item.span
         lines.append(f"[{item.mark}] {one_line(item.source_id)} ({start}-{end}) score {item.trace.score:.2f}")
+        lines.append(f"    words: {one_line(', '.join(item.trace.words)) or 'none'}")
         lines.append(f"    channels: {', '.join(item.trace.channels)}")
         lines.append("    " + ", ".join(f"{name} {value:+.2f}" for name, value in parts))
+    lines += (f"{one_line(source_id)} is left out: {why}" for source_id, why in capsule.left_out.items())
     return "\n".join(lines)
 
 
