@@ -6,7 +6,7 @@
 import json
 import sys
 import time
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import asdict, dataclass, replace
 from functools import cached_property
 from importlib.resources import files
@@ -20,6 +20,7 @@ from benchmarks.scoreboard.embedder import FittingEmbedder, FittingReranker
 from benchmarks.scoreboard.sets import (
     BUDGETS,
     FILES,
+    NEVER_FITTED,
     Score,
     Sets,
     answerable,
@@ -128,11 +129,14 @@ def ledger(
             cases = [
                 case for n, own in run.sets.items() for case in verdict.cases(store, n, own, pipelines[n])
             ]
-            click.echo("\n".join(verdict.table(cases)))
+            click.echo("\n".join(verdict.table(cases, verdict.left_out(cases))))
     if write:
         own = [case for case in cases if case.with_model == bool(model)]
         _rewrite(
-            FITTED, "model" if model else "text", {"verdict": verdict.fit(own), "ranker": rankers.on_all()}
+            FITTED,
+            "model" if model else "text",
+            {"verdict": verdict.fit(own), "ranker": rankers.on_all()},
+            run.sets,
         )
 
 
@@ -177,7 +181,7 @@ def hybrid_rag(run: Run, kind: str, rerank: bool, write: bool) -> None:
     )
     if write:
         path = Path(str(files("core_lanes_systems.memory._hybrid") / "weights.json"))
-        _rewrite(path, kind, asdict(hybrid.fit(table, start, None)))
+        _rewrite(path, kind, asdict(hybrid.fit(table, start, None)), run.sets)
 
 
 @main.command(name="release")
@@ -241,8 +245,11 @@ def _sampled(sets: Sets) -> Sets:
     return sample
 
 
-def _rewrite(path: Path, key: str, fitted: object) -> None:
-    stored = json.loads(path.read_bytes()) | {key: fitted}
+def _rewrite(path: Path, key: str, fitted: object, names: Iterable[str]) -> None:
+    stored = json.loads(path.read_bytes()) | {
+        key: fitted,
+        "fitted_on": [n for n in names if n not in NEVER_FITTED],
+    }
     entries = (
         f"{json.dumps(name)}: {json.dumps(each)}".replace('], "', '],\n"') for name, each in stored.items()
     )

@@ -42,6 +42,7 @@ _LIKELY_BOOSTS = {
     "in_period": 1.0,
     "soon_after": 0.5,
     "log_tokens": -0.2,
+    "of_oneself": 0.3,
 }
 _SHARPNESS, _DECAY = 3.0, 0.002
 # No development question cites a source id, so this boost cannot be fitted.

@@ -66,16 +66,11 @@ def scores(
     name: str, conversation: Conversation, ask: Callable[[Question, int], Answer], budgets: Sequence[int]
 ) -> Iterator[Score]:
     """Scored as the conversations lane does: by the gold's characters that stand in the context."""
-    scorer, order = Scorer(conversation), {event.source_id: n for n, event in enumerate(conversation.events)}
+    scorer = Scorer(conversation)
     for question in (question for question in conversation.questions if question.evidence):
         answers = {budget: ask(question, budget) for budget in budgets}
         recalls = {str(budget): scorer.recall(question, answer.text) for budget, answer in answers.items()}
-        stale_alone = None
-        if (stale := question.stale) and 1000 in answers:
-            shares = scorer.shares(Question("", "", "", (*question.evidence, *stale)), answers[1000].text)
-            standing = {turn for turn, share in shares.items() if share >= 0.5}
-            newest_gold = max((order[turn] for turn in standing.intersection(question.evidence)), default=-1)
-            stale_alone = any(order[turn] > newest_gold for turn in standing.intersection(stale))
+        stale_alone = scorer.stale_alone(question, answers[1000].text) if 1000 in answers else None
         supported = 1000 in answers and answers[1000].supported
         yield Score(
             BRIEF if question.kind == BRIEF else name, conversation.id, recalls, stale_alone, supported

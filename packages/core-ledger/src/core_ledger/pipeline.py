@@ -29,12 +29,14 @@ from core_ledger._stages.support import JudgeSupport
 from core_ledger._stages.updates import Updates
 from core_ledger._stages.validity import Validity
 from core_ledger._stages.word_match import WordMatch
+from core_ledger._text.analysis import traits_of
 from core_ledger._text.dates import mentioned_periods
 from core_ledger._text.foreign_dates import with_english_dates
 from core_ledger._text.languages import script_languages
 from core_ledger._text.passages import embedded_text, passages, sentences
 from core_ledger._text.related import related_terms
 from core_ledger._text.repeats import Traces
+from core_ledger._text.traits import Trait
 from core_ledger._text.when import read_query
 from core_ledger._text.words import terms, words
 
@@ -67,6 +69,7 @@ __all__ = [
     "Style",
     "Successors",
     "Traces",
+    "Trait",
     "Updates",
     "Validity",
     "WordMatch",
@@ -79,6 +82,7 @@ __all__ = [
     "script_languages",
     "sentences",
     "terms",
+    "traits_of",
     "with_english_dates",
     "words",
 ]

@@ -92,11 +92,11 @@ def _label(view: View, speaker: int) -> str:
 
 def statements(view: View, people: Sequence[str]) -> Ids:
     """The latest that some speakers made, ascending. Most are about themselves."""
-    found = []
-    for of_oneself, most in ((True, _OWN_STATEMENTS), (False, _OTHER_STATEMENTS)):
-        lists = view.postings([labels.statements_label(label, of_oneself) for label in people])
-        found += (ids[-most // len(people) :] for ids in lists)
-    return union(*found)
+    own, other = (
+        union(*view.postings([labels.statements_label(label, of_oneself) for label in people]))
+        for of_oneself in (True, False)
+    )
+    return union(own[-_OWN_STATEMENTS:], other[-_OTHER_STATEMENTS:])
 
 
 def about(view: View, name: str) -> Ids:

@@ -97,6 +97,8 @@ class RecallState:
     features: list[Features] = field(default_factory=list)
     matched: list[Ids] = field(default_factory=list)
     """Passages that match otherwise than by their terms, and so may enter the capsule too."""
+    successors: Ids = field(default_factory=lambda: NO_IDS)
+    """Later statements that may have ended what matches best, the likeliest first."""
     candidates: list[Candidate] = field(default_factory=list)
     others: list["RecallState"] = field(default_factory=list)
     """In a recall over several namespaces, the rest of them, for packing."""

@@ -83,7 +83,8 @@ class Successors:
         found |= {"later": later, "place": places, "compared": np.ones(len(ids))}
         state.matched.append(ids[(near >= _NEAR_ENOUGH) | (following >= _LIKE_ENOUGH)])
         if is_present and len(matches):
-            state.matched.append(ids[places > 0])
+            state.successors = ids[best[later[best] > 0]]
+            state.matched.append(state.successors)
         score = np.append(score, 0)
         state.scorers[self.name] = lambda wanted: score[places_in(ids, wanted)]
         context = {

@@ -1,22 +1,28 @@
 """The verdict: whether the store seems to have the answer."""
 
 import math
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass
 
 import numpy as np
 
 from core_ledger._base.capsule import Support
-from core_ledger._index.ids import among, union
+from core_ledger._index.ids import Ids, among, union
 from core_ledger._ranking.match import HELD, Match
-from core_ledger._ranking.portable import dot, log
+from core_ledger._ranking.portable import dot, exp, log
 from core_ledger._ranking.ranker import fitted_verdict
-from core_ledger._recall.state import Product, RecallState
+from core_ledger._recall import speakers
+from core_ledger._recall.question import Question
+from core_ledger._recall.state import Candidate, Product, RecallState
+from core_ledger._text import english
 from core_ledger._text.related import stand_ins
-from core_ledger._text.traits import Trait
+from core_ledger._text.traits import FIRST_PERSON, Trait
 
 _PASSAGES_READ = 5
 _MATCHES_COMPARED = 20
+_CHARACTERS_PER_TOKEN, _LINE, _LARGEST_BUDGET = 4, 24, 2**40
+_FEW_SUCCESSORS = 5
 
 
 @dataclass(frozen=True, slots=True)
@@ -56,10 +62,9 @@ class JudgeSupport:
 
 
 def evidence_of_support(state: RecallState) -> dict[str, float]:
-    """What the best statements show, each from 0 to 1; nothing if there is none. A question is no answer."""
-    view, match = state.view, state.match("terms")
-    rows = np.array([candidate.row for candidate in state.ranked()[: 2 * _PASSAGES_READ]])
-    rows = rows[view.passages.traits[rows] & Trait.ONLY_ASKS == 0][:_PASSAGES_READ]
+    """What the best statements show, each from 0 to 1; nothing if there is none."""
+    view, match, ranked = state.view, state.match("terms"), state.ranked()
+    rows = _answering(state, np.array([candidate.row for candidate in ranked[: 2 * _PASSAGES_READ]]))
     if match is None or not len(rows):
         return {}
     weights = match.weights / match.weights.sum()
@@ -79,6 +84,63 @@ def evidence_of_support(state: RecallState) -> dict[str, float]:
         "nearness": state.nearness,
         "words": float(words.coverage(rows).max()) if words else 0.0,
         **_of_another(state, match),
+        **_of_the_ranking(state, ranked, int(rows[0])),
+        **_of_the_question(state.question),
+    }
+
+
+def _answering(state: RecallState, rows: Ids) -> Ids:
+    """A question is no answer, and neither is "I have no record of that".
+
+    Nor does an assistant know anything of the asker but what it was told.
+    """
+    view, words = state.view, state.question.words
+    rows = rows[view.passages.traits[rows] & Trait.ONLY_ASKS == 0]
+    if not FIRST_PERSON.isdisjoint(words) and words.isdisjoint(english.SECOND_PERSON | english.ASSISTANTS):
+        rows = rows[~speakers.assistants(view).spoke(view, rows)]
+    rows = rows[:_PASSAGES_READ]
+    replies = np.flatnonzero(view.passages.traits[view.previous(rows)] & Trait.ASKS)
+    denials = [re.search(english.NOT_KNOWING, text) is not None for text in view.texts(rows[replies])]
+    return np.delete(rows, replies[np.array(denials, bool)])
+
+
+def _of_the_ranking(state: RecallState, ranked: list[Candidate], best: int) -> dict[str, float]:
+    """How clearly a few passages lead, and how much that is likely to matter finds no room."""
+    passages, rows = state.view.passages, np.array([candidate.row for candidate in ranked])
+    odds = exp(np.array([candidate.score for candidate in ranked]) - ranked[0].score)
+    shares = odds.cumsum() / odds.sum()
+    room = _CHARACTERS_PER_TOKEN * min(state.request.budget, _LARGEST_BUDGET)
+    fitting = max(1, int((passages.end[rows] - passages.start[rows] + _LINE).cumsum().searchsorted(room)))
+    unseen = ~among(state.successors, union(rows[:fitting]))
+    doubt = float(unseen.sum() / (unseen.sum() + _FEW_SUCCESSORS))
+    traits = int(passages.traits[best])
+    return {
+        "first_share": float(shares[0]),
+        "leading_share": float(shares[:_PASSAGES_READ][-1]),
+        "without_room": min(1.0, -float(log(1.001 - shares[fitting - 1])) / 7),
+        "score": min(1.0, ranked[0].score / 15),
+        "successors_unseen": doubt,
+        "may_have_changed": doubt * (state.question.time.intent == "current"),
+        "of_oneself": float(bool(traits & Trait.OF_ONESELF)),
+        "ends_asking": float(bool(traits & Trait.ENDS_ASKING)),
+        "of_a_long_turn": float(passages.position[best] > 0 or passages.end[best] > 400),
+        "size": min(1.0, float(log(state.view.size)) / 9),
+    }
+
+
+def _of_the_question(question: Question) -> dict[str, float]:
+    def asks(forms: str) -> float:
+        return float(re.search(rf"(?i)\b(?:{forms})\b", question.text) is not None)
+
+    return {
+        "asks_several": asks(english.ASKS_SEVERAL),
+        "asks_when": asks(english.ASKS_WHEN),
+        "asks_name": asks(english.ASKS_NAME),
+        "asks_event": asks(english.ASKS_EVENT),
+        "current": float(question.time.intent == "current"),
+        "dated": float(question.period is not None),
+        "names_speaker": float(bool(question.speakers)),
+        "of_the_asker": float(not FIRST_PERSON.isdisjoint(question.words)),
     }
 
 

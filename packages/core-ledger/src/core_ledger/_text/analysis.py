@@ -25,6 +25,11 @@ def language_term(language: str) -> str:
     return f"language:{language}"
 
 
+def traits_of(passage: str) -> int:
+    """Its `Trait` bits alone."""
+    return traits(passage, set(map(str.lower, tokens(passage))))
+
+
 def analyse(passage: str) -> Analysis:
     written = tokens(passage)
     lower = set(map(str.lower, written))

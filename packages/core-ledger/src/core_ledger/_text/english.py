@@ -103,16 +103,41 @@ CHANGE_WORDS = _words(
     """
 )
 ADDING_WORDS = _words("also too well another addition additionally plus besides")
+# A reply in these words has the question's terms and no answer.
+NOT_KNOWING = (
+    r"\b(?:no (?:record|information|memory|mention|idea|way of knowing)|not aware|unable to (?:find|recall)"
+    r"|(?:n['’]t|not) (?:have (?:any |that |this |a )?(?:record|information|access|details)|know|recall|remember"
+    r"|(?:told|mentioned|shared)|find|see any))"
+)
 
 # The forms of question that want a time, a number, a name or an account of what happened.
 ASKS_WHEN = r"when|how long|ago|(?:what|which) (?:year|month|week|day|date|time)"
 ASKS_NUMBER = r"how (?:many|much|old|often|long|far)"
 ASKS_NAME = r"who|whom|where|which|names?|named|called"
+ASKS_SEVERAL = r"all|both|total|each|list|every|how (?:many|often)|(?:what|which) (?:are|were|\w+s (?:do|does|did|ha|are))"
 ASKS_EVENT = r"did|was|were|had|has|have"
 
 # A question about the memory itself is put in these words alone: of what is known, or of what "we" did last.
 KNOWING = "know remember recall memory tell told learn stored far everything anything"
 RESUMING = "leave stop last time talk discuss work session conversation get recently lately catch left"
+# With one of these nouns, and no words but these and those above, it asks for the last conversation.
+CONVERSATIONS = "conversation chat session discussion exchange"
+RECOUNTING = (
+    "summarize summarise summary sum recap remind previous prior earlier latest say give please happen cover"
+)
+# What an assistant should always know of a person. The brief looks for statements near each line.
+ESSENTIALS = (
+    "allergic allergy reaction intolerant",
+    "diagnosed condition disease medication doctor disability",
+    "vegetarian vegan diet eat religion",
+    "wife husband partner married boyfriend girlfriend",
+    "son daughter children baby mother father family",
+    "dog cat pet",
+    "live home moved apartment city",
+    "job work company employer career student",
+    "name age old born",
+    "always never answer reply prefer language",
+)
 SHARING_WORDS = _words("else same also too share shares other")
 ENDING = "leave quit stop end resign finish"
 

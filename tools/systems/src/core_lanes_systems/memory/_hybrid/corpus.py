@@ -15,7 +15,7 @@ from core_lanes_systems.memory._hybrid.versions import Versions
 from core_lanes_systems.memory._packing import Excerpt
 from core_lanes_systems.memory._text import day_of
 from core_ledger.embedding import Vectors
-from core_ledger.pipeline import embedded_text, mentioned_periods, passages, related_terms, terms
+from core_ledger.pipeline import embedded_text, mentioned_periods, passages, related_terms, terms, traits_of
 
 Rows = NDArray[np.intp]
 Values = NDArray[np.float32]
@@ -81,6 +81,8 @@ class Corpus:
         """Each child's word vectors, where late interaction is used."""
         self.times = np.empty(0, dtype=np.int64)
         self.tokens: Values = np.empty(0, dtype=np.float32)
+        self.traits = np.empty(0, dtype=np.int64)
+        """What kind of utterance each child is, as the ledger reads it."""
         self._events = 0
         self._vocabulary: list[str] = []
         self._sessions: list[object] = []
@@ -102,6 +104,7 @@ class Corpus:
         if times:
             self.vectors = np.concatenate([self.vectors, vectors]) if len(self.vectors) else vectors
             self.times = np.append(self.times, times)
+            self.traits = np.append(self.traits, [traits_of(c.text) for c in self.children[-len(times) :]])
             self.tokens = np.array([len(c.label + c.text) / 4 + 1 for c in self.children], dtype=np.float32)
             self._vocabulary = sorted(self.postings)
             self._lay_out()

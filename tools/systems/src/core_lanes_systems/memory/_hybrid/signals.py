@@ -18,13 +18,33 @@ from core_lanes_systems.memory._hybrid.corpus import (
     running_total,
 )
 from core_ledger.embedding import EmbeddedText
-from core_ledger.pipeline import closest_words, read_query, script_languages, terms, with_english_dates, words
+from core_ledger.pipeline import (
+    Trait,
+    closest_words,
+    read_query,
+    script_languages,
+    terms,
+    with_english_dates,
+    words,
+)
 
-RETRIEVERS = tuple(f"{kind}_{level}" for level in (*LEVELS, "feedback") for kind in ("bm25", "dense"))
+RETRIEVERS = tuple(
+    f"{kind}_{level}" for level in (*LEVELS, "feedback", "own", "later") for kind in ("bm25", "dense")
+)
 WORD_RETRIEVERS = tuple(f"words_{level}" for level in LEVELS)
+_TRAITS = {
+    "of_oneself": Trait.OF_ONESELF,
+    "tells_own": Trait.TELLS_OWN,
+    "tells_past": Trait.TELLS_PAST,
+    "lasting": Trait.LASTING,
+    "change": Trait.CHANGE,
+    "reacts": Trait.REACTS,
+    "only_asks": Trait.ONLY_ASKS,
+}
 METADATA = (
     *("speaker_named", "speaker_self", "entity", "source"),
     *("in_period", "soon_after", "mentions_period", "gives_time", "recency", "log_tokens"),
+    *_TRAITS,
 )
 
 _K1, _B = 1.2, 0.6
@@ -32,6 +52,7 @@ _K1, _B = 1.2, 0.6
 _RELATED = 0.3
 _DEPTH = 1000
 _FEEDBACK_CHUNKS, _FEEDBACK_TERMS = 5, 10
+_FOLLOWED = 4
 _WEEK = 7 * 86_400_000_000
 _FIRST_PERSON = frozenset({"i", "me", "my", "mine", "we", "our"})
 _ASKS_TIME = re.compile(r"\b(?:when|how long|(?:what|which) (?:year|month|day|date|time))\b", re.IGNORECASE)
@@ -67,6 +88,7 @@ def measure(
         metadata["source"][corpus.by_source.get(source_id, [])] = 1
     metadata["recency"] = np.linspace(0, 1, len(corpus), dtype=np.float32)
     metadata["log_tokens"] = np.log(corpus.tokens)
+    metadata |= {name: (corpus.traits & trait != 0).astype(np.float32) for name, trait in _TRAITS.items()}
 
     frequencies, similarities = (
         running_total(corpus.frequencies(search) + _RELATED * corpus.related(search)),
@@ -82,7 +104,8 @@ def measure(
             retrieved[f"dense_{name}"] = _listed(_above_zero(cosines), level.of_child)
         if f"words_{name}" in wanted and closest is not None:
             retrieved[f"words_{name}"] = _listed(level.greatest(closest).sum(axis=0), level.of_child)
-    return Signals(retrieved | _feedback(corpus, retrieved, {*search, *names}, wanted), metadata)
+    more = _feedback(corpus, retrieved, {*search, *names}, wanted) | _successors(corpus, retrieved, wanted)
+    return Signals(retrieved | more, metadata)
 
 
 def _bm25(level: Level, running_frequencies: Values) -> Values:
@@ -141,6 +164,36 @@ def _feedback(
         scores = corpus.vectors @ corpus.vectors[top].sum(axis=0)
         lists["dense_feedback"] = _listed(_above_zero(scores), children.of_child)
     return lists
+
+
+def _successors(
+    corpus: Corpus, first: Mapping[str, Retrieved], wanted: frozenset[str]
+) -> dict[str, Retrieved]:
+    """The ledger's way to news of a change: search people's statements about themselves, and follow the
+    first hits to the like ones that the same speaker made in a later session.
+    """
+    kinds = [kind for kind in ("bm25", "dense") if f"{kind}_later" in wanted]
+    if not kinds:
+        return {}
+    speaker, rows = np.zeros(len(corpus), np.intp), np.arange(len(corpus))
+    for number, (name, own) in enumerate(corpus.by_speaker.items()):
+        speaker[own] = -1 if name.lower() == "assistant" else number
+    is_own, session = (
+        (corpus.traits & Trait.OF_ONESELF != 0) & (speaker >= 0),
+        corpus.levels["session"].of_child,
+    )
+    lists = {f"{kind}_own": _listed(first[f"{kind}_child"].scores * is_own, rows) for kind in kinds}
+    votes = sum(1 / (10 + first[f"{k}_child"].ranks) + 1 / (10 + lists[f"{k}_own"].ranks) for k in kinds)
+    later = {kind: np.zeros(len(corpus), np.float32) for kind in kinds}
+    for place, seed in enumerate(best_first(votes * (speaker >= 0), _FOLLOWED)):
+        weight = (is_own & (speaker == speaker[seed]) & (session > session[seed])) / np.sqrt(1 + place)
+        for kind, scores in later.items():
+            if kind == "dense":
+                like = corpus.vectors @ corpus.vectors[seed]
+            else:
+                like = _bm25(corpus.levels["child"], running_total(corpus.frequencies([*corpus.terms[seed]])))
+            np.maximum(scores, weight * like, out=scores)
+    return lists | {f"{kind}_later": _listed(scores, rows) for kind, scores in later.items()}
 
 
 def _match_speakers(corpus: Corpus, query: str, metadata: Mapping[str, Values]) -> set[str]:
