@@ -15,13 +15,14 @@ from core_ledger._operations.model import Model
 from core_ledger._recall.pipeline import Stage, declared, run
 from core_ledger._recall.request import Request
 from core_ledger._recall.state import Candidate, Product, RecallState
-from core_ledger._stages.briefing import Briefing
+from core_ledger._stages.briefing import Briefing, LastConversation
 from core_ledger._store import evidence, lineage
 from core_ledger._store.connection import Database
 from core_ledger._store.moment import Moment
 from core_ledger.pipeline import Diversity, Packing, Pipeline, Validity
 
 _BRIEF = Pipeline([Briefing(), Diversity(penalty=0.3), Validity(), Packing(length_penalty=0)])
+_LAST_CONVERSATION = Pipeline([LastConversation(), Validity(), Packing(length_penalty=0)])
 _FOR_CAPSULES_ALONE = frozenset({Product.SELECTION, Product.STATUS, Product.SUPPORT, Product.TEXT})
 
 
@@ -40,8 +41,11 @@ class Retriever:
         explain: list[str] | None,
     ) -> Capsule:
         with self._states(namespace, request, filters) as states:
-            is_open = all(state.question.is_about_the_memory for state in states)
-            stages = (_BRIEF if is_open else pipeline).stages
+            if all(state.question.is_about_a_conversation for state in states):
+                pipeline = _LAST_CONVERSATION
+            elif all(state.question.is_about_the_memory for state in states):
+                pipeline = _BRIEF
+            stages = pipeline.stages
             return (
                 _capsule(request, stages, states)
                 if explain is None
@@ -49,7 +53,7 @@ class Retriever:
             )
 
     def brief(self, namespace: OneOrMany, request: Request, filters: Filters) -> Capsule:
-        with self._states(namespace, request, filters, with_model=False) as states:
+        with self._states(namespace, request, filters) as states:
             return _capsule(request, _BRIEF.stages, states)
 
     def search(
@@ -62,7 +66,7 @@ class Retriever:
 
     @contextmanager
     def _states(
-        self, namespaces: OneOrMany, request: Request, filters: Filters, *, with_model: bool = True
+        self, namespaces: OneOrMany, request: Request, filters: Filters
     ) -> Iterator[list[RecallState]]:
         """One for each namespace that holds something, all in one snapshot of the file."""
         is_list = isinstance(namespaces, Iterable) and not isinstance(namespaces, str)
@@ -78,11 +82,7 @@ class Retriever:
                 namespace = found._replace(epoch=found.epoch + (self.database.reopenings << 32))
                 view = View(lent.enter_context(self.readers.lend(db, namespace)), moment, filters)
                 if view.size:
-                    states.append(
-                        RecallState(
-                            request, view, self.model.dense(self.database, db) if with_model else None
-                        )
-                    )
+                    states.append(RecallState(request, view, self.model.dense(self.database, db)))
             yield states
 
 

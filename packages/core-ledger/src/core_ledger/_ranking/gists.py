@@ -17,6 +17,8 @@ from core_ledger._text.related import DIMENSIONS, word_vectors
 Gists: TypeAlias = NDArray[np.float32]
 
 _LENGTH = 256
+# A few passages may all be on one topic, so their centre is drawn towards zero.
+_UNRELATED_PASSAGES = 8
 _KEPT_BYTES = DIMENSIONS + 150
 
 
@@ -46,16 +48,33 @@ def of_passages(view: View, ids: Ids) -> Gists:
     return np.frombuffer(joined, np.int8).reshape(-1, DIMENSIONS).astype(np.float32)
 
 
-def cosines(some: Gists, others: Gists) -> Scores:
-    """A row for each of `some`."""
+class Space:
+    """Some passages' gists, compared apart from what they all have in common."""
+
+    def __init__(self, gists: Gists) -> None:
+        self._gists = gists
+        self._centre = np.rint(
+            gists.sum(axis=0, keepdims=True) / np.float32(len(gists) + _UNRELATED_PASSAGES)
+        )
+        self.usual = _cosines(self._centre, gists)[0]
+        """How like the others each passage is."""
+
+    def nearness(self, others: Gists) -> Scores:
+        """A row for each of `others`: about its cosine with each passage."""
+        others = others - self._centre
+        found: Scores = _cosines(others, self._gists) - _cosines(others, self._centre)
+        return found
+
+    def likeness(self, places: Ids) -> Scores:
+        """The same for some of the passages, with 0 for each with itself."""
+        found = self.nearness(self._gists[places])
+        found[np.arange(len(places)), places] = 0
+        return found
+
+
+def _cosines(some: Gists, others: Gists) -> Scores:
     found: Scores = np.einsum("kd,nd->kn", some, others).astype(np.float64) / _LENGTH**2
     return found
-
-
-def centre(gists: Gists, unrelated: int) -> Gists:
-    """One row: the mean of some gists and of a number of empty ones."""
-    mean: Gists = np.rint(gists.sum(axis=0, keepdims=True) / np.float32(len(gists) + unrelated))
-    return mean
 
 
 def _summed(vectors: NDArray[np.int8], sizes: Ids) -> NDArray[np.int8]:

@@ -19,6 +19,7 @@ from core_ledger._text.foreign_dates import with_english_dates
 from core_ledger._text.forms import UNKNOWN, sought_forms, unless_guessed, whole_numbers
 from core_ledger._text.languages import ENGLISH, LATIN, is_function_word, latin_language, script_languages
 from core_ledger._text.related import is_english
+from core_ledger._text.traits import FIRST_PERSON
 from core_ledger._text.when import Reading, read_query
 from core_ledger._text.words import fold, stem, terms, terms_of, tokens
 
@@ -29,6 +30,8 @@ _FOREIGN_SHARE = 0.005
 _SHORTEST_NICKNAME = 3
 _LANGUAGE_TERMS = list(map(language_term, LATIN))
 _KNOWING, _RESUMING = frozenset(terms(english.KNOWING)), frozenset(terms(english.RESUMING))
+_CONVERSATIONS = frozenset(terms(english.CONVERSATIONS))
+_RECOUNTING = _CONVERSATIONS.union(_KNOWING, _RESUMING, terms(english.RECOUNTING))
 
 
 class Token(NamedTuple):
@@ -103,6 +106,27 @@ class Question:
         if self.other_languages:
             found += (stem(token.written, language) for language in (ENGLISH, *self.other_languages))
         return [tuple(filter(None, dict.fromkeys(found)))]
+
+    @property
+    def is_personal(self) -> bool:
+        """It is about the asker, or a speaker whom it names."""
+        return bool(self.speakers) or not FIRST_PERSON.isdisjoint(
+            each.written.lower() for each in self.tokens
+        )
+
+    @property
+    def is_of_the_past(self) -> bool:
+        """Nothing that happened later can change its answer."""
+        intent = self.time.intent
+        return intent == "historical" or (
+            intent == "open" and not self.words.isdisjoint(english.PAST_AUXILIARIES)
+        )
+
+    @property
+    def is_about_a_conversation(self) -> bool:
+        """It asks for the last one, and names no topic."""
+        asked = {term for token in self.tokens for term in token.terms}
+        return not (self.period or self.speakers or asked.isdisjoint(_CONVERSATIONS)) and asked <= _RECOUNTING
 
     @property
     def is_about_the_memory(self) -> bool:

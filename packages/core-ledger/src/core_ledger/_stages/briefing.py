@@ -5,29 +5,30 @@ from dataclasses import dataclass
 import numpy as np
 
 from core_ledger._base.claim import ESSENTIAL, LASTING
-from core_ledger._base.times import END_OF_TIME, UNDATED
+from core_ledger._base.times import END_OF_TIME, SECOND, UNDATED
 from core_ledger._claims.timeline import Fact
 from core_ledger._claims.timing import Timing
 from core_ledger._index.ids import Ids, union
 from core_ledger._index.view import View
-from core_ledger._ranking.match import best_places
-from core_ledger._ranking.portable import log
 from core_ledger._recall import speakers
+from core_ledger._recall.portrait import self_portrait
 from core_ledger._recall.state import Candidate, Product, RecallState
 from core_ledger._text.passages import sentences
-from core_ledger._text.traits import Trait
 
 _PINNED, _ESSENTIAL = 20.0, 0.5
 _CHARACTERS_PER_TOKEN, _LINE_OVERHEAD = 4, 24
+_SHARES = {"latest": 0.2}
+"""Of the room, beside the 1 of any other section."""
 _MOST_PASSAGES = 2000
-_LATEST_READ = 8000
+_LATEST_EVENTS = 2000
+_PAUSE = 1800 * SECOND
 
 
 @dataclass(frozen=True, slots=True)
 class Briefing:
     """What is pinned, then the essential facts.
 
-    The rest goes in equal shares to the latest work, other facts and users' accounts of themselves.
+    The rest goes to other facts and to users' accounts of themselves, and a little to the latest work.
     """
 
     name: str = "brief"
@@ -45,20 +46,43 @@ class Briefing:
             ("facts", _ESSENTIAL, np.fromiter(essential, np.intp), essential),
             ("latest", 0, _latest(view, count), {}),
             ("facts", 0, np.fromiter(lasting, np.intp), lasting),
-            ("self", 0, _unclaimed(state, _of_themselves(view, count)), {}),
+            ("self", 0, _unclaimed(state, self_portrait(state)[:count]), {}),
         ]
         room, found = max(1, _CHARACTERS_PER_TOKEN * request.budget), dict[int, Candidate]()
         for section, lead, rows, spans in sections:
             rows = view.eligible(rows)
             # A passage's score falls with the room that its section has taken before it.
             lengths = passages.end[rows] - passages.start[rows] + _LINE_OVERHEAD
-            scores = lead + 1 / (1 + (lengths.cumsum() - lengths) / room)
+            scores = lead + 1 / (1 + (lengths.cumsum() - lengths) / room / _SHARES.get(section, 1))
             for row, score in zip(rows.tolist(), scores.round(6).tolist(), strict=True):
                 if row not in found or score > found[row].score:
                     found[row] = Candidate(
                         row, view.event_id(row), score, {section: score}, span=spans.get(row)
                     )
         state.candidates += found.values()
+
+
+@dataclass(frozen=True, slots=True)
+class LastConversation:
+    """Its turns from the end back, people's before an assistant's. While one goes on, the one before leads."""
+
+    name: str = "conversation"
+    gives = frozenset({Product.CANDIDATES})
+
+    def __call__(self, state: RecallState) -> None:
+        view, passages = state.view, state.view.passages
+        if not len(rows := _latest(view, _MOST_PASSAGES)):
+            return
+        sessions = passages.session[rows]
+        goes_on = state.request.now - int(passages.occurred_at[rows[0]]) < _PAUSE
+        wanted = list(dict.fromkeys(sessions.tolist()))[: 1 + goes_on]
+        for lead, session in enumerate(wanted):
+            own = rows[sessions == session][: 8 + state.request.budget // 4]
+            scores = (
+                2 * lead - speakers.assistants(view).spoke(view, own) / 2 - np.arange(len(own)) / len(own)
+            )
+            for row, score in zip(own.tolist(), scores.round(6).tolist(), strict=True):
+                state.candidates.append(Candidate(row, view.event_id(row), score, {self.name: score}))
 
 
 def _pinned(view: View) -> Ids:
@@ -72,7 +96,7 @@ def _pinned(view: View) -> Ids:
 
 
 def _latest(view: View, count: int) -> Ids:
-    rows = union(view.between(-END_OF_TIME, END_OF_TIME, _LATEST_READ // 4), view.latest(count))
+    rows = union(view.between(-END_OF_TIME, END_OF_TIME, _LATEST_EVENTS), view.latest(count))
     dated = view.passages.offset[rows] != UNDATED
     rows = rows[dated] if dated.any() else rows
     return rows[np.lexsort((-rows, -view.passages.occurred_at[rows]))][:count]
@@ -98,14 +122,3 @@ def _unclaimed(state: RecallState, rows: Ids) -> Ids:
     if not knowledge.predicates:
         return rows
     return rows[[not knowledge.stated_in(state.view.event_id(row)) for row in rows.tolist()]]
-
-
-def _of_themselves(view: View, count: int) -> Ids:
-    """Lasting statements before passing ones, short before long, and recent before old."""
-    passages, rows = view.passages, view.latest(_LATEST_READ)
-    rows = rows[passages.traits[rows] & (Trait.OF_ONESELF | Trait.ONLY_ASKS) == Trait.OF_ONESELF]
-    rows = rows[~speakers.assistants(view).spoke(view, rows)]
-    passing = (passages.traits[rows] & Trait.TIME != 0) * 1.0 + (passages.traits[rows] & Trait.ASKS != 0)
-    length = log(passages.end[rows] - passages.start[rows] + 40)
-    best: Ids = rows[best_places(np.arange(len(rows)) / max(1, len(rows)) - passing - length, count)]
-    return best

@@ -5,32 +5,32 @@ from functools import partial
 
 import numpy as np
 
-from core_ledger._base.times import SECOND
-from core_ledger._index.ids import NO_IDS, Ids, Mask, Scores, among, union
-from core_ledger._index.view import View
+from core_ledger._index.ids import Ids, Scores, union
 from core_ledger._ranking import gists
-from core_ledger._ranking.gists import Gists
+from core_ledger._ranking.gists import Space
 from core_ledger._ranking.match import best_places, places_in
 from core_ledger._ranking.portable import dot, exp
-from core_ledger._ranking.shortlist import REACH, Shortlist
+from core_ledger._ranking.shortlist import Shortlist
 from core_ledger._recall import speakers
 from core_ledger._recall.state import Product, RecallState
-from core_ledger._text.traits import FIRST_PERSON, Trait
+from core_ledger._text.traits import Trait
 
-_MATCHES, _SEEDS, _PEOPLE = 40, 4, 3
-_SHARPNESS = 3.0
-_NEAR_WEIGHT, _FOLLOWING_WEIGHT, _OF_ONESELF_WEIGHT = 3.0, 4.0, 1.5
-_NEAR_ENOUGH, _LIKE_ENOUGH = 0.3, 0.3
-_MOST_FOLLOWERS = 60
-_UNRELATED_PASSAGES = 8
-_A_SITTING = 3 * 3600 * SECOND
+_MATCHES, _SEEDS, _PEOPLE, _MOST_SUCCESSORS = 40, 4, 3, 80
+_SHARPNESS, _OWN_SEED = 3.0, 0.3
+_NEAR_WEIGHT, _FOLLOWING_WEIGHT, _LATER_WEIGHT = 3.0, 4.0, 1.5
+# From these cosines on, a statement may enter the capsule: any, or one about the person asked about.
+_NEAR, _NEAR_AND_OWN = 0.3, 0.12
+_FULL_COVERAGE = 0.9
+# Features go to the network at about the same size as the others.
+_COSINE_SCALE = 3
 
 
 @dataclass(frozen=True, slots=True)
 class Successors:
     """News of a change seldom has the words of the question, or those of the fact that it ends.
 
-    So a person's statements are compared by their gists: with the question, and with its best matches.
+    So a person's statements are compared by their gists: with the question, and with its best matches, which
+    are called seeds. What they later said of themselves may enter the capsule however unlike it is.
     """
 
     name: str = "successors"
@@ -43,102 +43,83 @@ class Successors:
         matches, strengths = _best_matches(state)
         people = [label for speaker in question.speakers for label in speaker.who.labels][:_PEOPLE]
         people = people or speakers.labels_of(view, matches[:_PEOPLE]) or speakers.people(view)[:_PEOPLE]
-        ids = union(matches, speakers.statements(view, people))
-        if not len(ids) or not state.matches:
+        if not state.matches or not len(ids := union(matches, speakers.statements(view, people))):
             return
-        asked = [term for token in question.tokens for term in token.terms]
-        spaces = {"words": _Space(gists.of_passages(view, ids), gists.of_terms(asked))}
-        if state.embedded:
-            query, index = state.embedded
-            vectors = index.vectors(view.vector_keys(ids))
-            spaces["vector"] = _Space(*map(gists.of_unit_vectors, (vectors, query.vector[None])))
+        spaces, nearness = _spaces(state, ids)
         is_own = view.passages.traits[ids] & Trait.OF_ONESELF != 0
-        near = sum(space.near for space in spaces.values()) / len(spaces)
-        strength = near + 0.3 * is_own
+        near = sum(nearness.values(), np.zeros(len(ids))) / len(spaces)
+        strength = near + _OWN_SEED * is_own
         strength[ids.searchsorted(matches)] += strengths
         seeds = best_places(strength, _SEEDS)
         trust = exp(_SHARPNESS * (strength[seeds] - strength[seeds[0]]))
-        follows = _follows(view, ids, seeds)
-        found, following = {}, np.zeros(len(ids))
+        shares, follows = trust / trust.sum(), speakers.said_later(view, ids, seeds)
+        features, following = dict[str, Scores](), np.zeros(len(ids))
         for kind, space in spaces.items():
             likeness = space.likeness(seeds)
-            each = np.maximum(likeness, 0) * follows
-            following += (strongest := (each * trust[:, None]).max(axis=0)) / len(spaces)
-            found |= {
-                f"{kind}.near": 3 * space.near,
-                f"{kind}.usual": 3 * space.usual,
-                f"{kind}.follows": 3 * strongest,
-                f"{kind}.follows_all": 3 * dot(trust / trust.sum(), each),
-                f"{kind}.like": 3 * dot(trust / trust.sum(), likeness),
+            links = np.maximum(likeness, 0) * follows
+            following += (strongest := (links * trust[:, None]).max(axis=0)) / len(spaces)
+            cosines = {
+                "near": nearness[kind],
+                "usual": space.usual,
+                "follows": strongest,
+                "follows_all": dot(shares, links),
+                "like": dot(shares, likeness),
             }
-        later = dot(trust * is_own[seeds] / trust.sum(), follows) * is_own
-        is_personal = bool(question.speakers) or not FIRST_PERSON.isdisjoint(question.words)
-        is_present = question.time.intent != "historical"
-        score = (
-            _NEAR_WEIGHT * np.maximum(near, 0) + _FOLLOWING_WEIGHT * following + _OF_ONESELF_WEIGHT * later
-        )
-        best = best_places(score * (later > 0), _MOST_FOLLOWERS)
-        places = np.zeros(len(ids))
-        places[best] = (later[best] > 0) * 4 / (4 + np.arange(len(best)))
-        found |= {"later": later, "place": places, "compared": np.ones(len(ids))}
-        state.matched.append(ids[(near >= _NEAR_ENOUGH) | (following >= _LIKE_ENOUGH)])
-        if is_present and len(matches):
-            state.successors = ids[best[later[best] > 0]]
-            state.matched.append(state.successors)
+            features |= {f"{kind}.{name}": _COSINE_SCALE * values for name, values in cosines.items()}
+        later = dot(shares * is_own[seeds], follows) * is_own
+        score = _NEAR_WEIGHT * np.maximum(near, 0) + _FOLLOWING_WEIGHT * following + _LATER_WEIGHT * later
+        best = best_places(score * (later > 0), _MOST_SUCCESSORS)
+        best, place = best[later[best] > 0], np.zeros(len(ids))
+        place[best] = 4 / (4 + np.arange(len(best)))
+        features |= {"later": later, "place": place, "compared": np.ones(len(ids))}
+        is_near = near >= _NEAR
+        if len(matches) or is_near.any():
+            is_near |= following >= _NEAR
+            if question.is_personal and not _is_met(state, matches[:_SEEDS]):
+                is_near |= is_own & (np.maximum(near, following) >= _NEAR_AND_OWN)
+            if not question.is_of_the_past:
+                state.successors = ids[best]
+        state.matched += ids[is_near], state.successors
         score = np.append(score, 0)
         state.scorers[self.name] = lambda wanted: score[places_in(ids, wanted)]
-        context = {
-            "personal": is_personal,
+        asked = {
+            "personal": question.is_personal,
             "current": question.time.intent == "current",
-            "past": not is_present,
+            "past": question.is_of_the_past,
         }
-        state.features.append(partial(_features, ids, found, context))
-
-
-class _Space:
-    def __init__(self, own: Gists, asked: Gists) -> None:
-        self._own = own
-        self._centre = gists.centre(own, _UNRELATED_PASSAGES)
-        self.usual = gists.cosines(self._centre, own)[0]
-        self.near = self._beyond_usual(asked)[0]
-
-    def _beyond_usual(self, some: Gists) -> Scores:
-        some = some - self._centre
-        found: Scores = gists.cosines(some, self._own) - gists.cosines(some, self._centre)
-        return found
-
-    def likeness(self, seeds: Ids) -> Scores:
-        found = self._beyond_usual(self._own[seeds])
-        found[np.arange(len(seeds)), seeds] = 0
-        return found
+        state.features.append(partial(_features, ids, features, [name for name in asked if asked[name]]))
 
 
 def _best_matches(state: RecallState) -> tuple[Ids, Scores]:
     """Best first, and none of an assistant's."""
-    view, ids = state.view, union(NO_IDS, *(match.ids for match in state.matches))
+    view, ids = state.view, union(*(match.ids for match in state.matches))
     ids = ids[~speakers.assistants(view).spoke(view, ids)]
-    scores = sum((match.score(ids) for match in state.matches), np.zeros(len(ids))) / max(
-        1, len(state.matches)
-    )
+    scores = sum((match.score(ids) / len(state.matches) for match in state.matches), np.zeros(len(ids)))
     best = best_places(scores, _MATCHES)
+    best = best[scores[best] > 0]
     return ids[best], scores[best]
 
 
-def _follows(view: View, ids: Ids, seeds: Ids) -> Mask:
-    """Seed by passage: the same person said it later, and not as the same talk went on."""
-    passages = view.passages
-    speaker, session, times = passages.speaker[ids], passages.session[ids], passages.occurred_at[ids]
-    gaps, steps = times - times[seeds, None], ids - ids[seeds, None]
-    apart = (session != session[seeds, None]) | (gaps > _A_SITTING) | (steps > 2 * REACH)
-    follows: Mask = (speaker == speaker[seeds, None]) & ((gaps > 0) | ((gaps == 0) & (steps > 0))) & apart
-    return follows
+def _spaces(state: RecallState, ids: Ids) -> tuple[dict[str, Space], dict[str, Scores]]:
+    """The passages by their words and by the model's vectors, and how near the question they lie in each."""
+    spaces = {"words": Space(gists.of_passages(state.view, ids))}
+    asked = {"words": gists.of_terms([term for token in state.question.tokens for term in token.terms])}
+    if state.embedded:
+        query, index = state.embedded
+        spaces["vector"] = Space(gists.of_unit_vectors(index.vectors(state.view.vector_keys(ids))))
+        asked["vector"] = gists.of_unit_vectors(query.vector[None])
+    return spaces, {kind: space.nearness(asked[kind])[0] for kind, space in spaces.items()}
 
 
-def _features(
-    ids: Ids, found: dict[str, Scores], context: dict[str, bool], best: Shortlist
-) -> dict[str, Scores]:
+def _is_met(state: RecallState, ids: Ids) -> bool:
+    """Whether one of the passages has all of the question's words."""
+    match = state.match("terms")
+    return match is not None and bool(match.coverage(ids).max(initial=0) >= _FULL_COVERAGE)
+
+
+def _features(ids: Ids, found: dict[str, Scores], asked: list[str], best: Shortlist) -> dict[str, Scores]:
     table = np.zeros((len(found), len(ids) + 1))
     table[:, :-1] = list(found.values())
     features = dict(zip(found, table[:, places_in(ids, best.ids)], strict=True))
-    features |= {name: np.ones(len(best.ids)) for name, holds in context.items() if holds}
+    features |= dict.fromkeys(asked, np.ones(len(best.ids)))
     return {f"successors.{name}": values for name, values in features.items()}

@@ -18,6 +18,7 @@ _CORRECTED, _CHAIN = 2, 2
 _COMMONEST_TERM = 200
 _LEAST_LINK, _WITHOUT_CHANGE = 0.08, 0.6
 _RESTATED = 8
+_CHARACTERS_PER_TOKEN, _SHORTEST_LINE, _LARGEST_WHOLE = 4, 16, 500
 _LEAST_LIKENESS, _LEAST_KEPT = 0.1, 0.8
 
 
@@ -45,6 +46,9 @@ class Updates:
                 if candidate.score >= BACKGROUND and state.view.event(state.view.event_id(row)).claims:
                     break  # Between claims, their own times decide.
                 state.admit(row, score, self.name, weighed_as=candidate.row)
+        if ranked and not state.question.is_of_the_past and not state.claims.is_the_record:
+            for place, row in enumerate(_last_words(state, ranked[0].row).tolist(), 1):
+                state.admit(row, min(ranked[-1].score, BACKGROUND) - place * _STEP, self.name)
 
     def _put_restatements_first(self, state: RecallState, ranked: list[Candidate]) -> None:
         """A restatement is worded alike, by the same speaker, and meets what the earlier passage met."""
@@ -65,6 +69,24 @@ class Updates:
         for place in np.flatnonzero(again.any(axis=1)).tolist():
             row = int(rows[np.where(again[place], latest, -1).argmax()])
             state.admit(row, scores[place] + _STEP, self.name, weighed_as=ranked[place].row)
+
+
+def _last_words(state: RecallState, row: int) -> Ids:
+    """In a memory that fits the budget whole, what a passage's speaker said later, the latest first.
+
+    After a statement about themselves that is all of it, since any may end it. After another, it is their news.
+    """
+    view, passages, room = state.view, state.view.passages, _CHARACTERS_PER_TOKEN * state.request.budget
+    if view.size > min(room // _SHORTEST_LINE, _LARGEST_WHOLE):
+        return NO_IDS
+    rows = view.latest(view.size)
+    if int((passages.end[rows] - passages.start[rows]).sum()) > room:
+        return NO_IDS
+    rows = rows[(passages.speaker[rows] == passages.speaker[row]) & _is_later(state, rows, row)]
+    is_personal = (
+        bool(passages.traits[row] & (Trait.FIRST_PERSON | Trait.TELLS_OWN)) or state.question.is_personal
+    )
+    return rows[is_personal | (passages.traits[rows] & Trait.CHANGE != 0)][::-1]
 
 
 def _corrections(state: RecallState, row: int) -> tuple[Ids, Scores]:

@@ -44,7 +44,8 @@ IRREGULAR = {
 
 FIRST_PERSON = _words("i me my mine myself we our")
 SECOND_PERSON = _words("you your")
-PAST_FORMS = _words("was were had did been").union(IRREGULAR)
+PAST_AUXILIARIES = _words("was were had did")
+PAST_FORMS = PAST_AUXILIARIES.union(["been"], IRREGULAR)
 TIME_WORDS = _words(
     """
     yesterday today tonight tomorrow ago last next since recently week weeks weekend month months year years

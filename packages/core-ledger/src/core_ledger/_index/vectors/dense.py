@@ -33,6 +33,7 @@ class Dense:
         from core_ledger.embedding._checked import CheckedEmbedder
 
         self._model, self._cache = CheckedEmbedder(embedder), VectorCache()
+        self._constants: dict[str, Matrix] = {}
         self.embedder, self.by_word, self.reads = embedder, self._model.by_word, self._model.reads
 
     def require_same_model(self, db: apsw.Connection) -> None:
@@ -59,6 +60,12 @@ class Dense:
 
     def query(self, text: str) -> Query:
         return Query(*self._model.query(text))
+
+    def constant(self, text: str) -> Matrix:
+        """The vector of a query that the ledger itself asks again and again."""
+        if text not in self._constants:
+            self._constants[text] = self.query(text).vector
+        return self._constants[text]
 
     def store(self, db: apsw.Connection, vectors: Sequence[tuple[int, EventVectors]]) -> None:
         self.require_same_model(db)
