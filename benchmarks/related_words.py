@@ -1,4 +1,4 @@
-"""Makes the ledger's tables of related words and word vectors from the default model's own vocabulary. No data set is read.
+"""Makes the ledger's tables of words from the default model's own vocabulary. No data set is read.
 
 ./hatchw run full:python -m benchmarks.related_words
 """

@@ -12,7 +12,7 @@ Values = NDArray[np.float32]
 UNITS = 12
 NETWORKS = 3
 """Fitted from different seeds, and averaged."""
-STEPS, BATCH, RATE = 500, 32, 0.012
+STEPS, BATCH, RATE = 1200, 32, 0.012
 LINEAR_DECAY, UNIT_DECAY, DROPOUT = 0.05, 0.005, 0.1
 LIKELIHOOD_SHARE = 0.05
 """Recall under a budget pulls only on gold that is nearly in; the softmax's likelihood pulls on all of it."""

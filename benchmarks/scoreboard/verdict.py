@@ -71,7 +71,7 @@ def cases(
 
 
 def fit(found: Sequence[Case]) -> dict[str, float]:
-    """Logistic regression on whether a capsule holds its evidence. Small sets count for more each question."""
+    """Logistic regression on whether a capsule holds its evidence. Small sets' questions weigh more."""
     found = [case for case in found if case.evidence and case.set not in NEVER_FITTED]
     names = sorted(found[0].evidence)
     signals = np.array([[case.evidence[name] for name in names] for case in found])

@@ -75,6 +75,14 @@ CASES = {
             next(item.text for item in capsule.items if "fee" in item.text) == "The fee was 10 euros."
         ),
     ),
+    "successors": (
+        [
+            said("I work at Northwind.", speaker="Cy"),
+            said("I joined Contoso last week.", "2026-03-01", speaker="Cy"),
+        ],
+        "Who is at Northwind?",
+        lambda capsule: "Contoso" in capsule.text,
+    ),
     "style": (
         [
             said("We planted 12 quince saplings.", speaker="Cy", session="a"),

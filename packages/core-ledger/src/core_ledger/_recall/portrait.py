@@ -68,7 +68,7 @@ def _statements(view: View) -> Ids:
     own = " OR ".join(phrase(statements_label(label, True)) for label in people)
     kinds = (" OR ".join(map(phrase, terms(line))) for line in english.ESSENTIALS)
     older = (view.matching(f"({own}) AND ({kind})", _OLDER_OF_A_KIND) for kind in kinds)
-    return union(speakers.statements(view, people), *older)
+    return union(speakers.statements(view, people, True), speakers.statements(view, people, False), *older)
 
 
 def _spaces(state: RecallState, ids: Ids) -> Iterator[tuple[Space, Gists]]:

@@ -68,6 +68,8 @@ class Question:
     tokens: tuple[Token, ...]
     words: frozenset[str]
     speakers: tuple[Speaker, ...]
+    is_of_the_past: bool
+    """Nothing that happened later can change its answer."""
 
     @classmethod
     def parse(cls, request: Request, view: View) -> "Question":
@@ -93,7 +95,10 @@ class Question:
             language = scripts[0]
         found = _tokens(text, time, language)
         named = tuple(_speakers(view, found))[:_MOST_NAMES]
-        return cls(" ".join(text.split()), time, period, language, others, found, _words(found), named)
+        words = frozenset(token.word for token in found)
+        is_over = time.intent == "historical" and (period is None or period.end <= request.now)
+        is_past = is_over or (time.intent != "current" and not words.isdisjoint(english.PAST_AUXILIARIES))
+        return cls(" ".join(text.split()), time, period, language, others, found, words, named, is_past)
 
     def name_of(self, speaker: Speaker) -> str:
         return " ".join(self.tokens[position].written for position in speaker.positions)
@@ -115,14 +120,6 @@ class Question:
         )
 
     @property
-    def is_of_the_past(self) -> bool:
-        """Nothing that happened later can change its answer."""
-        intent = self.time.intent
-        return intent == "historical" or (
-            intent == "open" and not self.words.isdisjoint(english.PAST_AUXILIARIES)
-        )
-
-    @property
     def is_about_a_conversation(self) -> bool:
         """It asks for the last one, and names no topic."""
         asked = {term for token in self.tokens for term in token.terms}
@@ -137,10 +134,6 @@ class Question:
         if "we" in self.words or "our" in self.words:
             return asked <= _KNOWING | _RESUMING
         return not asked or (asked <= _KNOWING and not self.words.isdisjoint(english.SECOND_PERSON))
-
-
-def _words(found: Sequence[Token]) -> frozenset[str]:
-    return frozenset(token.word for token in found)
 
 
 def _tokens(text: str, time: Reading, language: str) -> tuple[Token, ...]:

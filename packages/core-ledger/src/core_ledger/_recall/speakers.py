@@ -4,6 +4,8 @@ from collections.abc import Iterable, Sequence
 from functools import partial
 from typing import NamedTuple
 
+import numpy as np
+
 from core_ledger._base.times import SECOND
 from core_ledger._index import terms as labels
 from core_ledger._index.ids import Ids, Mask, among, union
@@ -15,7 +17,7 @@ PARTICIPANT_SHARE = 0.15
 """Whoever has said more of a namespace than this is a main participant in it."""
 
 _MOST_LISTED, _MOST_TALKATIVE = 256, 16
-_A_SITTING, _PASSAGES_OF_A_TOPIC = 3 * 3600 * SECOND, 24
+_A_SITTING, _STATEMENTS_ON_A_TOPIC = 3 * 3600 * SECOND, 8
 _OWN_STATEMENTS, _OTHER_STATEMENTS = 450, 150
 
 
@@ -92,21 +94,18 @@ def _label(view: View, speaker: int) -> str:
     return labels.spelt(view.db, view.namespace, [speaker]).get(speaker, "")
 
 
-def statements(view: View, people: Sequence[str]) -> Ids:
-    """The latest that some speakers made, ascending. Most are about themselves."""
-    own, other = (
-        union(*view.postings([labels.statements_label(label, of_oneself) for label in people]))
-        for of_oneself in (True, False)
-    )
-    return union(own[-_OWN_STATEMENTS:], other[-_OTHER_STATEMENTS:])
+def statements(view: View, people: Sequence[str], of_oneself: bool) -> Ids:
+    """The latest that some speakers made about themselves, or about anything else; ascending."""
+    found = union(*view.postings([labels.statements_label(label, of_oneself) for label in people]))
+    return found[-(_OWN_STATEMENTS if of_oneself else _OTHER_STATEMENTS) :]
 
 
 def said_later(view: View, ids: Ids, places: Ids) -> Mask:
     """For each passage at `places`, those that its speaker said later, and not as the same talk went on."""
     passages = view.passages
     speaker, session, times = passages.speaker[ids], passages.session[ids], passages.occurred_at[ids]
-    gaps, steps = times - times[places, None], ids - ids[places, None]
-    apart = (session != session[places, None]) | (gaps > _A_SITTING) | (steps > _PASSAGES_OF_A_TOPIC)
+    gaps, steps = times - times[places, None], np.arange(len(ids)) - places[:, None]
+    apart = (session != session[places, None]) | (gaps > _A_SITTING) | (steps > _STATEMENTS_ON_A_TOPIC)
     later: Mask = (speaker == speaker[places, None]) & ((gaps > 0) | ((gaps == 0) & (steps > 0))) & apart
     return later
 

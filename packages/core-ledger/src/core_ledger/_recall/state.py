@@ -97,6 +97,8 @@ class RecallState:
     features: list[Features] = field(default_factory=list)
     matched: list[Ids] = field(default_factory=list)
     """Passages that match otherwise than by their terms, and so may enter the capsule too."""
+    reserved: Ids = field(default_factory=lambda: NO_IDS)
+    """If these match, they are on the shortlist whatever their first-stage scores."""
     successors: Ids = field(default_factory=lambda: NO_IDS)
     """Later statements that may have ended what matches best, the likeliest first."""
     candidates: list[Candidate] = field(default_factory=list)

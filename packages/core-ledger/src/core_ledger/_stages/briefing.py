@@ -64,7 +64,7 @@ class Briefing:
 
 @dataclass(frozen=True, slots=True)
 class LastConversation:
-    """Its turns from the end back, people's before an assistant's. While one goes on, the one before leads."""
+    """Its last turns first, and people's before an assistant's. While one goes on, the one before leads."""
 
     name: str = "conversation"
     gives = frozenset({Product.CANDIDATES})

@@ -14,7 +14,7 @@ from core_ledger._recall.state import Candidate, Product, RecallState
 from core_ledger._text.traits import Trait
 from core_ledger._text.words import words
 
-_MOST_PENALTIES = 4
+_MOST_PENALTIES = 8
 _FEWEST, _COMPARED = 3, 300
 _TEXTS_LOOKED_UP, _MOST_COPIES = 3, 400
 
@@ -23,7 +23,8 @@ _TEXTS_LOOKED_UP, _MOST_COPIES = 3, 400
 class Diversity:
     """A speaker's copies of one text become one excerpt with all their dates. Rewordings give way.
 
-    Two passages that differ in one rare word are often a fact and its update, so the first rewording is free.
+    Two passages that differ in one rare word are often a fact and its update. So the first rewording is free,
+    and so is the latest.
     """
 
     penalty: float = 2.0
@@ -46,10 +47,12 @@ class Diversity:
             return
         copies: dict[tuple[str, ...], dict[int, list[Candidate]]] = {}
         counts, involved = alike.sum(axis=0).tolist(), np.flatnonzero(alike.any(axis=0) | alike.any(axis=1))
+        order = np.lexsort((rows, view.passages.occurred_at[rows])).argsort()
+        is_outlived = ((alike | alike.T) & (order > order[:, None])).any(axis=1)
         speakers = view.passages.speaker[rows].tolist()
         for place, text in zip(involved.tolist(), view.texts(rows[involved]), strict=True):
             copies.setdefault(tuple(words(text)), {}).setdefault(speakers[place], []).append(ranked[place])
-            if counts[place] > 1:
+            if counts[place] > 1 and is_outlived[place]:
                 ranked[place].adjust(self.name, -self.penalty * min(counts[place] - 1, _MOST_PENALTIES))
         kept, look_ups = list[Candidate](), _TEXTS_LOOKED_UP
         for by_speaker in copies.values():

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from core_ledger._index.ids import Ids, Scores
+from core_ledger._index.ids import Ids, Scores, among
 from core_ledger._index.view import View
 from core_ledger._ranking.match import best_places, first_equal, scaled
 from core_ledger._ranking.portable import dot, log
@@ -82,6 +82,10 @@ def _first_stage(state: RecallState) -> tuple[Ids, dict[str, Scores]]:
     ):
         # Copies must not fill the shortlist.
         order = order[(_earlier_copies(view, ids[order]) >= _COPIES_SHORTLISTED).argsort(kind="stable")]
+    if len(ids) > SHORTLIST and len(state.reserved):
+        is_in = among(ids[order], state.reserved)
+        is_in |= (~is_in).cumsum() <= SHORTLIST - is_in.sum()
+        order = np.concatenate([order[is_in], order[~is_in]])
     order = order[: max(SHORTLIST, state.request.depth)]
     return ids[order], {name: scores[order] for name, scores in parts.items()}
 

@@ -12,7 +12,7 @@ from core_ledger._index.postings import phrase
 from core_ledger._index.reader import MOST_POSTINGS
 from core_ledger._index.terms import repeated
 from core_ledger._index.view import View
-from core_ledger._ranking import bm25
+from core_ledger._ranking import bm25, gists
 from core_ledger._ranking.match import Match, best_places, places_in, scaled, summed
 from core_ledger._ranking.portable import dot, exp, log, power
 from core_ledger._ranking.shortlist import Shortlist
@@ -27,7 +27,7 @@ _MOST_TERMS, _MOST_RESPELT = 40, 3
 # These bound a recall's work in a large namespace.
 _MOST_POSTINGS_IN_ALL, _MOST_RELATED_POSTINGS, _MOST_MATCHES = 30_000, 3000, 2000
 _MOST_COMMON_TERMS, _POSTINGS_OF_A_COMMON_TERM = 5, 1000
-_BURST = 3
+_BURST, _LEADING = 3, 6
 # A related word counts for nothing at the first likeness, and nearly as the word itself at the second.
 _UNRELATED, _SYNONYM = 0.3, 0.7
 
@@ -68,6 +68,8 @@ class Lexical:
         state.scorers[self.name] = lambda ids: _WEIGHT * match.score(ids)
         known = int(np.count_nonzero(frequencies))
         state.features.append(partial(_features, state.question, match, exact, known))
+        if self.word_list:
+            state.features.append(partial(_by_gist, [spellings[0] for spellings in wanted]))
 
 
 def _wanted(view: View, question: Question) -> tuple[list[tuple[str, ...]], list[int]]:
@@ -199,6 +201,17 @@ def _topicality(view: View, ids: Ids, holds: Mask, repeats: Scores, frequencies:
     in_burst = holds[:, :-1] & holds[:, places_in(ids, view.walk("previous", ids, _BURST))].any(axis=1)
     signs = in_burst.sum(axis=1) / 2 + 2 * repeats.sum(axis=1)
     return exp(np.minimum(signs / (holds.sum(axis=1) + 2), 1) + log(frequencies + 0.5) / 8)
+
+
+def _by_gist(asked: list[str], best: Shortlist) -> dict[str, Scores]:
+    """The sum of a passage's word vectors shows its topic where no one word does."""
+    space = gists.Space(gists.of_passages(best.view, best.ids))
+    leading = best.share[:_LEADING]
+    return {
+        "terms.gist": 3 * space.nearness(gists.of_terms(asked))[0],
+        "terms.gist_of_the_best": 3 * dot(leading / leading.sum(), space.likeness(np.arange(len(leading)))),
+        "terms.usual_gist": 3 * space.usual,
+    }
 
 
 def _features(

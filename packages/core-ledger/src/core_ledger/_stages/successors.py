@@ -15,12 +15,12 @@ from core_ledger._recall import speakers
 from core_ledger._recall.state import Product, RecallState
 from core_ledger._text.traits import Trait
 
-_MATCHES, _SEEDS, _PEOPLE, _MOST_SUCCESSORS = 40, 4, 3, 80
+_MATCHES, _SEEDS, _PEOPLE, _MOST_SUCCESSORS, _RESERVED = 40, 4, 3, 80, 60
 _SHARPNESS, _OWN_SEED = 3.0, 0.3
 _NEAR_WEIGHT, _FOLLOWING_WEIGHT, _LATER_WEIGHT = 3.0, 4.0, 1.5
 # From these cosines on, a statement may enter the capsule: any, or one about the person asked about.
-_NEAR, _NEAR_AND_OWN = 0.3, 0.12
-_FULL_COVERAGE = 0.9
+_NEAR, _NEAR_AND_OWN, _FOLLOWS_AND_OWN = 0.3, 0.12, 0.2
+_FULL_COVERAGE, _LEADING_SHARE = 0.9, 0.2
 # Features go to the network at about the same size as the others.
 _COSINE_SCALE = 3
 
@@ -40,16 +40,22 @@ class Successors:
 
     def __call__(self, state: RecallState) -> None:
         view, question = state.view, state.question
+        # Gists alone are too rough to show that anything bears on the question.
+        by_terms = state.match("terms")
+        if not (by_terms and len(by_terms.ids)) and not any(map(len, state.matched)):
+            return
         matches, strengths = _best_matches(state)
         people = [label for speaker in question.speakers for label in speaker.who.labels][:_PEOPLE]
         people = people or speakers.labels_of(view, matches[:_PEOPLE]) or speakers.people(view)[:_PEOPLE]
-        if not state.matches or not len(ids := union(matches, speakers.statements(view, people))):
+        kinds = (True, False) if question.is_personal else (True,)
+        if not len(ids := union(matches, *(speakers.statements(view, people, own) for own in kinds))):
             return
         spaces, nearness = _spaces(state, ids)
         is_own = view.passages.traits[ids] & Trait.OF_ONESELF != 0
         near = sum(nearness.values(), np.zeros(len(ids))) / len(spaces)
-        strength = near + _OWN_SEED * is_own
-        strength[ids.searchsorted(matches)] += strengths
+        met = np.zeros(len(ids))
+        met[ids.searchsorted(matches)] = strengths
+        strength = met + near + _OWN_SEED * is_own
         seeds = best_places(strength, _SEEDS)
         trust = exp(_SHARPNESS * (strength[seeds] - strength[seeds[0]]))
         shares, follows = trust / trust.sum(), speakers.said_later(view, ids, seeds)
@@ -67,20 +73,24 @@ class Successors:
             }
             features |= {f"{kind}.{name}": _COSINE_SCALE * values for name, values in cosines.items()}
         later = dot(shares * is_own[seeds], follows) * is_own
-        score = _NEAR_WEIGHT * np.maximum(near, 0) + _FOLLOWING_WEIGHT * following + _LATER_WEIGHT * later
-        best = best_places(score * (later > 0), _MOST_SUCCESSORS)
-        best, place = best[later[best] > 0], np.zeros(len(ids))
+        by_question, by_seeds = (
+            _NEAR_WEIGHT * np.maximum(near, 0),
+            _FOLLOWING_WEIGHT * following + _LATER_WEIGHT * later,
+        )
+        # Unless a person is asked about, it takes a leading seed to show that one is meant.
+        may_end_it = later > (0 if question.is_personal else _LEADING_SHARE)
+        best = best_places((by_question + by_seeds) * may_end_it, _MOST_SUCCESSORS)
+        best, place = best[may_end_it[best]], np.zeros(len(ids))
         place[best] = 4 / (4 + np.arange(len(best)))
         features |= {"later": later, "place": place, "compared": np.ones(len(ids))}
-        is_near = near >= _NEAR
-        if len(matches) or is_near.any():
-            is_near |= following >= _NEAR
-            if question.is_personal and not _is_met(state, matches[:_SEEDS]):
-                is_near |= is_own & (np.maximum(near, following) >= _NEAR_AND_OWN)
-            if not question.is_of_the_past:
-                state.successors = ids[best]
-        state.matched += ids[is_near], state.successors
-        score = np.append(score, 0)
+        if question.is_personal and not _is_met(state, matches[:_SEEDS]):
+            state.matched.append(ids[np.maximum(near, following) >= np.where(is_own, _NEAR_AND_OWN, _NEAR)])
+        if not question.is_of_the_past:
+            state.successors = ids[best]
+            state.matched += state.successors, ids[following >= np.where(is_own, _FOLLOWS_AND_OWN, _NEAR)]
+        state.reserved = union(ids[best_places(by_question + by_seeds + is_own / 2, _RESERVED)])
+        # What matches well has its score already.
+        score = np.append((by_question + by_seeds * (not question.is_of_the_past)) * (1 - met), 0)
         state.scorers[self.name] = lambda wanted: score[places_in(ids, wanted)]
         asked = {
             "personal": question.is_personal,

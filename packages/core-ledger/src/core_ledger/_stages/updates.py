@@ -74,7 +74,7 @@ class Updates:
 def _last_words(state: RecallState, row: int) -> Ids:
     """In a memory that fits the budget whole, what a passage's speaker said later, the latest first.
 
-    After a statement about themselves that is all of it, since any may end it. After another, it is their news.
+    Anything may end a statement about oneself. After another statement, only news of a change counts.
     """
     view, passages, room = state.view, state.view.passages, _CHARACTERS_PER_TOKEN * state.request.budget
     if view.size > min(room // _SHORTEST_LINE, _LARGEST_WHOLE):

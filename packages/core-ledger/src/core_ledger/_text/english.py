@@ -1,11 +1,11 @@
 """What the ledger knows of English, as data. Other languages go without these cues."""
 
 
-def _words(listed: str) -> frozenset[str]:
+def word_set(listed: str) -> frozenset[str]:
     return frozenset(listed.split())
 
 
-STOP_WORDS = _words(
+STOP_WORDS = word_set(
     """
     a about above after again all also am an and any are aren as at be because been before being below
     between both but by can could couldn d did didn do does doesn doing don down during each for from
@@ -42,21 +42,21 @@ IRREGULAR = {
     for form in forms
 }
 
-FIRST_PERSON = _words("i me my mine myself we our")
-SECOND_PERSON = _words("you your")
-PAST_AUXILIARIES = _words("was were had did")
+FIRST_PERSON = word_set("i me my mine myself we our")
+SECOND_PERSON = word_set("you your")
+PAST_AUXILIARIES = word_set("was were had did")
 PAST_FORMS = PAST_AUXILIARIES.union(["been"], IRREGULAR)
-TIME_WORDS = _words(
+TIME_WORDS = word_set(
     """
     yesterday today tonight tomorrow ago last next since recently week weeks weekend month months year years
     monday tuesday wednesday thursday friday saturday sunday january february march april june july august
     september october november december
     """
 )
-NUMBER_WORDS = _words("two three four five six seven eight nine ten twice dozen")
+NUMBER_WORDS = word_set("two three four five six seven eight nine ten twice dozen")
 
 # A sentence that opens with one of these asks or orders, whatever its punctuation.
-ASKING_OPENERS = _words(
+ASKING_OPENERS = word_set(
     """
     what whats how why when where which who whose can could would should shall does is are any please give
     tell write explain describe list show make create help provide suggest recommend generate translate
@@ -64,14 +64,14 @@ ASKING_OPENERS = _words(
     """
 )
 # A sentence that opens with one of these answers the last turn, unless it goes on to speak of oneself.
-REPLYING_OPENERS = _words(
+REPLYING_OPENERS = word_set(
     """
     wow thanks thank ok okay oh ah hmm yeah yes sure great cool nice interesting awesome alright hi hello hey
     sorry sounds that thats these those this it you your good agreed exactly absolutely definitely right well
     """
 )
 # These praise or weigh what another said.
-REACTING_WORDS = _words(
+REACTING_WORDS = word_set(
     """
     interesting amazing fascinating impressive helpful great important sounds seems definitely wow thanks
     thank wonder curious glad hope tips suggestions examples
@@ -85,11 +85,11 @@ MUSING = (
     r"|appreciate|want|curious|interested|glad|excited|sure|looking|trying|idea)"
 )
 # With one of these, a turn goes on about what an earlier one named.
-REFERRING = _words("it its they them their he him his she her")
-OWNING = _words("my our mine")
-NOW_WORDS = _words("now lately nowadays already finally anymore").union(TIME_WORDS)
+REFERRING = word_set("it its they them their he him his she her")
+OWNING = word_set("my our mine")
+NOW_WORDS = word_set("now lately nowadays already finally anymore").union(TIME_WORDS)
 # In these forms a speaker tells something that lasts: what they are, have or do, or a rule.
-RULE_WORDS = _words("always never ever every usually only must")
+RULE_WORDS = word_set("always never ever every usually only must")
 LASTING = (
     r"\b(?:i(?:['’]?m| am) (?!not sure|\w+ing\b)|(?:my|our) \w+(?:['’]s \w+| \w+)? (?:is|are|has) |call me "
     r"|(?:i|we)(?: \w+ly| also| do not| don['’]?t)? "
@@ -97,25 +97,27 @@ LASTING = (
 )
 
 # A statement with one of these reports that something has changed, unless it also says that it adds.
-CHANGE_WORDS = _words(
+CHANGE_WORDS = word_set(
     """
     now anymore longer instead actually correction turns became become move moved moving relocated left quit
     switch switched switching change changed changing update updated replace replaced renamed stopped new
     """
 )
-ADDING_WORDS = _words("also too well another addition additionally plus besides")
+ADDING_WORDS = word_set("also too well another addition additionally plus besides")
 # A reply in these words has the question's terms and no answer.
 NOT_KNOWING = (
-    r"\b(?:no (?:record|information|memory|mention|idea|way of knowing)|not aware|unable to (?:find|recall)"
-    r"|(?:n['’]t|not) (?:have (?:any |that |this |a )?(?:record|information|access|details)|know|recall|remember"
-    r"|(?:told|mentioned|shared)|find|see any))"
+    r"\bno (?:record|information|memory|mention|idea|way of knowing)|not aware|unable to (?:find|recall)"
+    r"|(?:n['’]t|not) (?:have (?:\w+ )?(?:record|information|access|details)|know|recall|remember|told"
+    r"|mentioned|shared|find|see any)"
 )
 
 # The forms of question that want a time, a number, a name or an account of what happened.
 ASKS_WHEN = r"when|how long|ago|(?:what|which) (?:year|month|week|day|date|time)"
 ASKS_NUMBER = r"how (?:many|much|old|often|long|far)"
 ASKS_NAME = r"who|whom|where|which|names?|named|called"
-ASKS_SEVERAL = r"all|both|total|each|list|every|how (?:many|often)|(?:what|which) (?:are|were|\w+s (?:do|does|did|ha|are))"
+ASKS_SEVERAL = (
+    r"all|both|total|each|list|every|how (?:many|often)|wh(?:at|ich) (?:are|were|\w+s (?:do|did|ha)\w*)"
+)
 ASKS_EVENT = r"did|was|were|had|has|have"
 
 # A question about the memory itself is put in these words alone: of what is known, or of what "we" did last.
@@ -139,20 +141,20 @@ ESSENTIALS = (
     "name age old born",
     "always never answer reply prefer language",
 )
-SHARING_WORDS = _words("else same also too share shares other")
+SHARING_WORDS = word_set("else same also too share shares other")
 ENDING = "leave quit stop end resign finish"
 
 # Speakers' labels that name a role in a chat, and subjects of claims that stand for the asker.
-ASSISTANTS = _words("assistant ai bot model")
-USERS = _words("user human")
+ASSISTANTS = word_set("assistant ai bot model")
+USERS = word_set("user human")
 SELF_NAMES = ("user", "the user", "me", "i", "self")
 
-ASKING_WORDS = _words("what which who whom whose where when why how")
-POSSESSIVES = _words("s my our")
-PHRASE_BREAKS = _words("s of that who whom whose where")
-TITLES = _words("mr mrs ms miss dr prof")
+ASKING_WORDS = word_set("what which who whom whose where when why how")
+POSSESSIVES = word_set("s my our")
+PHRASE_BREAKS = word_set("s of that who whom whose where")
+TITLES = word_set("mr mrs ms miss dr prof")
 # They frame a question, and name no attribute.
-FRAMING = _words(
+FRAMING = word_set(
     "now nowadays currently current still right days lately use used previous previously former favourite "
     "favorite usual main tell"
 ).union(TITLES)

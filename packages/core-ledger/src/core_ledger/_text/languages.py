@@ -9,7 +9,7 @@ from pathlib import Path
 
 import Stemmer
 
-from core_ledger._text.english import STOP_WORDS
+from core_ledger._text.english import STOP_WORDS, word_set
 
 ENGLISH = "en"
 
@@ -30,124 +30,17 @@ _SCRIPTS = {
 _FUNCTION_WORDS_BY_SCRIPT = {"ru": "и в на не что я с у о по как где когда кто это мы мой моя был была за из"}
 
 # "I", "my" and "we", where they are not also English words. Chinese and Japanese are indexed by characters.
-FOREIGN_FIRST_PERSON = frozenset(
-    [
-        "ich",
-        "mein",
-        "meine",
-        "meinen",
-        "meinem",
-        "meiner",
-        "wir",
-        "unser",
-        "unsere",
-        "je",
-        "mes",
-        "nous",
-        "notre",
-        "soy",
-        "estoy",
-        "tengo",
-        "nuestro",
-        "nuestra",
-        "vivo",
-        "trabajo",
-        "sono",
-        "mio",
-        "mia",
-        "miei",
-        "abbiamo",
-        "meu",
-        "minha",
-        "nós",
-        "sou",
-        "estou",
-        "tenho",
-        "ik",
-        "mijn",
-        "wij",
-        "jag",
-        "jeg",
-        "mitt",
-        "minä",
-        "minun",
-        "olen",
-        "jestem",
-        "mój",
-        "moja",
-        "jsem",
-        "můj",
-        "moje",
-        "én",
-        "vagyok",
-        "benim",
-        "biz",
-        "saya",
-        "aku",
-        "kami",
-        "я",
-        "мой",
-        "моя",
-        "моё",
-        "мои",
-        "меня",
-        "мне",
-        "мы",
-        "наш",
-        "мій",
-        "εγώ",
-        "μου",
-        "אני",
-        "שלי",
-        "أنا",
-        "انا",
-        "मैं",
-        "मैंने",
-        "मेरा",
-        "मेरी",
-        "मेरे",
-        "मुझे",
-        "我",
-        "私",
-        "僕",
-        "俺",
-        "저는",
-        "나는",
-        "제가",
-        "내가",
-        "ผม",
-        "ฉัน",
-        "tôi",
-    ]
+FOREIGN_FIRST_PERSON = word_set(
+    """
+    ich mein meine meinen meinem meiner wir unser unsere je mes nous notre soy estoy tengo nuestro nuestra
+    vivo trabajo sono mio mia miei abbiamo meu minha nós sou estou tenho ik mijn wij jag jeg mitt minä minun
+    olen jestem mój moja jsem můj moje én vagyok benim biz saya aku kami я мой моя моё мои меня мне мы наш
+    мій εγώ μου אני שלי أنا انا मैं मैंने मेरा मेरी मेरे मुझे 我 私 僕 俺 저는 나는 제가 내가 ผม ฉัน tôi
+    """
 )
 # "It", "he", "she" and "they".
-FOREIGN_REFERRING = frozenset(
-    [
-        "es",
-        "er",
-        "sie",
-        "il",
-        "elle",
-        "ils",
-        "elles",
-        "él",
-        "ella",
-        "ellos",
-        "ele",
-        "ela",
-        "lui",
-        "het",
-        "hij",
-        "zij",
-        "он",
-        "она",
-        "оно",
-        "они",
-        "它",
-        "他",
-        "她",
-        "彼",
-    ]
+FOREIGN_REFERRING = word_set(
+    "es er sie il elle ils elles él ella ellos ele ela lui het hij zij он она оно они 它 他 她 彼"
 )
 
 

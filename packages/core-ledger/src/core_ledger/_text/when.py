@@ -20,8 +20,9 @@ _CURRENT = _any_of(
     "|most recent(?:ly)?|any ?more|up.to.date"
 )
 _HISTORICAL = _any_of(
-    "used? to|previous(?:ly)?|former(?:ly)?|original(?:ly)?|initial(?:ly)?|earlier|earliest|ever|history"
-    "|in the past|back then|at the time|at first|over time|over the years|so far|prior|before|ex|no longer"
+    r"used to|did(?:n.t)? \w+(?: \w+)? use to|previous(?:ly)?|former(?:ly)?|original(?:ly)?|initial(?:ly)?"
+    "|earlier|earliest|ever|history|in the past|back then|at the time|at first|over time|over the years"
+    "|so far|prior|before|ex|no longer"
 )
 _PAST_TENSE = _any_of(r"did|was|were|had|when|first|ha(?:s|ve) .{1,60}(?:ed|been)|how long|order")
 _PRESENT_TENSE = _any_of(r"is|are|am|does|do|(?:what|who|where)['’]s|who [a-z]+s")
@@ -29,7 +30,7 @@ _ANCHOR = re.compile(
     r"\b(?:(?P<before>before|prior to|until|till|ahead of|preceding|preceded)"
     r"|(?P<after>after|since|following)"
     r"|(?P<during>while|whilst|during|at the (?:same )?time(?: of| as| that| when)?|when"
-    r"(?!\s+(?:did|was|were|is|are|do|does|will|has|have|had)\b)))\s+(?P<clause>[^,;?!]*\w)",
+    r"(?!\s+(?:did|was|were|am|is|are|do|does|will|has|have|had|can|must|should)\b)))\s+(?P<clause>[^,;?!]*\w)",
     re.IGNORECASE,
 )
 _BOUND = re.compile(

@@ -91,11 +91,15 @@ class VectorIndex:
     def embedded(self, keys: Ids) -> Mask:
         return among(keys, self._keys)
 
+    def vectors(self, keys: Ids) -> Matrix:
+        """A row for each passage; zeros if it has no vector."""
+        return self._matrix(np.where(self.embedded(keys), keys, -1))
+
     def cosines(self, query: Matrix, keys: Ids) -> Scores:
         """0 for a passage with no vector."""
         from core_vault import inner_products
 
-        return inner_products(self._matrix(np.where(self.embedded(keys), keys, -1)), query)
+        return inner_products(self.vectors(keys), query)
 
     def closest_words(self, asked: NDArray[np.uint8], keys: Ids) -> Scores:
         """For each word asked and each key, the likeness of the passage's closest word; 0 if it has none."""
