@@ -48,7 +48,7 @@ def test_news_in_other_words_comes_with_the_old_statement(ledger, old, new, quer
 
 
 def test_of_many_later_statements_the_one_on_the_same_matter_comes_first(ledger):
-    say(ledger, "I drink two espressos every morning.", "01-05")
+    say(ledger, "I drink two coffees every morning.", "01-05")
     things = [
         "boots",
         "a tent",
@@ -64,7 +64,7 @@ def test_of_many_later_statements_the_one_on_the_same_matter_comes_first(ledger)
     for day, thing in enumerate(things, 10):
         say(ledger, f"I ordered {thing}.", f"03-{day}")
     say(ledger, "I have given up caffeine.", "02-05")
-    assert "caffeine" in ledger.recall("n", "Do I drink espresso?", 45, now=NOW).text
+    assert "caffeine" in ledger.recall("n", "Do I drink coffee?", 45, now=NOW).text
 
 
 @pytest.mark.parametrize(

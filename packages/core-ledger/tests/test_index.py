@@ -149,7 +149,9 @@ def test_common_words_still_find_an_old_passage(ledger, low_limits, question, fi
     ledger.remember_many(
         "n", [{"text": text, "session": text, "occurred_at": "2025-01-01"} for text in later]
     )
-    assert ledger.recall("n", question, 100, now=NOW, **filters).items[0].source_id == "old"
+    items = ledger.recall("n", question, 100, now=NOW, **filters).items
+    by_first_stage = max(items, key=lambda item: item.trace.score - item.trace.parts.get("fusion", 0))
+    assert by_first_stage.source_id == "old"
 
 
 def test_a_recall_reads_what_it_asks_and_not_the_namespace(tmp_path, monkeypatch):

@@ -60,6 +60,7 @@ def test_the_ranker_knows_every_signal_and_no_other(small_talk, word_by_word, wi
         ledger.remember_many("n", small_talk)
         watched = Pipeline.default().replace("fusion", Fusion(spy))
         ledger.recall("n", "When did Ana oil how many kettles in March 2025, and where?", pipeline=watched)
+        ledger.recall("n", "Where is the kettle now?", pipeline=watched)
     assert seen == fitted_ranker(with_model).features.keys()
 
 

@@ -30,7 +30,7 @@ CASES = {
     ),
     "names": (
         [
-            said("I adore telescopes.", speaker="Ana", session="a"),
+            said("I adore telescopes, after a fashion.", speaker="Ana", session="a"),
             said("I adore telescopes, telescopes!", "2026-01-02", speaker="Ben", session="b"),
         ],
         "Did Ana adore telescopes?",

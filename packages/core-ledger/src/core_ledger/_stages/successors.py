@@ -90,7 +90,7 @@ class Successors:
             state.matched += state.successors, ids[following >= np.where(is_own, _FOLLOWS_AND_OWN, _NEAR)]
         state.reserved = union(ids[best_places(by_question + by_seeds + is_own / 2, _RESERVED)])
         # What matches well has its score already.
-        score = np.append((by_question + by_seeds * (not question.is_of_the_past)) * (1 - met), 0)
+        score = np.append((by_question + by_seeds * (not question.is_of_the_past)) * (1 - 0.9 * met), 0)
         state.scorers[self.name] = lambda wanted: score[places_in(ids, wanted)]
         asked = {
             "personal": question.is_personal,

@@ -4,11 +4,14 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from core_ledger._index.ids import NO_IDS, Ids, Mask, Scores
+from core_ledger._index.ids import NO_IDS, Ids, Mask, Scores, among, union
 from core_ledger._index.terms import spelt
+from core_ledger._ranking import gists
 from core_ledger._ranking.bags import Bags
+from core_ledger._ranking.gists import Space
 from core_ledger._ranking.match import HELD, first_equal, summed
 from core_ledger._ranking.portable import dot
+from core_ledger._recall import speakers
 from core_ledger._recall.claims import BACKGROUND, TEXT_CEILING
 from core_ledger._recall.state import Candidate, Product, RecallState
 from core_ledger._text.traits import Trait
@@ -17,7 +20,8 @@ _STEP = 0.01
 _CORRECTED, _CHAIN = 2, 2
 _COMMONEST_TERM = 200
 _LEAST_LINK, _WITHOUT_CHANGE = 0.08, 0.6
-_RESTATED = 8
+_RESTATED, _FOLLOWED, _PEOPLE = 8, 40, 2
+_LIKE_THE_BEST, _LIKE_ANOTHER, _OF_NEWS = 0.35, 0.55, 0.2
 _CHARACTERS_PER_TOKEN, _SHORTEST_LINE, _LARGEST_WHOLE = 4, 16, 500
 _LEAST_LIKENESS, _LEAST_KEPT = 0.1, 0.8
 
@@ -47,8 +51,26 @@ class Updates:
                     break  # Between claims, their own times decide.
                 state.admit(row, score, self.name, weighed_as=candidate.row)
         if ranked and not state.question.is_of_the_past and not state.claims.is_the_record:
+            self._bring_like_statements(state, [c for c in ranked[:_FOLLOWED] if c.score < TEXT_CEILING])
             for place, row in enumerate(_last_words(state, ranked[0].row).tolist(), 1):
                 state.admit(row, min(ranked[-1].score, BACKGROUND) - place * _STEP, self.name)
+
+    def _bring_like_statements(self, state: RecallState, ranked: list[Candidate]) -> None:
+        """Any passage that is shown may be outdated, so each brings its speaker's likest later statement."""
+        view, rows = state.view, np.array([candidate.row for candidate in ranked], np.intp)
+        people = speakers.labels_of(view, rows[~speakers.assistants(view).spoke(view, rows)])[:_PEOPLE]
+        if not len(own := speakers.statements(view, people, of_oneself=True)):
+            return
+        ids = union(rows, own)
+        places, is_news = ids.searchsorted(rows), view.passages.traits[ids] & Trait.CHANGE != 0
+        likeness = Space(gists.of_passages(view, ids)).likeness(places) + _OF_NEWS * is_news
+        likeness *= speakers.said_later(view, ids, places) & among(ids, own)
+        needed = np.where(np.arange(len(rows)) < _CORRECTED, _LIKE_THE_BEST, _LIKE_ANOTHER)
+        for place in np.flatnonzero(likeness.max(axis=1) >= needed).tolist():
+            source, row = ranked[place], int(ids[likeness[place].argmax()])
+            # A minor passage stands behind its successor, so that a full capsule never has it alone.
+            step = -_STEP if place < _CORRECTED else _STEP
+            state.admit(row, source.score + step, self.name, weighed_as=source.row)
 
     def _put_restatements_first(self, state: RecallState, ranked: list[Candidate]) -> None:
         """A restatement is worded alike, by the same speaker, and meets what the earlier passage met."""
