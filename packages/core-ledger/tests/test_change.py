@@ -63,8 +63,8 @@ def test_of_many_later_statements_the_one_on_the_same_matter_comes_first(ledger)
     ]
     for day, thing in enumerate(things, 10):
         say(ledger, f"I ordered {thing}.", f"03-{day}")
-    say(ledger, "I have given up caffeine.", "02-05")
-    assert "caffeine" in ledger.recall("n", "Do I drink coffee?", 45, now=NOW).text
+    say(ledger, "I have given up tea and lattes.", "02-05")
+    assert "given up" in ledger.recall("n", "Do I drink coffee?", 45, now=NOW).text
 
 
 @pytest.mark.parametrize(

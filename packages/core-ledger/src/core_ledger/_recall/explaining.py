@@ -97,7 +97,7 @@ def _words(state: RecallState, item: CapsuleItem) -> Iterator[str]:
     rows = rows[(passages.start[rows] < item.span[1]) & (item.span[0] < passages.end[rows])]
     written = {term: token.written for token in state.question.tokens for term in token.terms}
     said = {stem(word): word for word in tokens(item.text)}
-    for part, is_met in zip(match.parts, match.impacts_of(rows).any(axis=1), strict=True):
+    for part, is_met in zip(match.parts, match.impacts_of(rows).sum(axis=1), strict=True):
         if is_met:
             like = None if part in said else next((said[t] for t in related_terms(part) if t in said), None)
             yield f"{like} (for {written.get(part, part)})" if like else written.get(part, part)

@@ -48,7 +48,7 @@ class Diversity:
         copies: dict[tuple[str, ...], dict[int, list[Candidate]]] = {}
         counts, involved = alike.sum(axis=0).tolist(), np.flatnonzero(alike.any(axis=0) | alike.any(axis=1))
         order = np.lexsort((rows, view.passages.occurred_at[rows])).argsort()
-        is_outlived = ((alike | alike.T) & (order > order[:, None])).any(axis=1)
+        is_outlived = ((alike | alike.T) & (order > order[:, None])).sum(axis=1)
         speakers = view.passages.speaker[rows].tolist()
         for place, text in zip(involved.tolist(), view.texts(rows[involved]), strict=True):
             copies.setdefault(tuple(words(text)), {}).setdefault(speakers[place], []).append(ranked[place])
@@ -87,7 +87,8 @@ def _all_copies(view: View, row: int) -> Ids:
         (passages.speaker[rows] == passages.speaker[row]) & (passages.wording[rows] == passages.wording[row])
     ]
     said = words(view.text(row))
-    return rows[np.array([words(text) == said for text in view.texts(rows)], bool)]
+    copies: Ids = rows[np.array([words(text) == said for text in view.texts(rows)], bool)]
+    return copies
 
 
 def _merged(state: RecallState, best: Candidate, rows: Ids) -> Candidate:

@@ -50,7 +50,7 @@ def _features(matches: tuple[Match, ...], best: Shortlist) -> dict[str, Scores]:
     features = {"neighbours.reply": asked_lately.max(axis=0)}
     # The speaker's own last turn, or the one just before, names what "it" is.
     is_own = passages.speaker[recent[:2]] == passages.speaker[best.ids]
-    refers_to = np.maximum(is_own, [[0.5], [0]]) * best.has(Trait.REFERS_BACK)
+    refers_to = np.maximum(is_own, np.array([[0.5], [0.0]])) * best.has(Trait.REFERS_BACK)
     near = np.concatenate([best.ids[None], best.before[:reach], best.after[:reach]])
     for match in matches:
         scores, impacts = match.at(near)

@@ -121,7 +121,8 @@ def _offers(state: RecallState, length_penalty: float) -> Iterator[_Offer]:
         places = (column[rows].tolist() for column in (passages.start, passages.end, passages.turn))
         for candidate, cost, start, end, turn in zip(candidates, costs.tolist(), *places, strict=True):
             key = (round(cost - candidate.score, 6), number, -candidate.row)
-            valued.append((key, _Offer(each.view, candidate, *(candidate.span or (start, end)), turn)))
+            first, last = candidate.span or (start, end)
+            valued.append((key, _Offer(each.view, candidate, first, last, turn)))
     offers = list({key[1:]: offer for key, offer in sorted(valued, key=itemgetter(0))}.values())
     for first in range(0, len(offers), _LOADED_TOGETHER):
         batch = offers[first : first + _LOADED_TOGETHER]

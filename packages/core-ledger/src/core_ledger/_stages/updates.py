@@ -108,7 +108,8 @@ def _last_words(state: RecallState, row: int) -> Ids:
     is_personal = (
         bool(passages.traits[row] & (Trait.FIRST_PERSON | Trait.TELLS_OWN)) or state.question.is_personal
     )
-    return rows[is_personal | (passages.traits[rows] & Trait.CHANGE != 0)][::-1]
+    kept: Ids = rows[is_personal | (passages.traits[rows] & Trait.CHANGE != 0)]
+    return kept[::-1]
 
 
 def _corrections(state: RecallState, row: int) -> tuple[Ids, Scores]:
