@@ -89,8 +89,11 @@ class Updates:
         latest = np.lexsort((rows, passages.occurred_at[rows])).argsort()
         scores = [candidate.score for candidate in ranked]
         for place in np.flatnonzero(again.any(axis=1)).tolist():
-            row = int(rows[np.where(again[place], latest, -1).argmax()])
-            state.admit(row, scores[place] + _STEP, self.name, weighed_as=ranked[place].row)
+            later = ranked[np.where(again[place], latest, -1).argmax()]
+            # It may lead already, and yet be too long to be packed first.
+            if later.weighed_as is None or later.score <= scores[place]:
+                later.adjust(self.name, max(0.0, scores[place] + _STEP - later.score))
+                later.weighed_as = ranked[place].row
 
 
 def _last_words(state: RecallState, row: int) -> Ids:
