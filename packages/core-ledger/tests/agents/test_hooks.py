@@ -367,3 +367,54 @@ def test_cursor_is_followed_by_what_it_hands_over(database, api, texts, agent):
     assert QUEUE in hook("sessionStart", "c2")["additional_context"]
     assert QUEUE in hook("beforeSubmitPrompt", "c3", prompt="Which queue?")["additional_context"]
     assert hook("SessionStart", "c4", "claude-code") == {}
+
+
+def test_cursors_password_is_masked_where_it_recurs(database, api, texts):
+    settings, about = _hook.Settings(str(database), "cursor"), {"conversation_id": "c", "cwd": str(api)}
+    _hook.answer(
+        settings, about | {"hook_event_name": "beforeSubmitPrompt", "prompt": "PGPASSWORD=tr0ub4dor9"}
+    )
+    _hook.answer(settings, about | {"hook_event_name": "afterAgentResponse", "text": "I used tr0ub4dor9."})
+    assert texts() == ["PGPASSWORD=[secret]", "I used [secret]."]
+
+
+@both
+def test_what_a_hook_gave_is_not_stored_again(agent, client, texts):
+    agent().turn("Never push to main.")
+    talk = agent(client=client)
+    brief = talk.start()
+    talk.turn(brief, f"I was given this: {brief}").turn(f"{brief}\nWhat is that?", "A memory.")
+    assert texts()[2:] == ["I was given this:", "What is that?", "A memory."]
+
+
+@pytest.mark.parametrize("path", ["a\0b", "."])
+def test_a_path_that_is_no_transcript_holds_up_no_other(agent, texts, path):
+    agent().hook("UserPromptSubmit", transcript_path=path)
+    agent().turn("One")
+    assert texts() == ["One", "Done."]
+    assert not log_file().exists()
+
+
+def test_a_transcript_that_cannot_be_stored_is_reported_and_holds_up_no_other(agent, texts, monkeypatch):
+    bad, good, capture = agent(), agent(), _capture.capture
+
+    def refuse_one(ledger, namespace, conversation, deadline):
+        if bad.session in conversation.bookmark().transcript:
+            raise PermissionError("not yours")
+        return capture(ledger, namespace, conversation, deadline)
+
+    monkeypatch.setattr(_capture, "capture", refuse_one)
+    good.ask("yes")
+    good.say("user", "One")
+    bad.turn("Two")
+    assert texts() == ["One"]
+    assert "not yours" in (data_folder() / "runs/claude-code.Stop").read_text()
+
+
+def test_a_transcript_first_read_as_another_clients_is_read_again(agent, texts):
+    talk = agent(client="codex")
+    talk.client = "claude-code"
+    talk.turn("One")
+    talk.client = "codex"
+    talk.hook("Stop")
+    assert texts() == ["One", "Done."]

@@ -185,3 +185,25 @@ def test_an_edit_changes_one_member_and_no_comment(document, value, indent, data
     removed = jsonc.remove(added, [name])
     assert jsonc.loads(removed) == {k: v for k, v in (document | {"new": value}).items() if k != name}
     assert name != "new" or removed.count("note") == text.count("note")
+
+
+@pytest.mark.parametrize("name", NAMES)
+def test_an_option_added_to_our_entry_outlasts_another_install(cli, name):
+    cli("install", name)
+    file = find_client(name).servers
+    text = file.path.read_text()
+    if name == "codex":
+        file.path.write_text(f'{text}\n[mcp_servers.core-ledger.env]\nTZ = "UTC"\n')
+    else:
+        file.path.write_text(jsonc.add(text, [file.key, "core-ledger"], "env", {"TZ": "UTC"}))
+    cli("install", name, "other.db")
+    entry = file.found(file.path.read_text())["core-ledger"]
+    assert entry["env"] == {"TZ": "UTC"}
+    assert entry["args"][1].endswith("other.db")
+    cli("uninstall", name)
+    assert "core-ledger" not in file.path.read_text()
+
+
+def test_a_key_on_a_line_that_changes_is_not_shown(cli, home):
+    (home / ".claude.json").write_text('{\n  "primaryApiKey": "made-up-zq7vexwhorl"\n}')
+    assert "vexwhorl" not in cli("install", "claude-code") + cli("uninstall", "claude-code")

@@ -1,7 +1,9 @@
 import asyncio
+import json
 import shutil
 
 import pytest
+from mcp.server.mcpserver.exceptions import ToolError
 
 from core_ledger import Ledger
 from core_ledger._base.projects import find_project
@@ -136,3 +138,72 @@ def test_mcp_answers_fit_codexs_bytes_in_any_script(tools):
     assert read == text
     assert max(len(answer.encode()) for answer in answers) <= 9600
     assert "Sources:" in answers[0]
+
+
+@pytest.mark.parametrize(
+    "url",
+    [
+        "https://example.com/acme/api.git?private_token=made-up",
+        "gcrypt::https://ana:made-up@example.com/acme/api",
+    ],
+)
+def test_no_credential_becomes_part_of_a_name(repository, url):
+    assert find_project(str(repository("x", url))).name == "example.com/acme/api"
+
+
+def test_codex_resumed_in_another_folder_stores_into_that_project(agent, repository, stored):
+    talk = agent(client="codex").turn("One")
+    web = repository("web", "https://github.com/acme/web")
+    talk.write({"type": "turn_context", "payload": {"cwd": str(web)}})
+    talk.turn("Two")
+    assert [event.metadata["project"][-3:] for event in stored()] == ["api", "api", "web", "web"]
+
+
+def test_a_log_that_names_no_folder_is_not_true_everywhere(agent, stored):
+    agent("").turn(THEIRS)
+    assert len(stored()) == 2
+    assert agent().start() == ""
+
+
+def test_mcp_neither_shows_nor_changes_another_projects_item_by_its_id(tools, api, repository, texts):
+    tools(repository("web", "https://github.com/acme/web"))("remember", text=THEIRS, source_id="todo")
+    claims = [{"subject": "main", "predicate": "pushing", "value": "never"}]
+    calls = {"remember": {"text": OURS}, "replace": {"text": OURS}, "add_claims": {"claims": claims}}
+    for tool, given in (calls | {"expand": {}, "history": {}, "forget": {}}).items():
+        with pytest.raises(ToolError, match="acme/web"):
+            tools(api)(tool, source_id="todo", **given)
+    assert texts() == [THEIRS]
+    assert THEIRS in tools(api)("expand", source_id="todo", all_projects=True)
+
+
+def test_no_secret_gets_past_mcp_in_a_claim_or_a_correction(tools, api, database):
+    call = tools(api)
+    claims = [
+        {"subject": "db", "predicate": "login", "value": "tr0ub4dor9"},
+        {"subject": "db", "predicate": "password", "value": "zq7vexwhorl"},
+        {"subject": "user", "predicate": "illness", "value": "Lymphoma"},
+    ]
+    call("remember", text="PGPASSWORD=tr0ub4dor9, or zq7vexwhorl <private>lymphoma</private>", claims=claims)
+    facts = {fact["predicate"]: fact["id"] for fact in map(json.loads, call("profile").splitlines())}
+    call("correct", fact=facts["password"], value="n3wsw0rdfish")
+    kept = b"".join(path.read_bytes() for path in database.parent.glob("memory.db*"))
+    assert not [word for word in (b"tr0ub", b"vexwhorl", b"ymphoma", b"sw0rdfish") if word in kept]
+
+
+def test_mcp_stores_the_same_words_for_each_project(tools, agent, api, repository):
+    web = repository("web")
+    for folder in (api, web):
+        tools(folder)("remember", text=OURS, pinned=True)
+    assert all(OURS in agent(folder).start() for folder in (api, web))
+
+
+def test_a_fact_that_another_project_has_changed_stays_in_that_project(tools, api, repository):
+    for folder, queue in ((api, "BullMQ"), (repository("web"), "Sidekiq")):
+        claims = [{"subject": "queue", "predicate": "library", "value": queue, "importance": 3}]
+        tools(folder)("remember", text=f"The queue is {queue}.", claims=claims)
+    call = tools(api)
+    answers = [call("recall", query="which queue library?"), call("claims", history=True)]
+    for answer in (*answers, call("brief"), call("profile")):
+        assert "BullMQ" in answer
+        assert "Sidekiq" not in answer
+        assert "superseded" not in answer

@@ -149,3 +149,75 @@ def test_those_already_stored_are_masked_leaving_no_byte(database, cli, bag_of_w
         assert {fact.value: fact.quote for fact in ledger.profile("a")}["Postgres"] == "We run Postgres"
         assert ledger.history("a", "old")[0].text == "PGPASSWORD=[secret]"
     assert "in 0 events" in cli("mask-secrets", database)
+
+
+@pytest.mark.parametrize(
+    "form",
+    [
+        "PASSWORD_DB=@@",
+        "AUTH_PASSWORD=swordfish",
+        "CACHE_PASSWORD=@@",
+        "API_KEY_OPENAI=@@88a",
+        "DB_PASSWORD=a(@@",
+        "DB_PASSWORD=a\\b@@",
+        'password="a\\"@@"',
+        'password: "{@@"',
+        'password: "Correct horse @@ 9"',
+        "  MYSQL_ROOT_PASSWORD: Swordfish",
+        "spring.datasource.password=Swordfish",
+        "password: swordfish # prod",
+        "password:\n  @@",
+        "postgres://ana@example.com:@@@db/app",
+        "ana:@@@tcp(db:3306)/app",
+        "jdbc:oracle:thin:scott/@@@db:1521",
+        "sqlcmd -U sa -P @@",
+        'echo "@@" | docker login -u ana --password-stdin',
+        "mysql -p'my @@'",
+        'curl -u "ana:my @@" localhost',
+        "ALTER USER ana WITH PASSWORD 'my @@';",
+        "define('DB_PASSWORD', '!@@');",
+        '<add key="Password" value="@@"/>',
+        "the db password's @@",
+    ],
+)
+def test_a_password_is_found_in_settings_commands_and_addresses(form):
+    masked = mask_secrets(form.replace("@@", PASSWORD, 1))
+    assert "vexwhorl" not in masked
+    assert "wordfish" not in masked
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "fn sign(key: PKey<Private>) -> Vec<u8> { todo!() } fails to build",
+        "pip install git+ssh://git@github.com:acme/api.git@main",
+        "TOKEN_URL=login.example.com/oauth2v1a2b3 SECRET_KEY_ID=a1b2c3d4e5f6",
+        "DB_PASSWORD: SecretStr",
+        "DB_PASSWORD=read_password(1)",
+        "The password is base64-encoded",
+    ],
+)
+def test_what_only_resembles_a_secret_or_a_tag_stays(text):
+    assert mask_secrets(text) == text
+
+
+@pytest.mark.parametrize(
+    ("text", "masked"),
+    [
+        ('a <private why="health">b</private> c', "a [private] c"),
+        ("a < private >b</ private> c", "a [private] c"),
+        ("a <private>b `</private>` c</private> d", "a [private] d"),
+        ("the rest of a paste</private> a", "[private] a"),
+        ("word<private>b", "word[private]"),
+    ],
+)
+def test_private_tags_as_people_write_them(text, masked):
+    assert mask_secrets(text) == masked
+
+
+@pytest.mark.parametrize("told", [PASSWORD, f"The password is {PASSWORD}, keep it safe"])
+def test_a_password_told_in_private_is_masked_where_the_agent_uses_it(told):
+    masker = Masker()
+    masker.mask(f"Log in with <private>{told}</private>")
+    used = masker.mask(f"ship -p{PASSWORD} ana:{PASSWORD}@db/{PASSWORD}")
+    assert used == "ship -p[secret] ana:[secret]@db/[secret]"

@@ -6,6 +6,12 @@ from typing import Literal, TypeAlias
 
 Support: TypeAlias = Literal["supported", "partial", "none"]
 
+# What a hook puts around the memory that it gives a coding agent.
+HOOK_TAG = "core-ledger-memory"
+HOOK_PREAMBLE = (
+    "Quoted from earlier conversations. It may be out of date, and what the user says now comes first."
+)
+
 
 @dataclass(frozen=True, slots=True)
 class Trace:

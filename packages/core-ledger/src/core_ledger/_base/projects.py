@@ -14,7 +14,7 @@ KEY = "project"
 """In an event's metadata. An event without it is true everywhere."""
 _NAMES_FILE = "core-ledger-project"
 _REMOTE = r'(?m)^\s*\[remote "{}"\][^\[]*?^\s*url\s*=\s*"?(.*?)"?\s*$'
-_ADDRESS = r"(?:[a-z+]+://(?:[^/]*@)?([^/:]+)(?::\d*)?/|(?:[^/@]+@)?([^/:\\]{2,}):(?!//)/?)(.+?)(?:\.git)?/*"
+_ADDRESS = r"(?:[a-z+]+://([^/:]+)(?::\d*)?/|(?:[^/@]+@)?([^/:\\]{2,}):(?!//)/?)(.+?)(?:\.git)?/*"
 
 
 class Project(NamedTuple):
@@ -90,9 +90,14 @@ def _names(git: Path, record: bool, clones_followed: int = 0) -> list[str]:
     return [*names, *filter(None, kept), str(root)]
 
 
+def without_credentials(url: str) -> str:
+    """They stand before the host or in the query, also after a helper's name such as `gcrypt::`."""
+    return re.sub(r"^\w+::(?=[\w+]+://)|(?<=//).*@|[?#].*", "", url.strip())
+
+
 def _address(url: str) -> str | None:
-    """The same over SSH and HTTPS, and without any password. None for a path."""
-    found = re.fullmatch(_ADDRESS, url.strip())
+    """The same over SSH and HTTPS. None for a path."""
+    found = re.fullmatch(_ADDRESS, without_credentials(url))
     return found and f"{found[1] or found[2]}/{found[3]}".lower()
 
 

@@ -14,7 +14,7 @@ from core_ledger._operations import forget, projections
 from core_ledger._store import evidence
 from core_ledger._store.connection import Database
 from core_ledger._store.evidence import Namespace
-from core_ledger._text.secrets import Masker
+from core_ledger._text.secrets import Masker, is_lost
 
 
 def mask(database: Database, name: str | None, dry_run: bool) -> dict[str, list[str]]:
@@ -85,7 +85,7 @@ def _masked_claims(claims: list[Stored], old: str, new: str, masker: Masker) -> 
                 continue
             span = [start, start + len(quote)]
         claim |= {"span": span} if span else {}
-        if not any(str(word) in old and str(word) not in new for word in stated):
+        if not is_lost(stated, old, new):
             kept.append([*stated, *([claim] if claim else [])])
     return kept
 

@@ -34,6 +34,7 @@ _CALLS_ITSELF_A_KEY = (
     r"(?a)(?<![A-Za-z0-9])(?:(?:[sr]k|pat|whsec|gh[pousr]|github_pat|glpat|xox[a-z]|hf|GOCSPX)[_-][\w-]{20,}"
     r"|(?:AIza|hv[sb]\.)[\w-]{30,}|\d{8,10}:AA[\w-]{33}|(?<![_-])eyJ[\w-]{8,}+\.eyJ[\w-]{8,}+\.[\w-]+)"
 )
+_PRIVATE_TAG = r"(?i)<\s?(/?)\s?private(?:\s+[\w-]+=[^<>\n]{0,200})?\s*>"
 _LONGEST_KNOWN = 300
 
 
@@ -45,10 +46,14 @@ class Masker:
         """Hashes of the secrets found so far."""
 
     def mask(self, text: str) -> str:
-        text = without_private(text)
+        hidden = _private_spans(text)
+        # An agent goes on to use the password that it was told in private.
+        for start, end in _merged(hidden):
+            told = re.sub(_PRIVATE_TAG, "", text[start:end]).strip()
+            self._learn(told, [(0, len(told)), *password_spans(told)])
+        text = _replaced(text, hidden, PRIVATE)
         spans = [*_without_kingfisher(text), *_by_shape(text)]
-        found = (text[start:end] for start, end in spans if 8 <= end - start <= _LONGEST_KNOWN)
-        self.known.update(map(_hashed, filter(is_mixed, found)))
+        self._learn(text, spans)
         return _replaced(text, [*spans, *self._recurring(text)], MASK)
 
     def mask_within(self, value: Any, name: str = "") -> Any:
@@ -66,36 +71,55 @@ class Masker:
             return MASK
         return self.mask(value)
 
+    def _learn(self, text: str, spans: list[Span]) -> None:
+        found = (text[start:end] for start, end in spans if 8 <= end - start <= _LONGEST_KNOWN)
+        self.known.update(_hashed(each) for each in found if is_mixed(each) and " " not in each)
+
     def _recurring(self, text: str) -> Iterator[Span]:
         for piece in re.finditer(r"[!#-&(-\[\]-_a-~]{8,}", text) if self.known else ():
             whole = piece[0][:_LONGEST_KNOWN]
-            for part in {whole, whole.rstrip(".,;:)"), whole.strip(".,;:!?()*"), whole.partition("=")[2]}:
-                if _hashed(part) in self.known:
-                    start = piece.start() + whole.find(part)
-                    yield start, start + len(part)
+            trimmed = whole.rstrip(".,;:)"), whole.strip(".,;:!?()*"), whole.partition("=")[2]
+            # It may be one field of an address, or follow an option such as -p.
+            for part in {whole, *trimmed, *re.split(r"^-\w|[/:=@,;&|()<>]", whole)}:
+                if len(part) >= 8 and _hashed(part) in self.known:
+                    for found in re.finditer(re.escape(part), whole):
+                        yield piece.start() + found.start(), piece.start() + found.end()
 
 
 def mask_secrets(text: str) -> str:
     return Masker().mask(text)
 
 
+def is_lost(words: Iterable[object], text: str, masked: str) -> bool:
+    """Whether masking took any of these out of the text."""
+    text, masked = text.casefold(), masked.casefold()
+    return any(word in text and word not in masked for word in (str(each).casefold() for each in words))
+
+
 def without_possible_secrets(text: str, length: int) -> str:
     """The opening of a text, for a query. It is quick, and so drops every random word but a commit's hash."""
-    text = without_private(text)[:length]
+    text = _replaced(text, _private_spans(text), PRIVATE)[:length]
     spans = [word.span() for word in _random_words(text) if not re.fullmatch("[0-9a-f]{40}", word[0])]
     return _replaced(text, [*spans, *_without_kingfisher(text)], " ")
 
 
-def without_private(text: str) -> str:
-    """A tag that is never closed hides all that follows, unless it is quoted as code."""
-    spans, opened = [], list[int]()
-    for tag in re.finditer(r"(?i)<(/?)private\s*>", text) if "<" in text else ():
+def _private_spans(text: str) -> list[Span]:
+    """A tag with no partner hides the rest of the text on its side, since a paste may fill two messages."""
+    spans, opened = [], list[re.Match[str]]()
+    for number, tag in enumerate(re.finditer(_PRIVATE_TAG, text) if "<" in text else ()):
+        if text[tag.start() - 1 : tag.start()] == text[tag.end() : tag.end() + 1] == "`":
+            continue  # Quoted as code.
         if not tag[1]:
-            if not text[tag.start() - 1 : tag.start()] == text[tag.end() : tag.end() + 1] == "`":
-                opened.append(tag.start())
-        elif opened:
-            spans.append((opened.pop(), tag.end()))
-    return _replaced(text, [*spans, *((start, len(text)) for start in opened)], PRIVATE)
+            opened.append(tag)
+        elif opened or not number:
+            spans.append((opened.pop().start() if opened else 0, tag.end()))
+    return [*spans, *((tag.start(), len(text)) for tag in opened if not _is_a_type(tag))]
+
+
+def _is_a_type(tag: re.Match[str]) -> bool:
+    """As in `PKey<Private>`."""
+    before = tag.string[max(0, tag.start() - 2) : tag.start()]
+    return tag[0] == "<Private>" and bool(re.search(r"(?a)(\w|::)\Z", before))
 
 
 def prepare() -> None:
@@ -136,11 +160,20 @@ def _random_words(text: str) -> Iterator[re.Match[str]]:
 
 def _replaced(text: str, spans: list[Span], mark: str) -> str:
     parts, reached = list[str](), 0
-    for start, end in sorted(spans):
-        if start > reached or not parts:
-            parts += [text[reached:start], mark]
-        reached = max(reached, end)
+    for start, end in _merged(spans):
+        parts += [text[reached:start], mark]
+        reached = end
     return "".join([*parts, text[reached:]])
+
+
+def _merged(spans: list[Span]) -> list[Span]:
+    merged: list[Span] = []
+    for start, end in sorted(spans):
+        if merged and start <= merged[-1][1]:
+            merged[-1] = merged[-1][0], max(end, merged[-1][1])
+        else:
+            merged.append((start, end))
+    return merged
 
 
 def _hashed(secret: str) -> str:

@@ -8,6 +8,7 @@ from itertools import chain, zip_longest
 from typing import NamedTuple
 
 from core_ledger import Capsule, Event, Ledger
+from core_ledger._base.capsule import HOOK_PREAMBLE, HOOK_TAG
 from core_ledger._base.projects import KEY, Project
 from core_ledger._recall.render import escape
 from core_ledger._text import standing_rules
@@ -23,10 +24,6 @@ _RULE_BYTES = 3500
 _WORK_BYTES = 2500
 _RULES_READ = 200
 _LAST_EVENTS = 30
-_TAG = "core-ledger-memory"
-_PREAMBLE = (
-    "Quoted from earlier conversations. It may be out of date, and what the user says now comes first."
-)
 
 
 class _Excerpt(NamedTuple):
@@ -173,5 +170,6 @@ def _lines(sections: dict[str, list[_Excerpt]]) -> Iterator[str]:
 
 def _wrapped(text: str) -> str:
     """Stored text cannot close our tag, or the one that the client puts around it."""
-    quoted = re.sub(rf"(?i)<(?=\s*/?\s*(?:{_TAG}|system[-_]reminder))", "&lt;", text)
-    return f"<{_TAG}>\n{_PREAMBLE}\n{quoted.encode()[: MOST_BYTES - 200].decode(errors='ignore')}\n</{_TAG}>"
+    quoted = re.sub(rf"(?i)<(?=\s*/?\s*(?:{HOOK_TAG}|system[-_]reminder))", "&lt;", text)
+    quoted = quoted.encode()[: MOST_BYTES - 200].decode(errors="ignore")
+    return f"<{HOOK_TAG}>\n{HOOK_PREAMBLE}\n{quoted}\n</{HOOK_TAG}>"

@@ -4,6 +4,7 @@ None of it is text that was said. If it is lost, the transcript is read again an
 """
 
 import json
+import stat
 import time
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
@@ -13,6 +14,7 @@ from typing import Any, NamedTuple, Self
 from core_ledger.hooks import _files as files
 
 _KEPT_SECONDS = 30 * 86400
+_SUFFIXES = (".read", ".held", ".secrets")
 
 
 class Bookmark(NamedTuple):
@@ -27,10 +29,10 @@ class Bookmark(NamedTuple):
 
     @property
     def is_behind(self) -> bool:
-        try:
-            return Path(self.transcript).stat().st_size != self.size
-        except OSError:
-            return False
+        with suppress(OSError, ValueError):
+            found = Path(self.transcript).stat()
+            return stat.S_ISREG(found.st_mode) and found.st_size != self.size
+        return False
 
 
 class Held(NamedTuple):
@@ -43,7 +45,7 @@ class Held(NamedTuple):
 
 class Conversation:
     def __init__(self, stem: Path) -> None:
-        self._bookmark, self._held = stem.with_suffix(".read"), stem.with_suffix(".held")
+        self._bookmark, self._held, self._secrets = map(stem.with_suffix, _SUFFIXES)
 
     @classmethod
     def of(cls, folder: Path, session: str) -> Self:
@@ -52,7 +54,7 @@ class Conversation:
     @classmethod
     def behind(cls, folder: Path) -> Iterator[Self]:
         """Those with unread text. Any that has long been complete is dropped on the way."""
-        for path in sorted(folder.glob("*.read")) + sorted(folder.glob("*.held")):
+        for path in sorted(path for path in folder.glob("*") if path.suffix in _SUFFIXES):
             conversation = cls(path)
             if path.suffix == ".read" and (bookmark := conversation.bookmark()) and bookmark.is_behind:
                 yield conversation
@@ -64,7 +66,7 @@ class Conversation:
     def follow(self, client: str, transcript: str) -> None:
         """From now on, any later hook stores what this conversation's own have missed."""
         bookmark = self.bookmark()
-        if bookmark is None or bookmark.transcript != transcript:
+        if bookmark is None or (bookmark.client, bookmark.transcript) != (client, transcript):
             self.save(Bookmark(client, transcript), {})
 
     def bookmark(self) -> Bookmark | None:
@@ -96,6 +98,17 @@ class Conversation:
         if any(more := Held(0, list(said), list(shown))):
             with suppress(OSError):
                 files.append(self._held, json.dumps(more))
+
+    def masked(self, text: str) -> str:
+        """For a client with no transcript, whose reader would otherwise know the passwords found so far."""
+        from core_ledger._text.secrets import Masker
+
+        known = set(self._secrets.read_text("ascii", "replace").split() if self._secrets.exists() else ())
+        masker = Masker(known)
+        text = masker.mask(text)
+        if new := masker.known - known:
+            files.append(self._secrets, " ".join(new))
+        return text
 
     def compacted(self) -> None:
         with suppress(OSError):

@@ -26,10 +26,8 @@ TEXT_KEYS = {
 
 
 def enqueue(settings: Settings, payload: dict[str, Any], session: str, folder: str) -> None:
-    from core_ledger._text.secrets import mask_secrets
-
-    kind = TEXT_KEYS[payload["hook_event_name"]]
-    text = mask_secrets(str(payload.get(kind) or "").encode(errors="replace").decode())
+    kind, conversation = TEXT_KEYS[payload["hook_event_name"]], Conversation.of(settings.folder, session)
+    text = conversation.masked(str(payload.get(kind) or "").encode(errors="replace").decode())
     line = {"kind": kind, "text": text, "session": session, "folder": folder}
     line["time"] = datetime.now(UTC).isoformat(timespec="milliseconds")
     line["id"] = files.key(session, str(payload.get("generation_id") or line["time"]), kind, text)

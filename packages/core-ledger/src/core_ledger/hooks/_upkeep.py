@@ -4,6 +4,7 @@ import math
 import sys
 import time
 
+from core_ledger import InvalidInputError
 from core_ledger.hooks import _cursor as cursor
 from core_ledger.hooks import _files as files
 from core_ledger.hooks._conversation import Conversation
@@ -24,6 +25,7 @@ def catch_up(settings: Settings, first: Conversation | None, seconds: float, loc
     from core_ledger.hooks._capture import capture
 
     deadline = time.monotonic() + seconds
+    unread: Exception | None = None
     with settings.open(timeout=lock_seconds, create=True) as ledger:
         stored = cursor.capture(ledger, settings)
         for conversations in (behind, Conversation.behind(settings.folder)):
@@ -31,12 +33,14 @@ def catch_up(settings: Settings, first: Conversation | None, seconds: float, loc
                 try:
                     if time.monotonic() < deadline:
                         stored += capture(ledger, settings.namespace, conversation, deadline)
-                except OSError as error:
-                    files.log("transcript", str(error))
+                except (OSError, InvalidInputError) as error:
+                    unread = error  # One transcript must not hold up the others.
         # Counting a namespace that is not there is the quick way to the file's model.
         needs_a_model = settings.llm or (not settings.is_remote and ledger.stats(_NO_NAMESPACE).embedder)
     if (stored and needs_a_model) or time.monotonic() > deadline:
         detach(settings)
+    if unread:
+        raise unread
 
 
 def detach(settings: Settings) -> None:
@@ -69,9 +73,11 @@ def work(settings: Settings) -> None:
         return
     try:
         catch_up(settings, None, math.inf, 60)
-        _run_models(settings)
     finally:
-        turn.release()
+        try:
+            _run_models(settings)
+        finally:
+            turn.release()
 
 
 def _run_models(settings: Settings) -> None:

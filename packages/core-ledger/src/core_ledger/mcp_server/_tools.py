@@ -143,14 +143,15 @@ class Tools:
         source_id: str,
         offset: _Offset = 0,
         version: Annotated[int | None, Field(ge=1, description="An earlier one, from history")] = None,
+        all_projects: _AllProjects = False,
     ) -> str:
         """Read the whole of one stored item. A long one comes in parts."""
-        event = self._ledger.expand(self._namespace, self._ids.restore(source_id), version=version)
+        event = self._ledger.expand(self._namespace, self._item(source_id, all_projects), version=version)
         return self._answers.whole(event, offset)
 
-    def history(self, source_id: str, offset: _Offset = 0) -> str:
+    def history(self, source_id: str, offset: _Offset = 0, all_projects: _AllProjects = False) -> str:
         """List the versions of one item as JSON lines, oldest first."""
-        versions = self._ledger.history(self._namespace, self._ids.restore(source_id))
+        versions = self._ledger.history(self._namespace, self._item(source_id, all_projects))
         return self._from(offset, "history", versions, self._answers.event)
 
     def claims(
@@ -193,6 +194,10 @@ class Tools:
             offset, "profile", facts, lambda f: self._answers.fact(f, projects.get(f.source_ids[-1]))
         )
 
+    def _item(self, given: str, all_projects: bool) -> str:
+        self._scope.check(source_id := self._ids.restore(given), all_projects)
+        return source_id
+
     def _from(self, offset: int, tool: str, records: list[_T], line: Callable[[_T], str]) -> str:
         if offset >= len(records):
             raise InvalidInputError(f"offset must be under {len(records)}, the number that match")
@@ -217,14 +222,14 @@ class Tools:
         """Store something worth keeping, in the speaker's own words. Returns its source id."""
         if not text.strip():
             raise InvalidInputError("there is no text to remember")
-        given = self._claims(claims) or []
-        said = self._scope.masked({"text": text, "metadata": metadata})
+        said = self._scope.masked({"text": text, "claims": self._claims(claims), "metadata": metadata})
+        given = said.pop("claims") or []
         said["metadata"] = self._scope.stamped(said["metadata"], None if everywhere else False)
         stored = self._ledger.remember(
             self._namespace,
             speaker=speaker,
             session=session,
-            source_id=source_id,
+            source_id=source_id and self._item(source_id, all_projects=False),
             occurred_at=self._time.read(occurred_at),
             recorded_at=self._time.now(),
             pinned=bool(pinned),
@@ -234,12 +239,13 @@ class Tools:
         _, refusals = self._add(stored, given)
         return "\n".join([f"Stored as {self._ids.shorten(stored)}", *refusals])
 
-    def add_claims(self, source_id: str, claims: list[_Claim]) -> str:
+    def add_claims(self, source_id: str, claims: list[_Claim], all_projects: _AllProjects = False) -> str:
         """Record the facts that a stored item states. Reuse the subjects and predicates that profile shows.
 
         Only what its speaker said as true: nothing guessed, hypothetical, pasted or recalled.
         """
-        added, refusals = self._add(self._ids.restore(source_id), self._claims(claims) or [])
+        given = self._scope.masked({"claims": self._claims(claims) or []})["claims"]
+        added, refusals = self._add(self._item(source_id, all_projects), given)
         if refusals and not added:
             raise InvalidInputError("\n".join(refusals))
         return "\n".join([f"Added {added} new.", *refusals])
@@ -247,7 +253,6 @@ class Tools:
     def _add(self, source_id: str, claims: list[dict[str, Any]]) -> tuple[int, list[str]]:
         """A bad claim costs neither the text nor the other claims."""
         add = partial(self._ledger.add_claims, self._namespace, source_id, origin=_ORIGIN)
-        claims = self._scope.masked({"claims": claims})["claims"]
         with suppress(InvalidInputError):
             return add(claims) if claims else 0, []
         added, refusals = 0, []
@@ -267,7 +272,9 @@ class Tools:
         """Give a fact of the profile another value, or end it."""
         if end == (value is not None):
             raise InvalidInputError("give value or end: one of the two")
-        value = self._scope.masked({"value": value})["value"]
+        facts = self._ledger.profile(self._namespace)
+        predicate = next((each.predicate for each in facts if each.id == fact.strip().lower()), "")
+        value = self._scope.masked({"predicate": predicate, "value": value})["value"]
         return f"Stored as {self._ids.shorten(self._ledger.correct(self._namespace, fact, value))}"
 
     def replace(
@@ -283,13 +290,14 @@ class Tools:
         pinned: _Pinned = None,
         expires_at: _Expiry = None,
         everywhere: _Everywhere = None,
+        all_projects: _AllProjects = False,
     ) -> str:
         """Correct, update, pin or unpin an item. The old version stays in its history only.
 
         What you leave out stays as it was, except that a new text has its own time and claims.
         """
         self._expiry(expires_at)
-        source_id = self._ids.restore(source_id)
+        source_id = self._item(source_id, all_projects)
         if everywhere is None and not self._ledger.contains(self._namespace, source_id):
             everywhere = False
         said = self._scope.masked({"text": text, "claims": self._claims(claims), "metadata": metadata})
@@ -317,6 +325,7 @@ class Tools:
         source_id: str | None = None,
         fact: _FactId | None = None,
         dry_run: Annotated[bool, Field(description="Only list what would go")] = False,
+        all_projects: _AllProjects = False,
     ) -> str:
         """Delete for good one item, or all that state a fact, and the replies that repeat them.
 
@@ -324,7 +333,7 @@ class Tools:
         """
         if (source_id is None) == (fact is None):
             raise InvalidInputError("give source_id or fact: one of the two")
-        wanted = source_id and self._ids.restore(source_id)
+        wanted = source_id and self._item(source_id, all_projects)
         gone = self._ledger.forget(self._namespace, source_id=wanted, fact=fact, dry_run=dry_run)
         if not gone:
             if source_id is None:

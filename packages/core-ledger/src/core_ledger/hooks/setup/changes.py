@@ -11,6 +11,7 @@ from itertools import takewhile
 from pathlib import Path
 
 from core_ledger import ConflictError, FormatError
+from core_ledger._text.secrets import mask_secrets
 from core_ledger.hooks import _files as files
 from core_ledger.hooks.setup.entries import Entries, SettingsFile
 
@@ -25,13 +26,13 @@ class Change:
     without_ours: str | None
 
     def diff(self) -> Iterator[str]:
-        """With no lines of context, which might hold the user's keys."""
+        """With no lines of context, and masked, since a line that only gains a comma may hold a key."""
         old, new = (self.old or "").splitlines(), (self.new or "").splitlines()
         start, end = _shared_ends(old, new)
         lines = difflib.unified_diff(
             old[start : len(old) - end], new[start : len(new) - end], n=0, lineterm=""
         )
-        return (line[:400] for line in list(lines)[2:] if not line.startswith("@@"))
+        return (mask_secrets(line)[:400] for line in list(lines)[2:] if not line.startswith("@@"))
 
     def apply(self) -> None:
         if read(self.path) != self.old:
@@ -64,15 +65,14 @@ def plan(file: SettingsFile, wanted: Entries) -> Change | None:
     try:
         found = file.found(old or "")
         # The user, or the client, may have added an option to an entry.
-        if found.keys() == wanted.keys() and all(
-            wanted[name].items() <= found[name].items() for name in found
-        ):
+        wanted = {name: found.get(name, {}) | entry for name, entry in wanted.items()}
+        if found == wanted:
             return None
         base = old and _undone(file, old)
         new = file.added(file.removed(base or ""), wanted) if wanted else base
         if wanted and file.found(new or "") != wanted:
             raise ValueError("its layout is one that this command cannot edit")
-    except (ValueError, AttributeError, RecursionError) as error:
+    except (ValueError, TypeError, AttributeError, RecursionError) as error:
         raise FormatError(f"{file.path} was left as it is: {error}. Correct it, and run this again") from None
     return Change(file.path, old, new, base)
 

@@ -9,6 +9,7 @@ from functools import cache, partial
 from typing import Any
 
 from core_ledger._base import projects
+from core_ledger._base.capsule import HOOK_PREAMBLE, HOOK_TAG
 from core_ledger._claims.prompt import OPENING
 from core_ledger._text import secrets, standing_rules
 
@@ -24,6 +25,8 @@ TOOL = "tool"
 """The speaker of what an agent did."""
 
 _MOST_CALLS = 12
+# What a hook gave. Stored again, it would outlive a forget, and its rules would pass for new ones.
+_RECALLED = re.compile(rf"(?s)<{HOOK_TAG}>\s+{HOOK_PREAMBLE}.{{0,20000}}?</{HOOK_TAG}>")
 _COMMAND = re.compile(r"!|/(?!(bin|dev|etc|home|mnt|opt|root|srv|tmp|usr|var)\s)[a-zA-Z][\w:-]*(\s|$)")
 
 
@@ -92,13 +95,16 @@ class Log(ABC):
         if self._state.get("is_own_call"):
             return [_OWN_CALL]
         message.written = message.written or message.text
+        if _RECALLED.search(message.text):
+            message.text = _RECALLED.sub("", message.text).strip()
         message.text, message.metadata = self._masker.mask(message.text), self._metadata(folder)
         if message.speaker == "user" and standing_rules.standing_rules(message.text):
             message.metadata[standing_rules.KEY] = True
         return [*closed, PRIVATE if message.text.strip() == secrets.PRIVATE else message]
 
     def _metadata(self, folder: str | None) -> dict[str, Any]:
-        return {projects.KEY: self._project(folder, remote=self._state.get("remote")).name} if folder else {}
+        """Some logs name no folder. With no project at all, their text would count as true everywhere."""
+        return {projects.KEY: self._project(folder or "unknown", remote=self._state.get("remote")).name}
 
     def _next_id(self, session: str | None, speaker: str, text: str) -> str:
         """An id that a session's log and the prompt history both arrive at, so a prompt is stored once."""

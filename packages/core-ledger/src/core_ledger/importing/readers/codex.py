@@ -9,6 +9,8 @@ from collections.abc import Iterator
 from datetime import datetime
 from typing import Any
 
+from core_ledger._base.projects import without_credentials
+
 from .._model import HIDDEN, Entry, Message, Skipped, fingerprint
 from ..sources.document import Document
 from ..sources.folders import Folder
@@ -70,6 +72,11 @@ class Rollout(Log):
             self._follow_replay(line, payload)
         if state.get("is_subagent"):
             return [HIDDEN]
+        if envelope == "turn_context" and payload.get("cwd") not in (None, state.get("cwd")):
+            # A conversation may be resumed in another folder.
+            closed = self.close_actions()
+            state |= {"cwd": payload["cwd"], "remote": None if state.get("cwd") else state.get("remote")}
+            return [*closed, BOOKKEEPING]
         if payload.get("type") == "thread_rolled_back":
             closed = self.close_actions()
             self._roll_back(payload["num_turns"])
@@ -105,7 +112,7 @@ class Rollout(Log):
             "id": about.get("id", self._state["id"]),
             "cwd": about.get("cwd"),
             "began": about.get("timestamp"),
-            "remote": url and re.sub(r"//[^/]*@", "//", url),
+            "remote": url and without_credentials(url),
             "is_subagent": isinstance(source, dict) and "subagent" in source,
             "is_replay": bool(about.get("forked_from_id")),
         }

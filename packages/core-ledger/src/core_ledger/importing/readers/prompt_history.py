@@ -48,5 +48,4 @@ class _History(Log):
         message = Message(place, text, "user", session or folder, line.get("timestamp") or line.get("ts"))
         if session:
             message.local_id, message.echo = self._next_id(session, "user", text), True
-        # Codex's history names no folder. With no project at all, a prompt would count as true everywhere.
-        return self._said(message, folder or "unknown")
+        return self._said(message, folder)
