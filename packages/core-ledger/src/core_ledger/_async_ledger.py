@@ -10,10 +10,10 @@ from typing import TYPE_CHECKING, Any, Concatenate, ParamSpec, Self, TypeAlias, 
 from weakref import WeakValueDictionary
 
 from core_ledger._base.errors import InvalidInputError
-from core_ledger._base.facts import Consolidation
+from core_ledger._base.facts import BATCH_TOKENS, LLM, MAX_CALLS, Consolidation
 from core_ledger._base.records import Event, Progress
 from core_ledger._ledger import Ledger
-from core_ledger._operations.consolidate import BATCH_TOKENS, LLM, MAX_CALLS, Run
+from core_ledger._operations.consolidate import Run
 
 if TYPE_CHECKING:
     import asyncio

@@ -8,11 +8,12 @@ from itertools import islice
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self, TextIO
 
+from core_ledger import _operations as operations
 from core_ledger._base.capsule import Capsule
 from core_ledger._base.claim import Claim, Value
 from core_ledger._base.errors import InvalidInputError, NotFoundError
 from core_ledger._base.events import SEQUENCE_MASK, check_count, check_flag, check_name
-from core_ledger._base.facts import Consolidation, Fact
+from core_ledger._base.facts import BATCH_TOKENS, LLM, MAX_CALLS, Consolidation, Fact, FactChoice
 from core_ledger._base.imported import Imported
 from core_ledger._base.records import Conversation, Event, Hit, Progress, Receipt, Salvage, Stats
 from core_ledger._base.times import TimeLike, clock, now_or
@@ -21,28 +22,7 @@ from core_ledger._index.filters import Filters, OneOrMany, as_list
 from core_ledger._index.reader import Readers
 from core_ledger._index.selection import Bound, Selection
 from core_ledger._index.vectors import Dense
-from core_ledger._operations import (
-    add_claims,
-    associations,
-    backup,
-    browse,
-    claims,
-    consolidate,
-    conversations,
-    embed,
-    export,
-    extract,
-    forget,
-    imports,
-    ingest,
-    profile,
-    projections,
-    salvage,
-    verify,
-)
-from core_ledger._operations.consolidate import BATCH_TOKENS, LLM, MAX_CALLS
 from core_ledger._operations.model import EmbedderChoice, Model
-from core_ledger._operations.profile import FactChoice
 from core_ledger._operations.recall import Retriever
 from core_ledger._recall.request import Request
 from core_ledger._store import receipts
@@ -85,7 +65,7 @@ class Ledger:
         pipeline = pipeline or Pipeline.default()
         if reranker is not None:
             pipeline = pipeline.insert_after("fusion", Rerank(reranker))
-        database = Database(path, projections.indexer(), create=create, timeout=timeout)
+        database = Database(path, operations.projections.indexer(), create=create, timeout=timeout)
         try:
             model.attach(database)
         except BaseException:
@@ -139,7 +119,7 @@ class Ledger:
 
     def remember_many(self, namespace: str, events: Iterable[Mapping[str, Any]]) -> Receipt:
         """Store all of the events or, on any error, none. Each has `text` and any of `remember`'s keys."""
-        return self._ingest(namespace, ingest.many(events), numbered=True)
+        return self._ingest(namespace, operations.ingest.many(events), numbered=True)
 
     def replace(
         self,
@@ -176,7 +156,7 @@ class Ledger:
 
         The key `if_sha256` is as `if_version`, but also fails if the source was forgotten and stored anew.
         """
-        return self._ingest(namespace, ingest.many(events), numbered=True, replaces=True)
+        return self._ingest(namespace, operations.ingest.many(events), numbered=True, replaces=True)
 
     def retire(self, namespace: str, source_id: OneOrMany, *, occurred_at: TimeLike | None = None) -> int:
         """End sources, so that only `history`, `as_of` and `known_at` reach them. Returns how many stood."""
@@ -271,11 +251,11 @@ class Ledger:
     ) -> Event:
         """A whole event, checked against its digest: the latest version, or the one asked for."""
         version = None if version is None else check_count(version, "version")
-        return browse.expand(self._database, namespace, source_id, version, now_or(now))
+        return operations.browse.expand(self._database, namespace, source_id, version, now_or(now))
 
     def history(self, namespace: str, source_id: str, *, now: TimeLike | None = None) -> list[Event]:
         """Every version of a source that has not expired, oldest first."""
-        return browse.history(self._database, namespace, source_id, now_or(now))
+        return operations.browse.history(self._database, namespace, source_id, now_or(now))
 
     def events(
         self,
@@ -308,7 +288,7 @@ class Ledger:
         )
         offset = min(check_count(offset, "offset"), SEQUENCE_MASK)
         end = None if limit is None else min(offset + check_count(limit, "limit"), SEQUENCE_MASK)
-        found = browse.events(
+        found = operations.browse.events(
             self._database,
             check_name(namespace, "namespace"),
             selection,
@@ -324,22 +304,22 @@ class Ledger:
         self, namespace: str, *, project: str | None = None, limit: int = 50, offset: int = 0
     ) -> list[Conversation]:
         """Each session, and each event that has none, the latest first."""
-        return conversations.conversations(self._database, namespace, project, limit, offset)
+        return operations.conversations.conversations(self._database, namespace, project, limit, offset)
 
     def projects(self, namespace: str) -> list[str]:
         """The values of `project` in events' metadata, sorted."""
-        return conversations.projects(self._database, namespace)
+        return operations.conversations.projects(self._database, namespace)
 
     def contains(self, namespace: str, source_id: OneOrMany) -> set[str]:
         """Those of some source ids that have a stored version, though it be retired or expired."""
-        return browse.contains(self._database, namespace, source_id)
+        return operations.browse.contains(self._database, namespace, source_id)
 
     def namespaces(self, prefix: str = "") -> list[str]:
         """The names of the namespaces that hold events, sorted."""
-        return browse.namespaces(self._database, prefix)
+        return operations.browse.namespaces(self._database, prefix)
 
     def stats(self, namespace: str | None = None) -> Stats:
-        return browse.stats(self._database, namespace)
+        return operations.browse.stats(self._database, namespace)
 
     # Claims
 
@@ -357,7 +337,9 @@ class Ledger:
 
         With `history`, every revision in order of valid time, each with its status at `as_of`.
         """
-        return claims.claims(self._database, namespace, subject, predicate, as_of, known_at, history)
+        return operations.claims.claims(
+            self._database, namespace, subject, predicate, as_of, known_at, history
+        )
 
     def entities(
         self,
@@ -368,25 +350,25 @@ class Ledger:
         known_at: TimeLike | None = None,
     ) -> list[Entity]:
         """Every subject of a claim, or those that go by `name`, with their aliases and relations."""
-        return claims.entities(self._database, namespace, name, as_of, known_at)
+        return operations.claims.entities(self._database, namespace, name, as_of, known_at)
 
     def episodes(
         self, namespace: str, *, session: str | None = None, pause: timedelta = timedelta(hours=6)
     ) -> list[Episode]:
         """Each session's events, split wherever more than `pause` goes by between two."""
-        return claims.episodes(self._database, namespace, session, pause)
+        return operations.claims.episodes(self._database, namespace, session, pause)
 
     def reinforce(self, namespace: str, source_ids: Iterable[str], *, weight: float = 1.0) -> None:
         """Record that these events were useful together, so that recalling one brings up the others."""
-        associations.reinforce(self._database, namespace, source_ids, weight)
+        operations.associations.reinforce(self._database, namespace, source_ids, weight)
 
     def associations(self, namespace: str) -> list[dict[str, Any]]:
         """What `reinforce` has recorded, as JSON-ready pairs: `{"source_ids": [a, b], "weight": w}`."""
-        return associations.pairs(self._database, namespace)
+        return operations.associations.pairs(self._database, namespace)
 
     def restore_associations(self, namespace: str, pairs: Iterable[Mapping[str, Any]]) -> int:
         """Store what `associations` gave, and count the pairs that were new. Doing it twice adds nothing."""
-        return associations.restore(self._database, namespace, pairs)
+        return operations.associations.restore(self._database, namespace, pairs)
 
     # Facts
 
@@ -399,16 +381,16 @@ class Ledger:
         origin: str = "caller",
     ) -> int:
         """Add claims to a stored event, which stays as it was, and return how many were new."""
-        return add_claims.add(self._database, namespace, source_id, claims, origin)
+        return operations.add_claims.add(self._database, namespace, source_id, claims, origin)
 
     def drop_claims(self, namespace: str, origin: str) -> int:
         """Remove the claims that one origin added, and count them. What a model had read is unread again."""
         with self._database.write() as db:
-            return add_claims.drop(db, namespace, origin)
+            return operations.add_claims.drop(db, namespace, origin)
 
     def restore_claims(self, namespace: str, records: Iterable[Mapping[str, Any]]) -> int:
         """Store the `added_claims` of an export, and count those that were new. Twice adds nothing."""
-        return add_claims.restore(self._database, namespace, records)
+        return operations.add_claims.restore(self._database, namespace, records)
 
     def consolidate(
         self,
@@ -426,29 +408,31 @@ class Ledger:
 
         `origin` names the claims for `drop_claims`: by default `llm.name`, or "model".
         """
-        run = consolidate.Run(
+        run = operations.consolidate.Run(
             self._database, namespace, llm, max_calls, origin, batch_tokens, dry_run, retry, progress
         )
-        return consolidate.consolidate(run, None if dry_run else llm)
+        return operations.consolidate.consolidate(run, None if dry_run else llm)
 
     def extract(self, namespace: str) -> int:
         """Run the extractor again on every event on which it failed, and return on how many it worked."""
         if self._extractor is None:
             raise InvalidInputError("this ledger has no extractor; give Ledger.open one")
-        return extract.catch_up(self._database, check_name(namespace, "namespace"), self._extractor)
+        return operations.extract.catch_up(
+            self._database, check_name(namespace, "namespace"), self._extractor
+        )
 
     def profile(
         self, namespace: str, subject: str | None = None, as_of: TimeLike | None = None
     ) -> list[Fact]:
         """The facts in force at `as_of` (by default, now), the most important first."""
-        return profile.profile(self._database, namespace, subject, as_of)
+        return operations.profile.profile(self._database, namespace, subject, as_of)
 
     def correct(self, namespace: str, fact: FactChoice, value: Value | None) -> str:
         """Give a fact another value from now on, or with None end it. Returns the new event's source id."""
         try:
-            event = profile.correction(self._database, namespace, fact, value)
+            event = operations.profile.correction(self._database, namespace, fact, value)
         except NotFoundError:
-            if repeated := ingest.repeated(self._database):  # Its own first try ended the fact.
+            if repeated := operations.ingest.repeated(self._database):  # Its own first try ended the fact.
                 return repeated.source_ids[0]
             raise
         return self._ingest(namespace, [event], numbered=False).source_ids[0]
@@ -475,7 +459,7 @@ class Ledger:
         """
         source_ids = as_list(source_id, "source_id")
         if fact is not None:
-            stating = profile.sources_stating(self._database, namespace, fact)
+            stating = operations.profile.sources_stating(self._database, namespace, fact)
             source_ids = [each for each in stating if source_ids is None or each in source_ids]
         selection = Selection(
             Filters.checked(None, session, metadata),
@@ -488,30 +472,32 @@ class Ledger:
                 "say what to forget with source_id=, session=, metadata=, before=, fact= or expired=True, "
                 "or else with everything=True alone"
             )
-        run = forget.would_forget if check_flag(dry_run, "dry_run") else forget.forget
+        run = operations.forget.would_forget if check_flag(dry_run, "dry_run") else operations.forget.forget
         return run(
             self._database, check_name(namespace, "namespace"), None if everything is True else selection
         )
 
     def forgotten(self, namespace: str, source_id: OneOrMany) -> set[str]:
         """Those of some source ids that were forgotten, and have not been stored again."""
-        return forget.forgotten_among(self._database, namespace, source_id)
+        return operations.forget.forgotten_among(self._database, namespace, source_id)
 
     def has_forgotten(self, namespace: str) -> bool:
         """Whether the record of forgotten sources holds any of this namespace."""
-        return forget.has_forgotten(self._database, namespace)
+        return operations.forget.has_forgotten(self._database, namespace)
 
     def clear_forgotten(self, namespace: str, source_id: OneOrMany | None = None) -> int:
         """Drop the record that these sources, or any, were forgotten. Returns how many it held."""
-        return forget.clear_forgotten(self._database, namespace, source_id)
+        return operations.forget.clear_forgotten(self._database, namespace, source_id)
 
     def mark(self, namespace: str) -> int:
         """How far a namespace has got, for `rollback`."""
-        return forget.mark_of(self._database, namespace)
+        return operations.forget.mark_of(self._database, namespace)
 
     def rollback(self, namespace: str, mark: int) -> int:
         """Remove the events stored since `mark`; returns how many. Only for a namespace's sole writer."""
-        return forget.rollback(self._database, check_name(namespace, "namespace"), check_count(mark, "mark"))
+        return operations.forget.rollback(
+            self._database, check_name(namespace, "namespace"), check_count(mark, "mark")
+        )
 
     # What `core_ledger.importing` builds on
 
@@ -522,7 +508,7 @@ class Ledger:
 
         `keys` gives each key's detail. The record holds hashes, so an entry shows only what is asked for.
         """
-        return imports.find(self._database, namespace, keys, file)
+        return operations.imports.find(self._database, namespace, keys, file)
 
     def record_import(
         self,
@@ -532,17 +518,21 @@ class Ledger:
         dropped: Iterable[int] = (),
     ) -> Receipt:
         """`replace_many`, and in the same transaction write some entries and drop others by their ids."""
-        also = imports.recording(check_name(namespace, "namespace"), entries, dropped)
-        ingestion = ingest.Ingestion(self._database, self._dense if events else None, self._extractor, also)
-        return ingestion.run(namespace, ingest.many(events), numbered=True, replaces=True)
+        also = operations.imports.recording(check_name(namespace, "namespace"), entries, dropped)
+        ingestion = operations.ingest.Ingestion(
+            self._database, self._dense if events else None, self._extractor, also
+        )
+        return ingestion.run(namespace, operations.ingest.many(events), numbered=True, replaces=True)
 
     def restore_hashes(self, namespace: str | None, lines: Iterable[Mapping[str, Any]]) -> None:
         """Store the `hashes` of an export, after its events. Twice adds nothing."""
-        imports.restore_hashes(self._database, namespace, lines)
+        operations.imports.restore_hashes(self._database, namespace, lines)
 
     def restore_settings(self, recorded: Mapping[str, str]) -> bool:
         """Take the `settings` of an export, where the file has none. Returns whether the salts agree."""
-        return imports.restore_settings(self._database, recorded, with_embedder=self._model.follows_the_file)
+        return operations.imports.restore_settings(
+            self._database, recorded, with_embedder=self._model.follows_the_file
+        )
 
     # Upkeep
 
@@ -557,11 +547,11 @@ class Ledger:
 
         An embedder given here is used from now on. After an interruption, resume without `replace`.
         """
-        return embed.embed(self._database, self._model, embedder, replace, progress)
+        return operations.embed.embed(self._database, self._model, embedder, replace, progress)
 
     def backup(self, path: str | os.PathLike[str], *, overwrite: bool = False) -> None:
         """Write a verified copy of the file, while others go on using it."""
-        backup.backup(self._database, path, overwrite)
+        operations.backup.backup(self._database, path, overwrite)
 
     def export(
         self,
@@ -571,32 +561,30 @@ class Ledger:
         overwrite: bool = False,
     ) -> int:
         """Write one namespace, or all, as JSON Lines that import again with nothing lost."""
-        return export.export(self._database, destination, namespace, overwrite)
+        return operations.export.export(self._database, destination, namespace, overwrite)
 
     @staticmethod
     def salvage(
         path: str | os.PathLike[str], destination: str | os.PathLike[str], *, overwrite: bool = False
     ) -> Salvage:
         """Copy every intact event of a damaged file, which need not open, to a new ledger; name the rest."""
-        return salvage.salvage(path, destination, overwrite)
+        return operations.salvage.salvage(path, destination, overwrite)
 
     def verify(self, *, progress: Progress | None = None) -> int:
         """Check all evidence and indexes, and return the number of events. Raises `DamageError`."""
         with self._database.read() as db:
-            return verify.verify(db, progress)
+            return operations.verify.verify(db, progress)
 
     def mask_secrets(self, namespace: str | None = None, *, dry_run: bool = False) -> dict[str, list[str]]:
         """Mask keys, passwords and private text in every stored version, and wipe their bytes from the file.
 
         Returns the source ids of what held any, by namespace. `embed` gives those their vectors again.
         """
-        from core_ledger._operations import mask
-
-        return mask.mask(self._database, namespace, check_flag(dry_run, "dry_run"))
+        return operations.mask.mask(self._database, namespace, check_flag(dry_run, "dry_run"))
 
     def rebuild(self, *, progress: Progress | None = None) -> None:
         """Make the indexes again from the evidence, in one transaction. Damaged evidence is refused."""
-        verify.rebuild(self._database, progress)
+        operations.verify.rebuild(self._database, progress)
 
     @property
     def _writes_are_slow(self) -> bool:
@@ -609,5 +597,5 @@ class Ledger:
     def _ingest(
         self, namespace: str, events: Iterable[object], *, numbered: bool, replaces: bool = False
     ) -> Receipt:
-        ingestion = ingest.Ingestion(self._database, self._dense, self._extractor)
+        ingestion = operations.ingest.Ingestion(self._database, self._dense, self._extractor)
         return ingestion.run(check_name(namespace, "namespace"), events, numbered=numbered, replaces=replaces)

@@ -316,7 +316,7 @@ def test_a_prompts_hook_loads_nothing_heavy(agent):
     assert QUEUE in json.loads(run.stdout)["hookSpecificOutput"]["additionalContext"]
     loaded = {line.rpartition("|")[2].strip() for line in run.stderr.decode().splitlines()}
     heavy = {"asyncio", "click", "rich", "dateparser", "kingfisher_sdk", "tomlkit", "core_ledger.importing"}
-    assert not loaded & heavy
+    assert not loaded & (heavy | {"core_ledger._base.drafts", "core_ledger._claims.prompt"})
 
 
 def test_output_stays_under_every_clients_limit_and_inside_its_tags(agent, database):

@@ -1,12 +1,16 @@
 """The records of the profile and of consolidation."""
 
-from collections.abc import Mapping
+from collections.abc import Awaitable, Callable, Mapping
 from dataclasses import asdict, dataclass
 from datetime import datetime
-from typing import Any
+from typing import Any, TypeAlias
 
 from core_ledger._base.claim import LASTING, Value
 from core_ledger._base.times import iso
+
+LLM: TypeAlias = Callable[[str], str | Awaitable[str]]
+
+MAX_CALLS, BATCH_TOKENS = 25, 5000
 
 
 @dataclass(frozen=True, slots=True)
@@ -46,6 +50,10 @@ class Fact:
     def from_json(cls, fields: Mapping[str, Any]) -> "Fact":
         times = {key: fields[key] and datetime.fromisoformat(fields[key]) for key in ("since", "until")}
         return cls(**{**fields, **times, "source_ids": tuple(fields["source_ids"])})
+
+
+FactChoice: TypeAlias = Fact | str | Mapping[str, Any]
+"""A fact, its id, or its JSON."""
 
 
 @dataclass(frozen=True, slots=True)

@@ -9,14 +9,14 @@ from contextlib import closing, contextmanager
 from dataclasses import replace
 from inspect import isawaitable
 from itertools import islice
-from typing import NamedTuple, TypeAlias
+from typing import NamedTuple
 
 import apsw
 
 from core_ledger._base.capsule import estimate_tokens
 from core_ledger._base.errors import InvalidInputError
 from core_ledger._base.events import Row, check_count, check_flag, check_name
-from core_ledger._base.facts import Consolidation
+from core_ledger._base.facts import LLM, Consolidation
 from core_ledger._base.records import Progress
 from core_ledger._claims import prompt, unread
 from core_ledger._claims.answer import Reader, UnusableAnswerError, listed_facts
@@ -29,9 +29,6 @@ from core_ledger._store.connection import Database
 from core_ledger._store.evidence import Namespace
 from core_ledger._store.leases import Lease
 
-LLM: TypeAlias = Callable[[str], str | Awaitable[str]]
-
-MAX_CALLS, BATCH_TOKENS = 25, 5000
 _FAILURES_IN_A_ROW = 3
 _MOST_MESSAGES = 200
 _CHARACTERS_PER_TOKEN = 4

@@ -2,14 +2,14 @@
 
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
-from typing import Any, TypeAlias
+from typing import Any
 
 import apsw
 
 from core_ledger._base.claim import Claim, Value, stored_form
 from core_ledger._base.errors import InvalidInputError, NotFoundError
 from core_ledger._base.events import Row, check_name, check_text, checked
-from core_ledger._base.facts import Fact
+from core_ledger._base.facts import Fact, FactChoice
 from core_ledger._base.times import TimeLike, clock, to_datetime, to_micros
 from core_ledger._claims.catalogue import datetime_or_none
 from core_ledger._claims.index import SUBJECT, claims_of, wording
@@ -22,9 +22,6 @@ from core_ledger._store.evidence import Namespace
 from core_ledger._text.calendar import Period
 from core_ledger._text.english import SELF_NAMES
 from core_ledger._text.words import words
-
-FactChoice: TypeAlias = Fact | str | Mapping[str, Any]
-"""A fact, its id, or its JSON."""
 
 _WORDS_BESIDE_THE_VALUE = 2
 

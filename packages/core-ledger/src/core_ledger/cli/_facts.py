@@ -7,8 +7,8 @@ import click
 
 from core_ledger import Consolidation
 from core_ledger._as_of import read_as_of
+from core_ledger._base.facts import BATCH_TOKENS, MAX_CALLS
 from core_ledger._base.local_time import LocalTime
-from core_ledger._operations.consolidate import BATCH_TOKENS, MAX_CALLS
 from core_ledger.cli import _options as options
 from core_ledger.cli._terminal import counted, one_line, progress_bar, say, say_json, warn
 

@@ -6,8 +6,8 @@ from typing import Any
 
 from core_ledger import Claim, Consolidation, Event, InvalidInputError, Ledger, NotFoundError, Stats
 from core_ledger._base.events import check_count, check_text, encode_metadata
+from core_ledger._base.facts import MAX_CALLS
 from core_ledger._base.local_time import LocalTime
-from core_ledger._operations.consolidate import MAX_CALLS
 from core_ledger._protocol import routes
 from core_ledger._protocol.routes import EVENT, NAMESPACE, Route
 from core_ledger._revising import revise
