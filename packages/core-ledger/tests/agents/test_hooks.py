@@ -418,3 +418,34 @@ def test_a_transcript_first_read_as_another_clients_is_read_again(agent, texts):
     talk.client = "codex"
     talk.hook("Stop")
     assert texts() == ["One", "Done."]
+
+
+@both
+def test_commands_that_an_import_met_halfway_are_completed(agent, client, database, home, texts):
+    talk = agent(client=client)
+    talk.run("make one")
+    import_logs(database, home)
+    talk.run("make two")
+    talk.turn("Thanks")
+    assert texts()[0] == "Ran: make one\nRan: make two"
+
+
+def test_completing_commands_keeps_their_pin(agent, cli, database, stored):
+    talk = agent()
+    talk.run("make one")
+    talk.hook("Stop")
+    cli("replace", database, stored()[0].source_id, "--pin")
+    talk.run("make two")
+    talk.hook("Stop")
+    assert [(event.text, event.pinned) for event in stored()] == [("Ran: make one\nRan: make two", True)]
+
+
+def test_a_fork_doubles_nothing_and_restores_nothing(agent, database, home, stored, texts):
+    first, fork = agent().turn("One", "Uno").turn("Two", "Dos"), agent()
+    with Ledger.open(database) as ledger:
+        ledger.forget("default", source_id=stored()[2].source_id)
+    fork.transcript.write_text(first.transcript.read_text().replace(first.session, fork.session))
+    fork.start("resume")
+    fork.turn("Three", "Tres")
+    import_logs(database, home)
+    assert texts() == ["One", "Uno", "Dos", "Three", "Tres"]

@@ -12,7 +12,8 @@ from core_ledger.hooks import _files as files
 from core_ledger.hooks._conversation import Bookmark, Conversation
 from core_ledger.importing._model import MAX_RECORD_CHARS, Bad, Entry, Message, each
 from core_ledger.importing.readers import claude_code, codex
-from core_ledger.importing.readers._agents import Log, source_id_of
+from core_ledger.importing.readers._agents import TOOL, Log, source_id_of
+from core_ledger.importing.sync.likeness import is_same
 
 _BATCH_BYTES = 4_000_000
 _CHECKED_BYTES = 512
@@ -149,11 +150,14 @@ class Store:
                 files.log("transcript", f"passed over a message: {error}")
 
     def _finish(self, events: list[dict[str, Any]]) -> None:
-        """Bring up to date the actions that were stored before their stretch had ended."""
-        for event in (event for event in events if event["source_id"] == self._unfinished):
-            for old in self._ledger.events(self._namespace, source_id=self._unfinished):
-                if old.text != event["text"]:
-                    self._ledger.replace_many(self._namespace, [event])
+        """Bring up to date the actions that a hook or an import stored before their stretch had ended."""
+        actions = {event["source_id"]: event for event in events if event["speaker"] == TOOL}
+        for old in list(self._ledger.events(self._namespace, source_id=list(actions))) if actions else ():
+            new = actions[old.source_id]
+            has_grown = old.version == 1 and len(old.text) < len(new["text"])
+            if (has_grown or old.source_id == self._unfinished) and not is_same(old.text, new["text"]):
+                kept = {"metadata": old.metadata, "pinned": old.pinned, "expires_at": old.expires_at}
+                self._ledger.replace_many(self._namespace, [new | kept])
 
 
 def _seconds(event: dict[str, Any]) -> float:
