@@ -103,15 +103,15 @@ def _rename_pages(db: apsw.Connection, segment: int, vanished: Sequence[bytes]) 
 
     Such a key is replaced by the term that now comes first.
     """
-    query = "SELECT term, pgno / 2 FROM postings_idx WHERE segid = ? AND term <= ? ORDER BY term DESC LIMIT 1"
+    query = "SELECT term, pgno / 2, ?2 FROM postings_idx WHERE segid = ?1 AND term <= ?2 ORDER BY term DESC"
+    found = db.executemany(f"{query} LIMIT 1", [(segment, term) for term in vanished])
     where = "WHERE segid = ?1 AND term = ?2"
-    for key, number in set(db.executemany(query, [(segment, term) for term in vanished])):
-        if key and any(term.startswith(key) for term in vanished):
-            first = _first_term(_page(db, (segment << _SEGMENT_SHIFT) + number))
-            if first is None:
-                db.execute(f"DELETE FROM postings_idx {where}", (segment, key))
-            elif not first.startswith(key):
-                db.execute(f"UPDATE postings_idx SET term = ?3 {where}", (segment, key, first))
+    for key, number in {(key, number) for key, number, term in found if key and term.startswith(key)}:
+        first = _first_term(_page(db, (segment << _SEGMENT_SHIFT) + number))
+        if first is None:
+            db.execute(f"DELETE FROM postings_idx {where}", (segment, key))
+        elif not first.startswith(key):
+            db.execute(f"UPDATE postings_idx SET term = ?3 {where}", (segment, key, first))
 
 
 def _page(db: apsw.Connection, id_: int) -> bytes | None:
