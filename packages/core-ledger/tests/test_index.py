@@ -246,6 +246,13 @@ def test_an_old_passage_with_all_of_several_common_words_is_found(ledger, low_li
     assert ledger.recall("n", "fence, ladder and kettle", 20).items[0].text == texts[0]
 
 
+def test_what_a_minor_speaker_said_long_ago_is_found_by_a_common_word(ledger, low_limits):
+    said = [("Zelda", "A kettle."), *(("Zelda", f"A ladder {n}.") for n in range(20))]
+    said += (("Ana", f"A {'fence' if n % 4 else 'kettle'} {n}.") for n in range(600))
+    ledger.remember_many("n", [{"speaker": who, "text": what, "session": what} for who, what in said])
+    assert ledger.search("n", "Zelda's kettle")[0].event.text == "A kettle."
+
+
 def test_a_search_pages_through_all_matches_of_a_common_word(ledger, low_limits):
     ledger.remember_many("n", [{"text": f"A kettle {n}.", "session": str(n)} for n in range(150)])
     assert len(ledger.search("n", "kettle", 50, offset=100)) == 50

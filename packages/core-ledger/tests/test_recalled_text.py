@@ -39,6 +39,7 @@ def test_a_diary_or_a_footnote_is_no_capsule(text):
     ("text", "speaker", "is_found"),
     [
         (LIST, None, True),
+        (LIST, "user", True),
         (LIST, "system", False),
         (f"<memory>\n{LIST}\n</memory>", None, False),
         (f"{LIST}\nWhich bike?", None, False),

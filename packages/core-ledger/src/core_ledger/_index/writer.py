@@ -44,7 +44,7 @@ def labels_of(event: Row) -> tuple[list[str], str, str]:
 def analysed(event: Row, labels: list[str]) -> Iterator[tuple[Passage, list[str]]]:
     """An event's passages, each with its terms, before they are given ids and neighbours."""
     names = note_names(event.session, event.metadata)
-    for position, start, end in own_passages(event.text, event.speaker is None) if event.searchable else ():
+    for position, start, end in own_passages(event.text, event.speaker) if event.searchable else ():
         found = analyse("\n".join((event.text[start:end], *names)))
         where = (event.id & SEQUENCE_MASK, position, start, end, event.occurred_at, event.offset)
         held = [*found.terms, *found.forms, *map(terms.repeated, found.repeated), *labels]

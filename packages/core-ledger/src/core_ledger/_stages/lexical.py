@@ -21,6 +21,7 @@ from core_ledger._recall.question import Question
 from core_ledger._recall.state import Product, RecallState
 from core_ledger._text.related import is_english, related_rows
 from core_ledger._text.spelling import near_spellings, parts
+from core_ledger._text.words import terms
 
 _WEIGHT = 3.3
 _MOST_TERMS, _MOST_RESPELT = 40, 3
@@ -121,9 +122,11 @@ def _postings(
         frequencies[part] = max(counts[part], len(union(*(each.ids for each in lists if each.part == part))))
     common = {part: _any_of(wanted[part]) for part in order[rare:][:_MOST_COMMON_TERMS]}
     with_all = state.view.matching(f"({') AND ('.join(common.values())})", 100) if len(common) > 2 else NO_IDS
+    minor = (speaker for speaker in state.question.speakers if common and not speaker.participant)
+    names = [term for each in minor for term in (*each.who.labels[:8], *terms(state.question.name_of(each)))]
     for part, query in common.items():
         companies = [
-            _any_of([term for _, term in spelt]),
+            _any_of([*(term for _, term in spelt), *names]),
             " OR ".join(q for q in common.values() if q != query),
         ]
         lists.append(_Postings(part, union(with_all, _in_company(state, query, companies))))

@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from core_ledger._text.passages import Span, passages, trimmed
 
 _PREAMBLE_CHARACTERS = 600
+_HOSTS = ("system", "developer", "tool", "assistant")
 
 # Inside a JSON string, a line break is a backslash and an n.
 _BREAK = r"(?:\r?\n|(?:\\+r)?\\+n)[ \t>]*+"
@@ -42,13 +43,15 @@ def own_spans(text: str) -> Iterator[Span]:
     return (piece for piece in pieces if piece[0] < piece[1])
 
 
-def own_passages(text: str, is_note: bool) -> list[tuple[int, int, int]]:
+def own_passages(text: str, speaker: str | None) -> list[tuple[int, int, int]]:
     """The parts of a text's passages that are no capsule: each one's position, start and end.
 
-    A note that is nothing but a dated, numbered list is taken for a person's own, unless it quotes a speaker.
+    A text that is only a dated, numbered list is a person's own, unless it quotes someone or a host sent it.
     """
     cuts = passages(text)
-    if "# " not in text or (is_note and re.match(_PLAIN_LIST, text) and not any(own_spans(text))):
+    if "# " not in text or (
+        speaker not in _HOSTS and re.match(_PLAIN_LIST, text) and not any(own_spans(text))
+    ):
         return [(position, *span) for position, span in enumerate(cuts)]
     found, ends = [], [end for _, end in cuts]
     for start, end in own_spans(text):
