@@ -44,6 +44,12 @@ def test_examples_run(page, shell, tmp_path):
     shell(sys.executable, "example.py", cwd=tmp_path)
 
 
+@pytest.mark.slow
+def test_the_readmes_example_prints_what_it_shows(shell, tmp_path):
+    (tmp_path / "example.py").write_text(examples("README.md", "python no-run")[0], encoding="utf-8")
+    assert shell(sys.executable, "example.py", cwd=tmp_path) == examples("README.md", "text")[0]
+
+
 def modules_with_examples():
     for source in sorted([*ROOT.glob("packages/*/src"), *ROOT.glob("tools/*/src")]):
         for path in sorted(source.rglob("*.py")):

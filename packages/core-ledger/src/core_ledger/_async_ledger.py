@@ -183,7 +183,7 @@ class AsyncLedger:
         """As `Ledger.consolidate`. Writes go on during a call, and a cancellation keeps what was done."""
         if llm is None:  # A dry run, or a server's own model.
             options = {"origin": origin, "batch_tokens": batch_tokens, "dry_run": dry_run, "retry": retry}
-            whole: Any = self.sync.consolidate
+            whole: Callable[..., Consolidation] = self.sync.consolidate
             return await _in_thread(partial(whole, namespace, None, max_calls, progress=progress, **options))
         run = Run(
             self.sync._database, namespace, llm, max_calls, origin, batch_tokens, dry_run, retry, progress

@@ -134,7 +134,7 @@ class Run:
             self._progress(self.report.events, self.report.events + self.report.pending)
 
     def _count(self, **more: int) -> None:
-        self.report = replace(self.report, **{key: getattr(self.report, key) + n for key, n in more.items()})  # type: ignore[arg-type]
+        self.report = replace(self.report, **{key: getattr(self.report, key) + n for key, n in more.items()})
 
     def _namespace(self, db: apsw.Connection) -> Namespace | None:
         """None once it has been forgotten, though another be made under its name."""
