@@ -284,8 +284,21 @@ def test_false_alarms_are_rare_and_a_real_loss_is_caught(setup):
     """Each of 50 reruns is checked against the run before it. `pytest -s` prints the counts."""
     runs = [varying(seed) for seed in range(51)]
     alarms = sum(bool(failures(setup, *runs[place : place + 2])) for place in range(50))
-    traded = sum(bool(failures(setup, Memory, with_ties_shuffled(salt))) for salt in range(20))
     caught = sum(bool(failures(setup, Memory, changed(kept=all_but(0.05, salt)))) for salt in range(20))
-    print(f"{setup}: false alarms in {alarms} of 50 reruns and {traded} of 20 new tie-breaks;", end=" ")
-    print(f"{caught} of 20 losses of 5% of the writes caught")
-    assert (alarms <= 2, traded <= 1, caught >= 19) == (True, True, True)
+    print(f"{setup}: {alarms} false alarms in 50; {caught} of 20 losses of 5% of the writes caught")
+    assert (alarms <= 2, caught >= 19) == (True, True)
+
+
+TOO_FEW_QUESTIONS = pytest.mark.xfail(
+    strict=True, reason="2 of 20 cost over a point of 150 questions, as much as the mildest lost writes do"
+)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    "setup", ["conversations", "evidence", pytest.param("one of locomo", marks=TOO_FEW_QUESTIONS)]
+)
+def test_a_random_tie_break_seldom_fails(setup):
+    alarms = sum(bool(failures(setup, Memory, with_ties_shuffled(salt))) for salt in range(20))
+    print(f"{setup}: {alarms} of 20 random tie-breaks fail")
+    assert alarms <= 1

@@ -4,6 +4,7 @@ from itertools import count, pairwise
 
 import numpy as np
 import pytest
+from threadpoolctl import threadpool_info, threadpool_limits
 
 from core_lanes import System
 from core_lanes._checking.changes import changes
@@ -86,3 +87,16 @@ def test_an_hnsw_built_on_two_threads_passes_until_its_search_is_narrowed(lane):
     print(f"{lane}: {alarms} false alarms in 50, with recall from {min(recalls):.3f} to {max(recalls):.3f}")
     assert (alarms <= 2, len(recalls) > 1) == (True, True)
     assert "mine.n2000.recall_at_k" in failures(reruns[0], built(16))
+
+
+def test_searches_are_timed_on_one_blas_thread():
+    threads = set()
+
+    class Watched(NumpyStore):
+        def search(self, query, top_k):
+            threads.update(each["num_threads"] for each in threadpool_info() if each["user_api"] == "blas")
+            return super().search(query, top_k)
+
+    with threadpool_limits(2, user_api="blas"):
+        run("recall-cost", Watched, sizes=[100, 1_000], queries=1, repeats=1)
+    assert threads == {1}
