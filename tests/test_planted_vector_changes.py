@@ -4,7 +4,7 @@ from itertools import count, pairwise
 
 import numpy as np
 import pytest
-from threadpoolctl import threadpool_info, threadpool_limits
+from threadpoolctl import threadpool_info
 
 from core_lanes import System
 from core_lanes._checking.changes import changes
@@ -89,7 +89,8 @@ def test_an_hnsw_built_on_two_threads_passes_until_its_search_is_narrowed(lane):
     assert "mine.n2000.recall_at_k" in failures(reruns[0], built(16))
 
 
-def test_searches_are_timed_on_one_blas_thread():
+@pytest.mark.parametrize(("settings", "expected"), [({}, 1), ({"blas_threads": 2}, 2)])
+def test_searches_are_timed_on_one_blas_thread_unless_more_are_set(settings, expected):
     threads = set()
 
     class Watched(NumpyStore):
@@ -97,6 +98,5 @@ def test_searches_are_timed_on_one_blas_thread():
             threads.update(each["num_threads"] for each in threadpool_info() if each["user_api"] == "blas")
             return super().search(query, top_k)
 
-    with threadpool_limits(2, user_api="blas"):
-        run("recall-cost", Watched, sizes=[100, 1_000], queries=1, repeats=1)
-    assert threads == {1}
+    run("recall-cost", Watched, sizes=[100, 1_000], queries=1, repeats=1, **settings)
+    assert threads == {expected}

@@ -94,6 +94,6 @@ def test_registering_imports_no_system():
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "set()"
 
 
-@pytest.mark.parametrize("name", ["hybrid-rag"])
+@pytest.mark.parametrize("name", ["ledger", "ledger-dense", "hybrid-rag"])
 def test_a_fitted_system_names_its_sets_and_not_those_of_the_outside_table(build, name):
     assert {"locomo", "carmem", "memsyco"} & set(build(name).fitted_on) == {"locomo"}
