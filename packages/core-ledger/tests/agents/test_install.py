@@ -207,3 +207,33 @@ def test_an_option_added_to_our_entry_outlasts_another_install(cli, name):
 def test_a_key_on_a_line_that_changes_is_not_shown(cli, home):
     (home / ".claude.json").write_text('{\n  "primaryApiKey": "made-up-zq7vexwhorl"\n}')
     assert "vexwhorl" not in cli("install", "claude-code") + cli("uninstall", "claude-code")
+
+
+@pytest.mark.parametrize("newline", ["\n", "\r\n"])
+def test_codexs_comments_stay_by_their_tables_whatever_is_added_to_ours(cli, home, newline):
+    def saved(text):
+        return text.replace("\n", newline).encode()
+
+    path, theirs = home / ".codex/config.toml", saved('[mcp_servers.a]\ncommand = "a"\n\n# why\n[tui]\n')
+    path.parent.mkdir()
+    path.write_bytes(theirs)
+    cli("install", "codex")
+    assert path.read_bytes().startswith(theirs)
+    assert path.read_bytes() == saved(path.read_text())
+    later = saved("# later\n[features]\n")
+    path.write_bytes(
+        path.read_bytes() + saved('a = 1\n\n[mcp_servers.core-ledger.env]\nTZ = "UTC"\n') + later
+    )
+    cli("uninstall", "codex")
+    assert path.read_bytes() == theirs + later
+
+
+@pytest.mark.parametrize("text", ['mcp_servers = {a = {command = "a"}}', 'mcp_servers.a.command = "a"'])
+def test_codexs_servers_may_be_written_in_any_form(cli, home, text):
+    (home / ".codex").mkdir()
+    (home / ".codex/config.toml").write_text(text)
+    cli("install", "codex")
+    assert tomllib.loads((home / ".codex/config.toml").read_text())["mcp_servers"].keys() == {
+        "a",
+        "core-ledger",
+    }

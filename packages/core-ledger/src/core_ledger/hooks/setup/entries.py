@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any, Protocol
 
 import tomlkit
+from tomlkit.items import InlineTable
 
 from core_ledger.hooks.setup import jsonc
 
@@ -94,16 +95,20 @@ class TomlServers:
         return {SERVER: servers[SERVER]} if SERVER in servers else {}
 
     def added(self, text: str, entries: Entries) -> str:
-        document = tomlkit.parse(text)
-        document.setdefault("mcp_servers", tomlkit.table(is_super_table=True))[SERVER] = entries[SERVER]
-        return tomlkit.dumps(document)
+        document, newline = tomlkit.parse(text), "\r\n" if "\r\n" in text else "\n"
+        if isinstance(servers := document.get("mcp_servers"), InlineTable):
+            servers[SERVER] = entries[SERVER]
+            return tomlkit.dumps(document)
+        # At the end, since tomlkit would put it between the next table and that table's comment.
+        gap = "" if not text else "\n" if text.endswith("\n") else "\n\n"
+        return text + f"{gap}{tomlkit.dumps({'mcp_servers': entries})}".replace("\n", newline)
 
     def removed(self, text: str) -> str:
         if not self.found(text):
             return text
         # A comment below the table belongs to it in tomlkit's eyes, and would go with it.
-        table = rf"(?m)^\r?\n?\[mcp_servers\.{SERVER}\]\r?\n(?:(?:command|args|env_vars) = .*\n?)*"
-        cut = re.sub(table, "", text)
+        table = rf"(?m)^\r?\n?\[mcp_servers\.{SERVER}[.\]].*(?:\n(?![ \t]*\[).*)*\n?"
+        cut = re.sub(table, lambda found: "".join(re.findall(r"(?m)^[ \t]*#.*\n?", found[0])), text)
         document: Any = tomlkit.parse(text)
         del document["mcp_servers"][SERVER]
         if not document["mcp_servers"]:
