@@ -74,12 +74,18 @@ def measure(name: str, data: Path, conversations: int | None) -> dict[str, Any]:
     }
 
 
+def with_interval(value: float, interval: list[float] | None) -> str:
+    """One conversation has no interval."""
+    bounds = f" [{100 * interval[0]:.0f}, {100 * interval[1]:.0f}]" if interval else ""
+    return f"{100 * value:.1f}{bounds}"
+
+
 def row(name: str, found: dict[str, Any]) -> list[str]:
     fitted = f" (fitted on {', '.join(found['fitted'])})" if found["fitted"] else ""
     recalls = zip(found["recall"], found["intervals"], strict=True)
     return [
         f"`{name}` {found['version']}".strip() + fitted,
-        *(f"{100 * value:.1f} [{100 * low:.0f}, {100 * high:.0f}]" for value, (low, high) in recalls),
+        *(with_interval(value, interval) for value, interval in recalls),
         *(f"{100 * value:.1f}" for value in found["stale"]),
         {True: "yes", False: "no", None: "-"}[found["forgets"]],
         " / ".join(f"{each:.1f}" for each in found["latency_ms"]),
