@@ -83,7 +83,7 @@ class Run:
         self._failed_alone: set[int] = set()
         self._failures_in_a_row = 0
         self._call: _Call | None = None
-        self.report = Consolidation()
+        self.report: Consolidation = Consolidation()
 
     def next_prompt(self) -> str | None:
         if self.report.calls >= self._max_calls or self._failures_in_a_row >= _FAILURES_IN_A_ROW:
