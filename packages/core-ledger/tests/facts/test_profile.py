@@ -97,3 +97,29 @@ def test_forgetting_a_fact_erases_every_event_that_states_it(tmp_path, scripted)
         assert [ledger.forget("n", fact=each) for each in (fact, fact, fact.id)] == [4, 0, 0]
         assert ([fact.value for fact in ledger.profile("n")], ledger.verify()) == (["chess"], 1)
     assert b"sertralin" not in b"".join(path.read_bytes() for path in tmp_path.iterdir())
+
+
+@pytest.mark.parametrize(("value", "expected"), [("Porto", ["Porto", "chess"]), (None, ["chess"])])
+@pytest.mark.parametrize("op", ["set", "add"])
+def test_a_correction_outlasts_a_model_that_uses_other_words(
+    ledger, tell, values, scripted, value, expected, op
+):
+    tell("I live in Lisbon and play chess.")
+    ledger.consolidate("n", scripted(("live in Lisbon", op, "home", "Lisbon")))
+    correction = ledger.correct("n", ledger.profile("n")[0], value)
+    other = scripted(("in Lisbon and play", "add", "residence", "Lisbon, Portugal"), HOBBIES[0])
+    for _ in range(2):
+        assert ledger.drop_claims("n", "scripted") == 1
+        ledger.consolidate("n", other)
+        assert values() == expected
+    ledger.forget("n", source_id=correction)
+    assert (values(), ledger.verify()) == (["Lisbon", "chess"], 1)
+    assert ledger.drop_claims("n", "corrected") == 1
+
+
+@pytest.mark.parametrize(("value", "later"), [("Faro", "Faro"), (None, "Lisbon")])
+def test_a_plan_can_be_corrected_before_it_starts(ledger, tell, values, scripted, value, later):
+    tell("I live in Lisbon.", "We move to Porto in 2099.")
+    ledger.consolidate("n", scripted(LISBON, ("Porto", "set", "home", "Porto", {"from": "2099-01-01"})))
+    ledger.correct("n", ledger.profile("n", as_of="2099-01-01")[0], value)
+    assert (values(), values(as_of="2099-01-02")) == (["Lisbon"], [later])

@@ -3,7 +3,7 @@
 from core_ledger._base.claim import Claim
 from core_ledger._claims.added import drop_attached
 from core_ledger._claims.associations import export_associations, move_associations
-from core_ledger._claims.borrowing import borrowers
+from core_ledger._claims.borrowing import Loans
 from core_ledger._claims.extraction import Extractor
 from core_ledger._claims.index import changing, clear_claims, index_claims, verify_claims
 from core_ledger._claims.records import ClaimRecord, Entity, Episode
@@ -14,7 +14,7 @@ __all__ = [
     "Entity",
     "Episode",
     "Extractor",
-    "borrowers",
+    "Loans",
     "changing",
     "clear_claims",
     "drop_attached",

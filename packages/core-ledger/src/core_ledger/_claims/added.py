@@ -13,6 +13,8 @@ from core_ledger._base.events import Row
 from core_ledger._claims.associations import drop_associations
 from core_ledger._store.evidence import Namespace, all_namespaces
 
+CORRECTED = "corrected"
+"""The origin of the claims that a correction overruled, once their model's others are dropped."""
 REMEDY = "restore a backup, salvage the file, or drop that origin's claims and make them again"
 
 # Text is read as bytes, since a flipped bit may leave some that is not UTF-8.

@@ -128,6 +128,7 @@ class Knowledge:
             for addition in added.of_event(self._db, self._namespace, event_id) if self.has_added else ():
                 for claim in addition.stored if addition.recorded_at <= self._times["known_at"] else ():
                     facts.append(self._fact(event_id, said_at, len(claims), claim, is_added=True))
+                    facts[-1].by_a_model = addition.consolidated
                     claims.append(claim)
                     self._additions[facts[-1]] = addition
         return self._facts[event_id]

@@ -59,6 +59,7 @@ Example, for the message 7 user: "Since the move to Leeds I have no garden. Whic
 """
 OPENING = _INSTRUCTIONS[:80]
 """By this an agent's log of such a call is told from a conversation."""
+CLOSING = 'Now reply with the JSON: {"facts": [...]}'
 
 LONGEST_MESSAGE = 6_000
 _ENDING_SHOWN = 2_000
@@ -67,7 +68,10 @@ _FACT_CHARACTERS = 200
 _NAME_CHARACTERS = 80
 _WEEKDAYS = ("Monday", "Tuesday", "Wednesday", "Thursday", "Friday", "Saturday", "Sunday")
 
-_PASTED = re.compile(r"^[ \t]*```.*?(?:^[ \t]*```|\Z)|^>[^\n]*", re.MULTILINE | re.DOTALL)
+_PASTED = re.compile(
+    r"^[ \t]*+(`{3,}+(?![^\n]*`)|~{3,}+(?![^\n]*~)).*?(?:^[ \t]*+\1|\Z)|^ {0,3}>[^\n]*",
+    re.MULTILINE | re.DOTALL,
+)
 
 
 class Message(NamedTuple):
@@ -171,4 +175,4 @@ def prompt(messages: Sequence[Message], facts: Iterable[Known], project: str | N
         if place != (place := (day, message.row.session)):
             lines.append(f"## {_WEEKDAYS[day.weekday()]} {day}" if day else "## Date unknown")
         lines.append(message_lines(number, message))
-    return "\n".join([*lines, '\nNow reply with the JSON: {"facts": [...]}'])
+    return "\n".join([*lines, "", CLOSING])

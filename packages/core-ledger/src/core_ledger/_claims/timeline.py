@@ -40,6 +40,8 @@ class Fact:
     importance: int = LASTING
     project: str | None = None
     """Claims of different projects neither end nor dispute one another."""
+    by_a_model: bool = False
+    """Then `many` is said of this claim alone, and only `replaces` makes it end others."""
 
     @property
     def held(self) -> tuple[str, str | None]:
@@ -89,6 +91,7 @@ class Timeline:
         """`reports_change` is asked where no claim says whether the predicate has one value or many."""
         self.facts = sorted(facts, key=lambda fact: (fact.start, fact.said_at, fact.event, fact.position))
         self.many = any(fact.many for fact in self.facts)
+        self._may_supersede = not any(fact.many and not fact.by_a_model for fact in self.facts)
         self._single = any(fact.many is False for fact in self.facts)
         self.periods: dict[Fact, Period] = {}
         self.ended_by: dict[Fact, Fact] = {}
@@ -111,9 +114,10 @@ class Timeline:
             if not fact.retract and fact.said_at > retracted_at.get(fact.value, DAWN_OF_TIME)
         ]
         self._end_by_statement(live)
-        if not self.many and len({fact.value for fact in live}) > 1:
-            replacing = (f for f in live if not f.replaces and (self._single or reports_change(f)))
-            self._supersede(live, set(replacing))
+        if self._may_supersede and len({fact.value for fact in live}) > 1:
+            given = (fact for fact in live if not (fact.replaces or fact.by_a_model))
+            replacing = {fact for fact in given if self._single or reports_change(fact)}
+            self._supersede([fact for fact in live if self._single or not fact.many], replacing)
         if any(fact.replaces for fact in live):
             self._replace_outright(live)
         if not self.many and len(live) > 1:
@@ -142,6 +146,7 @@ class Timeline:
         closing: Fact | None = None
         for fact in sorted(live, key=lambda f: (max(f.start, f.said_at), f.event, f.position), reverse=True):
             start, end = self.periods[fact]
+            is_called_off = fact in self.ended_by and self.ended_by[fact].end < start
             if closing and closing.end < end:
                 end, self.ended_by[fact] = max(start, closing.end), closing
             if (successor := later.differing_from(fact)) < end and start != DAWN_OF_TIME:
@@ -151,7 +156,7 @@ class Timeline:
             self.periods[fact] = Period(start, end)
             if fact.replaces and fact.start == DAWN_OF_TIME:
                 closing = fact
-            elif fact.replaces and fact.end > fact.said_at:
+            elif fact.replaces and fact.end > fact.said_at and not is_called_off:
                 later.add(fact)
 
     def _supersede(self, live: list[Fact], replacing: set[Fact]) -> None:

@@ -20,6 +20,11 @@ from core_ledger._store.moment import Moment
 _MACHINES = json.dumps(
     ["assistant", "ai", "bot", "model", "agent", "chatgpt", "tool", "function", "system", "developer"]
 )
+BY_A_MACHINE = (
+    f"EXISTS (SELECT 1 FROM json_each('{_MACHINES}') WHERE lower(speaker) = value "
+    "OR speaker LIKE value || ':%')"
+)
+_AMONG = "id IN (SELECT value FROM json_each(:ids))"
 ENDED = "has ended since"
 _SHORT_REPLY, _END_OF_A_TURN = 40, 120
 
@@ -30,12 +35,11 @@ def _unread(db: apsw.Connection, columns: str, among: str, values: dict[str, obj
     return db.execute(
         f"SELECT {columns} FROM events WHERE {among} AND NOT EXISTS "
         "(SELECT 1 FROM added_claims WHERE event = events.id AND consolidated) "
-        "AND NOT EXISTS (SELECT 1 FROM json_each(:machines) WHERE lower(speaker) = value "
-        "OR speaker LIKE value || ':%') "
+        f"AND NOT {BY_A_MACHINE} "
         "AND (lower(speaker) IS 'user' OR NOT EXISTS (SELECT 1 FROM derivations WHERE event = events.id)) "
-        f"AND searchable AND claims IS NULL AND {moment.shown} AND metadata ->> 'attachment' IS NULL "
-        "ORDER BY occurred_at, id",
-        {"machines": _MACHINES, **moment.values, **values},
+        f"AND searchable AND claims IS NULL AND {moment.shown} AND "
+        "iif(json_valid(metadata), metadata ->> 'attachment', NULL) IS NULL ORDER BY occurred_at, id",
+        {**moment.values, **values},
     )
 
 
@@ -46,10 +50,12 @@ def unread_ids(db: apsw.Connection, namespace: Namespace) -> list[tuple[int, str
     return [(event_id, project_of(metadata)) for event_id, metadata in cursor]
 
 
+def among(db: apsw.Connection, ids: Sequence[int]) -> set[int]:
+    return {event_id for (event_id,) in _unread(db, "id", _AMONG, {"ids": json.dumps(ids)})}
+
+
 def unread_rows(db: apsw.Connection, namespace: Namespace, ids: Sequence[int]) -> Iterator[Row]:
-    cursor = _unread(
-        db, evidence.COLUMNS, "id IN (SELECT value FROM json_each(:ids))", {"ids": json.dumps(ids)}
-    )
+    cursor = _unread(db, evidence.COLUMNS, _AMONG, {"ids": json.dumps(ids)})
     return (checked(Row._make(row), namespace.name) for row in cursor.fetchall())
 
 
@@ -72,10 +78,8 @@ def with_turns_before(db: apsw.Connection, namespace: Namespace, row: Row, shown
     return Message(row, before)
 
 
-def known_facts(
-    db: apsw.Connection, namespace: Namespace, said_at: int, project: str | None
-) -> dict[Known, int]:
-    """What holds or is planned, most important first, each with an event that states it.
+def known_facts(db: apsw.Connection, namespace: Namespace, said_at: int, project: str | None) -> list[Known]:
+    """What holds or is planned, most important first.
 
     What has ended since `said_at` is there too, so that older text is read in the same words.
     """
@@ -88,9 +92,9 @@ def known_facts(
                 notes[fact] = f"from {to_datetime(fact.start).date()}"
             elif fact in timeline.ended_by and timeline.ended_by[fact].said_at > said_at:
                 notes[fact] = ENDED
-    known = {}
+    known = []
     for fact in sorted(notes, key=lambda f: (f.importance, f.said_at, f.event, f.position), reverse=True):
         if fact.project == project:
             claim = knowledge.claim(fact)
-            known[Known(claim.subject, claim.predicate, str(claim.value), notes[fact])] = fact.event
-    return known
+            known.append(Known(claim.subject, claim.predicate, str(claim.value), notes[fact]))
+    return list(dict.fromkeys(known))

@@ -20,8 +20,8 @@ from core_ledger._base.claim import (
 from core_ledger._base.errors import InvalidInputError, NotFoundError
 from core_ledger._base.events import Row, check_count, check_flag, check_name, check_text, checked
 from core_ledger._base.times import clock, to_iso, to_micros
-from core_ledger._claims import added
-from core_ledger._claims.borrowing import borrowers_of_claims
+from core_ledger._claims import added, corrections
+from core_ledger._claims.borrowing import Revision, revisions_without
 from core_ledger._claims.index import changing, claims_of
 from core_ledger._store import evidence, setbacks
 from core_ledger._store.connection import Database
@@ -81,15 +81,30 @@ def drop(db: apsw.Connection, name: str, origin: str) -> int:
         return 0
     setbacks.clear(db, setbacks.failures(db, namespace, check_origin(origin)), origin)
     # Damage may have struck the origin's name itself.
-    chosen = [a for a in added.of_namespace(db, namespace) if a.origin == origin or not a.is_intact]
-    remove(db, namespace, chosen)
-    return sum(len(addition.stored) for addition in chosen if addition.is_intact)
+    damaged = [each for each in added.of_namespace(db, namespace) if not each.is_intact]
+    revise(db, namespace, [Revision(each, []) for each in damaged])
+    corrected: dict[added.Addition, list[Claim]] = {}
+    for addition, claim in dict.fromkeys(corrections.overruled(db, namespace)):
+        corrected.setdefault(addition, []).append(claim)
+    chosen = [each for each in added.of_namespace(db, namespace) if each.origin == origin]
+    rows = {row.id: row for row in evidence.rows_by_id(db, {each.event for each in chosen if each.claims})}
+    with changing(db, namespace, list(rows.values())):
+        added.delete(db, chosen)
+        for each in (each for each in chosen if each in corrected and origin != added.CORRECTED):
+            claims = encode_claims(corrected[each], rows[each.event].text)
+            added.insert(db, rows[each.event], added.CORRECTED, each.recorded_at, False, claims)
+    return sum(len(addition.stored) for addition in chosen)
 
 
-def remove(db: apsw.Connection, namespace: Namespace, additions: Sequence[added.Addition]) -> None:
-    if additions:
-        with changing(db, namespace, evidence.rows_by_id(db, {a.event for a in additions if a.claims})):
-            added.delete(db, additions)
+def revise(db: apsw.Connection, namespace: Namespace, revisions: Sequence[Revision]) -> None:
+    if not revisions:
+        return
+    rows = {row.id: row for row in evidence.rows_by_id(db, {each.addition.event for each in revisions})}
+    with changing(db, namespace, list(rows.values())):
+        added.delete(db, (each.addition for each in revisions))
+        for old, claims in (each for each in revisions if each.claims):
+            is_read = old.consolidated and len(claims) == len(old.stored)
+            added.insert(db, rows[old.event], old.origin, old.recorded_at, is_read, encode_stored(claims))
 
 
 def carry_over(db: apsw.Connection, namespace: Namespace, successions: Sequence[tuple[int, int]]) -> None:
@@ -146,7 +161,7 @@ def restore(database: Database, name: str, given: Iterable[Mapping[str, Any]]) -
             elif isinstance(record["claims"], list):
                 unplaced = (replace(as_claim(claim), span=None, quote=None) for claim in record["claims"])
                 orphaned += stored_forms(unplaced, "")
-        remove(db, namespace, borrowers_of_claims(db, namespace, orphaned))
+        revise(db, namespace, revisions_without(db, namespace, orphaned))
         return restored
 
 

@@ -14,13 +14,15 @@ from typing import NamedTuple
 import apsw
 
 from core_ledger._base.capsule import estimate_tokens
+from core_ledger._base.claim import Stored
 from core_ledger._base.errors import InvalidInputError
 from core_ledger._base.events import Row, check_count, check_flag, check_name
 from core_ledger._base.facts import LLM, Consolidation
 from core_ledger._base.records import Progress
-from core_ledger._claims import prompt, unread
+from core_ledger._claims import added, prompt, unread
 from core_ledger._claims.answer import Reader, UnusableAnswerError, listed_facts
 from core_ledger._claims.borrowing import terms_said, terms_used
+from core_ledger._claims.corrections import is_overruled
 from core_ledger._claims.keys import project_of
 from core_ledger._claims.prompt import Known, Message
 from core_ledger._operations import add_claims
@@ -37,7 +39,7 @@ _ERROR_CHARACTERS = 300
 
 class _Call(NamedTuple):
     messages: list[Message]
-    known: dict[Known, int]
+    known: list[Known]
     project: str | None
     epoch: int
 
@@ -80,7 +82,9 @@ class Run:
         self._suspects: deque[int] = deque()
         """Events that failed in an earlier run. They come last, one to a call."""
         self._seen: set[int] = set()
-        self._failed_alone: set[int] = set()
+        self._failed_once, self._failed_twice = set[int](), set[int]()
+        self._blamed: set[int] = set()
+        """Events that failed twice, after which the model worked on others."""
         self._failures_in_a_row = 0
         self._call: _Call | None = None
         self.report: Consolidation = Consolidation()
@@ -97,7 +101,8 @@ class Run:
             return None
         if self._progress:
             self._progress(self.report.events, len(self._seen))
-        text = prompt.prompt(call.messages, call.known, call.project)
+        shown = prompt.bearing_on(call.messages, call.known, self._room // 2)
+        text = prompt.prompt(call.messages, shown, call.project)
         self._count(calls=1, tokens_sent=estimate_tokens(text), events=len(call.messages) * self._dry_run)
         return text
 
@@ -112,17 +117,15 @@ class Run:
         except UnusableAnswerError as error:
             return self._failed(self._call, str(error))
         self._failures_in_a_row = 0
-        self._failed_alone -= set(self._call.ids)
+        self._blamed |= self._failed_twice
         return self._store(self._call, facts)
 
     def close(self) -> None:
         if self._lease.abandon():
             with self._database.write() as db:
                 self._lease.release(db)
-                # A failure is held against an event only once the model has shown that it works.
-                if self.report.events and (namespace := self._namespace(db)):
-                    failed = unread.unread_rows(db, namespace, list(self._failed_alone))
-                    setbacks.record(db, (row.id for row in failed), self._origin)
+                if namespace := self._namespace(db):
+                    setbacks.record(db, unread.among(db, list(self._to_blame(db, namespace))), self._origin)
         with self._database.read() as db:
             if namespace := evidence.find_namespace(db, self._name):
                 failures = setbacks.failures(db, namespace, self._origin)
@@ -132,6 +135,13 @@ class Run:
                 self._count(pending=pending, skipped=skipped)
         if self._progress and self.report.calls:
             self._progress(self.report.events, self.report.events + self.report.pending)
+
+    def _to_blame(self, db: apsw.Connection, namespace: Namespace) -> set[int]:
+        """A failure is held against an event only if the model has shown that it works, now or earlier."""
+        failed = self._failed_twice - set().union(*self._again)
+        if not self.report.events:
+            failed &= setbacks.failures(db, namespace, self._origin).keys()
+        return failed | self._blamed
 
     def _count(self, **more: int) -> None:
         self.report = replace(self.report, **{key: getattr(self.report, key) + n for key, n in more.items()})
@@ -187,8 +197,7 @@ class Run:
             return None
         project = project_of(messages[0].row.metadata)
         known = unread.known_facts(db, namespace, messages[0].row.occurred_at, project)
-        shown = prompt.bearing_on(messages, list(known), self._room // 2)
-        return _Call(messages, {fact: known[fact] for fact in shown}, project, namespace.epoch)
+        return _Call(messages, known, project, namespace.epoch)
 
     def _messages(
         self, db: apsw.Connection, namespace: Namespace, ids: list[int], room: int | None
@@ -211,39 +220,52 @@ class Run:
         ids, middle = call.ids, len(call.ids) // 2
         if middle:
             self._again += [ids[:middle], ids[middle:]]
-        elif ids[0] not in self._failed_alone:
-            self._failed_alone.add(ids[0])
+        elif ids[0] not in self._failed_once:
             self._again.append(ids)
+        self._failed_twice |= self._failed_once.intersection(ids)
+        self._failed_once.update(ids)
+        if self._failures_in_a_row == _FAILURES_IN_A_ROW - 1:
+            self._try_the_latest_alone()
+
+    def _try_the_latest_alone(self) -> None:
+        """Before the run is given up, this tells a model that is down from one that refuses some events."""
+        groups = (*self._again, *self._waiting.values())
+        if group := max(groups, key=lambda g: (g[-1] not in self._failed_twice, g[-1]), default=None):
+            latest = group.pop()
+            self._again = deque([[latest], *filter(None, self._again)])
+            self._waiting = {project: ids for project, ids in self._waiting.items() if ids}
 
     def _store(self, call: _Call, facts: list[object]) -> None:
-        rows = [message.row for message in call.messages]
-        in_force = (fact for fact in call.known if fact.note != unread.ENDED)
-        reader = Reader(rows, in_force)
+        reader = Reader(call.messages, (fact for fact in call.known if fact.note != unread.ENDED))
         reader.read(facts)
         with self._database.write() as db:
             if not (namespace := self._namespace(db)):
                 return
             still = set(unread.unread_rows(db, namespace, call.ids))
-            lost = _forgotten_terms(db, call) if namespace.epoch != call.epoch else set()
-            found = [(row, reader.claims[row.id]) for row in rows if row in still]
-            kept = [
-                (row, claims)
-                for row, claims in found
-                if not (lost and lost & terms_used(claims) - terms_said(row))
-            ]
+            lost = _forgotten_terms(db, namespace, call) if namespace.epoch != call.epoch else set()
+            kept = []
+            for row in (message.row for message in call.messages if message.row in still):
+                if lost and lost & terms_used(reader.claims[row.id]) - terms_said(row):
+                    self._seen.discard(row.id)
+                else:
+                    kept.append((row, self._news(db, row, reader.claims[row.id])))
             claims = add_claims.store(db, namespace, kept, self._origin, consolidated=True)
-        self._seen -= {row.id for row, _ in found} - {row.id for row, _ in kept}
         self._count(events=len(kept), claims=claims, dropped=reader.dropped)
 
+    def _news(self, db: apsw.Connection, row: Row, claims: list[Stored]) -> list[Stored]:
+        """An event that is read again may still have claims of this model, or one that was corrected."""
+        additions = [each for each in added.of_events(db, [row.id]) if each.is_intact] if claims else []
+        held = [claim for each in additions if each.origin == self._origin for claim in each.stored]
+        return [claim for claim in claims if not (claim in held or is_overruled(claim, additions))]
 
-def _forgotten_terms(db: apsw.Connection, call: _Call) -> set[str]:
-    """The words that the prompt had from events which were forgotten during the call."""
-    shown: list[Row] = [row for message in call.messages for row in (*message.before, message.row)]
-    left = {
-        row.id: row for row in evidence.rows_by_id(db, [*(row.id for row in shown), *call.known.values()])
-    }
-    lost = terms_used(list(fact[:3]) for fact, event_id in call.known.items() if event_id not in left)
-    return lost.union(*(terms_said(row) for row in shown if left.get(row.id) != row))
+
+def _forgotten_terms(db: apsw.Connection, namespace: Namespace, call: _Call) -> set[str]:
+    """The words that the prompt had from events and facts which were forgotten during the call."""
+    shown = [row for message in call.messages for row in (*message.before, message.row)]
+    left = set(evidence.rows_by_id(db, [row.id for row in shown]))
+    known = unread.known_facts(db, namespace, call.messages[0].row.occurred_at, call.project)
+    lost = terms_used(list(fact[:3]) for fact in set(call.known).difference(known))
+    return lost.union(*(terms_said(row) for row in shown if row not in left))
 
 
 def consolidate(run: Run, llm: LLM | None) -> Consolidation:

@@ -12,7 +12,7 @@ from core_ledger._base.events import Row, check_name, is_intact
 from core_ledger._base.times import clock
 from core_ledger._index.filters import OneOrMany, as_list
 from core_ledger._index.selection import Selection
-from core_ledger._operations import projections, verify
+from core_ledger._operations import add_claims, projections, verify
 from core_ledger._operations.replies import Replies
 from core_ledger._store import evidence, forgotten, imported, lineage, receipts
 from core_ledger._store.connection import Database
@@ -215,7 +215,7 @@ def _close_gaps(db: apsw.Connection, chosen: list[int]) -> None:
 
 
 def _remove(db: apsw.Connection, namespace: Namespace, chosen: list[int]) -> None:
-    damaged = False
+    damaged, loans = False, _claims.Loans(db, namespace, chosen)
     _close_gaps(db, chosen)
     for ids in _in_groups(db, chosen):
         if rows := _intact_rows(db, ids):
@@ -228,6 +228,7 @@ def _remove(db: apsw.Connection, namespace: Namespace, chosen: list[int]) -> Non
         verify.verify_evidence(db)
         projections.rebuild(db, None)
     if chosen:
+        add_claims.revise(db, namespace, loans.revisions())
         note_removal(db)
 
 

@@ -16,11 +16,13 @@ from core_ledger._claims.index import SUBJECT, claims_of, wording
 from core_ledger._claims.keys import name_key, predicate_key, project_of, value_key
 from core_ledger._claims.knowledge import Knowledge
 from core_ledger._claims.profile import Keys, Standing, most_important_first, standing
+from core_ledger._claims.unread import BY_A_MACHINE
 from core_ledger._store import evidence
 from core_ledger._store.connection import Database
 from core_ledger._store.evidence import Namespace
 from core_ledger._text.calendar import Period
 from core_ledger._text.english import SELF_NAMES
+from core_ledger._text.repeats import Traces
 from core_ledger._text.words import words
 
 _WORDS_BESIDE_THE_VALUE = 2
@@ -92,29 +94,31 @@ def correction(database: Database, name: str, fact: FactChoice, value: Value | N
         namespace = evidence.find_namespace(db, check_name(name, "namespace"))
         knowledge = Knowledge(db, namespace, now=now, scope="listed") if namespace else None
         keys = _chosen(knowledge, fact) if knowledge else None
-        values = _values_beside(knowledge, keys, now) if knowledge and keys else {}
-        if not (knowledge and keys and keys.value in values):
+        found = _in_force_or_planned(knowledge, keys, now) if knowledge and keys else None
+        if not (knowledge and keys and found):
             raise NotFoundError(
                 f"that fact is not in force in namespace {name!r:.100}; read the profile again"
             )
-        found = values[keys.value]
         old, project = knowledge.claim(found.latest), knowledge.project(found.latest.event)
-    alone = (
-        found.disputed
-        or (len(values) == 1 and not found.timeline.many)
-        or (len(values) == 1 and old.replaces)
-    )
+        count = len(_values_beside(knowledge, keys, now))
+    is_a_plan = found.latest.start > now
+    alone = not is_a_plan and (found.disputed or (count == 1 and (old.replaces or not found.timeline.many)))
     kept = Claim(old.subject, old.predicate, old.value, importance=found.importance, topics=old.topics)
     claims = []
     if value is None or not (alone or value_key(value) == keys.value):
-        claims.append(replace(kept, valid_to=to_datetime(now), replaces=alone and len(values) == 1))
+        claims.append(replace(kept, valid_to=to_datetime(now), replaces=alone and count == 1))
     if value is not None:
-        claims.append(
-            replace(kept, value=value, replaces=True) if alone else replace(kept, value=value, many=True)
-        )
-        stored_form(claims[-1], "")
+        if is_a_plan:
+            claims.append(replace(old, value=value))
+        else:
+            claims.append(replace(kept, value=value, replaces=alone, many=None if alone else True))
+        stored_form(replace(claims[-1], span=None), "")
     whose = "my" if keys.subject in SELF_NAMES else f"{old.subject}'s"
-    change = [f"now {value}" if claim.valid_to is None else f"no longer {old.value}" for claim in claims]
+    change = [f"no longer {old.value}"] * (len(claims) - (value is not None))
+    if value is not None:
+        change.append(
+            f"from {to_datetime(found.latest.start).date()} {value}" if is_a_plan else f"now {value}"
+        )
     text = f"Correction: {whose} {old.predicate.replace('_', ' ')}: {', '.join(change)}."
     return {
         "text": text,
@@ -123,6 +127,13 @@ def correction(database: Database, name: str, fact: FactChoice, value: Value | N
         "metadata": {"correction": True} | ({"project": project} if project else {}),
         "claims": [replace(claim, span=(0, len(text)), local=bool(keys.project)) for claim in claims],
     }
+
+
+def _in_force_or_planned(knowledge: Knowledge, keys: Keys, now: int) -> Standing | None:
+    timeline = knowledge.timeline(keys.subject, keys.predicate)
+    starts = (fact.start for fact in timeline.facts if fact.value == keys.value and fact.start > now)
+    found = (_values_beside(knowledge, keys, instant).get(keys.value) for instant in (now, *starts))
+    return next(filter(None, found), None)
 
 
 def _values_beside(knowledge: Knowledge, keys: Keys, now: int) -> dict[str, Standing]:
@@ -146,7 +157,11 @@ def sources_stating(database: Database, name: str, fact: FactChoice) -> list[str
             for subject, predicate, value, *rest in claims:
                 if _keys(knowledge, subject, predicate, value, _within(keys, row.metadata)) == keys:
                     sources.add(row.source_id)
-                    said = wording(row.text, value, rest[0].get("span") if rest else None, alone=False)
+                    span = rest[0].get("span") if rest else None
+                    said = wording(row.text, value, span, alone=False)
+                    sources.update(
+                        _replies_repeating(db, row, row.text[slice(*span)] if span else str(value))
+                    )
                     if _speaks_for_itself(said, value):
                         sentences.add((row.speaker, said))
         repeats = db.executemany(
@@ -156,6 +171,17 @@ def sources_stating(database: Database, name: str, fact: FactChoice) -> list[str
         )
         sources.update(source for source, metadata in repeats if _within(keys, metadata) == keys.project)
         return sorted(sources)
+
+
+def _replies_repeating(db: apsw.Connection, row: Row, quote: str) -> list[str]:
+    """Imported replies have no `derived_from`, but they were shown the conversation so far."""
+    cursor = db.execute(
+        "SELECT source_id, text FROM events WHERE id >> 32 = ?1 >> 32 AND session = ?2 AND id > ?1 "
+        f"AND {BY_A_MACHINE} AND NOT EXISTS (SELECT 1 FROM derivations WHERE event = events.id)",
+        (row.id, row.session),
+    )
+    traces = Traces.of(quote)
+    return [source_id for source_id, text in cursor if traces.stand_in(Traces.marks_in(text))]
 
 
 def _within(keys: Keys, metadata: str | None) -> str | None:

@@ -12,7 +12,6 @@ from core_ledger._base.events import Row
 from core_ledger._base.records import Progress
 from core_ledger._index import labels, vectors, writer
 from core_ledger._index.blocks import RECORD
-from core_ledger._operations import add_claims
 from core_ledger._store import evidence, lineage
 from core_ledger._store.connection import Indexer
 from core_ledger._store.evidence import Namespace
@@ -34,7 +33,6 @@ def add(db: apsw.Connection, namespace: Namespace, rows: Sequence[Row]) -> None:
 def remove(db: apsw.Connection, namespace: Namespace, rows: Sequence[Row]) -> bool:
     """Delete events, and all that was derived from them. False if the text index is damaged: then rebuild."""
     is_sound = True
-    add_claims.remove(db, namespace, _claims.borrowers(db, namespace, rows))
     with _claims.changing(db, namespace, rows):
         _claims.drop_attached(db, [row.id for row in rows])
         try:

@@ -8,6 +8,8 @@ from functools import lru_cache
 import apsw
 
 from core_ledger._base.events import Row
+from core_ledger._base.times import clock
+from core_ledger._claims import added, unread
 from core_ledger._store import evidence, lineage
 from core_ledger._store.evidence import Namespace
 from core_ledger._text.repeats import Traces
@@ -48,9 +50,13 @@ class Replies:
         """In the replies that stay, replace each link to a forgotten source by that source's own links."""
         for reply, view in self._views.items():
             if staying := [each for each in self._versions(reply) if each not in self.doomed]:
+                unread_before = unread.among(self._db, staying)
                 lineage.drop(self._db, staying)
                 for event_id in staying:
                     lineage.add(self._db, event_id, (each for each in view if not self._is_gone(each)))
+                # With no link left, a model would take it for a person's own words.
+                for event_id in unread.among(self._db, staying) - unread_before:
+                    added.insert(self._db, self._row(event_id), "reply", clock(), True, None)
 
     def _judge(self, reply: str) -> bool:
         """Doom the versions of a reply that repeat what goes, or all of them if its last text does."""
@@ -111,6 +117,4 @@ class Replies:
         return Traces.of(row.text, reply=is_reply)
 
     def _row(self, event_id: int) -> Row:
-        """Digests are not checked, since a damaged event must be forgettable too."""
-        query = f"SELECT {evidence.RAW_COLUMNS} FROM events WHERE id = ?"
-        return evidence.decoded(self._db.execute(query, (event_id,)).get)
+        return evidence.unchecked_row(self._db, event_id)

@@ -69,6 +69,11 @@ def names(db: apsw.Connection, prefix: str) -> list[str]:
     return [name for (name,) in db.execute(query, (prefix,))]
 
 
+def unchecked_row(db: apsw.Connection, event_id: int) -> Row:
+    """Whatever its bytes are, since a damaged event must be forgettable too."""
+    return decoded(db.execute(f"SELECT {RAW_COLUMNS} FROM events WHERE id = ?", (event_id,)).get)
+
+
 def rows_by_id(db: apsw.Connection, ids: Iterable[int]) -> list[Row]:
     """The events with these ids, oldest first."""
     cursor = db.execute(
