@@ -360,7 +360,7 @@ class Ledger:
 
     def reinforce(self, namespace: str, source_ids: Iterable[str], *, weight: float = 1.0) -> None:
         """Record that these events were useful together, so that recalling one brings up the others."""
-        operations.associations.reinforce(self._database, namespace, source_ids, weight)
+        self._write(operations.associations.reinforce, namespace, source_ids, weight)
 
     def associations(self, namespace: str) -> list[dict[str, Any]]:
         """What `reinforce` has recorded, as JSON-ready pairs: `{"source_ids": [a, b], "weight": w}`."""
@@ -368,7 +368,7 @@ class Ledger:
 
     def restore_associations(self, namespace: str, pairs: Iterable[Mapping[str, Any]]) -> int:
         """Store what `associations` gave, and count the pairs that were new. Doing it twice adds nothing."""
-        return operations.associations.restore(self._database, namespace, pairs)
+        return self._write(operations.associations.restore, namespace, pairs)
 
     # Facts
 
@@ -381,16 +381,15 @@ class Ledger:
         origin: str = "caller",
     ) -> int:
         """Add claims to a stored event, which stays as it was, and return how many were new."""
-        return operations.add_claims.add(self._database, namespace, source_id, claims, origin)
+        return self._write(operations.add_claims.add, namespace, source_id, claims, origin)
 
     def drop_claims(self, namespace: str, origin: str) -> int:
         """Remove the claims that one origin added, and count them. What a model had read is unread again."""
-        with self._database.write() as db:
-            return operations.add_claims.drop(db, namespace, origin)
+        return self._write(operations.add_claims.drop, namespace, origin)
 
     def restore_claims(self, namespace: str, records: Iterable[Mapping[str, Any]]) -> int:
         """Store the `added_claims` of an export, and count those that were new. Twice adds nothing."""
-        return operations.add_claims.restore(self._database, namespace, records)
+        return self._write(operations.add_claims.restore, namespace, records)
 
     def consolidate(
         self,
@@ -487,7 +486,7 @@ class Ledger:
 
     def clear_forgotten(self, namespace: str, source_id: OneOrMany | None = None) -> int:
         """Drop the record that these sources, or any, were forgotten. Returns how many it held."""
-        return operations.forget.clear_forgotten(self._database, namespace, source_id)
+        return self._write(operations.forget.clear_forgotten, namespace, source_id)
 
     def mark(self, namespace: str) -> int:
         """How far a namespace has got, for `rollback`."""
@@ -593,6 +592,13 @@ class Ledger:
     @property
     def _dense(self) -> Dense | None:
         return self._model.dense(self._database)
+
+    def _write(self, operation: Callable[..., int], *arguments: object) -> int:
+        """Run it in one transaction. Within `once`, a repeat only gives the first count."""
+        with self._database.write() as db:
+            if (count := receipts.earlier(db)) is None:
+                receipts.keep(db, count := operation(db, *arguments))
+            return int(count)
 
     def _ingest(
         self, namespace: str, events: Iterable[object], *, numbered: bool, replaces: bool = False

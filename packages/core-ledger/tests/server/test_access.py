@@ -1,14 +1,17 @@
 """Who may do what. The routes come from the schema, so a new one is covered as soon as it exists."""
 
 import asyncio
+import http.client
 import io
 import json
 import shutil
 import sqlite3
 import subprocess
+import tempfile
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
 from pathlib import Path
 
 import apsw
@@ -18,9 +21,10 @@ from mcp.client.streamable_http import streamable_http_client
 from mcp.shared._httpx_utils import create_mcp_http_client
 
 from core_ledger import Claim, FormatError, InvalidInputError, VersionError
+from core_ledger._base.imported import Imported
 from core_ledger._operations import conversations
 from core_ledger.remote import AccessError, RateLimitError, RemoteLedger
-from core_ledger.server import Tokens, _tokens
+from core_ledger.server import Tokens, _caller, _tokens
 
 SECRET = "Ben keeps the spare key under the quince."
 READ_BY_POST = {"recall", "search", "brief", "list", "conversations", "profile", "claims", "entities"}
@@ -125,6 +129,30 @@ def test_an_uploaded_export_of_another_user_stays_in_the_uploaders_namespace(sit
     assert (exported(ben), owner.namespaces()) == (before, ["ana", "ben"])
 
 
+def test_the_ids_of_imports_do_not_count_those_of_others(site):
+    for name, file in (("ana", "one"), ("ben", "two"), ("ana", "three")):
+        site.remote(name).record_import(name, [], [Imported("file", file, source_id=file)])
+    first, second = site.remote("ana").imported("ana", {}, file="file")
+    assert second.id - first.id == 1
+
+
+def test_an_upload_neither_reads_nor_writes_the_servers_other_files(site, tmp_path, monkeypatch):
+    def imported(name, content):
+        site.ask("POST", f"/v1/namespaces/ana/import?filename={name}", site.token("ana"), json.dumps(content))
+        return next(site.remote("ana").events("ana", newest_first=True))
+
+    (git := tmp_path / "repository/.git").mkdir(parents=True)
+    (git / "config").write_text('[remote "origin"]\nurl = https://example.com/owner/quince.git\n')
+    line = {"type": "user", "sessionId": "s", "uuid": "u", "cwd": str(git.parent)}
+    event = imported("log.jsonl", line | {"message": {"role": "user", "content": "Fix the build."}})
+    assert (event.metadata["project"], list(git.iterdir())) == (str(git.parent), [git / "config"])
+
+    monkeypatch.setattr(tempfile, "tempdir", str(tmp_path))
+    (tmp_path / "users.json").write_text('[{"id": "U1", "name": "quince"}]')
+    day = [{"type": "message", "user": "U1", "ts": "1700000000.000200", "text": "Hello there."}]
+    assert imported("2023-11-14.json", day).speaker == "U1"
+
+
 def test_erasing_everything_leaves_nothing_of_an_upload_or_a_key(site):
     token, path = site.token("ana"), "/v1/namespaces/ana"
     assert site.ask("POST", f"{path}/import?filename=quince.md", token, b"A quince.").json["stored"] == 1
@@ -181,6 +209,19 @@ def test_a_revocation_ends_a_list_that_is_under_way(site):
     site.revoke(token)
     with remote, pytest.raises(AccessError, match="revoked"):
         list(events)
+
+
+@pytest.mark.parametrize("path", ["/v1/namespaces/ben/recall", "/v1/namespaces/ben/import", "/mcp"])
+def test_a_revocation_holds_for_a_request_whose_body_is_slow(site, ben, path):
+    token, body = site.token("ben"), b'{"query": "key"}'
+    with closing(http.client.HTTPConnection("127.0.0.1", site.port)) as slow:
+        headers = {"Authorization": f"Bearer {token}", "Content-Length": len(body), "Expect": "100-continue"}
+        slow.request("POST", path, headers=headers | MCP)
+        assert b" 100 " in slow.sock.recv(1000)
+        site.revoke(token)
+        time.sleep(_caller._FRESH_SECONDS)
+        slow.send(body)
+        assert slow.getresponse().status == 403
 
 
 def call_tool(site, token, name, arguments, query=""):

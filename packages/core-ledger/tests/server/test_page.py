@@ -256,6 +256,34 @@ def test_a_message_is_edited_and_forgotten(visit, expect, ana):
     assert not ana.contains("ana", "Porto")
 
 
+@pytest.mark.parametrize("time", ["2025-06-14", "undated"])
+def test_a_pinned_message_keeps_its_place_pin_and_expiry_through_an_edit(visit, expect, site, time):
+    said = {"session": "s", "occurred_at": time, "expires_at": "2999-01-01"}
+    (remote := site.remote()).remember_many("ana", [said | {"text": x, "source_id": x} for x in "abc"])
+    page, before = visit("history?message=c"), remote.expand("ana", "a")
+    press(page, "Pin: a")
+    expect(page.locator(".messages")).to_contain_text("Pinned")
+    press(page, "Edit: a")
+    page.get_by_role("textbox").fill("z")
+    confirm(page, "Save")
+    page.reload()
+    expect(page.locator(".messages .text")).to_have_text(["z", "b", "c"])
+    after = remote.expand("ana", "a")
+    assert (after.pinned, after.expires_at, after.day) == (True, before.expires_at, before.day)
+
+
+def test_a_fact_whose_answer_was_lost_is_added_once(visit, expect, site):
+    page = visit()
+    page.route("**/events", lambda route: (route.fetch(), route.abort()), times=1)
+    press(page, "Add a fact")
+    page.get_by_label("Topic").fill("allergy")
+    page.get_by_label("What is true").fill("peanuts")
+    page.keyboard.press("Enter")
+    expect(page.get_by_role("alert")).to_contain_text("does not answer")
+    confirm(page, "Add")
+    assert site.remote().stats().events == 1
+
+
 def test_a_dropped_file_is_previewed_and_imported(visit, expect, site):
     chat = "01/02/2025, 10:00 - Ana: Hi\n01/02/2025, 10:01 - Rui: Ferry?\n03/04/2025, 10:01 - Ana: ok\n"
     page, remote = visit("data"), site.remote("ana")

@@ -43,11 +43,21 @@ def test_a_list_comes_in_pages(ask):
     events = [{"text": f"n {n}", "session": str(n % 2), "metadata": {"n": n}} for n in range(130)]
     assert ask("POST", f"{ANA}/events/batch", {"events": events}).json["stored"] == 130
     first = ask("GET", f"{ANA}/events").json
-    rest = ask("GET", f"{ANA}/events?after={first['next']}").json
+    rest = ask("GET", f"{ANA}/events?start={first['next']}").json
     assert [event["text"] for event in first["events"] + rest["events"]] == [e["text"] for e in events]
     assert (len(first["events"]), rest["next"]) == (100, None)
     found = ask("GET", f'{ANA}/events?session=1&newest_first=true&metadata={{"n":{{"$lt":4}}}}').json
     assert [event["text"] for event in found["events"]] == ["n 3", "n 1"]
+
+
+@pytest.mark.parametrize(("verb", "body"), [("PATCH", {"pinned": True}), ("DELETE", None)])
+def test_changing_the_events_of_one_page_does_not_lose_the_next(ask, verb, body):
+    ask("POST", f"{ANA}/events/batch", {"events": [{"text": text} for text in "abcd"]})
+    first = ask("GET", f"{ANA}/events?limit=2").json
+    for event in first["events"]:
+        ask(verb, f"{ANA}/events/{event['source_id']}", body)
+    second = ask("GET", f"{ANA}/events?limit=2&start={first['next']}").json
+    assert [event["text"] for event in second["events"]] == ["c", "d"]
 
 
 @pytest.mark.parametrize(
@@ -124,6 +134,34 @@ def test_a_late_repeat_neither_revives_nor_erases(ask):
     ask("POST", f"{ANA}/events", {"text": "later"})
     assert ask("POST", f"{ANA}/forget", {"everything": True}, Idempotency_Key="b").json == {"forgotten": 1}
     assert [event["text"] for event in ask("GET", f"{ANA}/events").json["events"]] == ["later"]
+
+
+def test_a_late_repeat_of_any_other_write_gives_its_first_count_and_changes_nothing(ask):
+    def claim(value):
+        return {"subject": "Ana", "predicate": "likes", "value": value}
+
+    def fill():
+        ask("POST", f"{ANA}/events/batch", {"events": [{"text": "x", "source_id": each} for each in "abc"]})
+        ask("DELETE", f"{ANA}/events/c")
+
+    record = {"source_id": "b", "version": 1, "origin": "old", "recorded_at": "2026-01-01"}
+    writes = {
+        "add-claims": {"source_id": "a", "claims": [claim("tea")]},
+        "drop-claims": {"origin": "caller"},
+        "restore-claims": {"records": [record | {"consolidated": False, "claims": [claim("figs")]}]},
+        "restore-associations": {"pairs": [{"source_ids": ["a", "b"], "weight": 1}]},
+        "clear-forgotten": {},
+    }
+    fill()
+    for _ in range(2):
+        before = ask("GET", f"{ANA}/export").content
+        for name, body in writes.items():
+            assert list(ask("POST", f"{ANA}/{name}", body, Idempotency_Key=name).json.values()) == [1], name
+        after = ask("GET", f"{ANA}/export").content
+        ask("POST", f"{ANA}/forget", {"everything": True})
+        fill()
+        ask("POST", f"{ANA}/add-claims", {"source_id": "a", "claims": [claim("rain")]})
+    assert after == before
 
 
 def test_an_upload_is_previewed_and_imported_into_its_own_namespace(ask, site):

@@ -1,11 +1,15 @@
 """The server's background work, a round at a time."""
 
 import json
+import time
 from contextlib import ExitStack
 
 import pytest
+from click.testing import CliRunner
 
 from core_ledger import Ledger
+from core_ledger.cli import main
+from core_ledger.remote import AccessError, RemoteLedger
 from core_ledger.server import Settings, Tokens, _model
 from core_ledger.server._upkeep import Upkeep
 
@@ -75,6 +79,27 @@ def test_a_model_that_is_down_is_left_alone_for_a_while_and_is_not_quoted(tmp_pa
         for _ in range(20):
             upkeep.run_once()
     assert len(ledger.profile("ana")) == 1
+
+
+def test_a_client_has_the_server_consolidate_and_waits_for_it(site_with, model, monkeypatch):
+    site, answer = site_with(llm="any"), Model.__call__
+    monkeypatch.setattr(Model, "__call__", lambda *given: time.sleep(0.3) or answer(*given))
+    for name in ("ana", "default"):
+        site.remote().remember(name, "I keep bees.", speaker="user")
+    with RemoteLedger(site.url, site.token(), timeout=0.2, retry_for=0) as hasty:
+        assert hasty.consolidate("ana", None).claims == 1
+    done = CliRunner().invoke(main, ["consolidate", site.url], env={"CORE_LEDGER_TOKEN": site.token()})
+    assert "added 1 claim" in done.output
+
+
+def test_a_revocation_ends_a_consolidation(site_with, model, monkeypatch):
+    site, answer = site_with(llm="any"), Model.__call__
+    with RemoteLedger(site.url, token := site.token()) as remote:
+        remote.remember_many("ana", [{"text": f"I keep bees, {n}.", "speaker": "user"} for n in range(5)])
+        monkeypatch.setattr(Model, "__call__", lambda *given: site.revoke(token) or answer(*given))
+        with pytest.raises(AccessError, match="revoked"):
+            remote.consolidate("ana", None, batch_tokens=1)
+    assert model.calls == 1
 
 
 def test_what_has_expired_is_erased_only_if_told_and_despite_a_damaged_tenant(tmp_path, tenant):

@@ -50,6 +50,11 @@ def find_project(folder: str, *, record: bool = False, remote: str | None = None
     return Project(folder)
 
 
+def project_elsewhere(folder: str, *, remote: str | None = None) -> Project:
+    """That of a folder on another machine."""
+    return Project(_address(remote or "") or folder)
+
+
 def _repository(folder: Path) -> tuple[Path, Path] | None:
     """The `.git` folder that all worktrees share, and the top of this one."""
     if not folder.is_absolute():

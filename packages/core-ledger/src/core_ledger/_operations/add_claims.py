@@ -24,7 +24,6 @@ from core_ledger._claims import added, corrections
 from core_ledger._claims.borrowing import Revision, revisions_without
 from core_ledger._claims.index import changing, claims_of
 from core_ledger._store import evidence, setbacks
-from core_ledger._store.connection import Database
 from core_ledger._store.evidence import Namespace
 from core_ledger._text.notes import body, under_heading
 
@@ -39,23 +38,22 @@ def check_origin(origin: object) -> str:
 
 
 def add(
-    database: Database, name: str, source_id: str, claims: Iterable[Claim | Mapping[str, Any]], origin: str
+    db: apsw.Connection, name: str, source_id: str, claims: Iterable[Claim | Mapping[str, Any]], origin: str
 ) -> int:
     name, source_id = check_name(name, "namespace"), check_name(source_id, "source_id")
-    with database.write() as db:
-        namespace = evidence.find_namespace(db, name)
-        row = evidence.row_by_source(db, namespace, source_id) if namespace else None
-        if not (namespace and row and row.is_live(clock())):
-            raise NotFoundError(
-                f"namespace {name!r:.100} has no event {source_id!r:.100}; remember it before adding claims"
-            )
-        given = stored_forms(claims, checked(row, name).text)
-        held = [claim for event in claims_of(db, [row]) for claim in event.claims]
-        if len(held) + len(given) > MAX_CLAIMS_PER_EVENT:
-            raise InvalidInputError(f"an event may carry {MAX_CLAIMS_PER_EVENT:,} claims at most")
-        seen = set(map(repr, held))
-        new = [claim for key, claim in {repr(claim): claim for claim in given}.items() if key not in seen]
-        return store(db, namespace, [(row, new)], check_origin(origin), consolidated=False)
+    namespace = evidence.find_namespace(db, name)
+    row = evidence.row_by_source(db, namespace, source_id) if namespace else None
+    if not (namespace and row and row.is_live(clock())):
+        raise NotFoundError(
+            f"namespace {name!r:.100} has no event {source_id!r:.100}; remember it before adding claims"
+        )
+    given = stored_forms(claims, checked(row, name).text)
+    held = [claim for event in claims_of(db, [row]) for claim in event.claims]
+    if len(held) + len(given) > MAX_CLAIMS_PER_EVENT:
+        raise InvalidInputError(f"an event may carry {MAX_CLAIMS_PER_EVENT:,} claims at most")
+    seen = set(map(repr, held))
+    new = [claim for key, claim in {repr(claim): claim for claim in given}.items() if key not in seen]
+    return store(db, namespace, [(row, new)], check_origin(origin), consolidated=False)
 
 
 def store(
@@ -144,25 +142,22 @@ def records(db: apsw.Connection, namespace: Namespace) -> Iterator[dict[str, Any
         }
 
 
-def restore(database: Database, name: str, given: Iterable[Mapping[str, Any]]) -> int:
+def restore(db: apsw.Connection, name: str, given: Iterable[Mapping[str, Any]]) -> int:
     """A record whose event is not there is passed over, as it may have been forgotten since the export."""
-    with database.write() as db:
-        if not (namespace := evidence.find_namespace(db, check_name(name, "namespace"))):
-            return 0
-        restored, orphaned = 0, list[Stored]()
-        for record in given:
-            if not isinstance(record, Mapping) or record.keys() != _RECORD_KEYS:
-                raise InvalidInputError(
-                    f"added claims must be a mapping of {', '.join(sorted(_RECORD_KEYS))}"
-                )
-            source_id, version = check_name(record["source_id"], "source_id"), record["version"]
-            if row := evidence.row_by_source(db, namespace, source_id, check_count(version, "version")):
-                restored += _restore(db, namespace, checked(row, name), record)
-            elif isinstance(record["claims"], list):
-                unplaced = (replace(as_claim(claim), span=None, quote=None) for claim in record["claims"])
-                orphaned += stored_forms(unplaced, "")
-        revise(db, namespace, revisions_without(db, namespace, orphaned))
-        return restored
+    if not (namespace := evidence.find_namespace(db, check_name(name, "namespace"))):
+        return 0
+    restored, orphaned = 0, list[Stored]()
+    for record in given:
+        if not isinstance(record, Mapping) or record.keys() != _RECORD_KEYS:
+            raise InvalidInputError(f"added claims must be a mapping of {', '.join(sorted(_RECORD_KEYS))}")
+        source_id, version = check_name(record["source_id"], "source_id"), record["version"]
+        if row := evidence.row_by_source(db, namespace, source_id, check_count(version, "version")):
+            restored += _restore(db, namespace, checked(row, name), record)
+        elif isinstance(record["claims"], list):
+            unplaced = (replace(as_claim(claim), span=None, quote=None) for claim in record["claims"])
+            orphaned += stored_forms(unplaced, "")
+    revise(db, namespace, revisions_without(db, namespace, orphaned))
+    return restored
 
 
 def _restore(db: apsw.Connection, namespace: Namespace, row: Row, record: Mapping[str, Any]) -> bool:

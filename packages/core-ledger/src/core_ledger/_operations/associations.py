@@ -9,17 +9,14 @@ import apsw
 from core_ledger._base.errors import InvalidInputError, NotFoundError
 from core_ledger._base.events import check_name
 from core_ledger._claims import associations
-from core_ledger._store import receipts
 from core_ledger._store.connection import Database
 from core_ledger._store.evidence import find_namespace, row_by_source
 
 MAX_REINFORCED_EVENTS = 100
 
 
-def reinforce(database: Database, namespace: str, source_ids: Iterable[str], weight: float) -> None:
-    with database.write() as db:
-        if receipts.earlier(db) is None:
-            receipts.keep(db, _link(db, namespace, source_ids, weight, add=True))
+def reinforce(db: apsw.Connection, namespace: str, source_ids: Iterable[str], weight: float) -> int:
+    return _link(db, namespace, source_ids, weight, add=True)
 
 
 def pairs(database: Database, namespace: str) -> list[dict[str, Any]]:
@@ -28,13 +25,12 @@ def pairs(database: Database, namespace: str) -> list[dict[str, Any]]:
         return associations.export_associations(db, found.id) if found else []
 
 
-def restore(database: Database, namespace: str, exported: Iterable[Mapping[str, Any]]) -> int:
+def restore(db: apsw.Connection, namespace: str, exported: Iterable[Mapping[str, Any]]) -> int:
     restored = 0
-    with database.write() as db:
-        for pair in exported:
-            if not isinstance(pair, Mapping):
-                raise InvalidInputError("an association must be a mapping with source_ids and weight")
-            restored += _link(db, namespace, pair.get("source_ids"), pair.get("weight"), add=False)
+    for pair in exported:
+        if not isinstance(pair, Mapping):
+            raise InvalidInputError("an association must be a mapping with source_ids and weight")
+        restored += _link(db, namespace, pair.get("source_ids"), pair.get("weight"), add=False)
     return restored
 
 

@@ -97,11 +97,10 @@ def has_forgotten(database: Database, name: str) -> bool:
         return forgotten.has_any(db, check_name(name, "namespace"))
 
 
-def clear_forgotten(database: Database, name: str, source_id: OneOrMany | None) -> int:
+def clear_forgotten(db: apsw.Connection, name: str, source_id: OneOrMany | None) -> int:
     source_ids = as_list(source_id, "source_id")
-    with database.write() as db:
-        imported.clear(db, check_name(name, "namespace"), source_ids)
-        return forgotten.clear(db, name, source_ids)
+    imported.clear(db, check_name(name, "namespace"), source_ids)
+    return forgotten.clear(db, name, source_ids)
 
 
 def mark_of(database: Database, name: str) -> int:

@@ -158,7 +158,7 @@ def _restore_line(
             ).get
             is_wanted = not same and not (is_known and source is None and detail is None)
         if is_wanted:
-            db.execute(imported.INSERT, row)
+            imported.insert(db, scope, [row])
 
 
 def _unhex(text: str, size: int = HASH_BYTES) -> bytes:

@@ -17,6 +17,8 @@ class Route(NamedTuple):
     key: str | None = None
     """The field of the answer that holds the result. With None, the result is the answer."""
     writes: bool = False
+    is_long: bool = False
+    """Its answer may take minutes."""
 
 
 def _reads(name: str, key: str | None = None, *, verbs: str = "POST GET") -> list[Route]:
@@ -44,7 +46,7 @@ ROUTES = (
     *_reads("projects", "projects", verbs="GET"),
     *_reads("profile", "facts"),
     _writes("correct", "source_id"),
-    _writes("consolidate"),
+    Route("consolidate", "POST", NAMESPACE + "/consolidate", writes=True, is_long=True),
     _writes("add_claims", "added"),
     _writes("drop_claims", "dropped"),
     _writes("restore_claims", "restored"),
@@ -73,7 +75,7 @@ ROUTES = (
 
 # Their answers come line by line.
 EVENTS = Route("events", "POST", NAMESPACE + "/events/list")
-EXPORT = Route("export", "GET", NAMESPACE + "/export")
-EXPORT_ALL = Route("export", "GET", "/v1/export")
+EXPORT = Route("export", "GET", NAMESPACE + "/export", is_long=True)
+EXPORT_ALL = Route("export", "GET", "/v1/export", is_long=True)
 
 EVENT_COUNT_HEADER = "X-Event-Count"

@@ -17,8 +17,6 @@ from core_ledger._store.evidence import Namespace
 from core_ledger._store.salted import Salted
 from core_ledger._text.notes import FILE_KEY, body, statements
 
-INSERT = "INSERT INTO imported (namespace, file, key, detail, source, version) VALUES (?, ?, ?, ?, ?, ?)"
-
 _SELECT = "SELECT file, key, detail, source, version, id FROM imported"
 # A template's paragraph can be in thousands of notes, so look-ups have a limit. Forgotten entries sort first.
 _MOST_HOLDERS = 16
@@ -67,7 +65,17 @@ def write(db: apsw.Connection, name: str, entries: Iterable[Imported], dropped: 
         "DELETE FROM imported WHERE id = ? AND namespace = ?", [(n, salted.scope) for n in dropped]
     )
     db.executemany("UPDATE imported SET version = ? WHERE id = ? AND namespace = ?", changed)
-    db.executemany(INSERT, added)
+    insert(db, salted.scope, added)
+
+
+def insert(db: apsw.Connection, scope: bytes, rows: Iterable[tuple[Any, ...]]) -> None:
+    """Callers see the ids. Each namespace counts in a range of its own, so that they tell of no other."""
+    first = int.from_bytes(scope[:4]) << 31
+    db.executemany(
+        "INSERT INTO imported (id, namespace, file, key, detail, source, version) VALUES (1 + coalesce("
+        "(SELECT max(id) FROM imported WHERE id BETWEEN ?1 AND ?1 + 0x7FFFFFFF), ?1), ?, ?, ?, ?, ?, ?)",
+        [(first, *row) for row in rows],
+    )
 
 
 def _row(salted: Salted, entry: Imported) -> tuple[Any, ...]:
@@ -91,7 +99,7 @@ def forget(
             db.execute("UPDATE imported SET source = ? WHERE id = ?", (salted.of(source_id), number))
         gone = {key: each.day for each in versions for key in _keys(each.text) if key not in kept}
         entries = (Imported(file, key, day, source_id, forgotten=True) for key, day in gone.items())
-        db.executemany(INSERT, [_row(salted, entry) for entry in entries])
+        insert(db, salted.scope, [_row(salted, entry) for entry in entries])
 
 
 def _keys(text: str) -> list[str]:

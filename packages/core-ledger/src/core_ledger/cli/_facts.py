@@ -11,6 +11,7 @@ from core_ledger._base.facts import BATCH_TOKENS, MAX_CALLS
 from core_ledger._base.local_time import LocalTime
 from core_ledger.cli import _options as options
 from core_ledger.cli._terminal import counted, one_line, progress_bar, say, say_json, warn
+from core_ledger.remote import is_url
 
 
 @click.command()
@@ -51,7 +52,10 @@ def consolidate(
     """
     from core_ledger.llm import open_model
 
-    if not (llm or dry_run):
+    if is_url(database):
+        if llm:
+            raise click.UsageError("a server uses its own model; leave out --llm, and unset CORE_LEDGER_LLM")
+    elif not (llm or dry_run):
         raise click.UsageError("name the model: --llm URL --model NAME, or --llm 'cmd:COMMAND'")
     reader = open_model(llm, model, timeout=timeout) if llm else None
     with options.open_ledger(database) as ledger, progress_bar() as progress:

@@ -35,7 +35,7 @@ class ImportOptions:
     restore_forgotten: bool = False
     dry_run: bool = False
     relative_to: str | os.PathLike[str] | None = None
-    """A folder of passing copies, such as uploads. Paths are kept from there, and never looked for again."""
+    """A folder of uploads. Paths are kept from there, and nothing else on this machine is looked at."""
 
 
 @dataclass(frozen=True, slots=True)

@@ -83,8 +83,14 @@ def _relative(found: Found, folder: _Path) -> Found:
 
     if not isinstance(found, Source):
         return replace(found, file=short(found.file))
-    location = str(found.location).removeprefix(f"{Path(folder).resolve().as_posix()}/")
-    return replace(found, name=short(found.name), location=PurePosixPath(location))
+    root, look_beside = Path(folder).resolve().as_posix(), found.beside
+
+    def beside(name: str) -> Source | None:
+        other = look_beside(name)
+        return other if other and other.location.is_relative_to(root) else None
+
+    location = PurePosixPath(str(found.location).removeprefix(f"{root}/"))
+    return replace(found, name=short(found.name), location=location, beside=beside)
 
 
 def _import(source: Source, readers: list[Reader], target: Target, notes: Notes) -> None:

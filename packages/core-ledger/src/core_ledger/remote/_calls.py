@@ -12,8 +12,8 @@ from core_ledger._protocol.routes import LOCAL_ARGUMENTS, Route
 LONGEST_PATH = 8000
 
 
-def request_for(route: Route, arguments: Mapping[str, Any]) -> tuple[str, str, bytes | None]:
-    """The verb, path and body."""
+def request_for(route: Route, arguments: Mapping[str, Any]) -> tuple[Route, str, bytes | None]:
+    """The route, with the path and the body."""
     rest, path = dict(arguments), route.path
     for name in ("namespace", "source_id"):
         if f"{{{name}}}" in path:
@@ -35,7 +35,7 @@ def request_for(route: Route, arguments: Mapping[str, Any]) -> tuple[str, str, b
         raise InvalidInputError(
             f"these names take over {LONGEST_PATH:,} bytes in a URL; use a shorter namespace or source id"
         )
-    return route.verb, path, body
+    return route, path, body
 
 
 def _checked(event: object, position: int) -> object:

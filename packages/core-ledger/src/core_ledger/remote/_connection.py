@@ -15,9 +15,11 @@ from urllib.parse import urlsplit
 
 from core_ledger._base.errors import InvalidInputError, LedgerError, StorageError
 from core_ledger._protocol.errors import from_fields
+from core_ledger._protocol.routes import Route
 
 _MOST_IDLE = 32
 _LONGEST_PAUSE = 1.0
+_LONG_WORK_SECONDS = 3600.0
 _PROXY_GAVE_UP = (502, 503, 504)
 _BROKEN = (OSError, http.client.HTTPException)
 
@@ -50,14 +52,14 @@ class Connections:
         self._is_closed = True
         self._drop_idle()
 
-    def fetch(self, verb: str, path: str, body: bytes | None, *, writes: bool) -> bytes:
+    def fetch(self, route: Route, path: str, body: bytes | None) -> bytes:
         """The whole answer. Every try at a write carries the same key, so the server does it once."""
-        with self._answered(verb, path, body, writes, whole=True) as (_, content):
+        with self._answered(route, path, body, whole=True) as (_, content):
             return content
 
     @contextmanager
-    def stream(self, verb: str, path: str, body: bytes | None) -> Iterator[http.client.HTTPResponse]:
-        with self._answered(verb, path, body, False, whole=False) as (response, _):
+    def stream(self, route: Route, path: str, body: bytes | None) -> Iterator[http.client.HTTPResponse]:
+        with self._answered(route, path, body, whole=False) as (response, _):
             yield response
 
     def lines(self, response: http.client.HTTPResponse) -> Iterator[bytes]:
@@ -80,9 +82,10 @@ class Connections:
 
     @contextmanager
     def _answered(
-        self, verb: str, path: str, body: bytes | None, writes: bool, *, whole: bool
+        self, route: Route, path: str, body: bytes | None, *, whole: bool
     ) -> Iterator[tuple[http.client.HTTPResponse, bytes]]:
-        headers = self._headers | {"Idempotency-Key": os.urandom(16).hex()} if writes else self._headers
+        headers = self._headers | {"Idempotency-Key": os.urandom(16).hex()} if route.writes else self._headers
+        timeout = max(self._timeout, _LONG_WORK_SECONDS) if route.is_long else self._timeout
         deadline, pause, may_be_stored = time.monotonic() + self._retry_for, 0.02, False
         while True:
             connection = self._take()
@@ -90,9 +93,10 @@ class Connections:
             try:
                 if not was_idle:
                     connection.connect()
-                may_be_stored = writes
+                connection.sock.settimeout(timeout)
+                may_be_stored = route.writes
                 with suppress(BrokenPipeError):  # A server may refuse a body before it has all of it.
-                    connection.request(verb, self._prefix + path, body, headers)
+                    connection.request(route.verb, self._prefix + path, body, headers)
                 response = connection.getresponse()
                 content = response.read() if whole or response.status >= 300 else b""
             except _BROKEN as error:

@@ -169,7 +169,7 @@ class RemoteLedger(Ledger):
         choices = [route for route in routes.ROUTES if route.name == name]
         wide = [route for route in choices if "{namespace}" not in route.path]
         route = (wide if wide and not isinstance(arguments.get("namespace"), str) else choices)[0]
-        content = self._server.fetch(*request_for(route, arguments), writes=route.writes)
+        content = self._server.fetch(*request_for(route, arguments))
         try:
             answer = json.loads(content)
             return None if returns is None else reader(returns)(answer[route.key] if route.key else answer)

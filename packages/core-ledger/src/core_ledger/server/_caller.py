@@ -1,13 +1,14 @@
 """What a worker's requests share, and who made one of them."""
 
 import asyncio
+import time
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TypeVar
 
-from core_ledger import InvalidInputError, Ledger
+from core_ledger import InvalidInputError, Ledger, StorageError
 from core_ledger._base.events import check_name
 from core_ledger._protocol.errors import AccessError
 from core_ledger.server._model import DailyModel
@@ -21,6 +22,7 @@ _T = TypeVar("_T")
 _READERS = 8
 _TURN_SECONDS = 0.1
 _WAITERS = 64
+_FRESH_SECONDS = 0.05
 
 
 class Server:
@@ -61,6 +63,7 @@ class Caller:
     tenant: Tenant
     token: str
     grant: Grant
+    admitted: float = field(default_factory=time.monotonic)
 
     @property
     def ledger(self) -> Ledger:
@@ -83,6 +86,17 @@ class Caller:
         tenant = self.server.tenants.of(self.token)
         if not (tenant and tenant.tokens.find(self.token)):
             raise AccessError("this token was revoked")
+
+    def recheck(self) -> None:
+        """A request may have waited, for its body or its turn, while its token was revoked."""
+        if time.monotonic() - self.admitted > _FRESH_SECONDS:
+            self.require_unrevoked()
+
+    def may_go_on(self, *progress: object) -> None:
+        """Between the steps of long work."""
+        self.require_unrevoked()
+        if self.server.is_stopping:
+            raise StorageError("the server is stopping; ask again, and it will do the rest")
 
     def namespaces(self, prefix: str = "") -> list[str]:
         """The names of the namespaces that hold events and that the token reaches, sorted."""

@@ -32,10 +32,8 @@ class Operation:
         route: Route,
         run: Callable[..., object],
         signature_of: Callable[..., object] | None = None,
-        *,
-        is_long: bool = False,
     ) -> None:
-        self.route, self.run, self._is_long = route, run, is_long
+        self.route, self.run = route, run
         self.documented = run if run.__doc__ or not signature_of else signature_of
         self.status = 201 if route.name in _CREATED else 200
         self.has_body = route.verb in ("POST", "PUT", "PATCH")
@@ -51,11 +49,11 @@ class Operation:
         named = self.admit(request)
         body = await request.body()
         work = partial(self._answer, caller, request, named, body)
-        if self.route.writes and not self._is_long:
+        if self.route.writes and not self.route.is_long:
             # Writes queue here, and not in threads, which one locked ledger would use up.
             async with caller.tenant.turn_to_write:
                 return await caller.server.wait_for(work)
-        return await (caller.server.wait_for if self._is_long else caller.server.read)(work)
+        return await (caller.server.wait_for if self.route.is_long else caller.server.read)(work)
 
     def admit(self, request: Request) -> dict[str, str]:
         """The names in the path, if the token allows this. It comes before the body is read."""
@@ -79,6 +77,7 @@ class Operation:
         return arguments
 
     def _answer(self, caller: Caller, request: Request, named: dict[str, str], body: bytes) -> Response:
+        caller.recheck()
         arguments = self.arguments(request, body) | named
         try:
             with once(caller, request, named["namespace"], body) if self.route.writes else nullcontext():

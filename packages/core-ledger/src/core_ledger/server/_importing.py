@@ -109,6 +109,7 @@ class _Import:
         )
 
         try:
+            self._caller.may_go_on()
             options = ImportOptions(**self._options, relative_to=self._file.parent)
             ledger = self._caller.ledger
             return import_files(
@@ -118,9 +119,7 @@ class _Import:
             self._remove()
 
     def _note(self, name: str, done: int, total: int) -> None:
-        self._caller.require_unrevoked()
-        if self._caller.server.is_stopping:
-            raise StorageError("the server is stopping; send the file again to import the rest")
+        self._caller.may_go_on()
         self.progress = {"done": done, "total": total}
 
 

@@ -46,6 +46,7 @@ class Mcp:
             partial(_server, caller, **OPERATION.arguments(request, b""))
         )
         body = await request.body()
+        caller.recheck()
         unread: list[Message] = [{"type": "http.request", "body": body}]
 
         async def again() -> Message:

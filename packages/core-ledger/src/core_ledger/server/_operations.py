@@ -1,7 +1,6 @@
 """What each route does. Most are one of `Ledger`'s methods, and take their arguments from its signature."""
 
 from dataclasses import asdict, dataclass, fields, replace
-from itertools import islice
 from typing import Any
 
 from core_ledger import Claim, Consolidation, Event, InvalidInputError, Ledger, NotFoundError, Stats
@@ -24,7 +23,7 @@ _LONGEST_PAGE = 1000
 class EventPage:
     events: list[Event]
     next: str | None
-    """Give it as `after` for the next page. Null on the last."""
+    """Give it as `start` for the next page, even after changing or forgetting these. Null on the last."""
 
 
 def list_events(caller: Caller, namespace: str, limit: int | None = None, **filters: Any) -> EventPage:
@@ -32,9 +31,8 @@ def list_events(caller: Caller, namespace: str, limit: int | None = None, **filt
     size = _PAGE if limit is None else check_count(limit, "limit")
     if size > _LONGEST_PAGE:
         raise InvalidInputError(f"limit must be {_LONGEST_PAGE:,} at most; go on from `next`")
-    found = caller.ledger.events(namespace, limit=size + 1, **filters)
-    events = list(islice(found, size))
-    return EventPage(events, events[-1].source_id if events and any(found) else None)
+    found = list(caller.ledger.events(namespace, limit=size + 1, **filters))
+    return EventPage(found[:size], found[size].source_id if found[size:] else None)
 
 
 def edit(
@@ -97,7 +95,7 @@ def consolidate(caller: Caller, namespace: str, max_calls: int = MAX_CALLS, **op
         if not (left := model.calls_left()):
             raise InvalidInputError("the day's calls to the model are used up; raise --daily-calls")
         max_calls = min(check_count(max_calls, "max_calls"), left)
-    return caller.ledger.consolidate(namespace, model, max_calls, **options)
+    return caller.ledger.consolidate(namespace, model, max_calls, progress=caller.may_go_on, **options)
 
 
 @dataclass(frozen=True, slots=True)
@@ -114,7 +112,7 @@ def token(caller: Caller) -> Access:
 def _of_method(route: Route) -> Operation:
     method = getattr(Ledger, route.name)
     if route.name == "consolidate":
-        return Operation(route, consolidate, method, is_long=True)
+        return Operation(route, consolidate, method)
     if route.name in ("namespaces", "stats"):  # They would tell of other namespaces.
         return Operation(route, stats if route.name == "stats" else Caller.namespaces)
     return Operation(route, lambda caller, **arguments: method(caller.ledger, **arguments), method)
@@ -126,7 +124,7 @@ OPERATIONS = [
     Operation(routes.EVENTS, _streams.stream_events, Ledger.events),
     Operation(Route("edit", "PATCH", EVENT, "version", writes=True), edit),
     Operation(Route("delete", "DELETE", EVENT, "forgotten", writes=True), delete),
-    Operation(routes.EXPORT, _streams.export, is_long=True),
-    Operation(routes.EXPORT_ALL, _streams.export, is_long=True),
+    Operation(routes.EXPORT, _streams.export),
+    Operation(routes.EXPORT_ALL, _streams.export),
     Operation(Route("token", "GET", "/v1/token"), token),
 ]

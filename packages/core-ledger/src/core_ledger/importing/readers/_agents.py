@@ -13,7 +13,7 @@ from core_ledger._base.capsule import HOOK_PREAMBLE, HOOK_TAG
 from core_ledger._claims.prompt import OPENING
 from core_ledger._text import secrets, standing_rules
 
-from .._model import Entry, Message, Record, Skipped, canonical, each, fingerprint
+from .._model import Entry, ImportOptions, Message, Record, Skipped, canonical, each, fingerprint
 from ._actions import Actions, only_looks
 from ._fields import text_of
 
@@ -37,13 +37,15 @@ class Log(ABC):
     opened `actions`, or else from the next. So a line that changes the state must close the actions.
     """
 
-    def __init__(self, state: dict[str, Any] | None = None, *, dry_run: bool = False) -> None:
+    def __init__(self, state: dict[str, Any] | None = None, *, options: ImportOptions | None = None) -> None:
         self.actions: Actions | None = None
         self.withdrawn: dict[str, str] = {}
         """Why messages no longer count, by `source_id_of`."""
         self._state: dict[str, Any] = {"said": {}, "secrets": []} | (state or {})
         self._masker = secrets.Masker(self._state["secrets"])
-        self._project = cache(partial(projects.find_project, record=not dry_run))
+        options = options or ImportOptions()
+        here = partial(projects.find_project, record=not options.dry_run)
+        self._project = cache(projects.project_elsewhere if options.relative_to else here)
 
     @property
     def state(self) -> dict[str, Any]:

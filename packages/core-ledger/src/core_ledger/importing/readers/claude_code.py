@@ -47,7 +47,7 @@ def recognises(document: Document) -> bool:
 
 
 def read(document: Document) -> Iterator[Entry]:
-    return Transcript(dry_run=document.options.dry_run).read(document.records())
+    return Transcript(options=document.options).read(document.records())
 
 
 class Transcript(Log):

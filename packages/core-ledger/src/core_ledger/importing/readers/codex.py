@@ -11,7 +11,7 @@ from typing import Any
 
 from core_ledger._base.projects import without_credentials
 
-from .._model import HIDDEN, Entry, Message, Skipped, fingerprint
+from .._model import HIDDEN, Entry, ImportOptions, Message, Skipped, fingerprint
 from ..sources.document import Document
 from ..sources.folders import Folder
 from ._actions import Actions
@@ -46,7 +46,7 @@ def recognises(document: Document) -> bool:
 
 def read(document: Document) -> Iterator[Entry]:
     """A later line can undo any earlier turn, so the messages wait for the end of the file."""
-    rollout, messages = Rollout(dry_run=document.options.dry_run, file=document.source.path.stem), []
+    rollout, messages = Rollout(options=document.options, file=document.source.path.stem), []
     for entry in rollout.read(document.records()):
         if isinstance(entry, Message):
             messages.append(entry)
@@ -58,10 +58,12 @@ def read(document: Document) -> Iterator[Entry]:
 
 
 class Rollout(Log):
-    def __init__(self, state: dict[str, Any] | None = None, *, dry_run: bool = False, file: str = "") -> None:
+    def __init__(
+        self, state: dict[str, Any] | None = None, *, options: ImportOptions | None = None, file: str = ""
+    ) -> None:
         # "turns" has the source ids of each turn that still stands.
         fresh = {"id": file, "turns": [], "unpaired": {}, "is_replay": False}
-        super().__init__(fresh | (state or {}), dry_run=dry_run)
+        super().__init__(fresh | (state or {}), options=options)
 
     def line(self, line: dict[str, Any], place: str) -> list[Entry]:
         # The earliest rollouts have no envelope, and open with the session's id.

@@ -30,7 +30,7 @@ def read(document: Document) -> Iterator[Entry]:
 
 class _History(Log):
     def __init__(self, document: Document) -> None:
-        super().__init__(dry_run=document.options.dry_run)
+        super().__init__(options=document.options)
         self._document = document
 
     def line(self, line: dict[str, Any], place: str) -> list[Entry]:

@@ -206,7 +206,9 @@ class Notes:
         }
         places = {p: self._target.file_at(self._namespace, p) for p in paths if isinstance(p, str)}
         own = {path: place for path, place in places.items() if place.file == file}
-        is_there = file not in self._vacated and any(_exists(path, str(note.path)) for path in own)
+        is_there = file not in self._vacated and any(
+            note.is_upload or _exists(path, str(note.path)) for path in own
+        )
         return None if is_there or not places or file in self._settled else list(own.values())
 
     def _is_copy(self, note: Note, held: list[Held]) -> bool:

@@ -23,11 +23,20 @@ function failure(status, fields) {
   return Object.assign(new Error(message[0].toUpperCase() + message.slice(1)), { status });
 }
 
+/** The last request, if it got no answer. Trying it again sends the same key, so a write is done once. */
+let unanswered = null;
+
 export async function request(method, path, body, token = session.token) {
-  const headers = { Authorization: `Bearer ${token}`, "Content-Type": "application/json" };
-  const response = await fetch(`v1/${path}`, { method, headers, body: JSON.stringify(body) }).catch(() => {
-    throw unreachable();
-  });
+  const asked = JSON.stringify([method, path, body]);
+  const key = unanswered?.asked === asked ? unanswered.key : crypto.getRandomValues(new Uint32Array(4)).join("-");
+  const headers = {
+    Authorization: `Bearer ${token}`,
+    "Content-Type": "application/json",
+    "Idempotency-Key": key,
+  };
+  const response = await fetch(`v1/${path}`, { method, headers, body: JSON.stringify(body) }).catch(() => null);
+  unanswered = response?.status < 500 ? null : { asked, key };
+  if (!response) throw unreachable();
   if (response.ok) return response;
   if (response.status === 401 && session.access) location.reload(); // The token was revoked.
   throw failure(response.status, await response.json().catch(() => null));

@@ -23,6 +23,7 @@ const REASONS = {
   neighbours: "Next to a matching message",
   sessions: "In a matching conversation",
   updates: "A later word on the matter",
+  successors: "A later word on the matter",
   entities: "States a remembered fact",
   facts: "States a remembered fact",
   essential: "Always worth knowing",
@@ -30,6 +31,7 @@ const REASONS = {
   reinforcement: "Was useful with these before",
   pinned: "Pinned",
   latest: "From the latest conversation",
+  conversation: "From the latest conversation",
   self: "Something you said about yourself",
 };
 const STATUSES = { former: "No longer true", retracted: "Was never true", disputed: "Sources disagree" };

@@ -26,10 +26,24 @@ async function draw(id, whole) {
   const scope = first.session === null ? { source_id: id } : { session: first.session };
   const list = h("ol.messages");
   const shown = [];
+  // An edited or pinned message arrives last, but belongs where it first stood.
+  const arrivals = new Map();
+  const asFirstStored = (event) => ({
+    ...event,
+    recorded_at: arrivals.get(event.source_id) ?? event.recorded_at,
+  });
+  async function read(filters) {
+    const found = await events(filters);
+    const unknown = found.filter((event) => !arrivals.has(event.source_id));
+    for (const event of unknown) {
+      const [original] = event.version > 1 ? await versions(event.source_id) : [event];
+      arrivals.set(event.source_id, original.recorded_at);
+    }
+    return found;
+  }
 
   function redraw(changed) {
-    // An edited message arrives last, but belongs where it was said.
-    shown.sort((a, b) => Date.parse(a.event.occurred_at) - Date.parse(b.event.occurred_at));
+    shown.sort((a, b) => inOrderSaid(asFirstStored(a.event), asFirstStored(b.event)));
     fill(
       list,
       shown.map((each) => each.node),
@@ -59,7 +73,7 @@ async function draw(id, whole) {
     let position = start;
     const more = button(label, async () => redraw(await next()));
     async function next() {
-      const found = await events({ ...scope, ...position, newest_first: backwards, limit: PAGE + 1 });
+      const found = await read({ ...scope, ...position, newest_first: backwards, limit: PAGE + 1 });
       more.hidden = found.length <= PAGE;
       position = { start: found[PAGE]?.source_id };
       const known = new Set(shown.map((each) => each.event.source_id));
@@ -97,6 +111,14 @@ async function draw(id, whole) {
     list,
     later,
   ];
+}
+
+/** `Date` would drop the microseconds, which tell apart the messages of one import. */
+const microseconds = (time) => 1000 * Date.parse(time) + Number(time.match(/\.\d{3}(\d{3})/)?.[1] ?? 0);
+
+function inOrderSaid(a, b) {
+  const said = (event) => microseconds(event.precision === "undated" ? event.recorded_at : event.occurred_at);
+  return said(a) - said(b) || microseconds(a.recorded_at) - microseconds(b.recorded_at);
 }
 
 function message(event, refresh) {
