@@ -6,7 +6,7 @@ from urllib.parse import quote, quote_plus
 
 import pytest
 
-from core_lanes._base.secrets import HIDDEN, Secrets
+from core_lanes._base.secrets import HIDDEN, Secrets, in_environment
 
 OPTIONS = {
     "api_key": ("sk-live-4f9a", "sk-live-4f9a"),
@@ -117,6 +117,17 @@ SECRET = 'Zq9/x+"<é w>7Kp'
         *(str, repr, json.dumps, html.escape, quote, quote_plus),
         lambda text: json.dumps(json.dumps(text)),
         lambda text: repr(text.encode()),
+        ascii,
+        lambda text: json.dumps(text, ensure_ascii=False),
+        lambda text: json.dumps(text).replace("<", r"\u003c").replace("+", r"\u002B"),  # Go and .NET.
+        lambda text: html.escape(text).replace("&quot;", "&#34;").replace("/", "&#x2F;"),
+        lambda text: text.encode("ascii", "xmlcharrefreplace").decode(),
+        lambda text: html.escape(json.dumps(text)[1:-1]),
+        lambda text: json.dumps(html.escape(text)).replace("&", r"\u0026"),
+        lambda text: quote(json.dumps(text)),
+        lambda text: quote(quote(text, safe="")),
+        lambda text: quote(text, safe="+<"),
+        lambda text: quote(base64.b64encode(text.encode()), safe=""),
         lambda text: text.encode().hex(),
         lambda text: base64.urlsafe_b64encode(text.encode()).decode(),
         *(
@@ -141,6 +152,10 @@ def test_a_secret_is_hidden_in_each_usual_encoding(encode):
         ),
         ["--system", "mine=htp://bob:Pa55word@127.0.0.1/T0KEN77"],
         ["--system", "127.0.0.1/T0KEN77"],
+        ["--system", "node server.mjs Pa55word"],
+        ["--system", "my-server --key Pa55word"],
+        ["--system", "notebook/bob:Pa55word@127.0.0.1"],
+        ["--check", "http://bob:Pa55word@127.0.0.1/T0KEN77"],
         ["--system", "http://bob:Pa55word@127.0.0.1:port/T0KEN77"],
         ["--set", "http://bob:Pa55word@127.0.0.1/T0KEN77"],
         ["--jobs", "http://bob:Pa55word@127.0.0.1/T0KEN77"],
@@ -150,3 +165,30 @@ def test_a_secret_is_hidden_in_each_usual_encoding(encode):
 def test_a_mistyped_address_is_not_quoted(cli, arguments):
     result = cli("run", "all", *arguments)
     assert (result.status, "Pa55word" in result.output, "T0KEN77" in result.output) == (2, False, False)
+
+
+@pytest.mark.parametrize(
+    ("address", "echoed"),
+    [("http://K3y-as-user:x@127.0.0.1/", "K3y-as-user"), ("http://127.0.0.1/?key=Two+w%2Frds", "Two w/rds")],
+)
+def test_each_part_of_an_address_is_hidden_as_a_server_reads_it(address, echoed):
+    assert Secrets(address).from_data(f"no such key: {echoed}.") == f"no such key: {HIDDEN}."
+
+
+@pytest.mark.parametrize(
+    ("name", "value"),
+    [
+        *((name, "Made-up-77") for name in ("PGPASSWORD", "DB_PASS", "MYSQL_PWD", "NEO4J_AUTH")),
+        ("ERRORS_DSN", "https://Made-up-77@127.0.0.1/1"),
+        ("SEARCH_URL", "https://127.0.0.1/?api_key=Made-up-77&page=2"),
+        ("CONNECTION", "host=db password=Made-up-77 user=ana"),
+        ("CORE_LANES_HEADERS", "X-Key: Made-up-77\nX-Team: red"),
+    ],
+)
+def test_a_secret_of_the_environment_is_known_by_its_usual_names(monkeypatch, name, value):
+    monkeypatch.setenv(name, value)
+    assert Secrets(in_environment()).from_data("got Made-up-77") == f"got {HIDDEN}"
+
+
+def test_a_secret_that_is_escaped_and_then_cut_short_is_hidden():
+    assert Secrets('Made-up-77"and-more').from_data("key: Made-up-77%22and") == f"key: {HIDDEN}"

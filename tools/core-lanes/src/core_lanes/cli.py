@@ -15,7 +15,7 @@ import click
 
 from core_lanes._base.errors import LanesError, UsageError
 from core_lanes._base.files import prepare_folder, write_atomically
-from core_lanes._base.secrets import Secrets
+from core_lanes._base.secrets import Secrets, private_parts
 from core_lanes._checking.check import Check
 from core_lanes._checking.compare import compare
 from core_lanes._checking.explain import explain
@@ -203,30 +203,27 @@ def build_command(catalog: Catalog) -> click.Group:
 
 def invoke(catalog: Catalog, arguments: Sequence[str] | None) -> int:
     """Run a command line, and return its exit status."""
+    # An error may quote an argument that it has no place for, such as an address given to --data.
+    given = sys.argv[1:] if arguments is None else arguments
+    addresses = [argument for argument in given if "://" in argument or "cmd:" in argument]
     try:
         status = build_command(catalog).main(
             arguments, prog_name="core-lanes", standalone_mode=False, windows_expand_args=False
         )
     except click.ClickException as error:
         error.show(shown := io.StringIO())
-        secrets = Secrets(_addresses(sys.argv[1:] if arguments is None else arguments))
-        click.echo(secrets.from_error(shown.getvalue()), err=True, nl=False)
+        click.echo(Secrets(addresses).from_error(shown.getvalue()), err=True, nl=False)
         return Status.BAD_USAGE
     except click.Abort:
         _complain("interrupted. `run` with --resume goes on from the cases that had finished.")
         return _INTERRUPTED
     except LanesError as error:
-        _complain(str(error))
+        _complain(Secrets(*map(private_parts, addresses)).from_data(str(error)))
         return Status.BAD_USAGE if isinstance(error, UsageError) else Status.BROKE
     except Exception:  # Python's own status would be 1, which here means a failed gate.
         _complain(traceback.format_exc())
         return Status.BROKE
     return int(status) if isinstance(status, int) else 0
-
-
-def _addresses(arguments: Sequence[str]) -> list[str]:
-    """click quotes an argument that it has no place for."""
-    return [argument for argument in arguments if "://" in argument or "cmd:" in argument]
 
 
 def main() -> None:

@@ -4,13 +4,13 @@ Not even as a hash: a password could be guessed from one, and a new key must not
 """
 
 import base64
-import html
+import functools
 import json
 import os
 import re
 from collections.abc import Collection, Iterator, Mapping
 from typing import Any
-from urllib.parse import quote, quote_plus, unquote
+from urllib.parse import unquote, unquote_plus
 
 HIDDEN = "(not recorded)"
 
@@ -19,13 +19,15 @@ _SHORTEST = 4
 _SHORTEST_ENCODED = 6
 # This much of a longer secret, where a text was cut short, is hidden too.
 _BEGINNING = 8
-# The value of each KEY=VALUE, the last word of "Bearer TOKEN", and each line of a key file.
-_PARTS = (r"=\s*['\"{]?([^\s&;'\"}]+)", r"\s(\S+)$", r"[^\r\n]{16,}")
+_ASSIGNED = r"=\s*['\"{]?([^\s&;'\"}]+)"
+# The value of each KEY=VALUE, the last word of "Bearer TOKEN" or of a header, and each line of a key file.
+_PARTS = (_ASSIGNED, r"\s(\S+)$", r"(?m)^[\w-]+:(?:.* )?(?!//)(\S+)\r?$", r"[^\r\n]{16,}")
 _ORDINARY_WORD = re.compile(r"[a-z_]{1,11}|[0-9]{1,5}")
-_SECRET_VARIABLE = re.compile(r"(?:^|_)(?:(?:API)?KEY|TOKEN|SECRET|PASSWORD|PASSWD)S?(?:_|$)", re.IGNORECASE)
-_PASSWORD_OF_ADDRESS = re.compile(r"://[^\s:/@]*:([^\s/]+)@")
+_SECRET_NAME = r"(?i:(?:KEY|TOKEN|SECRET|PASS(?:WORD|WD|PHRASE)?|_PWD|AUTH|CREDENTIAL|HEADER)S?)"
+_ACCOUNT_OF_ADDRESS = r"://([^\s:/@]*):?([^\s/]*)@"
 _SHORTEST_IN_ENVIRONMENT = 8
-_LIKE_AN_ADDRESS = re.compile(r"@|//|:.*[/?\s]|[.:].*/")
+_LIKE_AN_ADDRESS = re.compile(r"@|//|:.*[/?\s]|[.:].*/|[\w-]\.\w+\s|\s--?[a-z]")
+_NEVER_ESCAPED = re.compile(r"[A-Za-z0-9]+")
 
 
 def recordable(options: Mapping[str, Any], public: Collection[str] = ()) -> dict[str, Any]:
@@ -50,14 +52,17 @@ def private_parts(address: str) -> list[str]:
     account, _, place = address.partition("://")[2].rpartition("@")
     path = re.sub(r"^[^/?#]*", "", place)
     user, _, password = account.partition(":")
-    return [part for part in (account, password or user, path, *re.split("[/?#&;]", path)) if part]
+    return [part for part in (account, user, password, path, *re.split("[/?#&;]", path)) if part]
 
 
 def in_environment() -> list[str]:
-    """What a system may read and then print: variables named like keys, and the passwords of addresses."""
-    keys = [value for name, value in os.environ.items() if _SECRET_VARIABLE.search(name)]
-    passwords = [each for value in os.environ.values() for each in _PASSWORD_OF_ADDRESS.findall(value)]
-    return [value for value in (*keys, *passwords) if len(value) >= _SHORTEST_IN_ENVIRONMENT]
+    """What a system may read and then print: values named like keys, and the accounts of addresses."""
+    found = []
+    for name, value in os.environ.items():
+        found += [value] if re.search(f"{_SECRET_NAME}(?:_|$)", name) else []
+        found += re.findall(_SECRET_NAME + _ASSIGNED, value)
+        found += [part for account in re.findall(_ACCOUNT_OF_ADDRESS, value) for part in account]
+    return [value for value in found if len(value) >= _SHORTEST_IN_ENVIRONMENT]
 
 
 class Secrets:
@@ -66,6 +71,8 @@ class Secrets:
     def __init__(self, *values: object) -> None:
         found = {form for value in _leaves(values) for form in _forms(value) if len(form) >= _SHORTEST}
         self._all = sorted(found, key=lambda form: (-len(form), form))
+        # Looking for these first spares most texts the slow patterns.
+        self._plain = {form: max(_NEVER_ESCAPED.findall(form), key=len, default="") for form in found}
         self._unusual = [form for form in self._all if not _ORDINARY_WORD.fullmatch(form)]
         # A path or an address begins as many others do.
         tokens = (form for form in self._unusual if not re.search(r"^/|://|\s", form))
@@ -85,14 +92,15 @@ class Secrets:
         return self._without(value, self._unusual, cut_at=r"\Z") if isinstance(value, str) else value
 
     def _without(self, text: str, forms: list[str], cut_at: str) -> str:
-        if present := [re.escape(form) for form in forms if form in text]:
+        if present := [_pattern(form) for form in forms if self._plain[form] in text]:
             text = re.sub("|".join(present), HIDDEN, text)
         for beginning in sorted(each for each in self._beginnings if each in text):
             text = re.sub(rf"""{re.escape(beginning)}[^\s'"]*{cut_at}""", self._hidden_if_cut, text)
         return text
 
     def _hidden_if_cut(self, match: re.Match[str]) -> str:
-        return HIDDEN if any(form.startswith(match[0].rstrip(".…")) for form in self._unusual) else match[0]
+        unescaped = match[0][:_BEGINNING] + re.split(r"[\\%&]", match[0][_BEGINNING:])[0].rstrip(".…")
+        return HIDDEN if any(form.startswith(unescaped) for form in self._unusual) else match[0]
 
 
 def _is_harmless(value: object) -> bool:
@@ -108,22 +116,35 @@ def _leaves(value: object) -> Iterator[str]:
 
 
 def _forms(value: str) -> Iterator[str]:
-    """As given and in parts, in each spelling that a log or an error message may use."""
+    """As given and in parts, and each of those in hex and base64."""
     parts = [value, *private_parts(value), *(part for each in _PARTS for part in re.findall(each, value))]
-    for text in {*parts, *map(unquote, parts)}:
-        data, escaped = text.encode(errors="replace"), json.dumps(text)[1:-1]
-        yield from (
-            text,
-            repr(text)[1:-1],
-            repr(data)[2:-1],
-            html.escape(text),
-            html.escape(text, quote=False),
-        )
-        yield from (escaped, escaped.replace("/", r"\/"), json.dumps(escaped)[1:-1])
-        for quoted in (quote(data), quote(data, safe=""), quote_plus(data)):
-            yield from (quoted, re.sub("%..", lambda escape: escape[0].lower(), quoted))
+    for text in {*parts, *map(unquote, parts), *map(unquote_plus, parts)}:
+        yield text
+        data = text.encode(errors="replace")
         encoded = (data.hex(), data.hex().upper(), *_in_base64(data))
         yield from (form for form in encoded if len(form) >= _SHORTEST_ENCODED and len(data) >= _SHORTEST)
+
+
+@functools.lru_cache(maxsize=4096)
+def _pattern(form: str) -> str:
+    """Encoders differ in which characters they escape, so each may be spelt in any way."""
+    return "".join(each if _NEVER_ESCAPED.match(each) else _spellings(each) for each in form)
+
+
+def _spellings(character: str) -> str:
+    """As it is, or escaped for a URL, JSON, Python or HTML, once or several times over."""
+    code, data = ord(character), character.encode(errors="replace")
+    backslash, ampersand = r"(?:\\|%5C)", r"(?:&|\\u0026|%26)"
+    escapes = (
+        "".join(rf"(?:%(?:25)*|{backslash}{{1,4}}x){byte:02x}" for byte in data),
+        json.dumps(character)[1:-1].replace("\\", f"{backslash}{{1,4}}")
+        if code > 0x7E or code < 0x20
+        else "",
+        rf"{backslash}(?:u0*|x){code:02x}",
+        rf"{ampersand}(?:amp;)*(?:#0*{code}|#x0*{code:x}|[a-z]+)(?:;|%3B)",
+        r"\+|%2B" if character == " " else "",
+    )
+    return rf"{backslash}{{0,7}}(?:(?i:{'|'.join(filter(None, escapes))})|{re.escape(character)})"
 
 
 def _in_base64(data: bytes) -> Iterator[str]:

@@ -8,6 +8,7 @@ from dataclasses import dataclass, field, replace
 from typing import Any, Literal
 
 from core_lanes._base.errors import UsageError
+from core_lanes._base.secrets import quotable
 
 Kind = Literal["vector-store", "memory", "turn-loop", "bounder"]
 
@@ -59,7 +60,7 @@ class System:
     def variant(self, name: str) -> "System":
         if name not in self.variants:
             known = ", ".join(self.variants) or "none"
-            raise UsageError(f"system {self.name!r} has no variant {name!r}; its variants: {known}")
+            raise UsageError(f"system {self.name!r} has no variant {quotable(name)}; its variants: {known}")
         return replace(self.with_options(self.variants[name]), name=f"{self.name}/{name}", variants={})
 
     def with_options(self, options: Mapping[str, Any]) -> "System":
