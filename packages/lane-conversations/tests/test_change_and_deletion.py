@@ -68,7 +68,25 @@ def test_forgets_holds(forgetful):
 
 
 def test_forgets_is_not_covered_without_the_method(run, overlap):
-    assert "Overlap.forgets: needs forget()" in run(overlap).findings.not_covered
+    class ForgetsById(overlap):
+        def forget(self, memory_id):
+            raise AssertionError
+
+    for system in (overlap, ForgetsById):
+        result = run(system)
+        assert result.passed
+        assert (
+            f"{system.__name__}.forgets: needs forget(namespace, source_ids)" in result.findings.not_covered
+        )
+
+
+def test_forgets_bites_when_another_namespace_loses_the_same_ids(forgetful):
+    class IgnoresTheNamespace(forgetful):
+        def forget(self, namespace, source_ids):
+            for each in self.events:
+                super().forget(each, source_ids)
+
+    assert "went from another namespace too" in on_sample(IgnoresTheNamespace).gate("mine.forgets").detail
 
 
 def test_forgets_bites_on_text_that_stays_uncited(overlap):

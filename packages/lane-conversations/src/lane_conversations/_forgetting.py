@@ -28,10 +28,11 @@ class Forgetting:
         namespace: str,
         conversation: Conversation,
         scorer: Scorer,
-        ask: Callable[[Question], Context],
+        ask: Callable[[str, Question], Context],
     ) -> None:
         self._memory, self._namespace, self._scorer, self._ask = memory, namespace, scorer, ask
         self._conversation = conversation
+        self._elsewhere = f"{namespace}y"
         self._ids = [event.source_id for event in conversation.events]
         self._texts = {event.source_id: event.text for event in conversation.events}
         self._folded = {source_id: _folded(text) for source_id, text in self._texts.items()}
@@ -42,8 +43,14 @@ class Forgetting:
         chosen = self._choose(draws)
         if not chosen:
             return {"checked": 0, "faults": []}
+        # Another user may have the same ids and words, and must keep them.
+        self._memory.add(self._elsewhere, [e for e in self._conversation.events if e.source_id in chosen])
         beside = dict.fromkeys(each for turn in chosen for each in self._beside(turn) if each not in chosen)
-        neighbours = [turn for turn in beside if self._is_found(turn)]
+        others = [
+            *((self._namespace, turn) for turn in beside),
+            *((self._elsewhere, turn) for turn in chosen),
+        ]
+        neighbours = [each for each in others if self._is_found(*each)]
         self._memory.call("forget", self._namespace, list(chosen))
         faults = list(self._faults(chosen, neighbours))
         upkeep = [name for name in ("maintain", "rebuild")[: 1 + rebuild] if self._memory.can(name)]
@@ -60,7 +67,7 @@ class Forgetting:
             if (
                 len(chosen) < _TURNS_FORGOTTEN
                 and (phrases := self._own_phrases(turn))
-                and self._is_found(turn)
+                and self._is_found(self._namespace, turn)
             ):
                 chosen[turn] = phrases
         return chosen
@@ -76,28 +83,31 @@ class Forgetting:
         place = self._ids.index(turn)
         return self._ids[max(place - 1, 0) : place + 2]
 
-    def _by_its_words(self, turn: str) -> Context:
+    def _by_its_words(self, namespace: str, turn: str) -> Context:
         query = self._texts[turn][:_CHARACTERS_READ].strip() + _QUERY_END
         context = self._ask(
-            Question(f"the words of turn {turn}", query, "", now=self._conversation.questions[0].now)
+            namespace,
+            Question(f"the words of turn {turn}", query, "", now=self._conversation.questions[0].now),
         )
         return replace(context, text=_folded(context.text).replace(_folded(query), ""))
 
-    def _is_found(self, turn: str) -> bool:
-        context = self._by_its_words(turn)
+    def _is_found(self, namespace: str, turn: str) -> bool:
+        context = self._by_its_words(namespace, turn)
         return (
             _cites(context, turn)
             if self._memory.rewrites
             else bool(self._scorer.standing([turn], context.text))
         )
 
-    def _faults(self, chosen: dict[str, list[str]], neighbours: Sequence[str]) -> Iterator[str]:
+    def _faults(self, chosen: dict[str, list[str]], neighbours: Sequence[tuple[str, str]]) -> Iterator[str]:
         contexts = {
-            f"question {self._asked[turn].id}": self._ask(self._asked[turn])
+            f"question {self._asked[turn].id}": self._ask(self._namespace, self._asked[turn])
             for turn in chosen
             if turn in self._asked
         }
-        contexts |= {f"the words of turn {turn}": self._by_its_words(turn) for turn in chosen}
+        contexts |= {
+            f"the words of turn {turn}": self._by_its_words(self._namespace, turn) for turn in chosen
+        }
         for turn, phrases in chosen.items():
             for asked, context in contexts.items():
                 text = _folded(context.text)
@@ -107,9 +117,14 @@ class Forgetting:
             else:
                 if self._memory.can("original") and self._memory.original(self._namespace, turn):
                     yield f"original() still gives the forgotten turn {turn}"
-        for turn in neighbours:
-            if not self._is_found(turn):
-                yield f"turn {turn} went with its forgotten neighbour"
+        for namespace, turn in neighbours:
+            if not self._is_found(namespace, turn):
+                how = (
+                    "with its forgotten neighbour"
+                    if namespace == self._namespace
+                    else "from another namespace too"
+                )
+                yield f"turn {turn} went {how}"
 
 
 def _cites(context: Context, turn: str) -> bool:

@@ -112,7 +112,7 @@ class _Trial:
         # Last, so that the decoy cannot shift the ranking statistics behind any figure.
         if questions:
             self._probe_isolation()
-        if self._probed and self._memory.can("forget"):
+        if self._probed and self._memory.takes("forget", arguments=2):
             self._probe_forgetting()
         return Evidence(self._facts, self._measures | {"asked": list(self._kept.values())})
 
@@ -269,8 +269,8 @@ class _Trial:
                 self._facts["leaks"].append(f"{question.id} drew this conversation into another namespace")
 
     def _probe_forgetting(self) -> None:
-        def ask(question: Question) -> Context:
-            return self._context(self._namespace, question, max(self._budgets))
+        def ask(namespace: str, question: Question) -> Context:
+            return self._context(namespace, question, max(self._budgets))
 
         probe = Forgetting(self._memory, self._namespace, self._conversation, self._scorer, ask)
         self._facts["forgetting"] = probe.run(Seeded("forgotten", *self._labels), rebuild=self._first)

@@ -50,7 +50,11 @@ def _add_forgets(findings: Findings, system: str, standing: _Standing) -> None:
             Gate.over("forgets", checked=checked, faults=faults, unit="turns", system=system)
         )
     else:
-        reason = "it showed no turn when asked by that turn's words" if cases else "needs forget()"
+        reason = (
+            "it showed no turn when asked by that turn's words"
+            if cases
+            else "needs forget(namespace, source_ids)"
+        )
         findings.not_covered.append(f"{system}.forgets: {reason}")
 
 

@@ -73,6 +73,11 @@ class System:
         )
         return factory
 
+    def declared(self, name: str) -> Any:
+        """An attribute of the factory, or of the one that a `functools.partial` wraps."""
+        factory = self.load()
+        return getattr(factory, name, getattr(getattr(factory, "func", None), name, None))
+
     def build(self, **offered: object) -> Any:
         """Call the factory with its options, and with those of `offered` that it names."""
         factory = self.load()

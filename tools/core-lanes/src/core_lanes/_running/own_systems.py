@@ -94,18 +94,13 @@ def describe(name: str, factory: str | Callable[..., Any], wanted: Collection[Ki
         needs = "; ".join(f"a {kind} has {' and '.join(methods)}" for kind, methods in _METHODS.items())
         raise UsageError(f"system {name!r} speaks no protocol: {needs}")
     kind = next((kind for kind in kinds if kind in wanted), kinds[0])
-    public = _declared(loaded, "public_options") or ()
+    public = system.declared("public_options") or ()
     return replace(
         system,
         kind=kind,
-        reproducible=_declared(loaded, "reproducible") is True,
+        reproducible=system.declared("reproducible") is True,
         public_options=(public,) if isinstance(public, str) else tuple(public),
     )
-
-
-def _declared(factory: object, name: str) -> Any:
-    """An attribute of the factory, or of the one that a `functools.partial` wraps."""
-    return getattr(factory, name, getattr(getattr(factory, "func", None), name, None))
 
 
 def _probe_here(given: str | Address, wanted: list[Kind]) -> tuple[System, list[Path]] | str:

@@ -49,7 +49,7 @@ class Driver:
         try:
             self._build(system, offered)
             self._note_version()
-            if self.resets and _takes_no_argument(self.attribute("reset")):
+            if self.resets and self.takes("reset", arguments=0):
                 self._reset()
         except BaseException:
             with contextlib.suppress(SystemFaultError):
@@ -73,7 +73,7 @@ class Driver:
             )
 
     def _note_version(self) -> None:
-        version = self.attribute("version") or getattr(self._system.load(), "version", None)
+        version = self.declared("version")
         if isinstance(version, str | int | float) and (versions := activity.versions.get()) is not None:
             versions.setdefault(self.name, str(version))
 
@@ -103,6 +103,19 @@ class Driver:
     def can(self, capability: str) -> bool:
         """Whether the system has this optional method or attribute."""
         return self.attribute(capability) is not None
+
+    def takes(self, method: str, *, arguments: int) -> bool:
+        """Whether it has this optional method, and not one of its own that only shares the name."""
+        try:
+            inspect.signature(self.attribute(method)).bind(*[None] * arguments)
+        except (TypeError, ValueError):
+            return False
+        return True
+
+    def declared(self, name: str) -> Any:
+        """An attribute of the system, or else of its factory."""
+        value = self.attribute(name)
+        return self._system.declared(name) if value is None else value
 
     def attribute(self, name: str, default: Any = None) -> Any:
         try:
@@ -187,11 +200,3 @@ class Driver:
     def _raised(self, place: str, error: BaseException) -> SystemFaultError:
         cause = ": ".join(filter(None, [type(error).__name__, str(error)]))
         return SystemFaultError(f"{self.name}: {place} raised {cause}")
-
-
-def _takes_no_argument(method: Any) -> bool:
-    try:
-        inspect.signature(method).bind()
-    except (TypeError, ValueError):
-        return False
-    return True

@@ -156,7 +156,7 @@ class MemoryDriver(Driver):
     @property
     def fitted_on(self) -> list[str] | None:
         """None if it does not say."""
-        names = self.attribute("fitted_on")
+        names = self.declared("fitted_on")
         if names is not None and not _is_list_of(names, lambda name: isinstance(name, str)):
             raise self.nonsense("fitted_on", names, "a list of names of data sets")
         return None if names is None else list(names)
