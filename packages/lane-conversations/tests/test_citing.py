@@ -38,6 +38,28 @@ def test_a_k_beyond_the_ranking_is_left_out(run, locomo, overlap):
     assert official(2000)[0] == short | {50: 1}
 
 
+def test_so_is_one_beyond_a_ranking_of_large_chunks(run, locomo):
+    class Chunks:
+        def add(self, namespace, events):
+            self.events = getattr(self, "events", {}) | {namespace: events}
+
+        def context(self, namespace, query, budget):
+            size = 1 if query == "key" else 15
+            events = self.events[namespace][: budget // (size * 23) * size]
+            return {"text": "\n".join(e.text for e in events), "items": [e.source_id for e in events]}
+
+    # One ranking is long enough for k = 25. The other ends at 15, with room left for several turns.
+    record = json.loads(locomo.read_text())
+    record[0]["qa"] = [
+        {"question": text, "answer": "18", "evidence": ["D1:18"], "category": 4}
+        for text in ("key", "which key")
+    ]
+    locomo.write_text(json.dumps(record))
+    name = "Chunks.locomo.official.turn_recall@25"
+    assert name not in run(Chunks, data=[locomo], budgets=[640]).findings.metrics
+    assert run(Chunks, data=[locomo], budgets=[1000]).findings.metrics[name].value == 1
+
+
 def test_whether_a_system_repeats_itself_is_found_on_a_long_conversation(run, write, overlap):
     builds = itertools.count()
 
@@ -76,12 +98,15 @@ ADAPTER = """
 import os
 
 class Mine:
+    reproducible = True
+
     def add(self, namespace, events):
         self.texts = getattr(self, "texts", {}) | {namespace: [event.text for event in events]}
 
     def context(self, namespace, query, budget):
         lossy = os.environ.get("LOSSY") and budget == 512
-        return {"passages": ["only the tight context"] if lossy else self.texts[namespace]}
+        texts = [text.upper() if os.environ.get("LOUD") else text for text in self.texts[namespace]]
+        return {"passages": ["only the tight context"] if lossy else texts}
 """
 
 
@@ -97,3 +122,13 @@ def test_the_context_shown_is_the_one_that_failed(cli, tmp_path, monkeypatch):
     assert "new context at 512 tokens:\n  + only the tight context" in shown
     assert "old context at 512 tokens" in shown
     assert "Losses by session" in cli("explain", "old", "new").stdout
+
+
+def test_a_changed_digest_names_a_question_though_no_score_moved(cli, tmp_path, monkeypatch):
+    (tmp_path / "loud.py").write_text(ADAPTER)
+    flags = ["--set=conversations.systems=loud:Mine", "--set=conversations.budgets=512"]
+    flags += ["--set=conversations.max_conversations=1"]
+    assert cli("run", "conversations", *flags, "--out=old").exit_code == 0
+    monkeypatch.setenv("LOUD", "1")
+    red = cli("run", "conversations", *flags, "--out=new", "--check=old", "--check-digest")
+    assert (red.exit_code, "loud:Mine first gave another context for sample/" in red.stdout) == (1, True)

@@ -29,7 +29,6 @@ from lane_conversations._tasks import task_of
 _TRACE_CHARACTERS = 4000
 _YES_OR_NO = {"yes", "no"}
 _WINDOWS = 8
-_LABEL_TOKENS = 30
 
 
 @dataclass(frozen=True)
@@ -93,14 +92,12 @@ class _Trial:
         self._kept: dict[str, dict[str, Any]] = {}
         self._probed = case.params["probed"] and not case.params["ablation_of"]
         self._first: bool = case.params["first"]
-        self._longest_turn = 0
         self.for_reader: list[tuple[Question, str]] = []
 
     def run(self) -> Evidence:
         questions = self._questions
         self._facts["questions"] = [{"id": question.id, "kind": question.kind} for question in questions]
-        sizes = [self._counter(event.text) for event in self._events.values()]
-        self._facts["ingested_tokens"], self._longest_turn = sum(sizes), max(sizes, default=0)
+        self._facts["ingested_tokens"] = sum(self._counter(event.text) for event in self._events.values())
         # A conversation with nothing to score is stored only for the reader: ingestion may be dear.
         if questions or self._settings.reader:
             self._ingest()
@@ -187,8 +184,8 @@ class _Trial:
         if self._keeps_contexts:
             self._keep(question, context, row, budget)
         if budget == max(self._budgets):
-            # With less room left than a turn may take, it may be the budget that ended the ranking.
-            cut = tokens > max(budget - self._longest_turn - _LABEL_TOKENS, budget // 2)
+            # A system's next chunk may be large, so past half it may be the budget that ended the ranking.
+            cut = tokens > budget // 2
             self._facts["ranks"].append(
                 rankings(self._conversation.format, question, cited, self._events, cut=cut)
             )

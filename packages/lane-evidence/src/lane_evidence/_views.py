@@ -33,11 +33,12 @@ def views(
 ) -> Iterator[View]:
     main = [arm for arm in arms if not arm.parent]
     yield _summary(settings, main)
-    told = (
-        arm.system for arm in main if any(run.measures["fitted_on"] is not None for run in arm.runs.values())
-    )
-    if fitted := list(dict.fromkeys(told)):
-        yield Note(f"Not fitted on these streams, but on other data: {', '.join(fitted)}.", headline=True)
+    told = {arm.system: run.measures["fitted_on"] for arm in main for run in arm.runs.values()}
+    for start, fitted in (("Fitted", True), ("Not fitted", False)):
+        if names := [
+            name for name, sets in told.items() if sets is not None and ("evidence" in sets) == fitted
+        ]:
+            yield Note(f"{start} on this lane's streams: {', '.join(names)}.", headline=True)
     if any(hypotheses.values()):
         yield from _hypotheses(settings, main, hypotheses)
     if any(arm.basis != "text" for arm in main):

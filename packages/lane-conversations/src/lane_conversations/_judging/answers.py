@@ -165,7 +165,10 @@ def _quality_table(
 ) -> Table:
     names = list(dict.fromkeys(name for each in scores.values() for name in each))
     rows = [
-        [system, *(with_interval(ratio(_clusters(each.get(name, [])))) for name in names)]
+        [
+            dataset.entrants[system].label,
+            *(with_interval(ratio(_clusters(each.get(name, [])))) for name in names),
+        ]
         for system, each in scores.items()
     ]
     answers = max(len(_answers(entrant)) for entrant in dataset.systems)

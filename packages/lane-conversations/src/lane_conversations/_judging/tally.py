@@ -153,6 +153,11 @@ class Entrant:
         own = (params["dataset"], params["format"], params["file"].partition(".")[0])
         return None if names is None else any(_same_set(name, each) for name in names for each in own)
 
+    @property
+    def label(self) -> str:
+        """Its name, as it stands beside its scores."""
+        return f"{self.name} (fitted)" if self.fitted else self.name
+
     def citations_per_token(self, budget: int) -> float | None:
         """Of a system that rewrites and cites."""
         cited, tokens = self.mean("cited", budget), self.mean("tokens", budget)

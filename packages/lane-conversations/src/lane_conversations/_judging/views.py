@@ -49,16 +49,12 @@ def dataset_views(dataset: Dataset, settings: Settings, unit: str) -> Iterator[V
     yield from (table for table in tables if table.rows and len(table.columns) > 1)
 
 
-def _name(entrant: Entrant) -> str:
-    return f"{entrant.name} (fitted)" if entrant.fitted else entrant.name
-
-
 def _label(entrant: Entrant, measure: str) -> str:
     if entrant.bounded(measure):
-        return f"{_name(entrant)} (upper bound)"
+        return f"{entrant.label} (upper bound)"
     if measure != ANSWER and entrant.basis in ("uncited", "undeclared"):
-        return f"{_name(entrant)} (not comparable)"
-    return _name(entrant)
+        return f"{entrant.label} (not comparable)"
+    return entrant.label
 
 
 def _about_systems(dataset: Dataset) -> Iterator[Note]:
@@ -128,9 +124,7 @@ def _leads(dataset: Dataset, settings: Settings) -> Table:
         leads = entrant.leads_by_conversation(other, measure, dataset.headline).values()
         ahead, behind = sum(lead > 0 for lead in leads), sum(lead < 0 for lead in leads)
         lead = with_interval(entrant.lead(other, measure, dataset.headline), signed=True)
-        rows.append(
-            [_name(entrant), _name(other), lead, f"{ahead} / {len(leads) - ahead - behind} / {behind}"]
-        )
+        rows.append([entrant.label, other.label, lead, f"{ahead} / {len(leads) - ahead - behind} / {behind}"])
     title = f"{dataset.name}: lead at {dataset.headline:,} tokens, points"
     columns = ["system", "over", "paired lead", "conversations ahead / level / behind"]
     return Table(title, columns, rows, headline=True)
@@ -138,7 +132,7 @@ def _leads(dataset: Dataset, settings: Settings) -> Table:
 
 def _leads_by_conversation(dataset: Dataset, settings: Settings) -> Table:
     leads = {
-        f"{_name(entrant)} over {_name(other)}": entrant.leads_by_conversation(
+        f"{entrant.label} over {other.label}": entrant.leads_by_conversation(
             other, dataset.measures[0], dataset.headline
         )
         for entrant, other in _comparable_pairs(dataset, settings)
@@ -159,7 +153,7 @@ def _framing(dataset: Dataset) -> Table:
         for each in (WITH_SPEAKER, WITH_DATE, STATED)
         if any(one.clusters(each, budget) for one in entrants)
     ]
-    rows = [[_name(one), *(percent(one.mean(each, budget)) for each in measures)] for one in entrants]
+    rows = [[one.label, *(percent(one.mean(each, budget)) for each in measures)] for one in entrants]
     title = f"{dataset.name}: what a reader can tell at {budget:,} tokens, %"
     return Table(title, ["system", *map(TITLES.__getitem__, measures)], rows, headline=True)
 
@@ -187,7 +181,7 @@ def _tokens_needed(dataset: Dataset, settings: Settings, unit: str) -> Table:
         return f"{'at most ' if (entrant.mean(RECALL, entrant.budgets[0]) or 0) >= target else ''}{tokens:,}"
 
     rows = [
-        [_name(entrant), *(cell(entrant, target) for target in settings.recall_targets)]
+        [entrant.label, *(cell(entrant, target) for target in settings.recall_targets)]
         for entrant in dataset.systems
         if RECALL in dataset.measures and entrant.basis == "verbatim" and not entrant.control
     ]
@@ -205,7 +199,7 @@ def _official(dataset: Dataset) -> Table:
         "These credit a citation, however little of the turn is quoted. "
         "A k beyond a ranking's length is left out."
     )
-    columns = ["metric", *map(_name, entrants)]
+    columns = ["metric", *(each.label for each in entrants)]
     return Table(f"{dataset.name}: official retrieval metrics, %", columns, rows, caption)
 
 

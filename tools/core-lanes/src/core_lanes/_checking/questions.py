@@ -105,6 +105,16 @@ def same_questions(old: LaneEntry, new: LaneEntry) -> bool:
     return (old.seed, old.inputs) == (new.seed, new.inputs)
 
 
+def first_reworded(old: Mapping[Key, Asked], new: Mapping[Key, Asked]) -> Iterator[str]:
+    """For a changed digest: each lane's first question that was given other text, whatever its score."""
+    first: dict[str, Asked] = {}
+    for key, now in new.items():
+        if (was := old.get(key)) and (was.context, was.contexts) != (now.context, now.contexts):
+            first.setdefault(key[0], now)
+    for lane, asked in first.items():
+        yield f"{lane}: {asked.system} first gave another context for {asked.id}: {asked.question}"
+
+
 def with_texts(moved: Iterable[Moved], old: Mapping[Key, Asked], new: Mapping[Key, Asked]) -> list[Moved]:
     return [replace(each, before=old.get(each.key), after=new.get(each.key)) for each in moved]
 

@@ -186,8 +186,9 @@ class Aggregator:
         if not check:
             return run
         moved = _questions.moved_questions(check.scorecard, scorecard, changes)
-        before = _questions.read_beside(check.path, check.scorecard, {each.key for each in moved})
         after = {(lane, each.system, each.id): each for lane, own in questions.items() for each in own}
+        wanted = after.keys() if check.digest else {each.key for each in moved}
+        before = _questions.read_beside(check.path, check.scorecard, wanted)
         moved = _questions.with_texts(moved, before, after)
         recorded = check.scorecard.lanes
         notes = [
@@ -196,6 +197,8 @@ class Aggregator:
             if not new.error
             for line in remarks(recorded[name], new)
         ]
+        if check.digest and not scorecard.passed:
+            notes += _questions.first_reworded(before, after)
         return replace(
             run, recorded=check.scorecard, changes=changes, moved=moved, notes=[*notes, *run.notes]
         )
