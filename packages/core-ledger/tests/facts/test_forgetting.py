@@ -107,3 +107,13 @@ def test_a_fact_takes_the_imported_replies_that_repeat_it(ledger, tell, scripted
     assert ledger.forget("n", fact=fact, dry_run=True) == [said, repeating]
     ledger.forget("n", fact=fact)
     assert not in_file("sertralin")
+
+
+@pytest.mark.parametrize("op", ["set", "add"])
+def test_a_correction_is_found_by_the_old_topics_and_does_not_keep_them(ledger, tell, scripted, in_file, op):
+    source, _ = tell("Prawns close my throat, as in that paella.", "Which restaurant is open?")
+    ledger.consolidate("n", scripted(("Prawns", op, *PRAWNS[2:])))
+    ledger.correct("n", ledger.profile("n")[0], "mussels")
+    assert "mussels" in ledger.recall("n", "Find a restaurant.").text
+    ledger.forget("n", source_id=source)
+    assert not in_file("paella")

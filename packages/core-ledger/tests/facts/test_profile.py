@@ -123,3 +123,10 @@ def test_a_plan_can_be_corrected_before_it_starts(ledger, tell, values, scripted
     ledger.consolidate("n", scripted(LISBON, ("Porto", "set", "home", "Porto", {"from": "2099-01-01"})))
     ledger.correct("n", ledger.profile("n", as_of="2099-01-01")[0], value)
     assert (values(), values(as_of="2099-01-02")) == (["Lisbon"], [later])
+
+
+def test_correcting_one_of_a_callers_values_revives_none_that_was_replaced(ledger, tell, values):
+    for text, city in (("I live in", "Lisbon"), ("I moved to", "Porto"), ("My cottage is in", "Faro")):
+        tell(f"{text} {city}.", claims=[Claim("user", "home", city)])
+    ledger.correct("n", ledger.profile("n")[0], "Braga")
+    assert values() == ["Braga", "Porto"]

@@ -125,10 +125,13 @@ class Knowledge:
             facts = self._facts[event_id] = [
                 self._fact(event_id, said_at, *each, is_added=False) for each in enumerate(claims)
             ]
+            if facts and facts[0].is_an_ending and facts[-1].many:
+                query = "SELECT metadata ->> 'correction' FROM events WHERE id = ?"
+                facts[-1].stands_alone = bool(self._db.execute(query, (event_id,)).get)
             for addition in added.of_event(self._db, self._namespace, event_id) if self.has_added else ():
                 for claim in addition.stored if addition.recorded_at <= self._times["known_at"] else ():
                     facts.append(self._fact(event_id, said_at, len(claims), claim, is_added=True))
-                    facts[-1].by_a_model = addition.consolidated
+                    facts[-1].stands_alone = addition.consolidated
                     claims.append(claim)
                     self._additions[facts[-1]] = addition
         return self._facts[event_id]

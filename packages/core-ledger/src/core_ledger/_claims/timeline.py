@@ -40,8 +40,8 @@ class Fact:
     importance: int = LASTING
     project: str | None = None
     """Claims of different projects neither end nor dispute one another."""
-    by_a_model: bool = False
-    """Then `many` is said of this claim alone, and only `replaces` makes it end others."""
+    stands_alone: bool = False
+    """A model or a correction wrote it. Its `many` holds for it alone, and only `replaces` ends others."""
 
     @property
     def held(self) -> tuple[str, str | None]:
@@ -91,7 +91,7 @@ class Timeline:
         """`reports_change` is asked where no claim says whether the predicate has one value or many."""
         self.facts = sorted(facts, key=lambda fact: (fact.start, fact.said_at, fact.event, fact.position))
         self.many = any(fact.many for fact in self.facts)
-        self._may_supersede = not any(fact.many and not fact.by_a_model for fact in self.facts)
+        self._may_supersede = not any(fact.many and not fact.stands_alone for fact in self.facts)
         self._single = any(fact.many is False for fact in self.facts)
         self.periods: dict[Fact, Period] = {}
         self.ended_by: dict[Fact, Fact] = {}
@@ -115,7 +115,7 @@ class Timeline:
         ]
         self._end_by_statement(live)
         if self._may_supersede and len({fact.value for fact in live}) > 1:
-            given = (fact for fact in live if not (fact.replaces or fact.by_a_model))
+            given = (fact for fact in live if not (fact.replaces or fact.stands_alone))
             replacing = {fact for fact in given if self._single or reports_change(fact)}
             self._supersede([fact for fact in live if self._single or not fact.many], replacing)
         if any(fact.replaces for fact in live):

@@ -103,13 +103,14 @@ def correction(database: Database, name: str, fact: FactChoice, value: Value | N
         count = len(_values_beside(knowledge, keys, now))
     is_a_plan = found.latest.start > now
     alone = not is_a_plan and (found.disputed or (count == 1 and (old.replaces or not found.timeline.many)))
-    kept = Claim(old.subject, old.predicate, old.value, importance=found.importance, topics=old.topics)
+    # Without the topics, which may be another event's words. Recall comes here by way of the old claim.
+    kept = Claim(old.subject, old.predicate, old.value, importance=found.importance)
     claims = []
     if value is None or not (alone or value_key(value) == keys.value):
         claims.append(replace(kept, valid_to=to_datetime(now), replaces=alone and count == 1))
     if value is not None:
         if is_a_plan:
-            claims.append(replace(old, value=value))
+            claims.append(replace(old, value=value, topics=()))
         else:
             claims.append(replace(kept, value=value, replaces=alone, many=None if alone else True))
         stored_form(replace(claims[-1], span=None), "")

@@ -33,7 +33,7 @@ class Facts:
 
     def __call__(self, state: RecallState) -> None:
         claims, knowledge = state.claims, state.claims.knowledge
-        if not knowledge.predicates or claims.is_the_record:
+        if not knowledge.predicates or (claims.is_the_record and not knowledge.has_added):
             return
         of_text = {c.row: c.score for c in state.candidates if c.score < TEXT_CEILING}
         best = max(of_text.values(), default=0.0)
