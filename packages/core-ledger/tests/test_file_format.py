@@ -63,6 +63,7 @@ def test_the_format_with_word_vectors_opens_whole(tmp_path, word_by_word):
 PROBES = (
     "Yesterday Will and I went running; we'd bought two generously sized skies, and he won't stop running!",
     "Where did the children's organisation meet on 5 March 2026? It was never Ana's, it's Dr. Müller's.",
+    "I moved to Leeds, any good gyms?",
     "parseHTTPResponse(user_id) in C++ or C#, src/main.py, v1.2.3, ana@example.org and commit 3fa9c41be07d",
     "Die Kinder sind gestern mit ihren Fahrrädern über die großen Straßen zu den Häusern gefahren.",
     "Les élèves étaient déjà arrivés à l'école quand nous avons mangé nos gâteaux.",

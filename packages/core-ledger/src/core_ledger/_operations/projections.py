@@ -16,7 +16,7 @@ from core_ledger._store import evidence, lineage
 from core_ledger._store.connection import Indexer
 from core_ledger._store.evidence import Namespace
 
-ANALYSIS = "16ca713966253254"
+ANALYSIS = "323e13e1002764f8"
 """A hash of what the analysis makes of some probes. A test in `test_file_format.py` keeps it up to date."""
 
 

@@ -118,6 +118,27 @@ def _of_the_ranking(state: RecallState, ranked: list[Candidate], best: int) -> d
         "first_share": float(shares[0]),
         "leading_share": float(shares[:_PASSAGES_READ][-1]),
         "without_room": min(1.0, -float(log(1.001 - shares[fitting - 1])) / 7),
+        "cut": min(1.0, (ranked[0].score - ranked[min(fitting, len(ranked)) - 1].score) / 10)
+        if fitting < len(ranked)
+        else 1.0,
+        "spread": float(-(odds / odds.sum() * log(odds / odds.sum() + 1e-9)).sum()) / 4,
+        "sessions": float(log(len(set(passages.session[rows[odds > 0.1]].tolist())))) / 3,
+        "rivals": float(log(1 + (state.match("terms").scores > 0.7).sum())) / 4,
+        "rivals5": float(log(1 + (state.match("terms").scores > 0.45).sum())) / 5,
+        "fitting": float(log(fitting)) / 4,
+        "ninety": float(
+            log(
+                1
+                + (passages.end[rows] - passages.start[rows] + _LINE)[shares - odds / odds.sum() < 0.8].sum()
+                / 100
+            )
+        )
+        / 4,
+        "fusion": ranked[0].parts.get("fusion", 0) / 3,
+        "lexical": ranked[0].parts.get("lexical", 0) / 3.3,
+        "neighbours": ranked[0].parts.get("neighbours", 0) / 3,
+        "names": ranked[0].parts.get("names", 0) / 2,
+        "successors_shown": float(log(1 + len(state.successors))) / 4,
         "score": min(1.0, ranked[0].score / 15),
         "successors_unseen": doubt,
         "may_have_changed": doubt * (state.question.time.intent == "current"),

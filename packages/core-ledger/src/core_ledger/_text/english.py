@@ -86,6 +86,8 @@ MUSING = (
 )
 # With one of these, a turn goes on about what an earlier one named.
 REFERRING = word_set("it its they them their he him his she her")
+# A request with one of these is also news of what its speaker wants.
+FROM_NOW_ON = r"from now on|going forward|any ?more|no longer|instead\b"
 OWNING = word_set("my our mine")
 NOW_WORDS = word_set("now lately nowadays already finally anymore").union(TIME_WORDS)
 # In these forms a speaker tells something that lasts: what they are, have or do, or a rule.

@@ -2,7 +2,7 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Iterable, Mapping, Set
+from collections.abc import Iterable, Iterator, Mapping, Set
 
 from core_ledger._text import english
 from core_ledger._text.languages import FOREIGN_FIRST_PERSON, FOREIGN_REFERRING
@@ -67,6 +67,8 @@ _STATEMENT_END = re.compile(r"[.!](?:\s|$)|[。！]")
 _SENTENCE = re.compile(r"((\w+)(?:[^.!?\n。！？؟]++|[.!?]++(?=\w))*+)([?？؟]?)")
 _MUSING = re.compile(rf"[iw](?<!\w.)(?:(?<=i)|(?<=w)e)(?:{english.MUSING})\b")
 _OWNING = re.compile(rf"\b(?:{'|'.join(sorted(english.OWNING))})\b")
+_ASKING_CLAUSE = re.compile(rf", (?:so |and |but )?(?:{'|'.join(sorted(english.ASKING_OPENERS))}|do)\b")
+_FROM_NOW_ON = re.compile(english.FROM_NOW_ON)
 _LASTING = re.compile(english.LASTING)
 _REGULAR_PAST = re.compile(r"ed\b(?<=\w\w[^e]ed)")
 
@@ -89,12 +91,14 @@ def traits(passage: str, lower_words: Set[str]) -> int:
         found |= Trait.CHANGE
     if found & Trait.FIRST_PERSON and any(map(_is_past, _OWN_VERB.findall(passage))):
         found |= Trait.OWN_PAST
-    if found & Trait.ONLY_ASKS:
+    if found & Trait.ONLY_ASKS and not found & (Trait.FIRST_PERSON | Trait.CHANGE):
         return found
     if len(passage) > _LONGEST_REMARK and not found & (Trait.FIRST_PERSON | Trait.ASKS):
         return found | Trait.TELLS | _cued(_WHERE_TOLD, lower_words)
     found |= _of_what_is_told(passage.lower(), lower_words)
-    return found | Trait.OF_ONESELF if found & Trait.TELLS and found & _PERSONAL else found
+    if not found & Trait.TELLS:
+        return found
+    return found & ~Trait.ONLY_ASKS | (Trait.OF_ONESELF if found & _PERSONAL else 0)
 
 
 def _cued(cues: Mapping[str, int], lower_words: Iterable[str]) -> int:
@@ -109,20 +113,32 @@ def _is_past(verb: str) -> bool:
 
 
 def _of_what_is_told(lower: str, lower_words: Set[str]) -> int:
-    """People drop news into a chat between questions, thanks and opinions, which are set aside here."""
-    sentences, told, found = _SENTENCE.findall(lower), [], Trait.TELLS
-    for sentence, opener, question_mark in sentences:
-        if question_mark or opener in english.ASKING_OPENERS or (sentence == opener and opener.isascii()):
-            continue
-        replies = opener in english.REPLYING_OPENERS and " i " not in sentence and " i'" not in sentence
-        if not (replies or _MUSING.search(sentence)) or _OWNING.search(sentence):
-            told.append(sentence)
-            if _is_past(opener):  # As in a diary, with the "I" left out.
-                found |= Trait.TELLS_OWN
+    told = list(_telling(lower))
     if not told:
         return 0
     text = " ".join(told)
-    found |= _cued(_WHERE_TOLD, lower_words if len(told) == len(sentences) else tokens(text))
+    found = Trait.TELLS | _cued(
+        _WHERE_TOLD, lower_words if len(text) >= len(lower) - len(told) else tokens(text)
+    )
+    if any(_is_past(each.partition(" ")[0]) for each in told):  # As in a diary, with the "I" left out.
+        found |= Trait.TELLS_OWN
     if not found & Trait.TELLS_PAST and _REGULAR_PAST.search(text):
         found |= Trait.TELLS_PAST
     return found | Trait.LASTING if found & Trait.TELLS_OWN and _LASTING.search(text) else found
+
+
+def _telling(lower: str) -> Iterator[str]:
+    """People drop news into a chat between questions, thanks and opinions, which are set aside here."""
+    for sentence, opener, question_mark in _SENTENCE.findall(lower):
+        if question_mark or opener in english.ASKING_OPENERS:
+            if _FROM_NOW_ON.search(sentence):
+                yield sentence
+                continue
+            if opener in english.ASKING_OPENERS or not (asking := _ASKING_CLAUSE.search(sentence)):
+                continue
+            sentence = sentence[: asking.start()]  # "I moved to Leeds, any good gyms?"
+        if sentence == opener and opener.isascii():
+            continue
+        replies = opener in english.REPLYING_OPENERS and " i " not in sentence and " i'" not in sentence
+        if not (replies or _MUSING.search(sentence)) or _OWNING.search(sentence):
+            yield sentence
