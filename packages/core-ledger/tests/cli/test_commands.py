@@ -56,6 +56,9 @@ def test_recall_options(run):
     assert 0 < recalled("--budget", "12")["tokens"] <= 12
     assert recalled("--budget", "1")["text"] == ""
     assert "] c (0-22) score " in run("recall", "m.db", "coffee", "--explain").stdout
+    explained = run("recall", "m.db", "coffee", "--why", "nobody").stdout
+    assert ("words: coffee" in explained, "nobody is left out: no event" in explained) == (True, True)
+    assert run("brief", "m.db", "--speaker", "nobody").stdout == ""
     assert "Oslo" in run("recall", "m.db", "live", env={"CORE_LEDGER_NAMESPACE": "bo"}).stdout
     assert "'bo', 'default'" in run("recall", "m.db", "live", "-n", "typo").stderr
 

@@ -55,12 +55,13 @@ class Diversity:
             if counts[place] > 1 and is_outlived[place]:
                 ranked[place].adjust(self.name, -self.penalty * min(counts[place] - 1, _MOST_PENALTIES))
         kept, look_ups = list[Candidate](), _TEXTS_LOOKED_UP
+        by_claims = [candidate.row for candidate in state.candidates if candidate.score >= TEXT_CEILING]
         for by_speaker in copies.values():
             merged = []
             for own in by_speaker.values():
                 found = np.array([candidate.row for candidate in own])
                 if len(own) >= _FEWEST and (look_ups := look_ups - 1) >= 0:
-                    found = union(found, _all_copies(view, own[0].row))
+                    found = np.setdiff1d(union(found, _all_copies(view, own[0].row)), by_claims)
                 merged.append(_merged(state, own[0], found))
             kept += self._of_few_speakers(view, merged)
         gone = set(rows[involved].tolist()).union(*((each.row, *each.repeats) for each in kept))

@@ -86,14 +86,17 @@ def _explanation(capsule: Capsule) -> str:
 @options.namespace
 @click.option("--budget", type=click.IntRange(0), default=500, help="The most tokens, as characters / 4.")
 @options.timezone
+@options.speakers
+@options.sessions
+@options.metadata_filter
 @options.as_json
-def brief(database: str, namespace: str, budget: int, time: LocalTime, as_json: bool) -> None:
+def brief(database: str, namespace: str, budget: int, time: LocalTime, as_json: bool, **filters: Any) -> None:
     """Print what to open a conversation with.
 
     That is what is pinned, where the latest work stopped, the claims in force and what the user is like.
     """
     with options.open_ledger(database) as ledger:
-        capsule = ledger.brief(namespace, budget, now=time.now())
+        capsule = ledger.brief(namespace, budget, now=time.now(), **filters)
         if not capsule.items and not options.warn_if_unknown(ledger, namespace):
             warn("Nothing fits the budget.")
     if as_json:

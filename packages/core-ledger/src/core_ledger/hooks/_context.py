@@ -48,7 +48,9 @@ def for_prompt(
         capsule = recall(exclude=held.said + held.shown + own)
     if not bears_on(prompt, capsule):
         return ""
-    conversation.hold(shown=dict.fromkeys(item.source_id for item in capsule.items))
+    conversation.hold(
+        shown=dict.fromkeys(id_ for item in capsule.items for id_ in (item.source_id, *item.repeats))
+    )
     return _wrapped(capsule.text)
 
 

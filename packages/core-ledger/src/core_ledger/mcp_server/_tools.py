@@ -75,10 +75,21 @@ class Tools:
         self._time = time
         self._scope = scope
 
-    def brief(self, budget: _Budget = 800) -> str:
+    def brief(
+        self,
+        budget: _Budget = 800,
+        speaker: str | None = None,
+        session: str | None = None,
+        metadata: _Filter = None,
+    ) -> str:
         """What to start from: pinned items, where the latest work stopped, and what is known of the user."""
         brief = partial(
-            self._ledger.brief, self._namespace, now=self._time.now(), metadata=self._scope.narrowed()
+            self._ledger.brief,
+            self._namespace,
+            now=self._time.now(),
+            speaker=speaker,
+            session=session,
+            metadata=self._scope.narrowed(metadata),
         )
         return self._answers.capsule(brief, budget)
 

@@ -185,7 +185,7 @@ def _successors(
     lists = {f"{kind}_own": _listed(first[f"{kind}_child"].scores * is_own, rows) for kind in kinds}
     votes = sum(1 / (10 + first[f"{k}_child"].ranks) + 1 / (10 + lists[f"{k}_own"].ranks) for k in kinds)
     later = {kind: np.zeros(len(corpus), np.float32) for kind in kinds}
-    for place, seed in enumerate(best_first(np.float32(1) * votes * (speaker >= 0), _FOLLOWED)):
+    for place, seed in enumerate(best_first(np.asarray(votes * (speaker >= 0), np.float32), _FOLLOWED)):
         weight = (is_own & (speaker == speaker[seed]) & (session > session[seed])) / np.sqrt(1 + place)
         for kind, scores in later.items():
             if kind == "dense":
