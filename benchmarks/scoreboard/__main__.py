@@ -15,7 +15,7 @@ from statistics import fmean
 from typing import Any
 
 import click
-from benchmarks.scoreboard import hybrid, ledgers, release, report, verdict
+from benchmarks.scoreboard import hybrid, ledgers, release, report
 from benchmarks.scoreboard.embedder import FittingEmbedder, FittingReranker
 from benchmarks.scoreboard.sets import (
     BUDGETS,
@@ -80,13 +80,10 @@ def main(context: click.Context, /, **options: Any) -> None:
 @main.command()
 @click.option("--model", help="An embedder's name, such as default.")
 @click.option("--without", multiple=True, help="A stage, or related-words. The ranker is fitted without it.")
-@click.option("--verdicts", is_flag=True, help="Count the verdicts too.")
 @click.option("--rerank", is_flag=True, help="Fit the cross-encoder's weight, on some questions of each set.")
 @click.option("--write", is_flag=True, help="Replace the shipped weights with those fitted on every set.")
 @click.pass_obj
-def ledger(
-    run: Run, model: str | None, without: Sequence[str], verdicts: bool, rerank: bool, write: bool
-) -> None:
+def ledger(run: Run, model: str | None, without: Sequence[str], rerank: bool, write: bool) -> None:
     """The ledger, with no model unless one is named."""
     pipeline = Pipeline.default().without(*(stage for stage in without if stage != "related-words"))
     if "related-words" in without:
@@ -125,19 +122,8 @@ def ledger(
                 for s in ledgers.scored(store, n, own, pipelines[n], run.budgets)
             ],
         )
-        if verdicts or write:
-            cases = [
-                case for n, own in run.sets.items() for case in verdict.cases(store, n, own, pipelines[n])
-            ]
-            click.echo("\n".join(verdict.table(cases, verdict.left_out(cases))))
     if write:
-        own = [case for case in cases if case.with_model == bool(model)]
-        _rewrite(
-            FITTED,
-            "model" if model else "text",
-            {"verdict": verdict.fit(own), "ranker": rankers.on_all()},
-            run.sets,
-        )
+        _rewrite(FITTED, "model" if model else "text", rankers.on_all(), run.sets)
 
 
 @main.command()

@@ -83,7 +83,7 @@ def test_several_namespaces_share_a_capsule_and_each_item_names_its_own(ledger):
     names = ["user", "team", "empty"]
     capsule = ledger.recall(names, "What is the staging port?")
     assert [(item.namespace, item.mark) for item in capsule.items] == [("team", 1), ("user", 2)]
-    assert capsule.support == "supported"
+    assert capsule.support == "partial"
     assert ledger.recall(names, "What is the staging port?", 12).items[0].namespace == "team"
     assert [hit.namespace for hit in ledger.search(names, "staging port")] == ["team", "user"]
     assert {item.namespace for item in ledger.brief(names).items} == {"team", "user"}

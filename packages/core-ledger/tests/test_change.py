@@ -88,27 +88,15 @@ def test_an_answer_that_no_news_can_change_gets_none(ledger, query):
     assert len(ledger.recall("n", query, now=NOW).items) == 1
 
 
-def test_a_statement_is_not_supported_while_much_that_followed_it_finds_no_room(ledger):
-    say(ledger, "My employer is Northwind.", "01-05")
-    assert ledger.recall("n", "Who is my employer?", 30, now=NOW).support == "supported"
-    for number in range(40):
-        say(ledger, f"I signed paper {number} yesterday.", f"03-{1 + number % 28:02}")
-    capsule = ledger.recall("n", "Who is my employer?", 30, now=NOW)
-    assert ("Northwind" in capsule.text, capsule.support) == (True, "partial")
-
-
 @pytest.mark.parametrize(
-    ("asked", "reply"),
-    [
-        ("What is my shoe size?", "I have no record of your shoe size."),
-        ("What is the staging port?", "I don't know the staging port."),
-        ("Was ist meine Schuhgröße?", "Deine Schuhgröße ist mir unbekannt."),
-    ],
+    ("speaker", "text"),
+    [("user", "My employer is Northwind."), ("assistant", "I have no record of your employer.")],
 )
-def test_not_knowing_supports_nothing(ledger, asked, reply):
-    say(ledger, asked, "01-05")
-    say(ledger, reply, "01-05", "assistant")
-    assert ledger.recall("n", asked, now=NOW).support == "partial"
+def test_text_alone_is_never_called_supported(ledger, speaker, text):
+    say(ledger, "Who is my employer?", "01-05")
+    say(ledger, text, "01-05", speaker)
+    capsule = ledger.recall("n", "Who is my employer?", now=NOW)
+    assert (text in capsule.text, capsule.support) == (True, "partial")
 
 
 def test_an_update_is_not_taken_for_one_more_copy(ledger):

@@ -102,7 +102,7 @@ def test_the_same_words_of_themselves_are_a_fact_from_each_speaker(ledger):
 def test_a_stored_question_does_not_support_itself(ledger):
     ledger.remember_many("n", [*unrelated(20), {"text": "What is my blood type?"}])
     assert ledger.recall("n", "What is my blood type?").support == "partial"
-    ledger.remember("n", "My blood type is B.")
+    ledger.remember("n", "My blood type is B.", claims=[Claim("user", "blood_type", "B")])
     assert ledger.recall("n", "What is my blood type?").support == "supported"
 
 

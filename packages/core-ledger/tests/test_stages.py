@@ -122,8 +122,8 @@ CASES = {
         lambda capsule: 0 < len(capsule.items) <= 2,
     ),
     "support": (
-        [said("The staging port is 8443.")],
-        "What is the staging port?",
+        [claimed("It is 8443.", "Staging", "port", "8443")],
+        "What is Staging's port?",
         lambda capsule: capsule.support == "supported",
     ),
     "validity": (

@@ -33,9 +33,9 @@ def answer(text: str, speaker: str, referents: Sequence[str], capsule: Capsule) 
         return Reply("I don't know.", quotes=())
     query = with_referent(text, referents)
     chosen = _answers(query, evidence)
-    asked = content_words(query)
-    # The ledger gives common words little weight, but "My name is Sam" does answer "What is my name?".
-    is_whole = len(chosen) == 1 and bool(asked) and asked <= content_words(_stated(chosen[0]))
+    asked = set(terms(" ".join(content_words(query))))
+    # Only claims make a capsule "supported", but "My name is Sam" does answer "What is my name?".
+    is_whole = len(chosen) == 1 and bool(asked) and asked.issubset(terms(_stated(chosen[0])))
     lead = "" if capsule.support == "supported" or is_whole else "I don't know for sure. The closest I have: "
     reply = lead + " ".join(_quote(item, speaker) for item in chosen)
     if update := _possible_update(query, chosen, evidence):

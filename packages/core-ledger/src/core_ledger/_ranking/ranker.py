@@ -43,17 +43,5 @@ class Ranker:
 
 
 @cache
-def _fitted() -> dict[str, Any]:
-    stored: dict[str, Any] = json.loads(FITTED.read_bytes())
-    return stored
-
-
-@cache
 def fitted_ranker(with_model: bool) -> Ranker:
-    return Ranker.from_json(_fitted()["model" if with_model else "text"]["ranker"])
-
-
-def fitted_verdict(with_model: bool) -> Mapping[str, float]:
-    """The weights of the verdict's features. A weighted sum above zero means `supported`."""
-    weights: Mapping[str, float] = _fitted()["model" if with_model else "text"]["verdict"]
-    return weights
+    return Ranker.from_json(json.loads(FITTED.read_bytes())["model" if with_model else "text"])

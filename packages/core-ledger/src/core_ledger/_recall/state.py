@@ -99,8 +99,6 @@ class RecallState:
     """Passages that match otherwise than by their terms, and so may enter the capsule too."""
     reserved: Ids = field(default_factory=lambda: NO_IDS)
     """If these match, they are on the shortlist whatever their first-stage scores."""
-    successors: Ids = field(default_factory=lambda: NO_IDS)
-    """Later statements that may have ended what matches best, the likeliest first."""
     candidates: list[Candidate] = field(default_factory=list)
     others: list["RecallState"] = field(default_factory=list)
     """In a recall over several namespaces, the rest of them, for packing."""

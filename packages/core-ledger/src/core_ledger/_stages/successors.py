@@ -86,8 +86,7 @@ class Successors:
         if question.is_personal and not _is_met(state, matches[:_SEEDS]):
             state.matched.append(ids[np.maximum(near, following) >= np.where(is_own, _NEAR_AND_OWN, _NEAR)])
         if not question.is_of_the_past:
-            state.successors = ids[best]
-            state.matched += state.successors, ids[following >= np.where(is_own, _FOLLOWS_AND_OWN, _NEAR)]
+            state.matched += ids[best], ids[following >= np.where(is_own, _FOLLOWS_AND_OWN, _NEAR)]
         state.reserved = union(ids[best_places(by_question + by_seeds + is_own / 2, _RESERVED)])
         # What matches well has its score already.
         score = np.append((by_question + by_seeds * (not question.is_of_the_past)) * (1 - 0.9 * met), 0)

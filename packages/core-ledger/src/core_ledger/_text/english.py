@@ -106,20 +106,10 @@ CHANGE_WORDS = word_set(
     """
 )
 ADDING_WORDS = word_set("also too well another addition additionally plus besides")
-# A reply in these words has the question's terms and no answer.
-NOT_KNOWING = (
-    r"\bno (?:record|information|memory|mention|idea|way of knowing)|not aware|unable to (?:find|recall)"
-    r"|(?:n['’]t|not) (?:have (?:\w+ )?(?:record|information|access|details)|know|recall|remember|told"
-    r"|mentioned|shared|find|see any)"
-)
-
 # The forms of question that want a time, a number, a name or an account of what happened.
 ASKS_WHEN = r"when|how long|ago|(?:what|which) (?:year|month|week|day|date|time)"
 ASKS_NUMBER = r"how (?:many|much|old|often|long|far)"
 ASKS_NAME = r"who|whom|where|which|names?|named|called"
-ASKS_SEVERAL = (
-    r"all|both|total|each|list|every|how (?:many|often)|wh(?:at|ich) (?:are|were|\w+s (?:do|did|ha)\w*)"
-)
 ASKS_EVENT = r"did|was|were|had|has|have"
 
 # A question about the memory itself is put in these words alone: of what is known, or of what "we" did last.
