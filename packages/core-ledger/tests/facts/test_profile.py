@@ -130,3 +130,24 @@ def test_correcting_one_of_a_callers_values_revives_none_that_was_replaced(ledge
         tell(f"{text} {city}.", claims=[Claim("user", "home", city)])
     ledger.correct("n", ledger.profile("n")[0], "Braga")
     assert values() == ["Braga", "Porto"]
+
+
+@pytest.mark.parametrize("time", ["2025-06-14", "2025-06-14T10:00:00+02:00", "undated"])
+@pytest.mark.parametrize(
+    "later", [{"value": "Porto", "replaces": True}, {"value": "Lisbon", "retract": True}]
+)
+@pytest.mark.parametrize("is_added", [False, True])
+def test_pinning_an_event_does_not_say_it_again(ledger, time, later, is_added):
+    def store(source_id, fields, **options):
+        claims = [Claim("user", "home", **fields)]
+        ledger.replace(
+            "n", source_id, "Home.", occurred_at=time, claims=None if is_added else claims, **options
+        )
+        ledger.add_claims("n", source_id, claims)
+
+    store("first", lisbon := {"value": "Lisbon", "replaces": True})
+    store("second", later)
+    before = ledger.profile("n")
+    for pinned in (True, False):
+        store("first", lisbon, pinned=pinned)
+        assert ledger.profile("n") == before

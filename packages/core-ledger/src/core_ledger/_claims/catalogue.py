@@ -54,7 +54,7 @@ class Catalogue:
                 for slot, timeline in self._timelines(earlier, subject, predicate)
                 for fact in timeline.facts
             )
-            found.sort(key=lambda each: (each[0], each[1].start, each[1].said_at, each[1].event))
+            found.sort(key=lambda each: (each[0], each[1].start, each[1].said_at, each[1].arrival))
         return [record for _, _, record in found]
 
     def _timelines(

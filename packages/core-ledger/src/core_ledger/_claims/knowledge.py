@@ -8,7 +8,7 @@ from typing import Any, Literal, NamedTuple
 import apsw
 
 from core_ledger._base.claim import LASTING, Claim, decode_claim, valid_end
-from core_ledger._base.times import clock, to_micros
+from core_ledger._base.times import UNDATED, clock, to_micros
 from core_ledger._claims import added
 from core_ledger._claims.index import ALWAYS, SUBJECT, TERM, TOPIC, VALUE, wording
 from core_ledger._claims.keys import ALIAS_PREDICATES, name_key, predicate_key, project_of, value_key
@@ -122,6 +122,7 @@ class Knowledge:
     def facts_of_event(self, event_id: int, stored: str | None, said_at: int) -> list[Fact]:
         if event_id not in self._facts:
             claims = self._stored[event_id] = json.loads(stored) if stored else []
+            first, said_at = self._first_version(event_id) or (None, said_at)
             facts = self._facts[event_id] = [
                 self._fact(event_id, said_at, *each, is_added=False) for each in enumerate(claims)
             ]
@@ -134,7 +135,24 @@ class Knowledge:
                     facts[-1].stands_alone = addition.consolidated
                     claims.append(claim)
                     self._additions[facts[-1]] = addition
+            for fact in facts:
+                fact.first_version = first
         return self._facts[event_id]
+
+    def _first_version(self, event_id: int) -> tuple[int, int] | None:
+        """The id and time of the earliest version since which the words, claims and date are the same.
+
+        A version that only pins an event does not say it again, so it must not undo what was said since.
+        """
+        found = None
+        while earlier := self._db.execute(
+            "SELECT old.id, old.occurred_at FROM events new CROSS JOIN events old ON old.successor = new.id "
+            "WHERE new.id = ? AND new.version > 1 AND old.text = new.text AND old.claims IS new.claims "
+            f"AND old.offset = new.offset AND (old.occurred_at = new.occurred_at OR new.offset = {UNDATED})",
+            (found[0] if found else event_id,),
+        ).get:
+            found = earlier
+        return found
 
     def _fact(self, event_id: int, said_at: int, position: int, stored: list[Any], is_added: bool) -> Fact:
         """Straight from the stored form: a long history has many claims, and few are ever shown."""

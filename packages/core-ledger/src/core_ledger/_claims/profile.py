@@ -28,7 +28,7 @@ class Standing(NamedTuple):
 
 def standing(timeline: Timeline, statuses: dict[Fact, Status]) -> Iterator[Standing]:
     by_value: dict[tuple[str, str | None], list[Fact]] = {}
-    for fact in sorted(statuses, key=lambda fact: (fact.said_at, fact.event, fact.position)):
+    for fact in sorted(statuses, key=lambda fact: (fact.said_at, fact.arrival, fact.position)):
         if statuses[fact] in IN_FORCE:
             by_value.setdefault(fact.held, []).append(fact)
     for same in by_value.values():

@@ -42,6 +42,13 @@ class Fact:
     """Claims of different projects neither end nor dispute one another."""
     stands_alone: bool = False
     """A model or a correction wrote it. Its `many` holds for it alone, and only `replaces` ends others."""
+    first_version: int | None = None
+    """The id of the version that first said it, if the event has been stored again since, as to pin it."""
+
+    @property
+    def arrival(self) -> int:
+        """Orders the events that have one time."""
+        return self.first_version or self.event
 
     @property
     def held(self) -> tuple[str, str | None]:
@@ -61,7 +68,7 @@ class Fact:
 def _can_end(ending: Fact, fact: Fact) -> bool:
     """A plan can be called off before its dates. Of two events with one time, the later stored is later."""
     if ending.is_an_ending:
-        return (ending.said_at, ending.event) > (fact.said_at, fact.event) and ending.end < fact.end
+        return (ending.said_at, ending.arrival) > (fact.said_at, fact.arrival) and ending.end < fact.end
     return fact.end == END_OF_TIME and ending.said_at >= fact.said_at and ending.end > fact.start
 
 
@@ -89,7 +96,7 @@ class Timeline:
         self, facts: Iterable[Fact], reports_change: Callable[[Fact], bool] = lambda fact: True
     ) -> None:
         """`reports_change` is asked where no claim says whether the predicate has one value or many."""
-        self.facts = sorted(facts, key=lambda fact: (fact.start, fact.said_at, fact.event, fact.position))
+        self.facts = sorted(facts, key=lambda fact: (fact.start, fact.said_at, fact.arrival, fact.position))
         self.many = any(fact.many for fact in self.facts)
         self._may_supersede = not any(fact.many and not fact.stands_alone for fact in self.facts)
         self._single = any(fact.many is False for fact in self.facts)
@@ -144,7 +151,9 @@ class Timeline:
         """
         later = _TwoEarliest()
         closing: Fact | None = None
-        for fact in sorted(live, key=lambda f: (max(f.start, f.said_at), f.event, f.position), reverse=True):
+        for fact in sorted(
+            live, key=lambda f: (max(f.start, f.said_at), f.arrival, f.position), reverse=True
+        ):
             start, end = self.periods[fact]
             is_called_off = fact in self.ended_by and self.ended_by[fact].end < start
             if closing and closing.end < end:
