@@ -139,11 +139,12 @@ def test_forgetting_shows_what_will_go_and_takes_no_more(visit, expect, ana):
     confirm(page, "Forget 2 messages")
     expect(page.locator(".now")).to_contain_text("Lisbon")
 
+    ana.retire("ana", ana.remember("ana", "Set aside.", session="about Leeds"))
     page.goto(page.url.replace("#facts", "#history?message=Leeds"))
     press(page, "Forget conversation")
-    expect(page.locator("dialog")).to_contain_text("erases 2 messages")
+    expect(page.locator("dialog")).to_contain_text(re.compile("erases 3 messages.*Some are not listed"))
     late = ana.remember("ana", "Said after the preview.", session="about Leeds")
-    confirm(page, "Forget 2 messages")
+    confirm(page, "Forget 3 messages")
     expect(page.locator("h1")).to_have_text("History")
     assert [event.source_id for event in ana.events("ana", session="about Leeds")] == [late]
 
@@ -195,6 +196,7 @@ def test_ask_shows_exactly_what_a_model_gets(visit, expect, ana):
         assert ("Porto" in capsule.text) == (not date)
         expect(page.locator(".entry:has(.tag)")).to_have_count(len(capsule.items))
     expect(page.locator("main")).to_contain_text("Has words of your question")
+    expect(page.locator(".entry .meta").first).not_to_contain_text("202")  # The answer has the dates.
     page.get_by_label("As things stood on").fill("2001-01-01")
     expect(page.locator(".empty")).to_contain_text("Nothing remembered")
 

@@ -66,6 +66,20 @@ def test_a_first_start_prints_a_link_logs_nothing_private_and_stops_cleanly(laun
 
 
 @pytest.mark.slow
+def test_a_request_that_outlasts_the_stop_is_told_to_come_again(launch, tmp_path):
+    site = launch(tmp_path / "memory.db")
+    with closing(http.client.HTTPConnection("127.0.0.1", site.port)) as slow:
+        headers = {"Authorization": f"Bearer {site.token()}", "Content-Length": "9"}
+        slow.request("POST", "/v1/namespaces/ana/import", b"Half", headers)
+        assert site.ask("GET", "/health").status == 200
+        site.process.terminate()
+        answer = slow.getresponse()
+        assert (answer.status, answer.headers["Retry-After"]) == (503, "1")
+        assert json.load(answer)["error"] == "StorageError"
+    assert (site.process.wait(60), "CancelledError" in site.log()) == (0, False)
+
+
+@pytest.mark.slow
 def test_workers_share_their_metrics_and_each_tokens_rate(launch, tmp_path):
     site = launch(tmp_path / "memory.db", "--workers", "2")
     made, slow = site.token("ana"), site.token("ana", rate=0.001)

@@ -130,7 +130,8 @@ class Connections:
         with suppress(ValueError):
             error = from_fields(json.loads(content))
         status = f"status {response.status} {response.reason[:60]}"
-        if response.status == 429 or (response.status in _PROXY_GAVE_UP and not error):
+        asks_for_a_pause = response.status == 429 or response.getheader("Retry-After")
+        if asks_for_a_pause or (response.status in _PROXY_GAVE_UP and not error):
             return error or self._unanswered(status, may_be_stored)
         if response.status == 413 and not error:
             raise InvalidInputError(

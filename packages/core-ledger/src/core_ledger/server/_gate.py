@@ -1,5 +1,6 @@
 """What every request passes before any route sees it: Host, Origin, token, rate and size."""
 
+import asyncio
 import ipaddress
 import math
 import time
@@ -10,7 +11,7 @@ from starlette.datastructures import Headers
 from starlette.requests import ClientDisconnect
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from core_ledger import InvalidInputError, LedgerError
+from core_ledger import InvalidInputError, LedgerError, StorageError
 from core_ledger._protocol.errors import AccessError, RateLimitError
 from core_ledger.server import _metrics
 from core_ledger.server._caller import Caller, Server
@@ -66,6 +67,12 @@ class Gate:
             await self._app(scope, self._limited(receive, headers, path), send_with_headers)
         except ClientDisconnect:
             status = 499
+        except asyncio.CancelledError:  # The server is stopping, and the request's time is up.
+            if not status:
+                cut_off = StorageError(
+                    "the server stopped, perhaps with this done in part or whole; repeat it"
+                )
+                await refusal(Refused(503, cut_off, {"Retry-After": "1"}))(scope, receive, send_with_headers)
         except Exception as error:
             if status:  # Too late for a status: dropping the connection tells the client.
                 raise

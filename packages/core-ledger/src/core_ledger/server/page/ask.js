@@ -2,7 +2,7 @@
 
 import { post, timezone } from "./api.js";
 import { button, empty, field, form, h, heading, load, said, select, tag, toast } from "./dom.js";
-import { capitalised, count, day, messageLink, person, sentence, shortened } from "./words.js";
+import { capitalised, count, messageLink, person, shortened } from "./words.js";
 
 const BUDGETS = [100, 200, 400, 1000, 2000, 4000, 8000];
 const WORDS_PER_TOKEN = 0.75;
@@ -102,14 +102,14 @@ function answer({ text, tokens, support, items }) {
   );
 }
 
-function excerpt({ mark, source_id, text, speaker, occurred_at, status, trace }) {
+function excerpt({ mark, source_id, text, speaker, status, trace }) {
   const reasons = [...new Set(trace.channels.map((name) => REASONS[name]).filter(Boolean))].slice(0, 3);
   return h(
     "li",
     h(
       "a.entry",
       { href: messageLink(source_id) },
-      h("div.meta", h("b", `[${mark}] `), sentence(speaker && person(speaker), day(occurred_at))),
+      h("div.meta", h("b", `[${mark}] `), speaker && person(speaker)),
       said("div.text", shortened(text, 280)),
       h(
         "div.tags",

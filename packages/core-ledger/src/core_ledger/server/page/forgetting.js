@@ -27,6 +27,8 @@ export async function forget(title, choice, note) {
     body: [
       h("p", `This erases ${count(ids.length, "message")} for good. It cannot be undone. `, note),
       preview(messages.map(messageLine), ids.length),
+      messages.length < Math.min(ids.length, MOST_SHOWN) &&
+        h("p.meta", "Some are not listed, because they have expired or were set aside."),
       lost.length > 0 && [
         h("h3", lost.length > 1 ? `These ${count(lost.length, "fact")} go too` : "This fact goes too"),
         preview(lost.slice(0, MOST_SHOWN).map(factLine), lost.length),

@@ -177,6 +177,6 @@ function choices(found, options, onChange) {
   return [
     QUESTIONS.filter(({ flag, option }) => remedies.includes(flag) || options[option]).map(question),
     (found.skipped_by_reason.forgotten || options.restore_forgotten) &&
-      h("label.row", restore, "Also bring back what I had forgotten or erased"),
+      h("label.row.unbroken", restore, "Also bring back what I had forgotten or erased"),
   ];
 }
