@@ -93,3 +93,16 @@ def test_essential_facts_fill_spare_room_unless_nearly_all_are_called_so(
     )
     assert ("Prawns" in ledger.recall("n", "paella").text) == is_shown
     assert [hit.event.text for hit in ledger.search("n", "paella")] == ["Which paella pan?"]
+
+
+@pytest.mark.parametrize("rank", [1, 2, 3])
+def test_the_latest_talk_brings_no_outdated_sentence_into_the_brief(ledger, tell, learn, rank):
+    tell("I do judo. I sing. I row.", "I live in Leeds. I play chess.", "We got the keys in York.")
+    learn(
+        *((word, "add", "hobby", word) for word in ("judo", "sing", "row")),
+        ("live in Leeds", "set", "home", "Leeds"),
+        ("play chess", "add", "hobby", "chess", {"rank": rank}),
+        ("keys in York", "set", "home", "York"),
+    )
+    text = ledger.brief("n", 1000).text
+    assert ("Leeds" in text, "York" in text, "chess" in text) == (False, True, rank > 1)

@@ -44,7 +44,7 @@ class Briefing:
         sections: list[tuple[str, float, Ids, dict[int, tuple[int, int]]]] = [
             ("pinned", _PINNED, _pinned(view), {}),
             ("facts", _ESSENTIAL, np.fromiter(essential, np.intp), essential),
-            ("latest", 0, _latest(view, count), {}),
+            ("latest", 0, _up_to_date(state, _latest(view, count)), {}),
             ("facts", 0, np.fromiter(lasting, np.intp), lasting),
             ("self", 0, _unclaimed(state, self_portrait(state)[:count]), {}),
         ]
@@ -114,6 +114,17 @@ def _quotes(state: RecallState, facts: list[Fact]) -> dict[int, tuple[int, int]]
             edges = [edge for span in kept or [(start, end)] for edge in span] + list(found.get(row, ()))
             found[row] = min(edges), max(edges)
     return found
+
+
+def _up_to_date(state: RecallState, rows: Ids) -> Ids:
+    """Without the passages that state an outdated fact. Their other facts come in by their quotes."""
+    claims, knowledge, outdated = state.claims, state.claims.knowledge, set[int]()
+    for event_id in set(map(state.view.event_id, rows.tolist())) if knowledge.predicates else ():
+        for fact in knowledge.stated_in(event_id):
+            status = claims.timing.statuses(knowledge.timeline(fact.subject, fact.predicate))[fact]
+            if status in ("superseded", "expired", "retracted") and not fact.is_an_ending:
+                outdated.update(claims.rows_stating(fact))
+    return rows[[row not in outdated for row in rows.tolist()]]
 
 
 def _unclaimed(state: RecallState, rows: Ids) -> Ids:
