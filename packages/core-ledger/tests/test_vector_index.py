@@ -8,11 +8,11 @@ import numpy as np
 import pytest
 
 from core_ledger import DamageError, Ledger
-from core_ledger._index.filters import Filters
 from core_ledger._index.reader import IndexReader
 from core_ledger._index.vectors import blocks, closest_words, index
 from core_ledger._index.view import View
 from core_ledger._store import evidence
+from core_ledger._store.filters import Filters
 from core_ledger._store.moment import Moment
 from core_ledger.embedding import EmbeddedText
 from core_vault import Sketches

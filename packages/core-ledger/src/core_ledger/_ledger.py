@@ -18,15 +18,15 @@ from core_ledger._base.imported import Imported
 from core_ledger._base.records import Conversation, Event, Hit, Progress, Receipt, Salvage, Stats
 from core_ledger._base.times import TimeLike, clock, now_or
 from core_ledger._claims import ClaimRecord, Entity, Episode, Extractor
-from core_ledger._index.filters import Filters, OneOrMany, as_list
 from core_ledger._index.reader import Readers
-from core_ledger._index.selection import Bound, Selection
 from core_ledger._index.vectors import Dense
 from core_ledger._operations.model import EmbedderChoice, Model
 from core_ledger._operations.recall import Retriever
 from core_ledger._recall.request import Request
 from core_ledger._store import receipts
 from core_ledger._store.connection import Database
+from core_ledger._store.filters import Filters, OneOrMany, as_list
+from core_ledger._store.selection import Bound, Selection
 from core_ledger.pipeline import Pipeline, Rerank
 
 if TYPE_CHECKING:

@@ -26,7 +26,7 @@ _JSON = json.JSONEncoder(ensure_ascii=False, allow_nan=False, separators=(",", "
 _SORTED_JSON = json.JSONEncoder(ensure_ascii=False, allow_nan=False, separators=(",", ":"), sort_keys=True)
 
 
-class Row(NamedTuple):
+class EventRow(NamedTuple):
     """A row of the `events` table. Times are microseconds; `metadata` and `claims` are JSON text."""
 
     id: int
@@ -82,7 +82,7 @@ class Draft(NamedTuple):
     if_sha256: str | None = None
     derived_from: tuple[str, ...] = ()
 
-    def differs_from(self, row: Row) -> str | None:
+    def differs_from(self, row: EventRow) -> str | None:
         """The first field in which a stored event has other content. A time or claims left out match."""
         for field in ("text", "speaker", "session", "pinned", "expires_at", "searchable", "retired"):
             if getattr(self, field) != getattr(row, field):
@@ -110,11 +110,11 @@ def digest(fields: Sequence[str | int | None], text: str) -> bytes:
     return hashlib.sha256("".join(framed).encode()).digest()
 
 
-def is_intact(row: Row) -> bool:
+def is_intact(row: EventRow) -> bool:
     return isinstance(row.text, str) and digest(row[1:-2], row.text) == row.sha256
 
 
-def checked(row: Row, namespace: str) -> Row:
+def checked(row: EventRow, namespace: str) -> EventRow:
     if not is_intact(row):
         raise DamageError(
             f"event {row.source_id!r} in namespace {namespace!r} does not match its digest; "

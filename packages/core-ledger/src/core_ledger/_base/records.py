@@ -7,7 +7,7 @@ from datetime import date, datetime
 from typing import Any, TypeAlias
 
 from core_ledger._base.claim import Claim, decode_claims
-from core_ledger._base.events import Row
+from core_ledger._base.events import EventRow
 from core_ledger._base.times import UNDATED, WHOLE_DAY, Precision, iso, to_datetime
 
 Progress: TypeAlias = Callable[[int, int], None]
@@ -48,7 +48,7 @@ class Event:
         return None if self.precision == "undated" else self.occurred_at.date()
 
     @classmethod
-    def _from_row(cls, row: Row, derived_from: Iterable[str] = ()) -> "Event":
+    def _from_row(cls, row: EventRow, derived_from: Iterable[str] = ()) -> "Event":
         return cls(
             source_id=row.source_id,
             text=row.text,

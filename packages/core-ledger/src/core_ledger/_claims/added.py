@@ -9,7 +9,7 @@ import apsw
 
 from core_ledger._base.claim import Stored
 from core_ledger._base.errors import DamageError
-from core_ledger._base.events import Row
+from core_ledger._base.events import EventRow
 from core_ledger._claims.associations import drop_associations
 from core_ledger._store.evidence import Namespace, all_namespaces
 
@@ -89,7 +89,7 @@ def damaged(db: apsw.Connection) -> Iterator[str]:
         yield "some belong to no event"
 
 
-def intact_claims(db: apsw.Connection, rows: Sequence[Row]) -> dict[int, list[Stored]]:
+def intact_claims(db: apsw.Connection, rows: Sequence[EventRow]) -> dict[int, list[Stored]]:
     """By event, for those that have any."""
     found: dict[int, list[Stored]] = {}
     for addition in of_events(db, (row.id for row in rows)):
@@ -98,12 +98,12 @@ def intact_claims(db: apsw.Connection, rows: Sequence[Row]) -> dict[int, list[St
     return found
 
 
-def any_damaged(db: apsw.Connection, rows: Sequence[Row]) -> bool:
+def any_damaged(db: apsw.Connection, rows: Sequence[EventRow]) -> bool:
     return not all(addition.is_intact for addition in of_events(db, (row.id for row in rows)))
 
 
 def insert(
-    db: apsw.Connection, row: Row, origin: str, recorded_at: int, consolidated: bool, claims: str | None
+    db: apsw.Connection, row: EventRow, origin: str, recorded_at: int, consolidated: bool, claims: str | None
 ) -> None:
     fields = (origin, recorded_at, int(consolidated), claims)
     db.execute(

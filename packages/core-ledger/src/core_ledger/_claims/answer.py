@@ -11,7 +11,7 @@ from typing import Any
 
 from core_ledger._base.claim import ESSENTIAL, LASTING, MINOR, Claim, Stored, find_quote, stored_form
 from core_ledger._base.errors import InvalidInputError
-from core_ledger._base.events import Row
+from core_ledger._base.events import EventRow
 from core_ledger._base.times import to_datetime
 from core_ledger._claims.keys import name_key, predicate_key, value_key
 from core_ledger._claims.prompt import CLOSING, Known, Message, own_words, writer
@@ -106,7 +106,7 @@ class Reader:
     def _values(self, subject: str, predicate: str) -> dict[str, str]:
         return self._in_force.setdefault((name_key(subject), predicate_key(predicate)), {})
 
-    def _claim(self, row: Row, span: tuple[int, int], fact: Mapping[str, Any]) -> Claim:
+    def _claim(self, row: EventRow, span: tuple[int, int], fact: Mapping[str, Any]) -> Claim:
         subject, predicate, value = (_text(fact.get(key)) for key in ("subject", "predicate", "value"))
         if name_key(subject) in SELF_NAMES:
             subject = writer(row)
@@ -131,7 +131,7 @@ class Reader:
                 return replace(claim, many=True) if is_over else self._stating(claim, row, alone=op == "set")
         raise InvalidInputError("unknown op")
 
-    def _stating(self, claim: Claim, row: Row, *, alone: bool) -> Claim:
+    def _stating(self, claim: Claim, row: EventRow, *, alone: bool) -> Claim:
         """One new value cannot be meant to end a whole list, nor another that the same message gives."""
         values = self._values(claim.subject, claim.predicate)
         if value_key(claim.value) not in values and self._has_another_number(claim, row):
@@ -143,14 +143,14 @@ class Reader:
         values[value_key(claim.value)] = str(claim.value)
         return replace(claim, replaces=True) if alone else replace(claim, many=True)
 
-    def _has_another_number(self, claim: Claim, row: Row) -> bool:
+    def _has_another_number(self, claim: Claim, row: EventRow) -> bool:
         """As when "upped me to 100" gives "200 mg". A number that was said in words cannot be checked."""
         value, quote = str(claim.value), row.text[slice(*claim.span or (0, 0))]
         if _WORKED_OUT.search(value) or not (_numbers(value) and _numbers(quote)):
             return False
         return all(_numbers(value).isdisjoint(_numbers(each.text)) for each in (row, *self._before[row.id]))
 
-    def _ending(self, claim: Claim, row: Row, day: date | None, *, never_true: bool) -> Claim:
+    def _ending(self, claim: Claim, row: EventRow, day: date | None, *, never_true: bool) -> Claim:
         values = self._values(claim.subject, claim.predicate)
         key = value_key(claim.value)
         alike = [other for other in values if _is_within(other, key) or _is_within(key, other)]

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import apsw
 
 from core_ledger._base.claim import Stored
-from core_ledger._base.events import Row, is_intact
+from core_ledger._base.events import EventRow, is_intact
 from core_ledger._claims import added
 from core_ledger._claims.index import TERM, TOPIC, claims_of
 from core_ledger._claims.keys import name_key, predicate_key
@@ -38,7 +38,7 @@ def _telling(label: str) -> list[str]:
     return [term for term in terms(label) if not is_everyday(term)]
 
 
-def terms_said(row: Row) -> set[str]:
+def terms_said(row: EventRow) -> set[str]:
     return set(terms(f"{row.speaker or ''} {row.text}"))
 
 
@@ -136,7 +136,7 @@ def _using(db: apsw.Connection, namespace: Namespace, term: str) -> list[int]:
     return [namespace.first_id + sequence for (sequence,) in cursor]
 
 
-def _turns_after(db: apsw.Connection, namespace: Namespace, row: Row) -> list[int]:
+def _turns_after(db: apsw.Connection, namespace: Namespace, row: EventRow) -> list[int]:
     cursor = db.execute(
         "SELECT id FROM events WHERE id >> 32 = ? AND session IS ? AND successor IS NULL "
         "AND id > ? AND id <= ? ORDER BY id LIMIT ?",

@@ -10,7 +10,7 @@ from typing import NamedTuple
 import apsw
 
 from core_ledger._base.claim import ESSENTIAL, Stored
-from core_ledger._base.events import SEQUENCE_MASK, Row
+from core_ledger._base.events import SEQUENCE_MASK, EventRow
 from core_ledger._claims import added
 from core_ledger._claims.keys import name_key, predicate_key
 from core_ledger._store import evidence
@@ -30,12 +30,12 @@ _MAX_CUE_CHARACTERS = 400
 class Claimed(NamedTuple):
     """An event with its own claims, followed by those that were added."""
 
-    row: Row
+    row: EventRow
     claims: list[Stored]
     own: int
 
 
-def claims_of(db: apsw.Connection, rows: Sequence[Row]) -> list[Claimed]:
+def claims_of(db: apsw.Connection, rows: Sequence[EventRow]) -> list[Claimed]:
     later, found = added.intact_claims(db, rows), []
     for row in rows:
         if row.claims or row.id in later:
@@ -134,7 +134,7 @@ def _mention_rows(
     )
 
 
-def index_claims(db: apsw.Connection, namespace: int, rows: Sequence[Row]) -> None:
+def index_claims(db: apsw.Connection, namespace: int, rows: Sequence[EventRow]) -> None:
     if events := claims_of(db, rows):
         projection = _Projection(events)
         ids = _apply(db, namespace, projection, +1)
@@ -143,7 +143,7 @@ def index_claims(db: apsw.Connection, namespace: int, rows: Sequence[Row]) -> No
         )
 
 
-def _unindex(db: apsw.Connection, namespace: int, rows: Sequence[Row]) -> bool:
+def _unindex(db: apsw.Connection, namespace: int, rows: Sequence[EventRow]) -> bool:
     """False if the index did not hold what these rows give, as when another analysis wrote it."""
     if added.any_damaged(db, rows):
         return False
@@ -178,7 +178,7 @@ def clear_claims(db: apsw.Connection, namespace: int | None) -> None:
 
 
 @contextmanager
-def changing(db: apsw.Connection, namespace: evidence.Namespace, rows: Sequence[Row]) -> Iterator[None]:
+def changing(db: apsw.Connection, namespace: evidence.Namespace, rows: Sequence[EventRow]) -> Iterator[None]:
     """Keeps the projections in step while these events, or the claims added to them, are changed."""
     unindexed = _unindex(db, namespace.id, rows)
     yield

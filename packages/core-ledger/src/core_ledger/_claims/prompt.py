@@ -7,7 +7,7 @@ from collections import Counter
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
-from core_ledger._base.events import Row
+from core_ledger._base.events import EventRow
 from core_ledger._text.english import USERS
 from core_ledger._text.recalled import own_spans
 
@@ -75,8 +75,8 @@ _PASTED = re.compile(
 
 
 class Message(NamedTuple):
-    row: Row
-    before: Sequence[Row]
+    row: EventRow
+    before: Sequence[EventRow]
     """Turns that are shown only so that it can be understood."""
 
 
@@ -101,7 +101,7 @@ def own_words(text: str) -> list[tuple[int, int]]:
     return list(zip(edges[::2], edges[1::2], strict=True))
 
 
-def writer(row: Row) -> str:
+def writer(row: EventRow) -> str:
     name = " ".join((row.speaker or "")[:_NAME_CHARACTERS].split())
     return name if name and name.lower() not in USERS else "user"
 
@@ -111,7 +111,7 @@ def _json(value: object) -> str:
     return re.sub("[\x85\u2028\u2029]", " ", json.dumps(value, ensure_ascii=False))
 
 
-def _name(row: Row) -> str:
+def _name(row: EventRow) -> str:
     name = writer(row)
     return name if name.replace(" ", "").isalnum() else _json(name)
 

@@ -5,7 +5,7 @@ from collections.abc import Collection, Iterator, Sequence
 
 import apsw
 
-from core_ledger._base.events import Row, checked
+from core_ledger._base.events import EventRow, checked
 from core_ledger._base.times import clock, to_datetime
 from core_ledger._claims.borrowing import TURNS_SHOWN_BEFORE
 from core_ledger._claims.keys import project_of
@@ -54,12 +54,14 @@ def among(db: apsw.Connection, ids: Sequence[int]) -> set[int]:
     return {event_id for (event_id,) in _unread(db, "id", _AMONG, {"ids": json.dumps(ids)})}
 
 
-def unread_rows(db: apsw.Connection, namespace: Namespace, ids: Sequence[int]) -> Iterator[Row]:
+def unread_rows(db: apsw.Connection, namespace: Namespace, ids: Sequence[int]) -> Iterator[EventRow]:
     cursor = _unread(db, evidence.COLUMNS, _AMONG, {"ids": json.dumps(ids)})
-    return (checked(Row._make(row), namespace.name) for row in cursor.fetchall())
+    return (checked(EventRow._make(row), namespace.name) for row in cursor.fetchall())
 
 
-def with_turns_before(db: apsw.Connection, namespace: Namespace, row: Row, shown: Collection[int]) -> Message:
+def with_turns_before(
+    db: apsw.Connection, namespace: Namespace, row: EventRow, shown: Collection[int]
+) -> Message:
     """Where the talk is already shown, a turn between is added only if the message may be an answer to it."""
     moment = Moment(clock())
     cursor = db.execute(
@@ -68,8 +70,8 @@ def with_turns_before(db: apsw.Connection, namespace: Namespace, row: Row, shown
         {"namespace": namespace.id, "session": row.session, "first": namespace.first_id, "id": row.id,
          "turns": TURNS_SHOWN_BEFORE, **moment.values},
     )  # fmt: skip
-    before: list[Row] = []
-    for earlier in map(Row._make, cursor.fetchall()):
+    before: list[EventRow] = []
+    for earlier in map(EventRow._make, cursor.fetchall()):
         if earlier.id in shown:
             asks = any(mark in turn.text[-_END_OF_A_TURN:] for turn in before for mark in "?？؟")
             return Message(row, before if asks or len(row.text) <= _SHORT_REPLY else [])

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 
 import apsw
 
-from core_ledger._base.events import Row
+from core_ledger._base.events import EventRow
 from core_ledger._base.times import SECOND
 from core_ledger._index import postings
 from core_ledger._index.blocks import Editor, Passage
@@ -24,7 +24,7 @@ class Threads:
         self._last_turns = dict.fromkeys(new, -1)
         self._unsaved: list[tuple[int, int, int]] = []
 
-    def link(self, event: Row, own: range, thread: str) -> None:
+    def link(self, event: EventRow, own: range, thread: str) -> None:
         """A new version goes right behind the one before it, and any other event at the end of its thread."""
         passages, turn, following = self._passages, self._passages[own[0]].sequence, -1
         previous = self._earlier_version(event)
@@ -62,7 +62,7 @@ class Threads:
         if second >= 0:
             self._passages[second].previous = first
 
-    def _earlier_version(self, event: Row) -> int:
+    def _earlier_version(self, event: EventRow) -> int:
         """The last passage of the source's latest earlier version that has any, or -1."""
         if event.version == 1:
             return -1

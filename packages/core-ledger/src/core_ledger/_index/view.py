@@ -7,14 +7,14 @@ from functools import cached_property, partial
 import numpy as np
 
 from core_ledger._base.errors import DamageError
-from core_ledger._base.events import Row, checked
-from core_ledger._index import hiding, postings, terms
-from core_ledger._index.filters import Filters
+from core_ledger._base.events import EventRow, checked
+from core_ledger._index import filtering, hiding, postings, terms
 from core_ledger._index.ids import NO_IDS, Ids, Mask, among, parsed, spanned, union
 from core_ledger._index.postings import EVERY_ID
 from core_ledger._index.reader import MOST_POSTINGS, IndexReader
 from core_ledger._index.vectors import POSITION_BITS
 from core_ledger._store import evidence
+from core_ledger._store.filters import Filters
 from core_ledger._store.moment import Moment
 
 
@@ -30,7 +30,7 @@ class View:
         self._hidden = hiding.Hidden.at(passages, moment)
         self._rejected, self._later = list[hiding.Events](), list[hiding.Events]()
         if filters != Filters():
-            scan = partial(filters.rejected, self.db, self.namespace)
+            scan = partial(filtering.rejected, filters, self.db, self.namespace)
             self._rejected.append(hiding.growing(passages, repr(filters), scan))
         if moment.as_of is not None:
             condition = "id >> 32 = :first >> 32 AND occurred_at > :as_of AND +id > :after"
@@ -41,8 +41,8 @@ class View:
         self.size, length, sessions = totals.tolist()
         self.mean_length = max(1.0, (length - self._hidden.length) / max(1, self.size))
         self.sessions: int = sessions - np.count_nonzero(self.counts(self._hidden.sessions) == 0)
-        self._loaded: dict[int, Row] = {}
-        self._events: dict[int, Row] = {}
+        self._loaded: dict[int, EventRow] = {}
+        self._events: dict[int, EventRow] = {}
         self._ranges: dict[int, range] = {}
 
     def counts(self, term_ids: Ids) -> Ids:
@@ -168,7 +168,7 @@ class View:
         if missing:
             self._loaded.update((row.id, row) for row in evidence.rows_by_id(self.db, missing))
 
-    def event(self, event_id: int) -> Row:
+    def event(self, event_id: int) -> EventRow:
         """An event, checked against its digest when it is first asked for."""
         if event_id not in self._events:
             self.load([event_id])

@@ -9,7 +9,7 @@ from zlib import crc32
 import apsw
 import numpy as np
 
-from core_ledger._base.events import SEQUENCE_MASK, Row
+from core_ledger._base.events import SEQUENCE_MASK, EventRow
 from core_ledger._base.times import DAY, SECOND, WHOLE_DAY
 from core_ledger._index import blocks, postings, terms
 from core_ledger._index.blocks import TERM_ID, Editor, Passage
@@ -26,7 +26,7 @@ def _speaker_labels(name_hash: str, words: str | None) -> list[str]:
     return [terms.speaker_label(word, name_hash) for word in ["", *dict.fromkeys(terms.speaker_words(words))]]
 
 
-def labels_of(event: Row) -> tuple[list[str], str, str]:
+def labels_of(event: EventRow) -> tuple[list[str], str, str]:
     """An event's labels, with its speaker's first; that of its session; and that of its thread, if any."""
     if event.session is None:  # Then its day stands in for a session.
         day = (event.occurred_at + (event.offset * SECOND if event.offset < WHOLE_DAY else 0)) // DAY
@@ -41,7 +41,7 @@ def labels_of(event: Row) -> tuple[list[str], str, str]:
     )
 
 
-def analysed(event: Row, labels: list[str]) -> Iterator[tuple[Passage, list[str]]]:
+def analysed(event: EventRow, labels: list[str]) -> Iterator[tuple[Passage, list[str]]]:
     """An event's passages, each with its terms, before they are given ids and neighbours."""
     names = note_names(event.session, event.metadata)
     for position, start, end in own_passages(event.text, event.speaker) if event.searchable else ():
@@ -54,7 +54,7 @@ def analysed(event: Row, labels: list[str]) -> Iterator[tuple[Passage, list[str]
         yield Passage(*where, found.traits, len(found.terms), wording), held
 
 
-def add(db: apsw.Connection, namespace: Namespace, events: Sequence[Row]) -> None:
+def add(db: apsw.Connection, namespace: Namespace, events: Sequence[EventRow]) -> None:
     first = db.execute("SELECT next_passage FROM namespaces WHERE id = ?", (namespace.id,)).get
     namespace = namespace._replace(next_passage=first)
     labelled = ((event, labels_of(event)) for event in events)

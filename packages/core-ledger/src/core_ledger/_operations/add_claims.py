@@ -18,7 +18,7 @@ from core_ledger._base.claim import (
     stored_forms,
 )
 from core_ledger._base.errors import InvalidInputError, NotFoundError
-from core_ledger._base.events import Row, check_count, check_flag, check_name, check_text, checked
+from core_ledger._base.events import EventRow, check_count, check_flag, check_name, check_text, checked
 from core_ledger._base.times import clock, to_iso, to_micros
 from core_ledger._claims import added, corrections
 from core_ledger._claims.borrowing import Revision, revisions_without
@@ -59,7 +59,7 @@ def add(
 def store(
     db: apsw.Connection,
     namespace: Namespace,
-    found: Sequence[tuple[Row, list[Stored]]],
+    found: Sequence[tuple[EventRow, list[Stored]]],
     origin: str,
     *,
     consolidated: bool,
@@ -160,7 +160,7 @@ def restore(db: apsw.Connection, name: str, given: Iterable[Mapping[str, Any]]) 
     return restored
 
 
-def _restore(db: apsw.Connection, namespace: Namespace, row: Row, record: Mapping[str, Any]) -> bool:
+def _restore(db: apsw.Connection, namespace: Namespace, row: EventRow, record: Mapping[str, Any]) -> bool:
     origin, consolidated = check_origin(record["origin"]), check_flag(record["consolidated"], "consolidated")
     claims = encode_claims(record["claims"], row.text)
     for held in added.of_events(db, [row.id]):

@@ -6,21 +6,21 @@ import apsw
 
 from core_ledger._base.conditions import all_hold
 from core_ledger._base.errors import NotFoundError
-from core_ledger._base.events import Row, check_name, check_text, checked
+from core_ledger._base.events import EventRow, check_name, check_text, checked
 from core_ledger._base.records import Event, Stats
 from core_ledger._base.times import clock
-from core_ledger._index.filters import OneOrMany, as_list
-from core_ledger._index.selection import Selection
 from core_ledger._store import evidence, lineage, settings
 from core_ledger._store.connection import Database
 from core_ledger._store.evidence import BATCH_EVENTS
+from core_ledger._store.filters import OneOrMany, as_list
+from core_ledger._store.selection import Selection
 
 
 def _missing(name: str, source_id: str, what: str = "event") -> NotFoundError:
     return NotFoundError(f"namespace {name[:100]!r} has no {what} {source_id[:100]!r}")
 
 
-def _stored(db: apsw.Connection, name: str, source_id: str, version: int | None = None) -> Row:
+def _stored(db: apsw.Connection, name: str, source_id: str, version: int | None = None) -> EventRow:
     check_name(source_id, "source_id")
     found = evidence.find_namespace(db, check_name(name, "namespace"))
     row = evidence.row_by_source(db, found, source_id, version) if found else None

@@ -16,7 +16,7 @@ import apsw
 from core_ledger._base.capsule import estimate_tokens
 from core_ledger._base.claim import Stored
 from core_ledger._base.errors import InvalidInputError
-from core_ledger._base.events import Row, check_count, check_flag, check_name
+from core_ledger._base.events import EventRow, check_count, check_flag, check_name
 from core_ledger._base.facts import LLM, Consolidation
 from core_ledger._base.records import Progress
 from core_ledger._claims import added, prompt, unread
@@ -252,7 +252,7 @@ class Run:
             claims = add_claims.store(db, namespace, kept, self._origin, consolidated=True)
         self._count(events=len(kept), claims=claims, dropped=reader.dropped)
 
-    def _news(self, db: apsw.Connection, row: Row, claims: list[Stored]) -> list[Stored]:
+    def _news(self, db: apsw.Connection, row: EventRow, claims: list[Stored]) -> list[Stored]:
         """An event that is read again may still have claims of this model, or one that was corrected."""
         additions = [each for each in added.of_events(db, [row.id]) if each.is_intact] if claims else []
         held = [claim for each in additions if each.origin == self._origin for claim in each.stored]

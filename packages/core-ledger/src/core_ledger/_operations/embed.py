@@ -2,7 +2,7 @@
 
 import apsw
 
-from core_ledger._base.events import Row
+from core_ledger._base.events import EventRow
 from core_ledger._base.records import Progress
 from core_ledger._index.vectors import Dense
 from core_ledger._operations.model import EmbedderChoice, Model
@@ -51,7 +51,7 @@ def _backfill(dense: Dense, database: Database, replace: bool, progress: Progres
     return done
 
 
-def _next_events(database: Database, lacking: str, after: int) -> list[Row]:
+def _next_events(database: Database, lacking: str, after: int) -> list[EventRow]:
     with database.read() as db:
         cursor = db.execute(
             f"SELECT id {lacking} AND id > ? ORDER BY id LIMIT ?", (after, _EVENTS_PER_COMMIT)

@@ -8,16 +8,16 @@ import apsw
 from core_ledger import _claims
 from core_ledger._base.conditions import all_hold
 from core_ledger._base.errors import DamageError, StorageError
-from core_ledger._base.events import Row, check_name, is_intact
+from core_ledger._base.events import EventRow, check_name, is_intact
 from core_ledger._base.times import clock
-from core_ledger._index.filters import OneOrMany, as_list
-from core_ledger._index.selection import Selection
 from core_ledger._operations import add_claims, projections, verify
 from core_ledger._operations.replies import Replies
 from core_ledger._store import evidence, forgotten, imported, lineage, receipts
 from core_ledger._store.connection import Database
 from core_ledger._store.evidence import Namespace
+from core_ledger._store.filters import OneOrMany, as_list
 from core_ledger._store.moment import UNEXPIRED
+from core_ledger._store.selection import Selection
 
 _EVENTS_AT_ONCE = 20_000
 _CHARACTERS_AT_ONCE = 16_000_000
@@ -243,7 +243,7 @@ def _in_groups(db: apsw.Connection, chosen: list[int]) -> Iterator[list[int]]:
         yield group
 
 
-def _intact_rows(db: apsw.Connection, ids: list[int]) -> list[Row] | None:
+def _intact_rows(db: apsw.Connection, ids: list[int]) -> list[EventRow] | None:
     try:
         rows = evidence.rows_by_id(db, ids)
     except (UnicodeDecodeError, DamageError):

@@ -7,7 +7,7 @@ from typing import Any
 import apsw
 
 from core_ledger._base.claim import Stored, encode_stored
-from core_ledger._base.events import Row, check_name, checked, digest, encode_metadata
+from core_ledger._base.events import EventRow, check_name, checked, digest, encode_metadata
 from core_ledger._claims import added
 from core_ledger._index import vectors
 from core_ledger._operations import forget, projections
@@ -59,7 +59,7 @@ def _holders(db: apsw.Connection, namespace: Namespace, masker: Masker) -> Itera
     return iter(sorted(holders.items()))
 
 
-def _masked(row: Row, masker: Masker) -> Row:
+def _masked(row: EventRow, masker: Masker) -> EventRow:
     new = row._replace(text=masker.mask(row.text))
     if row.metadata and (metadata := masker.mask_within(json.loads(row.metadata))) != json.loads(
         row.metadata
@@ -90,7 +90,7 @@ def _masked_claims(claims: list[Stored], old: str, new: str, masker: Masker) -> 
     return kept
 
 
-def _rewrite(db: apsw.Connection, old: Row, masker: Masker) -> None:
+def _rewrite(db: apsw.Connection, old: EventRow, masker: Masker) -> None:
     new = _masked(old, masker)
     additions = added.of_events(db, [old.id])
     db.execute(

@@ -8,7 +8,7 @@ import apsw
 
 from core_ledger._base.claim import Claim, Value, stored_form
 from core_ledger._base.errors import InvalidInputError, NotFoundError
-from core_ledger._base.events import Row, check_name, check_text, checked
+from core_ledger._base.events import EventRow, check_name, check_text, checked
 from core_ledger._base.facts import Fact, FactChoice
 from core_ledger._base.times import TimeLike, clock, to_datetime, to_micros
 from core_ledger._claims.catalogue import datetime_or_none
@@ -174,7 +174,7 @@ def sources_stating(database: Database, name: str, fact: FactChoice) -> list[str
         return sorted(sources)
 
 
-def _replies_repeating(db: apsw.Connection, row: Row, quote: str) -> list[str]:
+def _replies_repeating(db: apsw.Connection, row: EventRow, quote: str) -> list[str]:
     """Imported replies have no `derived_from`, but they were shown the conversation so far."""
     cursor = db.execute(
         "SELECT source_id, text FROM events WHERE id >> 32 = ?1 >> 32 AND session = ?2 AND id > ?1 "
@@ -192,7 +192,7 @@ def _within(keys: Keys, metadata: str | None) -> str | None:
 
 def _claiming(
     db: apsw.Connection, namespace: Namespace, knowledge: Knowledge, subject: str, predicate: str
-) -> list[Row]:
+) -> list[EventRow]:
     """Replaced and expired events too."""
     cursor = db.executemany(
         "SELECT sequence FROM mentions WHERE (namespace, role, name, predicate) = (?, ?, ?, ?)",

@@ -8,11 +8,11 @@ import Stemmer
 
 from core_ledger import _claims
 from core_ledger._base.errors import DamageError
-from core_ledger._base.events import Row
+from core_ledger._base.events import EventRow
 from core_ledger._base.records import Progress
-from core_ledger._index import labels, vectors, writer
+from core_ledger._index import vectors, writer
 from core_ledger._index.blocks import RECORD
-from core_ledger._store import evidence, lineage
+from core_ledger._store import evidence, labels, lineage
 from core_ledger._store.connection import Indexer
 from core_ledger._store.evidence import Namespace
 
@@ -24,13 +24,13 @@ def indexer() -> Indexer:
     return Indexer(f"{ANALYSIS} {RECORD.itemsize} {Stemmer.version()} {unicodedata.unidata_version}", rebuild)
 
 
-def add(db: apsw.Connection, namespace: Namespace, rows: Sequence[Row]) -> None:
+def add(db: apsw.Connection, namespace: Namespace, rows: Sequence[EventRow]) -> None:
     writer.add(db, namespace, rows)
     labels.add(db, rows)
     _claims.index_claims(db, namespace.id, rows)
 
 
-def remove(db: apsw.Connection, namespace: Namespace, rows: Sequence[Row]) -> bool:
+def remove(db: apsw.Connection, namespace: Namespace, rows: Sequence[EventRow]) -> bool:
     """Delete events, and all that was derived from them. False if the text index is damaged: then rebuild."""
     is_sound = True
     with _claims.changing(db, namespace, rows):

@@ -8,7 +8,6 @@ from core_ledger._base.capsule import Capsule, Support
 from core_ledger._base.events import check_name
 from core_ledger._base.records import Hit
 from core_ledger._base.times import to_datetime
-from core_ledger._index.filters import Filters, OneOrMany, as_list
 from core_ledger._index.reader import Readers
 from core_ledger._index.view import View
 from core_ledger._operations.model import Model
@@ -18,6 +17,7 @@ from core_ledger._recall.state import Candidate, Product, RecallState
 from core_ledger._stages.briefing import Briefing, LastConversation
 from core_ledger._store import evidence, lineage
 from core_ledger._store.connection import Database
+from core_ledger._store.filters import Filters, OneOrMany, as_list
 from core_ledger._store.moment import Moment
 from core_ledger.pipeline import Diversity, Packing, Pipeline, Validity
 

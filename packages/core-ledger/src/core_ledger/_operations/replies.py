@@ -7,7 +7,7 @@ from functools import lru_cache
 
 import apsw
 
-from core_ledger._base.events import Row
+from core_ledger._base.events import EventRow
 from core_ledger._base.times import clock
 from core_ledger._claims import added, unread
 from core_ledger._store import evidence, lineage
@@ -116,5 +116,5 @@ class Replies:
         is_reply = row.speaker == "assistant" or bool(lineage.shown(self._db, [event_id]))
         return Traces.of(row.text, reply=is_reply)
 
-    def _row(self, event_id: int) -> Row:
+    def _row(self, event_id: int) -> EventRow:
         return evidence.unchecked_row(self._db, event_id)

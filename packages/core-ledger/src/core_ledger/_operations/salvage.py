@@ -9,7 +9,7 @@ import apsw
 
 from core_ledger._base.drafts import make_draft
 from core_ledger._base.errors import FormatError, LedgerError, NotFoundError, StorageError
-from core_ledger._base.events import PLAIN, SEQUENCE_BITS, SEQUENCE_MASK, Row, is_intact
+from core_ledger._base.events import PLAIN, SEQUENCE_BITS, SEQUENCE_MASK, EventRow, is_intact
 from core_ledger._base.records import LostEvent, Salvage
 from core_ledger._base.times import clock
 from core_ledger._claims import added
@@ -56,7 +56,7 @@ def salvage(path: str | os.PathLike[str], destination: str | os.PathLike[str], o
         return report
 
 
-def _row(event_id: int, values: list[Any]) -> Row | None:
+def _row(event_id: int, values: list[Any]) -> EventRow | None:
     """The intact event, if that is what a row of some table is."""
     if len(values) == _FIRST_COLUMNS:
         stored = [event_id, *values[1:8], *PLAIN, *values[8:]]

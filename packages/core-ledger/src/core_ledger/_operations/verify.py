@@ -10,9 +10,9 @@ from core_ledger._base.errors import DamageError
 from core_ledger._base.events import is_intact
 from core_ledger._base.records import Progress
 from core_ledger._claims import added
-from core_ledger._index import check, labels, vectors
+from core_ledger._index import check, vectors
 from core_ledger._operations import projections
-from core_ledger._store import evidence
+from core_ledger._store import evidence, labels
 from core_ledger._store.connection import Database
 
 _SHOWN = 10

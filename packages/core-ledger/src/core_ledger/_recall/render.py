@@ -13,7 +13,7 @@ from collections.abc import Iterable, Iterator
 from functools import lru_cache
 from itertools import groupby, pairwise
 
-from core_ledger._base.events import Row
+from core_ledger._base.events import EventRow
 from core_ledger._base.times import DAY, SECOND, UNDATED, WHOLE_DAY, to_datetime
 from core_ledger._text.notes import note_names
 
@@ -60,7 +60,7 @@ def escape(text: str) -> str:
     return "\\".join(shown[start:end] for start, end in pairwise(cuts))
 
 
-def day_of(event: Row) -> int:
+def day_of(event: EventRow) -> int:
     """Days since 1970, where it was said."""
     if event.offset == UNDATED:
         return NO_DAY
@@ -96,7 +96,7 @@ def line(mark: int, status: str | None, said: str) -> str:
     return f"[{mark} {status}] {said}" if status else f"[{mark}] {said}"
 
 
-def body(event: Row, start: int, end: int) -> str:
+def body(event: EventRow, start: int, end: int) -> str:
     label = event.speaker or next(iter(note_names(event.session, event.metadata)), "")
     name = " ".join(label[: _SPEAKER_CHARACTERS + 1].split())
     if len(name) > _SPEAKER_CHARACTERS:

@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from core_ledger._base.capsule import CapsuleItem, Trace, estimate_tokens
-from core_ledger._base.events import Row
+from core_ledger._base.events import EventRow
 from core_ledger._base.times import to_datetime
 from core_ledger._index.view import View
 from core_ledger._ranking.bm25 import idf
@@ -38,7 +38,7 @@ class _Offer(NamedTuple):
 
 class _Excerpt(NamedTuple):
     offer: _Offer
-    event: Row
+    event: EventRow
     start: int
     end: int
     day: int
@@ -53,7 +53,7 @@ class _Excerpt(NamedTuple):
         return cls(offer, event, start, end, day, body(event, start, end), header(day))
 
     @property
-    def repeats(self) -> list[Row]:
+    def repeats(self) -> list[EventRow]:
         view = self.offer.view
         return [view.event(view.event_id(row)) for row in self.offer.candidate.repeats]
 

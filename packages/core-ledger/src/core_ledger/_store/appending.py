@@ -6,17 +6,17 @@ from typing import NamedTuple
 import apsw
 
 from core_ledger._base.errors import ConflictError
-from core_ledger._base.events import Draft, Row, digest
+from core_ledger._base.events import Draft, EventRow, digest
 from core_ledger._store import evidence, lineage
 from core_ledger._store.evidence import Namespace
 
-INSERT = f"INSERT INTO events ({evidence.COLUMNS}) VALUES ({','.join('?' * len(Row._fields))})"
+INSERT = f"INSERT INTO events ({evidence.COLUMNS}) VALUES ({','.join('?' * len(EventRow._fields))})"
 
 
 class Appended(NamedTuple):
-    rows: list[Row | None]
+    rows: list[EventRow | None]
     """For each draft, the row that holds it, new or not; None where there was nothing to retire."""
-    added: dict[int, Row]
+    added: dict[int, EventRow]
     """The new rows, by the position of their drafts."""
     successions: list[tuple[int, int]]
     """The id of each version that was replaced, with that of the next."""
@@ -28,10 +28,10 @@ def append(db: apsw.Connection, namespace: Namespace, drafts: Sequence[Draft], n
     Events with no time get `now` and the microseconds after it, so that a later one supersedes an earlier.
     """
     done = Appended([], {}, [])
-    newest: dict[str, Row] = {}
-    added: dict[tuple[str, int], Row] = {}
+    newest: dict[str, EventRow] = {}
+    added: dict[tuple[str, int], EventRow] = {}
 
-    def latest(source_id: str) -> Row | None:
+    def latest(source_id: str) -> EventRow | None:
         return newest.get(source_id) or evidence.row_by_source(db, namespace, source_id)
 
     for position, draft in enumerate(drafts):
@@ -73,7 +73,7 @@ def append(db: apsw.Connection, namespace: Namespace, drafts: Sequence[Draft], n
     return done
 
 
-def _is_news(draft: Draft, previous: Row | None, namespace: Namespace, now: int) -> bool:
+def _is_news(draft: Draft, previous: EventRow | None, namespace: Namespace, now: int) -> bool:
     """Whether a draft is to be stored after the source's latest version. Raises if it may not be."""
     standing = previous.version if previous and previous.is_live(now) else 0
     if draft.if_version not in (None, standing):
@@ -103,10 +103,10 @@ def _taken(source_id: str, namespace: Namespace, field: str) -> ConflictError:
     )
 
 
-def _make_row(event_id: int, source_id: str, version: int, draft: Draft, now: int) -> Row:
+def _make_row(event_id: int, source_id: str, version: int, draft: Draft, now: int) -> EventRow:
     recorded_at = now if draft.recorded_at is None else draft.recorded_at
     occurred_at = recorded_at if draft.occurred_at is None else draft.occurred_at
     head = (source_id, draft.speaker, draft.session, occurred_at, recorded_at, draft.metadata, draft.claims)
     flags = (int(draft.pinned), draft.expires_at, int(draft.searchable), int(draft.retired))
     fields = (*head, draft.offset, version, *flags)
-    return Row(event_id, *fields, digest(fields, draft.text), draft.text)
+    return EventRow(event_id, *fields, digest(fields, draft.text), draft.text)

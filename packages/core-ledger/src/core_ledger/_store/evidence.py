@@ -7,15 +7,15 @@ from typing import Any, NamedTuple, TypeVar
 
 import apsw
 
-from core_ledger._base.events import SEQUENCE_BITS, SEQUENCE_MASK, Draft, Row, is_intact
+from core_ledger._base.events import SEQUENCE_BITS, SEQUENCE_MASK, Draft, EventRow, is_intact
 from core_ledger._store.moment import UNEXPIRED, Moment
 
-COLUMNS = ", ".join(Row._fields)
+COLUMNS = ", ".join(EventRow._fields)
 _TEXTUAL = ("source_id", "speaker", "session", "metadata", "claims", "text")
-_TEXTUAL_PLACES = [Row._fields.index(name) for name in _TEXTUAL]
-RAW_COLUMNS = ", ".join(f"CAST({name} AS BLOB)" if name in _TEXTUAL else name for name in Row._fields)
+_TEXTUAL_PLACES = [EventRow._fields.index(name) for name in _TEXTUAL]
+RAW_COLUMNS = ", ".join(f"CAST({name} AS BLOB)" if name in _TEXTUAL else name for name in EventRow._fields)
 """For `decoded`: a flipped bit may leave text that is not UTF-8, and that event must still be named."""
-_Event = TypeVar("_Event", Draft, Row)
+_Event = TypeVar("_Event", Draft, EventRow)
 BATCH_EVENTS = 2000
 _BATCH_CHARACTERS = 4_000_000
 
@@ -69,41 +69,41 @@ def names(db: apsw.Connection, prefix: str) -> list[str]:
     return [name for (name,) in db.execute(query, (prefix,))]
 
 
-def unchecked_row(db: apsw.Connection, event_id: int) -> Row:
+def unchecked_row(db: apsw.Connection, event_id: int) -> EventRow:
     """Whatever its bytes are, since a damaged event must be forgettable too."""
     return decoded(db.execute(f"SELECT {RAW_COLUMNS} FROM events WHERE id = ?", (event_id,)).get)
 
 
-def rows_by_id(db: apsw.Connection, ids: Iterable[int]) -> list[Row]:
+def rows_by_id(db: apsw.Connection, ids: Iterable[int]) -> list[EventRow]:
     """The events with these ids, oldest first."""
     cursor = db.execute(
         f"SELECT {COLUMNS} FROM events WHERE id IN (SELECT value FROM json_each(?)) ORDER BY id",
         (f"[{','.join(map(str, ids))}]",),
     )
-    return [Row._make(row) for row in cursor]
+    return [EventRow._make(row) for row in cursor]
 
 
-def first_rows(db: apsw.Connection, ids: Sequence[int]) -> list[Row]:
+def first_rows(db: apsw.Connection, ids: Sequence[int]) -> list[EventRow]:
     """The events with the first of these ids, in that order: as many as make a batch."""
     cursor = db.execute(
-        f"SELECT {', '.join(f'events.{name}' for name in Row._fields)} "
+        f"SELECT {', '.join(f'events.{name}' for name in EventRow._fields)} "
         "FROM json_each(?) CROSS JOIN events ON events.id = value",
         (json.dumps(ids),),
     )
     with closing(cursor):
-        return next(in_batches(map(Row._make, cursor)), [])
+        return next(in_batches(map(EventRow._make, cursor)), [])
 
 
 def row_by_source(
     db: apsw.Connection, namespace: Namespace, source_id: str, version: int | None = None
-) -> Row | None:
+) -> EventRow | None:
     """A source's latest version, or the one asked for, though it be expired or retired."""
     found = db.execute(
         f"SELECT {COLUMNS} FROM events WHERE id >> 32 = ? AND source_id = ? AND version <= ? "
         "ORDER BY version DESC LIMIT 1",
         (namespace.id, source_id, SEQUENCE_MASK if version is None else min(version, SEQUENCE_MASK)),
     ).get
-    row = Row._make(found) if found else None
+    row = EventRow._make(found) if found else None
     return row if row and version in (None, row.version) else None
 
 
@@ -123,23 +123,23 @@ def among(db: apsw.Connection, namespace: Namespace, source_ids: Iterable[str]) 
     return {found for (found,) in db.executemany(query, [(namespace.id, each) for each in source_ids])}
 
 
-def batches(db: apsw.Connection, namespace: Namespace) -> Iterator[list[Row]]:
+def batches(db: apsw.Connection, namespace: Namespace) -> Iterator[list[EventRow]]:
     """Every stored version, in order of arrival."""
     query = f"SELECT {COLUMNS} FROM events WHERE id BETWEEN ? AND ? ORDER BY id"
     with closing(db.execute(query, (namespace.first_id, namespace.last_id))) as cursor:
-        yield from in_batches(map(Row._make, cursor))
+        yield from in_batches(map(EventRow._make, cursor))
 
 
-def decoded(values: Sequence[Any]) -> Row:
+def decoded(values: Sequence[Any]) -> EventRow:
     """A row that was selected as `RAW_COLUMNS`."""
     fields = list(values)
     for place in _TEXTUAL_PLACES:
         if fields[place] is not None:
             fields[place] = fields[place].decode(errors="replace")
-    return Row._make(fields)
+    return EventRow._make(fields)
 
 
-def intact_batches(db: apsw.Connection, namespace: Namespace) -> Iterator[list[Row]]:
+def intact_batches(db: apsw.Connection, namespace: Namespace) -> Iterator[list[EventRow]]:
     """A namespace's events, less those that do not match their digests."""
     query = f"SELECT {RAW_COLUMNS} FROM events WHERE id BETWEEN ? AND ? ORDER BY id"
     return in_batches(
@@ -159,7 +159,7 @@ def in_batches(drafts: Iterable[_Event]) -> Iterator[list[_Event]]:
         yield batch
 
 
-def delete(db: apsw.Connection, namespace: Namespace, rows: Sequence[Row]) -> None:
+def delete(db: apsw.Connection, namespace: Namespace, rows: Sequence[EventRow]) -> None:
     db.executemany("DELETE FROM events WHERE id = ?", [(row.id,) for row in rows])
     db.execute(
         "UPDATE namespaces SET events = events - ?, epoch = epoch + 1 WHERE id = ?", (len(rows), namespace.id)

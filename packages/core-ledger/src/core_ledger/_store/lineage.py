@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 
 import apsw
 
-from core_ledger._base.events import Row
+from core_ledger._base.events import EventRow
 from core_ledger._base.records import Event
 from core_ledger._store.evidence import Namespace
 
@@ -43,7 +43,7 @@ def replies_to(db: apsw.Connection, namespace: Namespace, source_ids: Iterable[s
     return {source_id.decode(errors="replace") for (source_id,) in cursor}
 
 
-def events_of(db: apsw.Connection, rows: Sequence[Row]) -> list[Event]:
+def events_of(db: apsw.Connection, rows: Sequence[EventRow]) -> list[Event]:
     """Rows as the public record, with their links."""
     links = shown(db, (row.id for row in rows))
     return [Event._from_row(row, links.get(row.id, ())) for row in rows]

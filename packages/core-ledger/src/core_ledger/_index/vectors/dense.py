@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from core_ledger._base.errors import EmbedderError
-from core_ledger._base.events import SEQUENCE_MASK, Draft, Row
+from core_ledger._base.events import SEQUENCE_MASK, Draft, EventRow
 from core_ledger._index.vectors import blocks
 from core_ledger._index.vectors.index import VectorCache, VectorIndex
 from core_ledger._index.vectors.stored import EventVectors, Matrix
@@ -51,7 +51,7 @@ class Dense:
             if value is not None and settings.get(db, name) != value:
                 settings.put(db, name, value)
 
-    def embed_events(self, events: Sequence[Draft | Row]) -> list[EventVectors]:
+    def embed_events(self, events: Sequence[Draft | EventRow]) -> list[EventVectors]:
         """For each event, the vectors of every one of its passages."""
         texts = [[embedded_text(e.speaker, e.text[a:b]) for a, b in passages(e.text)] for e in events]
         matrix, words = self._model.passages([text for group in texts for text in group])

@@ -8,7 +8,7 @@ from functools import lru_cache
 import apsw
 
 from core_ledger._base.conditions import Condition
-from core_ledger._base.events import Row, canonical_json
+from core_ledger._base.events import EventRow, canonical_json
 
 
 @lru_cache(maxsize=1024)
@@ -21,7 +21,7 @@ def metadata_key(name: str, value: object) -> bytes:
     return name_key(name) + hashlib.blake2b(canonical_json([name, value]).encode(), digest_size=8).digest()
 
 
-def entries(rows: Sequence[Row]) -> list[tuple[bytes, int]]:
+def entries(rows: Sequence[EventRow]) -> list[tuple[bytes, int]]:
     """Each entry's key, with its event's id."""
     keys = {
         stored: {metadata_key(*entry) for entry in json.loads(stored).items()}
@@ -31,11 +31,11 @@ def entries(rows: Sequence[Row]) -> list[tuple[bytes, int]]:
     return sorted((key, row.id) for row in rows if row.metadata for key in keys[row.metadata])
 
 
-def add(db: apsw.Connection, rows: Sequence[Row]) -> None:
+def add(db: apsw.Connection, rows: Sequence[EventRow]) -> None:
     db.executemany("INSERT INTO labels VALUES (?, ?)", entries(rows))
 
 
-def remove(db: apsw.Connection, rows: Sequence[Row]) -> None:
+def remove(db: apsw.Connection, rows: Sequence[EventRow]) -> None:
     db.executemany("DELETE FROM labels WHERE key = ? AND event = ?", entries(rows))
 
 

@@ -7,9 +7,9 @@ from typing import Any, NamedTuple
 import apsw
 
 from core_ledger._base.times import DAY, END_OF_TIME, SECOND, UNDATED, WHOLE_DAY, TimeLike, to_local
-from core_ledger._index import labels
-from core_ledger._index.filters import Filters
+from core_ledger._store import labels
 from core_ledger._store.evidence import Namespace
+from core_ledger._store.filters import Filters
 from core_ledger._store.moment import UNEXPIRED
 
 _WALL_CLOCK = f"(occurred_at + iif(offset < {WHOLE_DAY}, offset * {SECOND}, 0))"
