@@ -192,3 +192,8 @@ def test_a_secret_of_the_environment_is_known_by_its_usual_names(monkeypatch, na
 
 def test_a_secret_that_is_escaped_and_then_cut_short_is_hidden():
     assert Secrets('Made-up-77"and-more').from_data("key: Made-up-77%22and") == f"key: {HIDDEN}"
+
+
+def test_a_secret_of_many_backslashes_is_hidden_and_hangs_nothing():
+    secret, near_miss = "Zq" + "\\" * 12 + '"7Kp', "Zq" + "%5C" * 3000 + " 7Kp"
+    assert Secrets(secret).from_error(json.dumps(secret) + near_miss) == f'"{HIDDEN}"{near_miss}'

@@ -27,6 +27,7 @@ _SECRET_NAME = r"(?i:(?:KEY|TOKEN|SECRET|PASS(?:WORD|WD|PHRASE)?|_PWD|AUTH|CREDE
 _ACCOUNT_OF_ADDRESS = r"://([^\s:/@]*):?([^\s/]*)@"
 _SHORTEST_IN_ENVIRONMENT = 8
 _LIKE_AN_ADDRESS = re.compile(r"@|//|:.*[/?\s]|[.:].*/|[\w-]\.\w+\s|\s--?[a-z]")
+_BACKSLASHES = r"(?:\\|%(?:25)*5[Cc])"
 _NEVER_ESCAPED = re.compile(r"[A-Za-z0-9]+")
 
 
@@ -128,23 +129,24 @@ def _forms(value: str) -> Iterator[str]:
 @functools.lru_cache(maxsize=4096)
 def _pattern(form: str) -> str:
     """Encoders differ in which characters they escape, so each may be spelt in any way."""
-    return "".join(each if _NEVER_ESCAPED.match(each) else _spellings(each) for each in form)
+    return re.sub(
+        r"(\\+)|[^A-Za-z0-9]", lambda m: f"{_BACKSLASHES}{{1,64}}+" if m[1] else _spellings(m[0]), form
+    )
 
 
 def _spellings(character: str) -> str:
     """As it is, or escaped for a URL, JSON, Python or HTML, once or several times over."""
     code, data = ord(character), character.encode(errors="replace")
-    backslash, ampersand = r"(?:\\|%5C)", r"(?:&|\\u0026|%26)"
+    # Possessive, or a text of many backslashes would take exponential time.
+    backslashes = f"{_BACKSLASHES}{{0,7}}+"
     escapes = (
-        "".join(rf"(?:%(?:25)*|{backslash}{{1,4}}x){byte:02x}" for byte in data),
-        json.dumps(character)[1:-1].replace("\\", f"{backslash}{{1,4}}")
-        if code > 0x7E or code < 0x20
-        else "",
-        rf"{backslash}(?:u0*|x){code:02x}",
-        rf"{ampersand}(?:amp;)*(?:#0*{code}|#x0*{code:x}|[a-z]+)(?:;|%3B)",
+        "".join(rf"(?:%(?:25)*|{backslashes}x){byte:02x}" for byte in data),
+        "" if " " <= character <= "~" else json.dumps(character)[2:-1].replace("\\", backslashes),
+        f"(?:u0*|x){code:02x}",
+        rf"(?:&|u0026|%26)(?:amp;)*(?:#0*{code}|#x0*{code:x}|[a-z]+)(?:;|%3B)",
         r"\+|%2B" if character == " " else "",
     )
-    return rf"{backslash}{{0,7}}(?:(?i:{'|'.join(filter(None, escapes))})|{re.escape(character)})"
+    return rf"{backslashes}(?:(?i:{'|'.join(filter(None, escapes))})|{re.escape(character)})"
 
 
 def _in_base64(data: bytes) -> Iterator[str]:
