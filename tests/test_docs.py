@@ -94,7 +94,9 @@ def test_every_command_and_flag_of_the_aggregator_is_documented():
 @pytest.mark.parametrize("lane", CATALOG.lanes)
 def test_each_lane_has_a_page_with_its_settings_and_limits(lane):
     page = text_of(f"docs/lanes/{lane}.md")
-    settings = CATALOG.lanes[lane].settings_model.model_fields.keys() - {"systems", "options"}
+    of_every_lane = {"systems", "options", "public_options"}
+    assert all(key in text_of("docs/running.md") for key in of_every_lane)
+    settings = CATALOG.lanes[lane].settings_model.model_fields.keys() - of_every_lane
     assert [key for key in settings if f"`{key}" not in page] == []
     assert re.search(r"^#+ .*does not measure", page, re.MULTILINE | re.IGNORECASE)
 
