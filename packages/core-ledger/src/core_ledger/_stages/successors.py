@@ -34,8 +34,7 @@ class Successors:
     """
 
     name: str = "successors"
-    needs = frozenset({Product.MATCHES})
-    uses = frozenset({Product.EMBEDDED})
+    uses = frozenset({Product.MATCHES, Product.EMBEDDED})
     gives = frozenset({Product.SCORES})
 
     def __call__(self, state: RecallState) -> None:
