@@ -35,7 +35,7 @@ def answer(text: str, speaker: str, referents: Sequence[str], capsule: Capsule) 
     chosen = _answers(query, evidence)
     asked = set(terms(" ".join(content_words(query))))
     # Only claims make a capsule "supported", but "My name is Sam" does answer "What is my name?".
-    is_whole = len(chosen) == 1 and bool(asked) and asked.issubset(terms(_stated(chosen[0])))
+    is_whole = not chosen[0].status and bool(asked) and asked.issubset(terms(_stated(chosen[0])))
     lead = "" if capsule.support == "supported" or is_whole else "I don't know for sure. The closest I have: "
     reply = lead + " ".join(_quote(item, speaker) for item in chosen)
     if update := _possible_update(query, chosen, evidence):
