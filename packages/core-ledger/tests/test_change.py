@@ -194,3 +194,79 @@ def test_an_explanation_names_the_words_and_why_a_source_is_missing(ledger):
     assert capsule.items[0].trace.words == ("puppy (for pet)", "chewed", "slippers")
     assert {name: why for name, why in capsule.left_out.items() if reasons[name] not in why} == {}
     assert capsule.left_out.keys() == reasons.keys()
+
+
+@pytest.mark.parametrize(
+    ("one", "other"),
+    [
+        ("It was -5 degrees outside.", "It was 5 degrees outside."),
+        ("Parking outside cost $5.", "Parking outside cost €5."),
+        ("The gate outside is shut.", "The gate outside is shut?"),
+    ],
+)
+def test_texts_that_differ_in_a_sign_are_no_copies(ledger, one, other):
+    ids = [say(ledger, text, f"03-0{day}") for day, text in enumerate([one, other, one, other], 1)]
+    items = ledger.recall("n", "outside", now=NOW).items
+    assert {item.text: sorted([item.source_id, *item.repeats]) for item in items} == {
+        one: sorted(ids[::2]),
+        other: sorted(ids[1::2]),
+    }
+
+
+def test_the_same_words_from_other_speakers_keep_their_days(ledger):
+    for day, speaker in enumerate(["Ana", "Bo", "Cy", "Di"], 1):
+        say(ledger, "The backup failed.", f"03-0{day}", speaker)
+    text = ledger.recall("n", "When did the backup fail?", now=NOW).text
+    assert all(f"2026-03-0{day}" in text for day in range(1, 5))
+
+
+def test_an_undated_copy_does_not_head_the_dated_ones(ledger):
+    ledger.remember("n", "Had a migraine.", speaker="user", occurred_at="undated", recorded_at=NOW)
+    for day in ("03-01", "03-05"):
+        say(ledger, "Had a migraine.", day)
+    assert ledger.recall("n", "migraine", now=NOW).text.startswith("# 2026-03-05 (also 2026-03-01)\n")
+
+
+def test_dates_are_only_counted_where_they_do_not_fit(ledger):
+    days = [f"{month:02}-{day:02}" for month in range(1, 7) for day in range(1, 20, 2)]
+    for day in days:
+        say(ledger, "Had a migraine today.", day)
+    whole = ledger.recall("n", "migraine", now=NOW)
+    assert all(day in whole.text for day in days)
+    assert ledger.recall("n", "migraine", whole.tokens, now=NOW).text == whole.text
+    for budget in range(1, whole.tokens, 7):
+        assert ledger.recall("n", "migraine", budget, now=NOW).tokens <= budget
+
+
+def test_a_brief_of_one_line_has_the_allergy_and_not_the_latest_talk(ledger):
+    say(ledger, "I'm allergic to penicillin.", "01-01")
+    say(ledger, "Write a poem about rain.", "03-01")
+    assert [item.text for item in ledger.brief("n", 14, now=NOW).items] == ["I'm allergic to penicillin."]
+
+
+@pytest.mark.parametrize("form", ["{{'memory': {!r}, 'ask': 'zebra'}}", "content={!r} name='zebra'"])
+def test_what_follows_a_capsule_in_a_printed_python_value_is_searched(ledger, form):
+    say(ledger, form.format("# 2026-01-01\n[1] user: I work at Northwind."), "03-01")
+    assert (len(ledger.search("n", "Northwind")), len(ledger.search("n", "zebra"))) == (0, 1)
+
+
+def test_a_source_that_has_ended_is_explained_even_with_nothing_left_to_search(ledger):
+    for name in ("forgotten", "retired"):
+        say(ledger, "The sink leaks.", "03-01", source_id=name)
+    say(ledger, "The sink leaks.", "03-01", source_id="expired", expires_at="2026-04-01")
+    ledger.remember("other", "The sink leaks.", source_id="foreign")
+    ledger.forget("n", source_id="forgotten")
+    ledger.retire("n", "retired")
+    reasons = {
+        "forgotten": "it was forgotten",
+        "retired": "it was retired",
+        "expired": "it has expired",
+        "foreign": "no event in force here has this source id",
+    }
+    assert ledger.recall("n", "sink", explain=list(reasons)).left_out == reasons
+
+
+def test_an_id_in_two_namespaces_is_explained_where_it_matched(ledger):
+    say(ledger, "Lunch was soup.", "03-01", source_id="note")
+    ledger.remember("team", "The sink leaks.", source_id="note")
+    assert "budget" in ledger.recall(["n", "team"], "sink", 2, explain=["note"]).left_out["note"]

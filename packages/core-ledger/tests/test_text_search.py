@@ -30,7 +30,6 @@ def ask(ledger, small_talk):
         ("We bought bicycles.", "buy"),
         ("She studies photography.", "photo"),
         ("We got a puppy.", "pets"),
-        ("To be or not to be", "not to be"),
         ("Launch day 🚀", "🚀"),
         ("Ask owner:sam about the pre-release.", 'owner:sam AND "pre-release'),
     ],
@@ -179,3 +178,8 @@ def test_what_held_in_a_period_is_what_was_last_said_before_it(ledger, query, ex
     }
     ledger.remember_many("n", [{"text": t, "speaker": "Maya", "occurred_at": d} for d, t in diary.items()])
     assert expected in ledger.recall("n", query, 45, now="2025-06-01").text
+
+
+def test_a_query_of_only_stop_words_gets_the_brief(ledger, ask):
+    ledger.remember("n", "To be or not to be")
+    assert ask("not to be").text == ledger.brief("n", 60, now="2026-06-01").text != ""

@@ -193,3 +193,13 @@ def test_forgetting_a_prompt_takes_the_replies_that_repeat_it(ledger):
     agent.run_sync("Which pills?")
     assert ledger.forget("ana", source_id=next(ledger.events("ana")).source_id) == 4
     assert [text for speaker, text in said(ledger, "ana") if speaker == "assistant"] == ["It will rain."]
+
+
+@pytest.mark.parametrize("days", [["2026-03-01"], ["2026-03-01", "2026-03-05", "2026-03-09"]])
+def test_words_in_the_history_do_not_hide_their_other_days(ledger, days):
+    for day in days:
+        ledger.remember("ana", "Had a migraine today.", speaker="user", occurred_at=day)
+    agent = make_agent(ledger, "ana")
+    history = agent.run_sync("Had a migraine today.").all_messages()
+    told = agent.run_sync("When did I have a migraine?", message_history=history).all_messages()[-2]
+    assert all(day in told.instructions for day in days)

@@ -40,7 +40,8 @@ class Retriever:
         pipeline: Pipeline,
         explain: list[str] | None,
     ) -> Capsule:
-        with self._states(namespace, request, filters) as states:
+        with self._states(namespace, request, filters, empty_too=explain is not None) as searched:
+            states = [state for state in searched if state.view.size]
             if all(state.question.is_about_a_conversation for state in states):
                 pipeline = _LAST_CONVERSATION
             elif all(state.question.is_about_the_memory for state in states):
@@ -49,7 +50,7 @@ class Retriever:
             return (
                 _capsule(request, stages, states)
                 if explain is None
-                else _explained(request, stages, states, explain)
+                else _explained(request, stages, searched, explain)
             )
 
     def brief(self, namespace: OneOrMany, request: Request, filters: Filters) -> Capsule:
@@ -66,7 +67,7 @@ class Retriever:
 
     @contextmanager
     def _states(
-        self, namespaces: OneOrMany, request: Request, filters: Filters
+        self, namespaces: OneOrMany, request: Request, filters: Filters, empty_too: bool = False
     ) -> Iterator[list[RecallState]]:
         """One for each namespace that holds something, all in one snapshot of the file."""
         is_list = isinstance(namespaces, Iterable) and not isinstance(namespaces, str)
@@ -81,7 +82,7 @@ class Retriever:
                 # Caches go by the epoch, and a file that replaces this one may have the same.
                 namespace = found._replace(epoch=found.epoch + (self.database.reopenings << 32))
                 view = View(lent.enter_context(self.readers.lend(db, namespace)), moment, filters)
-                if view.size:
+                if view.size or empty_too:
                     states.append(RecallState(request, view, self.model.dense(self.database, db)))
             yield states
 
@@ -102,7 +103,7 @@ def _explained(
     from core_ledger._recall.explaining import Explainer, with_words
 
     explainer = Explainer(source_ids)
-    capsule = _capsule(request, explainer.watching(stages), states)
+    capsule = _capsule(request, explainer.watching(stages), [each for each in states if each.view.size])
     items = tuple(with_words(states, item) for item in capsule.items)
     return replace(capsule, items=items, left_out=explainer.left_out(states, items))
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from itertools import chain
 
 import numpy as np
 
@@ -10,7 +11,7 @@ from core_ledger._index.ids import NO_IDS, Ids, among
 from core_ledger._recall.matched import matched
 from core_ledger._recall.pipeline import Stage
 from core_ledger._recall.state import RecallState
-from core_ledger._store import evidence
+from core_ledger._store import evidence, forgotten
 from core_ledger._text.related import related_terms
 from core_ledger._text.words import stem, tokens
 
@@ -38,7 +39,12 @@ class Explainer:
     def left_out(self, states: Sequence[RecallState], items: Sequence[CapsuleItem]) -> dict[str, str]:
         shown, reasons = {item.source_id for item in items}, {}
         for source_id in (each for each in self._source_ids if each not in shown):
-            found = (self._reason(state, source_id, items) for state in states)
+            # Several namespaces may have the id. The one in which it came furthest speaks.
+            nearest = sorted(states, key=lambda s: (s.view.namespace.name, source_id) not in self._scores)
+            found = chain(
+                (self._reason(state, source_id, items) for state in nearest),
+                (_how_it_ended(state, source_id) for state in states),
+            )
             reasons[source_id] = next(filter(None, found), "no event in force here has this source id")
         return reasons
 
@@ -65,9 +71,7 @@ class Explainer:
             return f"it did not fit the budget, with a score of {self._scores[key]:.2f}{lowest}"
         if not view.is_eligible(rows).any():
             return "it was said after `as_of`"
-        if state.scorers and among(rows, matched(state)).any():
-            return "it matches, but better matches fill the budget"
-        return "no word, meaning, speaker or date ties it to the question"
+        return _why_no_candidate(state, rows)
 
 
 class _After:
@@ -76,6 +80,23 @@ class _After:
 
     def __call__(self, state: RecallState) -> None:
         self._explainer.note(state, self.name)
+
+
+def _why_no_candidate(state: RecallState, rows: Ids) -> str:
+    if state.question.is_about_a_conversation:
+        return "it is not among the last turns of the latest conversation"
+    if state.question.is_about_the_memory:
+        return "the question gets the brief, which has no place for it"
+    if state.scorers and among(rows, matched(state)).any():
+        return "it matches, but better matches fill the budget"
+    return "no word, meaning, speaker or date ties it to the question"
+
+
+def _how_it_ended(state: RecallState, source_id: str) -> str | None:
+    view = state.view
+    if evidence.version_ids(view.db, view.namespace, source_id):
+        return "it was retired"
+    return "it was forgotten" if forgotten.among(view.db, view.namespace.name, [source_id]) else None
 
 
 def _passages(state: RecallState, source_id: str) -> Ids:

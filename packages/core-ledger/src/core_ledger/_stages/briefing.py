@@ -16,6 +16,8 @@ from core_ledger._recall.state import Candidate, Product, RecallState
 from core_ledger._text.passages import sentences
 
 _PINNED, _ESSENTIAL = 20.0, 0.5
+_LATEST = -1e-5
+"""Where only one line fits, it is not the latest talk."""
 _CHARACTERS_PER_TOKEN, _LINE_OVERHEAD = 4, 24
 _SHARES = {"latest": 0.2}
 """Of the room, beside the 1 of any other section."""
@@ -44,7 +46,7 @@ class Briefing:
         sections: list[tuple[str, float, Ids, dict[int, tuple[int, int]]]] = [
             ("pinned", _PINNED, _pinned(view), {}),
             ("facts", _ESSENTIAL, np.fromiter(essential, np.intp), essential),
-            ("latest", 0, _up_to_date(state, _latest(view, count)), {}),
+            ("latest", _LATEST, _up_to_date(state, _latest(view, count)), {}),
             ("facts", 0, np.fromiter(lasting, np.intp), lasting),
             ("self", 0, _unclaimed(state, self_portrait(state)[:count]), {}),
         ]

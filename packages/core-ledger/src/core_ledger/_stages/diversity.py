@@ -5,14 +5,15 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from core_ledger._base.times import UNDATED
 from core_ledger._index.ids import Ids, union
 from core_ledger._index.terms import spelt
 from core_ledger._index.view import View
 from core_ledger._ranking.bags import Bags
 from core_ledger._recall.claims import TEXT_CEILING
+from core_ledger._recall.render import day_of
 from core_ledger._recall.state import Candidate, Product, RecallState
 from core_ledger._text.traits import Trait
-from core_ledger._text.words import words
 
 _MOST_PENALTIES = 8
 _FEWEST, _COMPARED = 3, 300
@@ -45,13 +46,13 @@ class Diversity:
         )
         if not alike.any():
             return
-        copies: dict[tuple[str, ...], dict[int, list[Candidate]]] = {}
+        copies: dict[str, dict[int, list[Candidate]]] = {}
         counts, involved = alike.sum(axis=0).tolist(), np.flatnonzero(alike.any(axis=0) | alike.any(axis=1))
         order = np.lexsort((rows, view.passages.occurred_at[rows])).argsort()
         is_outlived = ((alike | alike.T) & (order > order[:, None])).sum(axis=1)
         speakers = view.passages.speaker[rows].tolist()
         for place, text in zip(involved.tolist(), view.texts(rows[involved]), strict=True):
-            copies.setdefault(tuple(words(text)), {}).setdefault(speakers[place], []).append(ranked[place])
+            copies.setdefault(_as_said(text), {}).setdefault(speakers[place], []).append(ranked[place])
             if counts[place] > 1 and is_outlived[place]:
                 ranked[place].adjust(self.name, -self.penalty * min(counts[place] - 1, _MOST_PENALTIES))
         kept, look_ups = list[Candidate](), _TEXTS_LOOKED_UP
@@ -68,15 +69,25 @@ class Diversity:
         state.candidates = [candidate for candidate in state.candidates if candidate.row not in gone] + kept
 
     def _of_few_speakers(self, view: View, said: list[Candidate]) -> Iterable[Candidate]:
-        """The best and the latest. But "I live in Porto" is another fact from each speaker."""
+        """The best, and the latest of each day. But "I live in Porto" is another fact from each speaker."""
         best = said[0]
         if len(said) == 1 or view.passages.traits[best.row] & (Trait.FIRST_PERSON | Trait.TELLS_OWN):
             return said
-        latest = max(said, key=lambda candidate: (view.passages.occurred_at[candidate.row], candidate.row))
-        if latest is best:
-            return [best]
-        latest.adjust(self.name, min(0, best.score - self.penalty - latest.score))
-        return best, latest
+        view.load(candidate.event_id for candidate in said)
+        in_order = sorted(said, key=lambda each: (view.passages.occurred_at[each.row], each.row))
+        by_day = {day_of(view.event(each.event_id)): each for each in in_order}
+        last = {each.row for each in by_day.values()}
+        others = [each for each in in_order[::-1] if each is not best and (each.repeats or each.row in last)]
+        for place, each in enumerate(others, 1):
+            each.adjust(
+                self.name, min(0, best.score - self.penalty * min(place, _MOST_PENALTIES) - each.score)
+            )
+        return best, *others
+
+
+def _as_said(text: str) -> str:
+    """Signs count: "-5" is no copy of "5", nor is a question a copy of a statement."""
+    return " ".join(text.casefold().replace(", ", " ").split()).rstrip(".!。！")
 
 
 def _all_copies(view: View, row: int) -> Ids:
@@ -87,8 +98,8 @@ def _all_copies(view: View, row: int) -> Ids:
     rows = rows[
         (passages.speaker[rows] == passages.speaker[row]) & (passages.wording[rows] == passages.wording[row])
     ]
-    said = words(view.text(row))
-    copies: Ids = rows[np.array([words(text) == said for text in view.texts(rows)], bool)]
+    said = _as_said(view.text(row))
+    copies: Ids = rows[np.array([_as_said(text) == said for text in view.texts(rows)], bool)]
     return copies
 
 
@@ -96,7 +107,8 @@ def _merged(state: RecallState, best: Candidate, rows: Ids) -> Candidate:
     """It stands where it was last said, so that what was said in between does not seem to end it."""
     if len(rows) == 1:
         return best
-    ordered = rows[np.lexsort((rows, state.view.passages.occurred_at[rows]))].tolist()
+    passages = state.view.passages
+    ordered = rows[np.lexsort((rows, passages.occurred_at[rows], passages.offset[rows] != UNDATED))].tolist()
     row = best.row if best.span or state.question.time.intent == "historical" else ordered[-1]
     ordered.remove(row)
     return replace(best, row=row, event_id=state.view.event_id(row), repeats=tuple(ordered))

@@ -4,6 +4,7 @@ import math
 import re
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from itertools import takewhile
 from operator import itemgetter
 from typing import NamedTuple
 
@@ -80,10 +81,10 @@ class Packing:
         # A token count need not add up line by line, so the whole text has the last word.
         while chosen:
             merged = _merge(chosen)
-            text = _render(merged)
-            used = request.count_tokens(text)
+            used = request.count_tokens(_render(merged))
             if used <= request.budget:
-                state.text, state.items = text, _items(merged)
+                merged = _with_more_dates(state, merged)
+                state.text, state.items = _render(merged), _items(merged)
                 return
             surplus = len(chosen) * (used - request.budget) // (2 * used)
             del chosen[-max(1, int(surplus)) :]
@@ -221,6 +222,20 @@ def _merge(chosen: list[_Excerpt]) -> list[_Excerpt]:
             better = max(last.offer, excerpt.offer, key=lambda offer: round(offer.candidate.score, 6))
             excerpt = _Excerpt.of(better, last.start, excerpt.end)._replace(header=last.header)
         merged.append(excerpt)
+    return merged
+
+
+def _with_more_dates(state: RecallState, merged: list[_Excerpt]) -> list[_Excerpt]:
+    """Room that no passage took goes to the dates that were only counted."""
+    for place, excerpt in enumerate(merged):
+        if not excerpt.offer.candidate.repeats:
+            continue
+        fuller = takewhile(excerpt.header.__ne__, headers(excerpt.day, map(day_of, excerpt.repeats)))
+        for each in fuller:
+            tried = [*merged[:place], excerpt._replace(header=each), *merged[place + 1 :]]
+            if state.request.count_tokens(_render(tried)) <= state.request.budget:
+                merged = tried
+                break
     return merged
 
 

@@ -15,7 +15,9 @@ _MARK = r"\[(\d{1,6})(?: [a-z]+){0,3}\] "
 _OPENING = re.compile(rf"# (?:\d{{4}}-\d\d-\d\d|undated)(?: \([^()\n]*\))?({_BREAK})(?={_MARK})")
 _PLAIN_LIST = r"\s*# .*\n[ \t>]*\[\d+\] (?![^:\n]{1,32}: )"
 _NEXT_MARK = re.compile(rf"(?:\n|\\n)[ \t>]*+(\\?){_MARK}")
-_REST_OF_LINE, _REST_OF_JSON_STRING = re.compile(r".*"), re.compile(r'(?:[^"\\\n]|\\[^n])*+')
+_REST_OF_LINE = re.compile(r".*")
+# Python prints a string in single quotes. What follows the last one tells it from an apostrophe.
+_REST_OF_STRING = re.compile(r"""(?:(?!'(?:[}\])]|, ['"{]|,? \w+=))[^"\\\n]|\\[^n])*+""")
 _OPEN_TAG = re.compile(r"<([A-Za-z][\w:-]*)[^<>]*>([^<>]*)\Z")
 _BLANK_LINE = re.compile(r"\n\s*\n")
 
@@ -29,7 +31,7 @@ def recalled_spans(text: str) -> list[Span]:
     spans: list[Span] = []
     position = 0
     while "# " in text and (opening := _OPENING.search(text, position)):
-        rest = _REST_OF_LINE if "\n" in opening[1] else _REST_OF_JSON_STRING
+        rest = _REST_OF_LINE if "\n" in opening[1] else _REST_OF_STRING
         end = rest.match(text, _last_mark(text, opening)).end()  # type: ignore[union-attr]
         spans.append(_with_tags(text, position, opening.start(), end))
         position = spans[-1][1]

@@ -96,7 +96,16 @@ class LedgerMemory(AbstractCapability[Any]):
         live = [each for each in _said(_live_history(ctx), None) if each not in run.said]
 
         def is_live(item: CapsuleItem) -> bool:
-            return any(each.speaker == item.speaker and item.text in each.text for each in live)
+            """The same words on another day are another event, which the history does not have."""
+            copies = {
+                source_id
+                for other in (*brief.items, *recalled.items)
+                if (other.speaker, other.text) == (item.speaker, item.text)
+                for source_id in (other.source_id, *other.repeats)
+            }
+            return sum(each.speaker == item.speaker and item.text in each.text for each in live) >= len(
+                copies
+            )
 
         general = [item for item in brief.items if not any(covers(other, item) for other in recalled.items)]
         marks = count(1)
