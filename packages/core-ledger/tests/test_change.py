@@ -270,3 +270,9 @@ def test_an_id_in_two_namespaces_is_explained_where_it_matched(ledger):
     say(ledger, "Lunch was soup.", "03-01", source_id="note")
     ledger.remember("team", "The sink leaks.", source_id="note")
     assert "budget" in ledger.recall(["n", "team"], "sink", 2, explain=["note"]).left_out["note"]
+
+
+def test_a_memory_that_fits_shows_a_last_word_that_begins_with_a_pronoun(ledger):
+    say(ledger, "Ana works at Northwind.", "01-01")
+    say(ledger, "She is at Contoso.", "06-01")
+    assert "Contoso" in ledger.recall("n", "Where does Ana work?", now=NOW).text

@@ -99,7 +99,7 @@ class Updates:
 def _last_words(state: RecallState, row: int) -> Ids:
     """In a memory that fits the budget whole, what a passage's speaker said later, the latest first.
 
-    Anything may end a statement about oneself. After another statement, only news of a change counts.
+    Anything may end a statement about oneself. Another may be ended by news of a change, or by "she" or "it".
     """
     view, passages, room = state.view, state.view.passages, _CHARACTERS_PER_TOKEN * state.request.budget
     if view.size > min(room // _SHORTEST_LINE, _LARGEST_WHOLE):
@@ -111,7 +111,7 @@ def _last_words(state: RecallState, row: int) -> Ids:
     is_personal = (
         bool(passages.traits[row] & (Trait.FIRST_PERSON | Trait.TELLS_OWN)) or state.question.is_personal
     )
-    kept: Ids = rows[is_personal | (passages.traits[rows] & Trait.CHANGE != 0)]
+    kept: Ids = rows[is_personal | (passages.traits[rows] & (Trait.CHANGE | Trait.REFERS_BACK) != 0)]
     return kept[::-1]
 
 
