@@ -2,7 +2,7 @@
 
 import pytest
 
-from core_ledger import Ledger
+from core_ledger import Claim, Ledger
 
 NOW = "2026-09-01"
 
@@ -276,3 +276,18 @@ def test_a_memory_that_fits_shows_a_last_word_that_begins_with_a_pronoun(ledger)
     say(ledger, "Ana works at Northwind.", "01-01")
     say(ledger, "She is at Contoso.", "06-01")
     assert "Contoso" in ledger.recall("n", "Where does Ana work?", now=NOW).text
+
+
+@pytest.mark.parametrize("months", [[], ["02", "05"]])
+def test_a_claim_is_not_called_supported_without_the_unread_news_that_may_end_it(ledger, months):
+    say(ledger, "I work at Northwind.", "01-05", claims=[Claim("user", "works at", "Northwind")])
+    for month in months:
+        chatter(ledger, month)
+    assert ledger.recall("n", "Where do I work?", 14, now=NOW).support == "supported"
+    say(ledger, "I joined Contoso last week.", "07-01")
+    capsules = [ledger.recall("n", "Where do I work?", budget, now=NOW) for budget in (14, 20, 30, 1000)]
+    assert ["Contoso" in each.text for each in capsules if each.support == "supported"][-1]
+    assert [
+        each.text for each in capsules if each.support == "supported" and "Contoso" not in each.text
+    ] == []
+    assert "Contoso" not in capsules[0].text or "Northwind" not in capsules[0].text

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, replace
 
-from core_ledger._base.capsule import Capsule, Support
+from core_ledger._base.capsule import Capsule, CapsuleItem, Support
 from core_ledger._base.events import check_name
 from core_ledger._base.records import Hit
 from core_ledger._base.times import to_datetime
@@ -91,9 +91,18 @@ def _capsule(request: Request, stages: Sequence[Stage], states: list[RecallState
     run(stages, states)
     if not states or not (text := states[0].text):
         return Capsule("", 0, "none", (), to_datetime(request.now))
-    support: Support = "supported" if any(state.support == "supported" for state in states) else "partial"
+    support: Support = (
+        "supported" if any(_is_supported(each, states[0].items) for each in states) else "partial"
+    )
     return Capsule(
         text, request.count_tokens(text), support, tuple(states[0].items), to_datetime(request.now)
+    )
+
+
+def _is_supported(state: RecallState, items: list[CapsuleItem]) -> bool:
+    shown = {item.source_id for item in items if item.namespace == state.view.namespace.name}
+    return state.support == "supported" and all(
+        any(state.view.event(event_id).source_id in shown for event_id in ground) for ground in state.grounds
     )
 
 

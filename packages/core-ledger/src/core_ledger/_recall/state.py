@@ -103,6 +103,8 @@ class RecallState:
     others: list["RecallState"] = field(default_factory=list)
     """In a recall over several namespaces, the rest of them, for packing."""
     support: Support | None = None
+    grounds: list[set[int]] = field(default_factory=list)
+    """Sets of event ids. "supported" holds only if the capsule has room for one event of each."""
     text: str = ""
     items: list[CapsuleItem] = field(default_factory=list)
 

@@ -8,6 +8,12 @@ from core_ledger._base.capsule import Support
 from core_ledger._index.ids import among, union
 from core_ledger._recall.state import Product, RecallState
 from core_ledger._text.related import stand_ins
+from core_ledger._text.traits import Trait
+
+_IS_READ = (
+    "SELECT claims IS NOT NULL OR EXISTS (SELECT 1 FROM added_claims WHERE event = ?1) "
+    "FROM events WHERE id = ?1"
+)
 
 
 @dataclass(frozen=True, slots=True)
@@ -37,9 +43,23 @@ class JudgeSupport:
             return "none"
         if state.paths and state.claims.answers(state.paths):
             stated = {fact.event for fact in state.claims.shown}
-            if any(candidate.event_id in stated for candidate in state.candidates):
+            if stated := stated.intersection(candidate.event_id for candidate in state.candidates):
+                state.grounds = [stated, *_unread_successor(state, stated)]
                 return "supported"
         return "partial"
+
+
+def _unread_successor(state: RecallState, stated: set[int]) -> list[set[int]]:
+    """The speaker's best later statement that has no claims and that no model has read. It may end theirs."""
+    view, ranked = state.view, state.ranked()
+    passages, rows = view.passages, np.array([candidate.row for candidate in ranked])
+    own = rows[[candidate.event_id in stated for candidate in ranked]]
+    is_later = passages.occurred_at[rows] > passages.occurred_at[own].max()
+    is_news = passages.traits[rows] & (Trait.OF_ONESELF | Trait.CHANGE) != 0
+    for row in rows[is_later & is_news & np.isin(passages.speaker[rows], passages.speaker[own])].tolist():
+        if not (state.question.is_of_the_past or view.db.execute(_IS_READ, (view.event_id(row),)).get):
+            return [{view.event_id(row)}]
+    return []
 
 
 def _lacks_the_attribute(state: RecallState) -> bool:
