@@ -224,8 +224,8 @@ def as_in_format_5(path, identity):
 
 
 @pytest.mark.parametrize("pooled", [False, True])
-@pytest.mark.parametrize(("then", "now"), [({}, {}), (E5, E5), (E5, {})])
-def test_a_ledger_from_before_folders_were_read_keeps_its_vectors(tmp_path, caplog, pooled, then, now):
+@pytest.mark.parametrize("then", [{}, E5])
+def test_a_ledger_from_before_folders_were_read_keeps_its_vectors(tmp_path, caplog, pooled, then):
     folder = exported(tmp_path / "model", pooled=pooled)
     write(
         folder,
@@ -239,7 +239,10 @@ def test_a_ledger_from_before_folders_were_read_keeps_its_vectors(tmp_path, capl
     path = as_in_format_5(fill(tmp_path / "m.db", OnnxEmbedder(folder)), identity)
     assert embedder_of(path) is None
     assert "--embedder FOLDER" in caplog.text
-    fill(path, OnnxEmbedder(folder, **now))
+    if then:  # Such a file did not record its settings, so they must be given again.
+        with pytest.raises(EmbedderError, match="Use that model"):
+            Ledger.open(path, OnnxEmbedder(folder))
+    fill(path, OnnxEmbedder(folder, **then))
     tokens = [2, 5, 7, 8, 3] if then else [2, 8, 3]
     assert embedder_of(path).embed_query("tea") == unit(TABLE[tokens].sum(axis=0))
     with Ledger.open(path) as ledger:

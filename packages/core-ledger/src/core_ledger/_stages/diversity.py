@@ -17,7 +17,7 @@ from core_ledger._text.traits import Trait
 
 _MOST_PENALTIES = 8
 _FEWEST, _COMPARED = 3, 300
-_TEXTS_LOOKED_UP, _MOST_COPIES = 3, 400
+_TEXTS_LOOKED_UP, _TERMS_LOOKED_UP, _MOST_COPIES = 3, 4, 400
 
 
 @dataclass(frozen=True, slots=True)
@@ -91,10 +91,11 @@ def _as_said(text: str) -> str:
 
 
 def _all_copies(view: View, row: int) -> Ids:
-    """Of the latest that have its terms. Not every copy was a candidate."""
+    """Among the latest that have its rarest terms. Not every copy was a candidate."""
     passages = view.passages
-    terms = spelt(view.db, view.namespace, passages.term_ids_of(np.array([row]))[0].tolist())
-    rows = view.all_of(list(terms.values()), _MOST_COPIES)
+    own = passages.term_ids_of(np.array([row]))[0]
+    rarest = own[view.counts(own).argsort(kind="stable")[:_TERMS_LOOKED_UP]]
+    rows = view.all_of(list(spelt(view.db, view.namespace, rarest.tolist()).values()), _MOST_COPIES)
     rows = rows[
         (passages.speaker[rows] == passages.speaker[row]) & (passages.wording[rows] == passages.wording[row])
     ]
