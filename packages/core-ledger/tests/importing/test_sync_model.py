@@ -81,7 +81,8 @@ class World:
 
     def edit(self):
         _, paragraph = self.some_paragraph()
-        if paragraph and paragraph.ended != "forgotten":
+        # One that returns in other words is a new paragraph, which the last test here holds.
+        if paragraph and paragraph.ended != "forgotten" and (paragraph.imported or not paragraph.last):
             paragraph.edits += 1
 
     def remove(self):
@@ -213,7 +214,7 @@ STEPS = {
 
 
 @pytest.mark.parametrize(
-    "seed", [*range(12), *(pytest.param(seed, marks=pytest.mark.slow) for seed in range(12, 300))]
+    "seed", [pytest.param(n, marks=[] if n < 12 or n == 76 else pytest.mark.slow) for n in range(300)]
 )
 def test_the_ledger_follows_the_model(tmp_path, seed):
     world = World(tmp_path, seed)
@@ -225,3 +226,16 @@ def test_the_ledger_follows_the_model(tmp_path, seed):
         assert not any(tag in (tmp_path / "export.jsonl").read_text() for tag in world.erased)
     finally:
         world.ledger.close()
+
+
+def test_a_paragraph_like_one_that_an_earlier_import_removed_inherits_nothing(tmp_path, ledger):
+    note, rest = tmp_path / "todo.md", "Water the ferns.\n\nOil the gate.\n\nSort the post."
+    note.write_text(f"{rest}\n\nCall the dentist about the crown on Monday.")
+    import_files(ledger, note)
+    *_, old = ledger.events("default")
+    ledger.replace("default", old.source_id, old.text, metadata=old.metadata, expires_at=FUTURE)
+    for text in (rest, f"{rest}\n\nCall the dentist about the crown on Friday."):
+        note.write_text(text)
+        import_files(ledger, note)
+    (new,) = (event for event in ledger.events("default") if "Friday" in event.text)
+    assert (new.source_id != old.source_id, new.version, new.expires_at) == (True, 1, None)

@@ -220,7 +220,9 @@ class Notes:
 
     def _session(self, note: Note, held: list[Held]) -> str:
         """The one that it has, while that is still a tail of its path, or else the first that is free."""
-        sessions = (event.session for each in held for event in each.history[-1:])
+        # An event that has ended did not follow the note's moves, so its session may be an old one.
+        standing_first = sorted(held, key=lambda each: not each.is_standing)
+        sessions = (event.session for each in standing_first for event in each.history[-1:])
         if kept := next((each for each in sessions if each in note.tails), None):
             return kept
         longer = (tail for tail in note.tails if len(tail) >= len(note.tails[0]))
