@@ -177,6 +177,9 @@ class Clients:
             )
             head = await reader.readuntil(b"\r\n\r\n")
             await reader.readexactly(int(re.findall(rb"content-length: (\d+)", head)[0]))
+            if b"connection: close" in head:
+                writer.close()
+                reader, writer = await asyncio.open_connection("127.0.0.1", self._server.port)
             tally.errors += not head.startswith(b"HTTP/1.1 2")
             tally.latencies.append(time.perf_counter() - start)
         writer.close()

@@ -90,6 +90,8 @@ def test_workers_share_their_metrics_and_each_tokens_rate(launch, tmp_path):
     metrics = site.ask("GET", "/metrics", site.token(metrics=True)).content.decode()
     assert 'core_ledger_requests_total{route="remember",status="201"} 60.0' in metrics
     assert "ana" not in metrics
+    answers = [site.ask("GET", "/health") for _ in range(16)]
+    assert 1 <= [each.headers.get("connection") for each in answers].count("close") <= 3
     site.process.terminate()
     assert site.process.wait(60) == 0
 

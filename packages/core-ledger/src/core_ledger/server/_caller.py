@@ -31,6 +31,7 @@ class Server:
         self.tenants = Tenants(settings)
         self.rates = RateLimit(shared_folder)
         self.model = DailyModel(settings) if settings.llm else None
+        self.is_one_of_several = shared_folder is not None
         self.is_stopping = False
         self._turn_to_read = asyncio.Lock()
         # Writes and transfers wait, so they have threads of their own, and a locked ledger holds up no other.

@@ -5,6 +5,7 @@ import ipaddress
 import math
 import time
 from contextlib import suppress
+from itertools import cycle
 from urllib.parse import quote, unquote, urlsplit
 
 from starlette.datastructures import Headers
@@ -34,6 +35,8 @@ _HEADERS = [
     (b"referrer-policy", b"no-referrer"),
     (b"cache-control", b"no-store"),
 ]
+# One worker can accept all of a client's connections. Closing one now and then lets an idler worker take it.
+_CLOSE_EVERY = 8
 
 
 class Gate:
@@ -41,6 +44,8 @@ class Gate:
         self._app, self._server, self._settings = app, server, server.settings
         named = (self._settings.host, *self._settings.allowed_hosts)
         self._hosts = _LOOPBACK | {_host_name(host) or host for host in named}
+        closing = [*_HEADERS, (b"connection", b"close")] if server.is_one_of_several else _HEADERS
+        self._headers = cycle([*[_HEADERS] * (_CLOSE_EVERY - 1), closing])
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] != "http":
@@ -50,7 +55,8 @@ class Gate:
         async def send_with_headers(message: Message) -> None:
             nonlocal status
             if message["type"] == "http.response.start":
-                status, message["headers"] = message["status"], [*message.get("headers", ()), *_HEADERS]
+                status = message["status"]
+                message["headers"] = [*message.get("headers", ()), *next(self._headers)]
             await send(message)
 
         # Routes match the path as it was sent, where a slash inside a name is still %2F.
