@@ -218,6 +218,7 @@ def test_the_same_words_from_other_speakers_keep_their_days(ledger):
         say(ledger, "The backup failed.", f"03-0{day}", speaker)
     text = ledger.recall("n", "When did the backup fail?", now=NOW).text
     assert all(f"2026-03-0{day}" in text for day in range(1, 5))
+    assert text.count("The backup failed.") == 2
 
 
 def test_an_undated_copy_does_not_head_the_dated_ones(ledger):

@@ -11,7 +11,6 @@ from core_ledger._index.terms import spelt
 from core_ledger._index.view import View
 from core_ledger._ranking.bags import Bags
 from core_ledger._recall.claims import TEXT_CEILING
-from core_ledger._recall.render import day_of
 from core_ledger._recall.state import Candidate, Product, RecallState
 from core_ledger._text.traits import Trait
 
@@ -64,25 +63,18 @@ class Diversity:
                 if len(own) >= _FEWEST and (look_ups := look_ups - 1) >= 0:
                     found = np.setdiff1d(union(found, _all_copies(view, own[0].row)), by_claims)
                 merged.append(_merged(state, own[0], found))
-            kept += self._of_few_speakers(view, merged)
+            kept += self._of_few_speakers(state, merged)
         gone = set(rows[involved].tolist()).union(*((each.row, *each.repeats) for each in kept))
         state.candidates = [candidate for candidate in state.candidates if candidate.row not in gone] + kept
 
-    def _of_few_speakers(self, view: View, said: list[Candidate]) -> Iterable[Candidate]:
-        """The best, and the latest of each day. But "I live in Porto" is another fact from each speaker."""
-        best = said[0]
-        if len(said) == 1 or view.passages.traits[best.row] & (Trait.FIRST_PERSON | Trait.TELLS_OWN):
+    def _of_few_speakers(self, state: RecallState, said: list[Candidate]) -> Iterable[Candidate]:
+        """The best, and one more with the others' dates. But "I live in Porto" differs for each speaker."""
+        best, *others = said
+        if not others or state.view.passages.traits[best.row] & (Trait.FIRST_PERSON | Trait.TELLS_OWN):
             return said
-        view.load(candidate.event_id for candidate in said)
-        in_order = sorted(said, key=lambda each: (view.passages.occurred_at[each.row], each.row))
-        by_day = {day_of(view.event(each.event_id)): each for each in in_order}
-        last = {each.row for each in by_day.values()}
-        others = [each for each in in_order[::-1] if each is not best and (each.repeats or each.row in last)]
-        for place, each in enumerate(others, 1):
-            each.adjust(
-                self.name, min(0, best.score - self.penalty * min(place, _MOST_PENALTIES) - each.score)
-            )
-        return best, *others
+        rest = _merged(state, others[0], np.array([r for each in others for r in (each.row, *each.repeats)]))
+        rest.adjust(self.name, min(0, best.score - self.penalty - rest.score))
+        return best, rest
 
 
 def _as_said(text: str) -> str:
