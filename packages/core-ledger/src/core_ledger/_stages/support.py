@@ -51,13 +51,15 @@ class JudgeSupport:
 
 def _unread_successor(state: RecallState, stated: set[int]) -> list[set[int]]:
     """The speaker's best later statement that has no claims and that no model has read. It may end theirs."""
+    if state.question.is_of_the_past:
+        return []
     view, ranked = state.view, state.ranked()
     passages, rows = view.passages, np.array([candidate.row for candidate in ranked])
     own = rows[[candidate.event_id in stated for candidate in ranked]]
     is_later = passages.occurred_at[rows] > passages.occurred_at[own].max()
     is_news = passages.traits[rows] & (Trait.OF_ONESELF | Trait.CHANGE) != 0
     for row in rows[is_later & is_news & np.isin(passages.speaker[rows], passages.speaker[own])].tolist():
-        if not (state.question.is_of_the_past or view.db.execute(_IS_READ, (view.event_id(row),)).get):
+        if not view.db.execute(_IS_READ, (view.event_id(row),)).get:
             return [{view.event_id(row)}]
     return []
 

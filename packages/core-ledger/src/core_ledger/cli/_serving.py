@@ -1,6 +1,5 @@
 """Commands that serve a ledger over HTTP, and that give out and revoke its tokens."""
 
-import os
 from collections.abc import Iterator
 from dataclasses import asdict
 from importlib.util import find_spec
@@ -9,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from core_ledger import NotFoundError
+from core_ledger._base.cores import usable_cores
 from core_ledger.cli import _options as options
 from core_ledger.cli._terminal import iso, one_line, say, say_json, warn
 
@@ -18,10 +18,6 @@ if TYPE_CHECKING:
 _PORT = 8765
 _ABOVE_ZERO = click.FloatRange(0, 1e9, min_open=True)
 _tenant = click.option("--tenant", metavar="NAME", help="Whose ledger, where DB is a folder.")
-
-
-def _cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
 @click.command()
@@ -89,7 +85,7 @@ def serve(
         embedder=embedder and options.expanded(embedder),
         **settings,
     )
-    _running.serve(chosen, port, workers or _cores(), say)
+    _running.serve(chosen, port, workers or usable_cores(), say)
 
 
 @click.group()

@@ -12,6 +12,7 @@ from typing import Any, TypeVar
 
 import numpy as np
 
+from core_ledger._base.cores import usable_cores
 from core_ledger.embedding._bert import Built, build
 from core_ledger.embedding._errors import ModelError, require
 from core_ledger.embedding._files import WEIGHTS
@@ -39,7 +40,7 @@ def check_limits(max_tokens: int | None, threads: int | None) -> None:
 
 
 def in_threads(run: Callable[[Item], Result], items: Sequence[Item], threads: int | None) -> list[Result]:
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    cores = usable_cores()
     if min(threads or cores, len(items)) <= 1:
         return [run(item) for item in items]
     from concurrent.futures import ThreadPoolExecutor  # Not at the top: a cold recall has no use for it.

@@ -14,10 +14,10 @@ from langgraph.store.sqlite import SqliteStore
 from core_lanes import UsageError, digest
 from core_lanes.protocols.memory import Context, Event
 from core_lanes.tokens import estimate_tokens
+from core_lanes_systems.memory._items import hit_of, items_of
 from core_lanes_systems.memory._models import ModelChoice, shared_embedder
-from core_lanes_systems.memory._packing import CountTokens, Excerpt, Hit, excerpt_of, pack
+from core_lanes_systems.memory._packing import CountTokens, pack
 from core_ledger.embedding import Embedder
-from core_ledger.pipeline import embedded_text, passages
 
 _TOKENS_PER_ITEM = 20
 
@@ -48,16 +48,8 @@ class LangGraphStore:
     def add(self, namespace: str, events: Sequence[Event]) -> None:
         for sequence, event in enumerate(events, self._events):
             puts = [
-                PutOp(
-                    _namespace(namespace),
-                    f"{sequence}:{start}",
-                    {
-                        "text": embedded_text(event.speaker, event.text[start:end]),
-                        "excerpt": list(excerpt_of(sequence, event)._replace(start=start, text="")),
-                        "length": end - start,
-                    },
-                )
-                for start, end in passages(event.text)
+                PutOp(_namespace(namespace), f"{sequence}:{start}", {"text": text, **fields})
+                for start, text, fields in items_of(sequence, event)
             ]
             self._store.batch(puts)
             self._keys.setdefault((namespace, event.source_id), []).extend(put.key for put in puts)
@@ -75,13 +67,7 @@ class LangGraphStore:
             )
         finally:
             self._searching = False
-        hits = (
-            Hit(
-                [Excerpt(*item.value["excerpt"])._replace(text=item.value["text"][-item.value["length"] :])],
-                {"score": item.score},
-            )
-            for item in found
-        )
+        hits = (hit_of(item.value["text"], item.value, item.score) for item in found)
         return pack(hits, budget, count_tokens)
 
     def forget(self, namespace: str, source_ids: Sequence[str]) -> None:

@@ -18,10 +18,11 @@ import numpy as np
 from core_lanes import UsageError
 from core_lanes.protocols.memory import Context, Event
 from core_lanes.tokens import estimate_tokens
+from core_lanes_systems.memory._items import hit_of, items_of
 from core_lanes_systems.memory._models import ModelChoice, shared_embedder
-from core_lanes_systems.memory._packing import CountTokens, Excerpt, Hit, excerpt_of, pack
+from core_lanes_systems.memory._packing import CountTokens, pack
 from core_ledger.embedding import Embedder
-from core_ledger.pipeline import embedded_text, passages, terms
+from core_ledger.pipeline import terms
 
 _TOKENS_PER_MEMORY = 20
 
@@ -52,14 +53,8 @@ class Mem0:
 
     def add(self, namespace: str, events: Sequence[Event]) -> None:
         for sequence, event in enumerate(events, self._events):
-            for start, end in passages(event.text):
-                excerpt = excerpt_of(sequence, event)._replace(start=start, text="")
-                added = self._memory.add(
-                    embedded_text(event.speaker, event.text[start:end]),
-                    user_id=_user_id(namespace),
-                    metadata={"excerpt": list(excerpt), "length": end - start},
-                    infer=False,
-                )
+            for _, text, fields in items_of(sequence, event):
+                added = self._memory.add(text, user_id=_user_id(namespace), metadata=fields, infer=False)
                 ids = self._ids.setdefault((namespace, event.source_id), [])
                 ids += [each["id"] for each in added["results"]]
         self._events += len(events)
@@ -71,7 +66,8 @@ class Mem0:
             return Context("", [])
         limit = max(20, budget // _TOKENS_PER_MEMORY)
         found = self._memory.search(query, top_k=limit, filters={"user_id": _user_id(namespace)})
-        return pack(map(_hit, found["results"]), budget, count_tokens)
+        hits = (hit_of(each["memory"], each["metadata"], each["score"]) for each in found["results"])
+        return pack(hits, budget, count_tokens)
 
     def forget(self, namespace: str, source_ids: Sequence[str]) -> None:
         for source_id in source_ids:
@@ -80,11 +76,6 @@ class Mem0:
 
     def close(self) -> None:
         self._cleanup.close()
-
-
-def _hit(result: dict[str, Any]) -> Hit:
-    text = result["memory"][-result["metadata"]["length"] :]
-    return Hit([Excerpt(*result["metadata"]["excerpt"])._replace(text=text)], {"score": result["score"]})
 
 
 def _user_id(namespace: str) -> str:
